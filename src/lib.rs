@@ -1,0 +1,1 @@
+//! Lock-free, per-CPU data structures for the hot paths of tracing.

@@ -1,0 +1,3 @@
+//! The project's development commands, run as `cargo xtask COMMAND`.
+
+fn main() {}
