@@ -1,0 +1,76 @@
+//! What every command needs: paths, child processes and progress lines.
+
+use std::env;
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+/// The top of the repository.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("xtask lies inside the repository")
+}
+
+/// Where commands leave what they build.
+pub fn target_dir() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// Says what is about to take time.
+pub fn progress(step: impl Display) {
+    eprintln!("==> {step}");
+}
+
+/// The cargo that started us, at the top of the repository.
+pub fn cargo() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(root());
+    cargo
+}
+
+/// Runs a command on our terminal. Its failure is an error.
+pub fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| cannot_start(command))?;
+    ensure!(status.success(), "`{}` failed ({status})", show(command));
+    Ok(())
+}
+
+/// Runs a command quietly and returns its standard output. Its failure is an
+/// error that carries all that it printed.
+pub fn output(command: &mut Command) -> Result<String> {
+    let done = command.output().with_context(|| cannot_start(command))?;
+    let stdout = String::from_utf8_lossy(&done.stdout).into_owned();
+    ensure!(
+        done.status.success(),
+        "`{}` failed ({}):\n{stdout}{}",
+        show(command),
+        done.status,
+        String::from_utf8_lossy(&done.stderr)
+    );
+    Ok(stdout)
+}
+
+/// Makes `dir` exist and be empty.
+pub fn fresh_dir(dir: &Path) -> Result<()> {
+    match fs::remove_dir_all(dir) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+        _ => fs::create_dir_all(dir),
+    }
+    .with_context(|| format!("cannot make an empty {}", dir.display()))
+}
+
+fn cannot_start(command: &Command) -> String {
+    format!("cannot start `{}`", command.get_program().display())
+}
+
+fn show(command: &Command) -> String {
+    let mut words = vec![command.get_program()];
+    words.extend(command.get_args());
+    words.join(OsStr::new(" ")).display().to_string()
+}
