@@ -1,1 +1,54 @@
 //! Lock-free, per-CPU data structures for the hot paths of tracing.
+//!
+//! ```
+//! let pool = kslots::Freelist::from_fn(1024, |_| [0u8; 512])?;
+//! if let Some(mut buffer) = pool.try_get() {
+//!     buffer.fill(7);
+//! } // Dropping the lease puts the buffer back.
+//! # Ok::<(), kslots::Error>(())
+//! ```
+//!
+//! # What every hot path promises
+//!
+//! 1. **Any context.** It may run in a signal handler, nested to any depth. It never allocates,
+//!    panics, takes a lock, touches thread-local storage or waits for another thread. A call
+//!    outside this promise says so.
+//! 2. **Local.** While each CPU is served from its own share and returns what it took, it writes
+//!    no cache line that another CPU uses.
+//! 3. **The CPU number is a hint.** A stale, sparse or out-of-range one costs time at most.
+//! 4. **Counters wrap safely.** Each starts just before its wrap, so every run crosses it.
+//! 5. **Limits.** [`MAX_OBJECTS`] and [`MAX_CPUS`]. Past one, or out of memory, a constructor
+//!    returns an [`Error`].
+//!
+//! # Features
+//!
+//! | feature | gives |
+//! |---|---|
+//! | none | [`StaticFreelist`], for which the caller supplies the CPU number |
+//! | `alloc` | the structures that are sized at run time |
+//! | `std` (default) | `alloc`, and the operating system's CPU number and count |
+
+#![no_std]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
+
+#[cfg(not(target_has_atomic = "64"))]
+compile_error!("kslots needs 64-bit atomics: a 40-bit tag and a 24-bit index share one word");
+
+mod error;
+pub mod freelist;
+pub mod platform;
+
+pub use error::Error;
+#[cfg(feature = "alloc")]
+pub use freelist::Freelist;
+pub use freelist::StaticFreelist;
+
+/// The most objects that one structure holds.
+pub const MAX_OBJECTS: usize = 1 << 24;
+
+/// The most CPUs that one structure is laid out for.
+pub const MAX_CPUS: usize = 8192;

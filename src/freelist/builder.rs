@@ -1,0 +1,175 @@
+//! The ways to build a list.
+
+use alloc::vec::Vec;
+use core::convert::Infallible;
+use core::fmt;
+use core::marker::PhantomData;
+
+use super::Freelist;
+use crate::platform::{Native, Platform};
+use crate::{Error, MAX_OBJECTS};
+
+/// Builds a [`Freelist`] for a chosen number of CPUs, or on a chosen [`Platform`].
+///
+/// ```
+/// let pool = kslots::freelist::Builder::new().cpus(256).build_from_fn(1024, |_| 0u64)?;
+/// assert_eq!(pool.free_estimate(), 1024);
+/// # Ok::<(), kslots::Error>(())
+/// ```
+#[must_use]
+pub struct Builder<P: Platform = Native> {
+    cpus: Option<usize>,
+    platform: PhantomData<fn() -> P>,
+}
+
+impl Builder {
+    /// A builder for this machine.
+    pub const fn new() -> Self {
+        Self {
+            cpus: None,
+            platform: PhantomData,
+        }
+    }
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<P: Platform> Builder<P> {
+    /// Lays the list out for CPUs `0..cpus`, in place of all that the machine can have.
+    pub const fn cpus(self, cpus: usize) -> Self {
+        Self {
+            cpus: Some(cpus),
+            ..self
+        }
+    }
+
+    /// Runs the list on the platform `Q`.
+    pub const fn platform<Q: Platform>(self) -> Builder<Q> {
+        Builder {
+            cpus: self.cpus,
+            platform: PhantomData,
+        }
+    }
+
+    /// See [`Freelist::with_capacity`].
+    ///
+    /// # Errors
+    ///
+    /// Also if the CPU count is 0 or past [`MAX_CPUS`](crate::MAX_CPUS), here and below.
+    pub fn build_empty<T>(self, capacity: usize) -> Result<Freelist<T, P>, Error> {
+        // Asked even when the answer is not wanted, because it readies `P::cpu`.
+        let possible = P::cpus();
+        Freelist::new(capacity, self.cpus.unwrap_or(possible))
+    }
+
+    /// See [`Freelist::from_fn`].
+    ///
+    /// # Errors
+    ///
+    /// As for that.
+    pub fn build_from_fn<T>(
+        self,
+        capacity: usize,
+        mut make: impl FnMut(usize) -> T,
+    ) -> Result<Freelist<T, P>, Error> {
+        self.try_build_from_fn(capacity, |index| Ok::<T, Infallible>(make(index)))
+            .map_err(|BuildError::List(error)| error)
+    }
+
+    /// See [`Freelist::try_from_fn`].
+    ///
+    /// # Errors
+    ///
+    /// As for that.
+    pub fn try_build_from_fn<T, E>(
+        self,
+        capacity: usize,
+        mut make: impl FnMut(usize) -> Result<T, E>,
+    ) -> Result<Freelist<T, P>, BuildError<E>> {
+        let list = self.build_empty(capacity).map_err(BuildError::List)?;
+        for index in 0..capacity {
+            let object = make(index).map_err(|source| BuildError::Object { index, source })?;
+            let added = list.try_add(object).is_ok();
+            debug_assert!(added, "a new list has room for its capacity");
+        }
+        Ok(list)
+    }
+
+    /// See [`Freelist::try_from_iter`].
+    ///
+    /// # Errors
+    ///
+    /// As for that.
+    pub fn build_from_iter<T>(
+        self,
+        objects: impl IntoIterator<Item = T>,
+    ) -> Result<Freelist<T, P>, Error> {
+        // The strides depend on the count, which only running the iterator can tell.
+        let objects = objects.into_iter();
+        let at_least = Error::check_range("capacity", objects.size_hint().0, 0, MAX_OBJECTS)?;
+        let mut all = Vec::new();
+        for object in objects {
+            let count =
+                Error::check_range("capacity", all.len() + 1, 0, MAX_OBJECTS)?.max(at_least);
+            all.try_reserve(count - all.len())
+                .or(Err(Error::OutOfMemory {
+                    bytes: count.saturating_mul(size_of::<T>()),
+                }))?;
+            all.push(object);
+        }
+        let list = self.build_empty(all.len())?;
+        let added = all.into_iter().all(|object| list.try_add(object).is_ok());
+        debug_assert!(added, "a new list has room for its capacity");
+        Ok(list)
+    }
+}
+
+impl<P: Platform> Clone for Builder<P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P: Platform> Copy for Builder<P> {}
+
+impl<P: Platform> fmt::Debug for Builder<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("cpus", &self.cpus).finish()
+    }
+}
+
+/// Why [`Freelist::try_from_fn`] failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BuildError<E> {
+    /// The list itself could not be built.
+    List(Error),
+    /// An object could not be made.
+    Object {
+        /// Which object.
+        index: usize,
+        /// The closure's error.
+        source: E,
+    },
+}
+
+impl<E> fmt::Display for BuildError<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::List(error) => error.fmt(f),
+            Self::Object { index, .. } => write!(f, "object {index} could not be made"),
+        }
+    }
+}
+
+impl<E: core::error::Error + 'static> core::error::Error for BuildError<E> {
+    fn source(&self) -> Option<&(dyn core::error::Error + 'static)> {
+        match self {
+            Self::List(_) => None,
+            Self::Object { source, .. } => Some(source),
+        }
+    }
+}

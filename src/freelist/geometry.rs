@@ -1,0 +1,98 @@
+//! Where each stride and each object lies.
+//!
+//! A stride is a header, its links and its objects, padded to whole cache lines. Object `i` is in
+//! stride `i % cpus`, at slot `i / cpus`. So the first `capacity % cpus` strides are *wide*, with
+//! one object more than the others.
+
+#[derive(Clone, Copy)]
+pub(super) struct Geometry {
+    pub(super) capacity: usize,
+    pub(super) cpus: usize,
+    /// How many strides are wide.
+    wide: usize,
+    /// The bytes in a stride that is not wide.
+    narrow_size: usize,
+    /// The further bytes in a wide one.
+    extra_size: usize,
+    /// From the start of a stride to its objects.
+    pub(super) objects_offset: usize,
+}
+
+impl Geometry {
+    /// For `cpus` strides of `size` bytes, each with `slots` objects from `objects_offset` on.
+    pub(super) const fn even(
+        cpus: usize,
+        slots: usize,
+        size: usize,
+        objects_offset: usize,
+    ) -> Self {
+        Self {
+            capacity: cpus * slots,
+            cpus,
+            wide: 0,
+            narrow_size: size,
+            extra_size: 0,
+            objects_offset,
+        }
+    }
+
+    /// The geometry and its size in bytes, unless that overflows. `cpus` is not 0.
+    #[cfg(feature = "alloc")]
+    pub(super) fn new(
+        capacity: usize,
+        cpus: usize,
+        header: core::alloc::Layout,
+        object: core::alloc::Layout,
+    ) -> Option<(Self, usize)> {
+        let align = header.align().max(object.align());
+        let links = capacity.div_ceil(cpus) * size_of::<u64>();
+        let objects_offset = (header.size() + links).checked_next_multiple_of(object.align())?;
+        let size_with = |slots: usize| {
+            let end = objects_offset.checked_add(slots.checked_mul(object.size())?)?;
+            end.checked_next_multiple_of(align)
+        };
+        let narrow_size = size_with(capacity / cpus)?;
+        let extra_size = size_with(capacity.div_ceil(cpus))? - narrow_size;
+        let wide = capacity % cpus;
+        let size = narrow_size
+            .checked_mul(cpus)?
+            .checked_add(extra_size.checked_mul(wide)?)?;
+        Some((
+            Self {
+                capacity,
+                cpus,
+                wide,
+                narrow_size,
+                extra_size,
+                objects_offset,
+            },
+            size,
+        ))
+    }
+
+    /// How many strides have objects: the first ones.
+    #[inline]
+    pub(super) fn stocked(&self) -> usize {
+        self.cpus.min(self.capacity)
+    }
+
+    /// The stride and slot of object `index`.
+    #[inline]
+    pub(super) fn place(&self, index: usize) -> (usize, usize) {
+        (index % self.cpus, index / self.cpus)
+    }
+
+    #[inline(always)]
+    pub(super) fn stride_offset(&self, cpu: usize) -> usize {
+        cpu * self.narrow_size + cpu.min(self.wide) * self.extra_size
+    }
+
+    /// The stride that holds the byte at `offset`.
+    #[inline]
+    pub(super) fn stride_at(&self, offset: usize) -> usize {
+        match offset.checked_sub(self.stride_offset(self.wide)) {
+            Some(past_wide) => self.wide + past_wide / self.narrow_size,
+            None => offset / (self.narrow_size + self.extra_size),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! All the strides of a list: the get that goes from one to the next, and the proof of empty.
+
+use core::marker::PhantomData;
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use super::geometry::Geometry;
+use super::stride::{Loan, Stride};
+use crate::platform::Platform;
+
+/// A list's strides, borrowed for `'a`.
+///
+/// Invariant: each stride that `geometry` places from `start` meets `Stride`'s (layout).
+pub(super) struct Strides<'a, P> {
+    start: NonNull<u8>,
+    geometry: &'a Geometry,
+    platform: PhantomData<fn() -> P>,
+}
+
+impl<P> Clone for Strides<'_, P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P> Copy for Strides<'_, P> {}
+
+impl<'a, P: Platform> Strides<'a, P> {
+    /// # Safety
+    ///
+    /// The invariant holds for `'a`.
+    #[inline(always)]
+    pub(super) unsafe fn new(start: NonNull<u8>, geometry: &'a Geometry) -> Self {
+        Self {
+            start,
+            geometry,
+            platform: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn geometry(self) -> &'a Geometry {
+        self.geometry
+    }
+
+    /// The stride of `cpu`, which may be any number.
+    #[inline(always)]
+    pub(super) fn of(self, cpu: usize) -> Stride<'a, P> {
+        let cpu = if cpu < self.geometry.cpus {
+            cpu
+        } else {
+            self.fold(cpu)
+        };
+        // SAFETY: `cpu` is below the count, so the invariant covers this stride.
+        unsafe { Stride::new(self.start.add(self.geometry.stride_offset(cpu))) }
+    }
+
+    #[cold]
+    fn fold(self, cpu: usize) -> usize {
+        P::reached("freelist: CPU past the count");
+        cpu % self.geometry.cpus
+    }
+
+    /// The stride that holds `address`, which is inside the list.
+    #[inline]
+    pub(super) fn containing(self, address: NonNull<u8>) -> Stride<'a, P> {
+        self.of(self
+            .geometry
+            .stride_at(address.addr().get() - self.start.addr().get()))
+    }
+
+    #[inline(always)]
+    pub(super) fn take(self, cpu: usize) -> Option<Loan<'a, P>> {
+        let own = self.of(cpu);
+        own.take().ok().or_else(|| self.steal(own))
+    }
+
+    /// Tries every stride, and gives up only after two passes that saw the same counts: then no
+    /// object came or went between them, and all were out at once.
+    #[cold]
+    #[inline(never)]
+    fn steal(self, own: Stride<'a, P>) -> Option<Loan<'a, P>> {
+        let notes = &own.header().notes;
+        let stocked = self.geometry.stocked();
+        let lucky = notes.lucky.load(Relaxed) as usize;
+        let first = if lucky < stocked {
+            lucky
+        } else {
+            lucky % stocked.max(1)
+        };
+        loop {
+            let mut seen = 0u64;
+            for step in first..first + stocked {
+                let cpu = if step < stocked { step } else { step - stocked };
+                match self.of(cpu).take() {
+                    Ok(loan) => {
+                        if cpu != lucky {
+                            notes.lucky.store(cpu as u64, Relaxed);
+                        }
+                        P::reached("freelist: steal");
+                        return Some(loan);
+                    }
+                    Err(sum) => seen = seen.wrapping_add(sum),
+                }
+            }
+            // ORDER second-pass: acquires the `claim` of each cell seen out, so that the second
+            // pass cannot miss a put that came before one of them.
+            P::fence(Acquire);
+            if (0..stocked).fold(0, |sum: u64, cpu| sum.wrapping_add(self.of(cpu).sum())) == seen {
+                notes.misses.fetch_add(1, Relaxed);
+                P::reached("freelist: empty");
+                return None;
+            }
+            P::reached("freelist: passes differ");
+        }
+    }
+
+    pub(super) fn free_estimate(self) -> usize {
+        let free: usize = (0..self.geometry.stocked())
+            .map(|cpu| self.of(cpu).free_estimate())
+            .sum();
+        free.min(self.geometry.capacity)
+    }
+
+    pub(super) fn misses(self) -> u64 {
+        let misses = |cpu| self.of(cpu).header().notes.misses.load(Relaxed);
+        (0..self.geometry.cpus)
+            .map(misses)
+            .fold(0, u64::wrapping_add)
+    }
+}
