@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef KS_FREELIST_SUITE_H
+#define KS_FREELIST_SUITE_H
+
+#include "harness/test.h"
+
+extern const struct ks_case ks_freelist_selftests[];
+extern const struct ks_case ks_freelist_tortures[];
+extern const struct ks_case ks_freelist_benchmarks[];
+
+int ks_freelist_example(void);
+
+#endif /* KS_FREELIST_SUITE_H */

@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Gets, puts and adds from every context at once. */
+
+#include <kslots/freelist.h>
+
+#include "harness/torture.h"
+#include "suite.h"
+
+/* More than the home cells, so that one actor alone reaches the stack. */
+#define MAX_HELD (KS_HOME_CELLS + 4)
+#define MAX_BATCH 3
+
+struct item {
+	struct ks_freelist_node node;
+	/* The holder's id plus 1, or 0. */
+	atomic_t holder;
+	/* Plain, so that only the list orders its updates. */
+	u64 uses;
+};
+
+struct pool {
+	struct ks_freelist list;
+	struct item *items;
+	u32 capacity;
+	/* The next item to add. */
+	atomic_t next;
+	/*
+	 * If rationed, an actor takes a permit before each get and returns it
+	 * after the put. There is one for each object added, so no get may fail.
+	 */
+	bool rationed;
+	atomic_t permits;
+	/* Totals over the actors that have finished. */
+	u64 gets;
+	u64 misses;
+};
+
+struct hand {
+	struct ks_freelist_node *nodes[MAX_HELD];
+	u32 held;
+	u64 gets;
+	u64 misses;
+};
+
+static struct item *item_of(struct ks_freelist_node *node)
+{
+	return ks_freelist_entry(node, struct item, node);
+}
+
+static void add(struct ks_actor *actor, struct pool *pool)
+{
+	u32 index = atomic_fetch_add_unless(&pool->next, 1, pool->capacity);
+	int err;
+
+	if (index == pool->capacity)
+		return;
+	ks_op_begin(actor);
+	err = ks_freelist_try_add(&pool->list, &pool->items[index].node);
+	ks_op_end(actor);
+	ks_actor_expect(actor, !err, "an add within the capacity failed");
+	atomic_inc_return_release(&pool->permits);
+}
+
+static u32 take_permits(struct pool *pool, u32 wanted)
+{
+	u32 taken = 0;
+
+	while (taken < wanted && atomic_add_unless(&pool->permits, -1, 0))
+		taken++;
+	return taken;
+}
+
+static void get(struct ks_actor *actor, struct pool *pool, struct hand *hand)
+{
+	struct ks_freelist_node **nodes = hand->nodes + hand->held;
+	u32 i, got, wanted = 1 + ks_actor_random(actor, MAX_BATCH);
+
+	wanted = min_t(u32, wanted, MAX_HELD - hand->held);
+	if (pool->rationed)
+		wanted = take_permits(pool, wanted);
+	if (!wanted)
+		return;
+
+	ks_op_begin(actor);
+	if (wanted == 1) {
+		nodes[0] = ks_freelist_get(&pool->list);
+		got = !!nodes[0];
+	} else {
+		got = ks_freelist_get_batch(&pool->list, nodes, wanted);
+	}
+	ks_op_end(actor);
+
+	ks_actor_expect(actor, got == wanted || !pool->rationed,
+			"a get failed while an object was free");
+	for (i = 0; i < got; i++) {
+		struct item *item = item_of(nodes[i]);
+
+		ks_actor_expect(actor, !atomic_xchg_relaxed(&item->holder, actor->id + 1),
+				"got an object that another holds");
+		item->uses++;
+	}
+	hand->held += got;
+	hand->gets += got;
+	hand->misses += got < wanted;
+}
+
+/* Any of those held, so that the stacks get shuffled. */
+static void put(struct ks_actor *actor, struct pool *pool, struct hand *hand)
+{
+	u32 which = ks_actor_random(actor, hand->held);
+	struct ks_freelist_node *node = hand->nodes[which];
+	int err;
+
+	hand->nodes[which] = hand->nodes[--hand->held];
+	ks_actor_expect(actor, atomic_xchg_relaxed(&item_of(node)->holder, 0) == actor->id + 1,
+			"another took an object that was held");
+	ks_op_begin(actor);
+	err = ks_freelist_put(&pool->list, node);
+	ks_op_end(actor);
+	ks_actor_expect(actor, !err, "a correct put was refused");
+	if (pool->rationed)
+		atomic_inc_return_release(&pool->permits);
+}
+
+static void step(struct ks_actor *actor)
+{
+	struct pool *pool = actor->data;
+	struct hand *hand = actor->state;
+	u32 i;
+
+	/* Seldom, so that interrupts have begun before the list is full. */
+	if (!ks_actor_random(actor, actor->context == KS_TASK ? 4096 : 16))
+		add(actor, pool);
+	for (i = 0; i < 4; i++) {
+		if (hand->held && ks_actor_random(actor, 3))
+			put(actor, pool, hand);
+		else
+			get(actor, pool, hand);
+	}
+}
+
+static void finish(struct ks_actor *actor)
+{
+	struct pool *pool = actor->data;
+	struct hand *hand = actor->state;
+
+	while (hand->held)
+		put(actor, pool, hand);
+	pool->gets += hand->gets;
+	pool->misses += hand->misses;
+}
+
+static void torture(struct ks_test *t, u32 capacity, bool rationed)
+{
+	static const struct ks_torture plan = {
+		.step = step,
+		.finish = finish,
+		.state_size = sizeof(struct hand),
+	};
+	struct pool pool = { .capacity = capacity, .rationed = rationed };
+	u64 uses = 0;
+	u32 i;
+
+	pool.items = kvcalloc(capacity, sizeof(*pool.items), GFP_KERNEL);
+	if (KS_EXPECT(t, pool.items) &&
+	    KS_EXPECT_EQ(t, ks_freelist_init(&pool.list, capacity, GFP_KERNEL), 0) &&
+	    ks_torture_run(t, &plan, &pool)) {
+		for (i = 0; i < capacity; i++)
+			uses += pool.items[i].uses;
+		ks_note(t, "%d objects, %llu gets, %llu misses", atomic_read(&pool.next),
+			pool.gets, pool.misses);
+		KS_EXPECT(t, pool.gets);
+		KS_EXPECT_EQ(t, uses, pool.gets);
+		KS_EXPECT_EQ(t, ks_freelist_misses(&pool.list), pool.misses);
+		KS_EXPECT_EQ(t, ks_freelist_free_estimate(&pool.list), atomic_read(&pool.next));
+	}
+	KS_EXPECT(t, ks_freelist_try_destroy(&pool.list, NULL, NULL));
+	kvfree(pool.items);
+}
+
+/* Each CPU has a short stack behind its home cells, and the actors want more. */
+static void an_object_has_one_holder_in_every_context(struct ks_test *t)
+{
+	torture(t, (KS_HOME_CELLS + 3) * nr_cpu_ids, false);
+}
+
+/* Two objects a CPU: most gets have to steal, many of them the last one free. */
+static void get_never_fails_while_an_object_is_free(struct ks_test *t)
+{
+	torture(t, 2 * nr_cpu_ids, true);
+}
+
+const struct ks_case ks_freelist_tortures[] = {
+	KS_CASE(an_object_has_one_holder_in_every_context),
+	KS_CASE(get_never_fails_while_an_object_is_free),
+	{}
+};
