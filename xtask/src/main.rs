@@ -1,7 +1,7 @@
 //! The project's development commands, run as `cargo xtask COMMAND`.
 
+mod kernel;
 mod lint;
-#[allow(dead_code)]
 mod util;
 
 use clap::Parser;
@@ -10,12 +10,15 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Command {
+    /// Build the kernel module, and run it in QEMU guests
+    Kernel(kernel::Args),
     /// Run every linter on the Rust, the C and the shell scripts
     Lint,
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
+        Command::Kernel(args) => kernel::main(&args),
         Command::Lint => lint::main(),
     }
 }

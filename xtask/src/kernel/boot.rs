@@ -1,0 +1,270 @@
+//! Boots a guest under QEMU, and brings back its log and its files.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::ops::ControlFlow;
+use std::path::{self, Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::cache;
+use super::initramfs::Initramfs;
+use super::tree::Kernel;
+use super::verdict;
+use crate::util::{fresh_dir, output, progress};
+
+pub struct Guest<'a> {
+    pub kernel: &'a Kernel,
+    pub cpus: u32,
+    pub memory_mib: u32,
+    /// A guest that has not powered off by then has hung.
+    pub timeout: Duration,
+    /// More for the kernel's command line.
+    pub kernel_args: Vec<String>,
+    /// More for QEMU's command line. A later option overrides an earlier one.
+    pub qemu_args: Vec<String>,
+}
+
+/// What a guest left behind.
+pub struct Run {
+    /// The console, with QEMU's own messages.
+    pub log: String,
+    pub log_path: PathBuf,
+    /// The guest's `/out`.
+    pub files: PathBuf,
+}
+
+impl Run {
+    /// Judges the log. A failure names the log's path.
+    pub fn judge<T>(&self, judge: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        judge(&self.log).map_err(|why| anyhow!("{why:#}\nlog: {}", self.log_path.display()))
+    }
+}
+
+impl<'a> Guest<'a> {
+    pub fn new(kernel: &'a Kernel, cpus: u32) -> Self {
+        Self {
+            kernel,
+            cpus,
+            memory_mib: 1024 + 16 * cpus,
+            timeout: Duration::from_secs(180 + 10 * u64::from(cpus)),
+            kernel_args: Vec::new(),
+            qemu_args: Vec::new(),
+        }
+    }
+
+    /// Boots, shows the console from the script's start, and keeps the results in
+    /// `dir`, which it empties first. A failed script, an oops, a warning or a
+    /// hang is an error that names the log.
+    pub fn run(&self, initramfs: &Initramfs, dir: &Path) -> Result<Run> {
+        fresh_dir(dir)?;
+        let kvm = self.kvm_works()?;
+        progress(format_args!(
+            "booting {} on {} CPUs, {}",
+            self.kernel.label(),
+            self.cpus,
+            if kvm {
+                "under KVM"
+            } else {
+                "emulated: timings say nothing about hardware"
+            }
+        ));
+        let mut qemu = self.qemu(kvm)?;
+        qemu.current_dir(dir)
+            .arg("-initrd")
+            .arg(path::absolute(initramfs.pack(dir)?)?)
+            .args(["-chardev", "file,id=out,path=out.tar.gz"])
+            .args(["-device", "pci-serial,chardev=out"]);
+
+        let log_path = dir.join("console.log");
+        let mut log_file = File::create(&log_path)?;
+        let mut log = String::new();
+        let mut started = false;
+        let ended = watch(qemu, self.timeout, |line| {
+            writeln!(log_file, "{line}")?;
+            log.extend([line, "\n"]);
+            if started && !line.contains(verdict::EXIT) {
+                writeln!(io::stdout(), "{line}")?;
+            }
+            started |= line.contains(verdict::START);
+            Ok(ControlFlow::Continue(()))
+        })?;
+
+        let run = Run {
+            log,
+            log_path,
+            files: dir.join("out"),
+        };
+        // Unpacked before the verdict, because a failed run's files help too.
+        let unpacked = unpack(&dir.join("out.tar.gz"), &run.files);
+        run.judge(|log| verdict::guest(log, (!ended).then_some(self.timeout)).and(unpacked))?;
+        Ok(run)
+    }
+
+    fn qemu(&self, kvm: bool) -> Result<Command> {
+        let names = self.kernel.arch.names();
+        let (accel, cpu) = if kvm {
+            ("kvm", "host")
+        } else {
+            ("tcg,thread=multi", names.emulated_cpu)
+        };
+        let command_line = format!(
+            "console={} loglevel=7 printk.time=0 printk.devkmsg=on panic=-1 oops=panic {}",
+            names.console,
+            self.kernel_args.join(" ")
+        );
+        let mut qemu = Command::new(names.qemu);
+        qemu.args([
+            "-nodefaults",
+            "-no-reboot",
+            "-display",
+            "none",
+            "-nic",
+            "none",
+        ])
+        .args([
+            "-serial",
+            "stdio",
+            "-machine",
+            names.machine,
+            "-accel",
+            accel,
+            "-cpu",
+            cpu,
+        ])
+        .args([
+            "-smp",
+            &self.cpus.to_string(),
+            "-m",
+            &self.memory_mib.to_string(),
+        ])
+        .args(["-append", &command_line, "-kernel"])
+        .arg(path::absolute(&self.kernel.image)?)
+        .args(&self.qemu_args);
+        Ok(qemu)
+    }
+
+    /// Under some hypervisors /dev/kvm opens but cannot run Linux, so the test is a
+    /// boot, as far as the panic for want of a root. The answer lasts until the
+    /// host restarts.
+    fn kvm_works(&self) -> Result<bool> {
+        let opens = File::options()
+            .read(true)
+            .write(true)
+            .open("/dev/kvm")
+            .is_ok();
+        if !self.kernel.arch.is_host() || !opens {
+            return Ok(false);
+        }
+        let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
+        let answer = cache::entry(&format!("kvm-{}", boot_id.trim()), |dir| {
+            progress("trying KVM");
+            let qemu = Guest::new(self.kernel, 2).qemu(true)?;
+            watch(qemu, Duration::from_secs(20), |line| {
+                if line.contains("Kernel panic") && line.contains("root fs") {
+                    fs::write(dir.join("works"), "")?;
+                }
+                let stopped = line.contains("KVM internal error");
+                Ok(if stopped {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                })
+            })?;
+            Ok(())
+        })?;
+        Ok(answer.join("works").exists())
+    }
+}
+
+fn unpack(archive: &Path, dir: &Path) -> Result<()> {
+    fs::create_dir(dir)?;
+    if fs::metadata(archive).is_ok_and(|archive| archive.len() > 0) {
+        let mut tar = Command::new("tar");
+        output(
+            tar.args(["--no-same-owner", "-xzf"])
+                .arg(archive)
+                .arg("-C")
+                .arg(dir),
+        )?;
+    }
+    Ok(())
+}
+
+struct KillOnDrop(Child);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        // These fail only if it has gone already.
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// Runs a command, and hands each line that it prints to `on_line`. Returns
+/// whether it ended by itself; otherwise it has been killed.
+fn watch(
+    mut command: Command,
+    timeout: Duration,
+    mut on_line: impl FnMut(&str) -> Result<ControlFlow<()>>,
+) -> Result<bool> {
+    let (reader, writer) = io::pipe()?;
+    command
+        .stdin(Stdio::null())
+        .stdout(writer.try_clone()?)
+        .stderr(writer);
+    let child = command.spawn();
+    let _child = KillOnDrop(child.with_context(|| format!("cannot start {command:?}"))?);
+    // It holds the pipe's write end, and would keep the reader from seeing the end.
+    drop(command);
+
+    let (sender, lines) = mpsc::channel();
+    thread::spawn(move || {
+        let mut lines = BufReader::new(reader).split(b'\n').map_while(Result::ok);
+        lines.try_for_each(|line| sender.send(line))
+    });
+    let start = Instant::now();
+    while let Some(left) = timeout.checked_sub(start.elapsed()) {
+        match lines.recv_timeout(left) {
+            Ok(line) if on_line(String::from_utf8_lossy(&line).trim_end())?.is_continue() => {}
+            Err(RecvTimeoutError::Disconnected) => return Ok(true),
+            _ => break,
+        }
+    }
+    Ok(false)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn watch_shell(script: &str, timeout: Duration) -> (bool, Vec<String>) {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script]);
+        let mut lines = Vec::new();
+        let ended = watch(shell, timeout, |line| {
+            lines.push(line.to_owned());
+            Ok(ControlFlow::Continue(()))
+        });
+        (ended.unwrap(), lines)
+    }
+
+    #[test]
+    fn both_streams_are_read_to_the_end_whatever_their_bytes() {
+        let script = r"printf 'a\r\n'; printf '\377\n' >&2; printf b";
+        let (ended, lines) = watch_shell(script, Duration::from_secs(600));
+        assert!(ended);
+        assert_eq!(lines, ["a", "\u{fffd}", "b"]);
+    }
+
+    #[test]
+    fn a_hang_is_cut_off_whether_silent_or_noisy() {
+        for script in ["exec sleep 600", "while :; do echo spin; done"] {
+            assert!(!watch_shell(script, Duration::from_millis(50)).0);
+        }
+    }
+}

@@ -1,0 +1,12 @@
+#!/bin/sh
+# In the guest: loads the module with these parameters, unloads it, and checks
+# that nothing of it remains.
+set -e
+
+insmod /kslots.ko "$@"
+rmmod kslots
+if grep -s kslots /proc/modules /proc/[0-9]*/comm ||
+	find /sys/module /sys/kernel/debug -maxdepth 1 | grep kslots; then
+	echo "rmmod left that behind"
+	exit 1
+fi

@@ -1,0 +1,207 @@
+//! `cargo xtask kernel`: builds the module, and runs it in QEMU guests.
+//!
+//! The steps stand alone, for other commands to boot guests of their own:
+//! [`host`] installs tools, [`packages`] and [`tree`] find a kernel, [`module`]
+//! builds against it, [`initramfs`] holds the files and the script, [`boot`] runs
+//! them and brings files back, and [`verdict`] reads the log.
+
+pub mod arch;
+pub mod boot;
+pub mod cache;
+pub mod host;
+pub mod initramfs;
+pub mod module;
+pub mod packages;
+pub mod tree;
+pub mod verdict;
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::{ValueEnum, value_parser};
+
+use self::arch::Arch;
+use self::boot::Guest;
+use self::initramfs::Initramfs;
+use self::module::Workspace;
+use self::tree::Kernel;
+use crate::util::root;
+
+/// The series of Debian's kernel that is used unless another is asked for.
+pub const DEFAULT_SERIES: &str = "6.12";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run only this suite, such as freelist
+    suite: Option<String>,
+    /// Boot only this guest [default: both; off Debian, the host's]
+    #[arg(long)]
+    arch: Option<Arch>,
+    /// The guest's CPUs
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u32).range(1..=255))]
+    cpus: u32,
+    /// Debian's kernel of this series [default: 6.12; off Debian, the running kernel]
+    #[arg(long, value_name = "SERIES", value_parser = ["6.1", "6.12"], conflicts_with = "kdir")]
+    kernel: Option<String>,
+    /// Your own kernel's build directory
+    #[arg(long, value_name = "DIR")]
+    kdir: Option<PathBuf>,
+    /// The image to boot, if it is not in that directory
+    #[arg(long, value_name = "FILE", requires = "kdir")]
+    image: Option<PathBuf>,
+    /// What to run; the self-tests always do
+    #[arg(long, default_value = "torture")]
+    mode: Mode,
+    /// The length of each torture test and of each benchmark row
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u32).range(1..=86_400))]
+    seconds: u32,
+    /// Threads for torture and benchmarks [default: one a CPU]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=16_384))]
+    threads: Option<u32>,
+    /// Call it a hang after this long [default: grows with the work]
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<u64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Mode {
+    /// The self-tests alone, as on a bare insmod
+    Selftest,
+    /// Stress from threads, softirqs, hard IRQs and NMIs
+    Torture,
+    /// Benchmarks beside the kernel's own structures
+    Bench,
+    /// Torture and benchmarks, through kernel-port/run-on-host.sh
+    HostScript,
+}
+
+pub fn main(args: &Args) -> Result<()> {
+    let suites = suites()?;
+    if let Some(suite) = &args.suite {
+        ensure!(
+            suites.contains(suite),
+            "no suite `{suite}`; there are: {}",
+            suites.join(", ")
+        );
+    }
+    let mut summary = Vec::new();
+    let mut failures = 0;
+    for kernel in kernels(args)? {
+        match test(&kernel, args, suites.len()) {
+            Ok(report) => summary.push(format!("PASS {}: {report}", kernel.label())),
+            Err(error) => {
+                summary.push(format!("FAIL {}: {error:#}", kernel.label()));
+                failures += 1;
+            }
+        }
+    }
+    println!("\n{}", summary.join("\n"));
+    ensure!(
+        failures == 0,
+        "{failures} of {} guests failed",
+        summary.len()
+    );
+    Ok(())
+}
+
+/// The module has a suite for each directory with a suite.c.
+fn suites() -> Result<Vec<String>> {
+    let mut suites = Vec::new();
+    for entry in fs::read_dir(root().join("kernel-port/module"))? {
+        let entry = entry?;
+        if entry.path().join("suite.c").exists() {
+            suites.push(entry.file_name().to_string_lossy().into_owned());
+        }
+    }
+    suites.sort();
+    Ok(suites)
+}
+
+/// The kernels that were asked for, with the tools for them installed.
+fn kernels(args: &Args) -> Result<Vec<Kernel>> {
+    let needs = |arch| host::to_build(arch).into_iter().chain(host::to_boot(arch));
+    let own = match &args.kdir {
+        Some(dir) => Kernel::new(dir.clone(), args.image.clone())?,
+        None if host::is_debian() => {
+            let arches = args.arch.map_or(Arch::ALL.to_vec(), |arch| vec![arch]);
+            host::require(arches.iter().copied().flat_map(needs))?;
+            let series = args.kernel.as_deref().unwrap_or(DEFAULT_SERIES);
+            return arches
+                .into_iter()
+                .map(|arch| Kernel::debian(arch, series, "cloud"))
+                .collect();
+        }
+        None => {
+            ensure!(
+                args.kernel.is_none(),
+                "--kernel needs Debian; pass --kdir instead"
+            );
+            Kernel::running()?
+        }
+    };
+    let arch = args.arch.unwrap_or(own.arch);
+    ensure!(
+        arch == own.arch,
+        "{} is for {}, not {arch}",
+        own.build_dir.display(),
+        own.arch
+    );
+    host::require(needs(arch))?;
+    Ok(vec![own])
+}
+
+/// Runs the module on one kernel, and describes the success.
+fn test(kernel: &Kernel, args: &Args, suites: usize) -> Result<String> {
+    let workspace = Workspace::open("kernel", kernel)?;
+    let modules = workspace.build()?;
+
+    let mut parameters = format!(
+        "seconds={} threads={}",
+        args.seconds,
+        args.threads.unwrap_or(0)
+    );
+    if let Some(suite) = &args.suite {
+        parameters += &format!(" suites={suite}");
+    }
+    // `periods` is a generous count of the runs of --seconds that a suite makes.
+    let rows = 16 * u64::from(args.threads.unwrap_or(args.cpus).ilog2() + 2);
+    let (command, periods) = match args.mode {
+        Mode::Selftest => ("sh /load.sh", 0),
+        Mode::Torture => ("sh /load.sh torture=1", 8),
+        Mode::Bench => ("sh /load.sh bench=1", rows),
+        Mode::HostScript => (
+            "sh /run-on-host.sh -m /kslots.ko -o /out/results >/out/stdout",
+            8 + rows,
+        ),
+    };
+    let initramfs = Initramfs::new(kernel.arch, &format!("{command} {parameters}\n"))?;
+    initramfs.add(&modules.join("kslots.ko"), "kslots.ko")?;
+    for script in ["xtask/src/kernel/load.sh", "kernel-port/run-on-host.sh"] {
+        initramfs.add(
+            &root().join(script),
+            script.rsplit('/').next().unwrap_or(script),
+        )?;
+    }
+
+    let mut guest = Guest::new(kernel, args.cpus);
+    let suites = if args.suite.is_some() {
+        1
+    } else {
+        suites as u64
+    };
+    guest.timeout += Duration::from_secs(suites * periods * u64::from(args.seconds));
+    guest.timeout = args.timeout.map_or(guest.timeout, Duration::from_secs);
+    let run = guest.run(&initramfs, &workspace.dir.join("guest"))?;
+    let tally = run.judge(verdict::ktap)?;
+
+    let mut report = format!("{} passed, {} skipped", tally.passed, tally.skipped.len());
+    for skip in &tally.skipped {
+        report += &format!("\n  skipped {skip}");
+    }
+    if fs::read_dir(&run.files)?.next().is_some() {
+        report += &format!("\n  files: {}", run.files.display());
+    }
+    Ok(format!("{report}\n  log: {}", run.log_path.display()))
+}
