@@ -1,0 +1,55 @@
+//! Control of the process and thread that a test runs in.
+
+use std::process::Command;
+use std::{env, io, mem, thread};
+
+/// Runs the calling test again, alone in a new process with these glibc tunables, and calls
+/// `body` there.
+pub fn isolated(tunables: &str, body: impl FnOnce()) {
+    const MARK: &str = "KSLOTS_TEST_ISOLATED";
+    const DONE: &str = "the isolated body ran to its end";
+    if env::var_os(MARK).is_some() {
+        body();
+        println!("{DONE}");
+        return;
+    }
+    let output = Command::new(env::current_exe().unwrap())
+        .args(["--exact", thread::current().name().unwrap(), "--nocapture"])
+        .env(MARK, "1")
+        .env("GLIBC_TUNABLES", tunables)
+        .output()
+        .unwrap();
+    let (stdout, stderr) = (
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr),
+    );
+    assert!(
+        output.status.success() && stdout.contains(DONE),
+        "{}\n{stdout}{stderr}",
+        output.status
+    );
+}
+
+/// The CPUs that this thread may run on.
+pub fn allowed_cpus() -> Vec<usize> {
+    // SAFETY: all zeroes is an empty set, the size is its own, and each number is within it.
+    unsafe {
+        let mut set = mem::zeroed();
+        let result = libc::sched_getaffinity(0, size_of_val(&set), &mut set);
+        assert_eq!(result, 0, "{}", io::Error::last_os_error());
+        (0..libc::CPU_SETSIZE as usize)
+            .filter(|&cpu| libc::CPU_ISSET(cpu, &set))
+            .collect()
+    }
+}
+
+/// Confines this thread to `cpu`.
+pub fn pin_to(cpu: usize) {
+    // SAFETY: all zeroes is an empty set, the size is its own, and `CPU_SET` checks its bounds.
+    let result = unsafe {
+        let mut set = mem::zeroed();
+        libc::CPU_SET(cpu, &mut set);
+        libc::sched_setaffinity(0, size_of_val(&set), &set)
+    };
+    assert_eq!(result, 0, "{}", io::Error::last_os_error());
+}

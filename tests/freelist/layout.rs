@@ -1,0 +1,231 @@
+//! Where things lie in memory, how much of it there is, and which words a call touches.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crossbeam_utils::CachePadded;
+use kslots::freelist::{Builder, Lease};
+use kslots::{Freelist, StaticFreelist};
+
+use crate::common::allocator::measure;
+use crate::common::scripted::{Access, Scripted, trace};
+use crate::{assert_whole, drain, numbered};
+
+const LINE: usize = align_of::<CachePadded<u8>>();
+
+#[derive(Clone, Copy)]
+#[repr(align(256))]
+struct Aligned<T>(T);
+
+/// Each object is aligned, has an address of its own, and comes back from a raw pointer.
+fn check_addresses<T: Copy>(value: T) {
+    fn check<'a, T: 'a>(
+        capacity: usize,
+        get: impl Fn() -> Option<Lease<'a, T>>,
+        adopt: impl Fn(Lease<'a, T>) -> Lease<'a, T>,
+    ) {
+        for _ in 0..2 {
+            let held = Vec::from_iter(std::iter::from_fn(&get).take(capacity + 1).map(&adopt));
+            let addresses =
+                BTreeSet::from_iter(held.iter().map(|lease| (&raw const **lease).addr()));
+            assert_eq!((held.len(), addresses.len()), (capacity, capacity));
+            assert!(
+                addresses
+                    .iter()
+                    .all(|address| address.is_multiple_of(align_of::<T>()))
+            );
+        }
+    }
+
+    for (cpus, capacity) in [(1, 1), (1, 10), (3, 2), (3, 31), (5, 200)] {
+        let list = Builder::new()
+            .cpus(cpus)
+            .build_from_fn(capacity, |_| value)
+            .unwrap();
+        assert!(list.try_add(value).is_err());
+        // SAFETY: the pointer is from a lease of this list, and is turned back once.
+        check(
+            capacity,
+            || list.try_get(),
+            |lease| unsafe { list.lease_from_raw(Lease::into_raw(lease)) },
+        );
+        assert_eq!(list.into_iter().count(), capacity);
+    }
+    let list = StaticFreelist::<T, 3, 11>::new([[value; 11]; 3]);
+    // SAFETY: as above.
+    check(
+        33,
+        || list.try_get_on(1),
+        |lease| unsafe { list.lease_from_raw(Lease::into_raw(lease)) },
+    );
+}
+
+/// As in ringbuf#39.
+#[test]
+fn a_zero_sized_type_has_its_exact_capacity() {
+    check_addresses(());
+    check_addresses(Aligned(()));
+}
+
+/// As in obstack#4.
+#[test]
+fn a_type_aligned_to_256_gets_aligned_references() {
+    check_addresses(Aligned(1u8));
+    check_addresses(Aligned([1u8; 257]));
+}
+
+#[test]
+fn objects_of_odd_sizes_do_not_overlap() {
+    check_addresses([0u8; 3]);
+    let list = Builder::new()
+        .cpus(3)
+        .build_from_fn(200, |index| [index as u8; 37])
+        .unwrap();
+    drain(&list)
+        .iter_mut()
+        .for_each(|lease| lease.iter_mut().for_each(|byte| *byte = !*byte));
+    assert!(list.into_iter().eq((0..200).map(|index: u8| [!index; 37])));
+}
+
+#[test]
+fn memory_beyond_the_objects_is_8_bytes_each_and_two_lines_a_cpu() {
+    fn check<T>(cpus: usize, capacity: usize) {
+        let build = || {
+            Builder::new()
+                .cpus(cpus)
+                .build_empty::<T>(capacity)
+                .unwrap()
+        };
+        // The first list of a process also reads the CPU count.
+        build();
+        let beyond = measure(build).1.kept as usize - capacity * size_of::<T>();
+        // A stride is padded by less than a line, and may have one link to spare.
+        let padding = if capacity.is_multiple_of(cpus * LINE) {
+            0
+        } else {
+            LINE + 8
+        };
+        let most = 8 * capacity + cpus * (2 * LINE.max(128) + padding);
+        assert!(
+            beyond <= most,
+            "{capacity} on {cpus} CPUs: {beyond} > {most}"
+        );
+    }
+
+    for cpus in [1, 3, 256, 8192] {
+        for capacity in [0, 1, 1000, 256 * cpus, 100_003] {
+            check::<u8>(cpus, capacity);
+            check::<[u64; 9]>(cpus, capacity.min(100_003));
+            check::<&mut [u8; 4096]>(cpus, capacity);
+        }
+    }
+}
+
+fn lines(access: &Access) -> std::ops::RangeInclusive<usize> {
+    access.address / LINE..=(access.address + access.len - 1) / LINE
+}
+
+/// Has each CPU take its whole share, write to it and put it back.
+fn check_locality<'a, L>(
+    list: &L,
+    cpus: usize,
+    share: impl Fn(usize) -> usize,
+    get: impl Fn(usize) -> Lease<'a, u8, Scripted>,
+) -> BTreeSet<usize> {
+    let mut users = BTreeMap::<usize, BTreeSet<usize>>::new();
+    let mut written = BTreeSet::new();
+    for cpu in 0..cpus {
+        let accesses = trace(|| {
+            Vec::from_iter((0..share(cpu)).map(|_| get(cpu)))
+                .iter_mut()
+                .for_each(|lease| **lease += 1)
+        });
+        for access in &accesses {
+            lines(access).for_each(|line| _ = users.entry(line).or_default().insert(cpu));
+            written.extend(lines(access).filter(|_| access.writes));
+        }
+    }
+    assert!(written.len() >= cpus);
+    for line in &written {
+        assert_eq!(
+            users[line].len(),
+            1,
+            "CPUs {:?} share a written line of {list:p}",
+            users[line]
+        );
+    }
+    written
+}
+
+#[test]
+fn cpus_served_from_their_own_shares_write_no_line_that_another_uses() {
+    for (cpus, capacity) in [(2, 2), (3, 10), (4, 32), (5, 63), (7, 500), (64, 700)] {
+        let list: Freelist<u8, Scripted> = Builder::new()
+            .platform()
+            .cpus(cpus)
+            .build_from_fn(capacity, |_| 0)
+            .unwrap();
+        let share = |cpu: usize| (capacity - cpu).div_ceil(cpus);
+        let written = check_locality(&list, cpus, share, |cpu| list.try_get_on(cpu).unwrap());
+        // Every CPU reads the handle, with plain loads that the trace does not show.
+        let start = (&raw const list).addr();
+        assert_eq!(
+            written
+                .range(start / LINE..=(start + size_of_val(&list) - 1) / LINE)
+                .count(),
+            0
+        );
+    }
+    let list = StaticFreelist::<u8, 3, 11, Scripted>::new([[0; 11]; 3]);
+    check_locality(&list, 3, |_| 11, |cpu| list.try_get_on(cpu).unwrap());
+}
+
+#[test]
+fn a_get_on_an_empty_list_writes_no_line_that_another_cpu_scans() {
+    let list = numbered::<Scripted>(3, 30);
+    let _held = drain(&list);
+    let [first, second] = [0, 1].map(|cpu| trace(|| assert!(list.try_get_on(cpu).is_none())));
+    let used = BTreeSet::from_iter(second.iter().flat_map(lines));
+    assert!(
+        first
+            .iter()
+            .filter(|access| access.writes)
+            .flat_map(lines)
+            .all(|line| !used.contains(&line))
+    );
+}
+
+#[test]
+fn no_calls_cost_grows_with_the_capacity() {
+    let steps = |capacity| {
+        let list = numbered::<Scripted>(4, capacity);
+        let full = trace(|| _ = (list.try_get_on(0), list.free_estimate(), list.misses()));
+        let mut held = drain(&list);
+        let empty = trace(|| assert!(list.try_get_on(0).is_none()));
+        let last = trace(|| {
+            held.pop();
+            assert!(list.try_get_on(0).is_some());
+        });
+        [full.len(), empty.len(), last.len()]
+    };
+    assert_eq!(steps(64), steps(16_384));
+}
+
+/// As in iceoryx2#986.
+#[test]
+fn a_capacity_of_10_survives_its_counters_wrap() {
+    let list = numbered::<Scripted>(1, 10);
+    let mut history = BTreeMap::<usize, Vec<u64>>::new();
+    for access in trace(|| (0..4).for_each(|_| assert_whole(&list, &[]))) {
+        if let Some(value) = access.replaced {
+            history.entry(access.address).or_default().push(value);
+        }
+    }
+    assert!(history.len() > 1, "neither cells nor a stack were used");
+    for values in history.values() {
+        let (first, last) = (values[0], values[values.len() - 1]);
+        assert!(
+            first > u64::MAX / 2 && last < u64::MAX / 2,
+            "no wrap in {values:x?}"
+        );
+    }
+}
