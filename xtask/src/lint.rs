@@ -1,19 +1,222 @@
 //! `cargo xtask lint`: every linter, on every file.
 
-use anyhow::Result;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use crate::util::{cargo, progress, run};
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 
-pub fn main() -> Result<()> {
-    progress("rustfmt");
-    run(cargo().args(["fmt", "--all", "--check"]))?;
-    progress("clippy");
-    run(cargo().args([
-        "clippy",
-        "--workspace",
-        "--all-targets",
-        "--",
-        "-D",
-        "warnings",
-    ]))
+use crate::kernel::arch::Arch;
+use crate::kernel::host::{self, Need};
+use crate::kernel::module::Workspace;
+use crate::kernel::packages::Archive;
+use crate::kernel::tree::Kernel;
+use crate::kernel::{DEFAULT_SERIES, cache};
+use crate::util::{cargo, output, progress, root, run};
+
+/// The C that runs in a kernel. The rest runs in user space.
+const KERNEL_C: [&str; 2] = ["kernel-port/include/", "kernel-port/module/"];
+
+/// checkpatch's messages that hold only where the kernel's own API is at hand.
+const KERNEL_ONLY_MESSAGES: &[&str] = &[
+    // The shim defines the kernel's types, attributes and accessors from C's own.
+    "NEW_TYPEDEFS",
+    "PREFER_KERNEL_TYPES",
+    "PREFER_DEFINED_ATTRIBUTE_MACRO",
+    "VOLATILE",
+    // Functions that Rust calls or defines are declared where they are used.
+    "AVOID_EXTERNS",
+    // It wants a licence of the kernel's own.
+    "SPDX_LICENSE_TAG",
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run only these
+    linters: Vec<Linter>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Linter {
+    Rustfmt,
+    Clippy,
+    Shellcheck,
+    Checkpatch,
+    KernelDoc,
+    Sparse,
+}
+
+pub fn main(args: &Args) -> Result<()> {
+    let linters = if args.linters.is_empty() {
+        Linter::value_variants()
+    } else {
+        &args.linters
+    };
+    let mut failed = Vec::new();
+    for linter in linters {
+        let value = linter.to_possible_value().expect("no variant is skipped");
+        progress(value.get_name());
+        if let Err(error) = linter.check() {
+            eprintln!("{error:#}");
+            failed.push(value.get_name().to_owned());
+        }
+    }
+    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
+    Ok(())
+}
+
+impl Linter {
+    fn check(self) -> Result<()> {
+        match self {
+            Self::Rustfmt => run(cargo().args(["fmt", "--all", "--check"])),
+            Self::Clippy => run(cargo()
+                .args(["clippy", "--workspace", "--all-targets"])
+                .args(["--", "-D", "warnings"])),
+            Self::Shellcheck => shellcheck(),
+            Self::Checkpatch => checkpatch(),
+            Self::KernelDoc => kernel_doc(),
+            Self::Sparse => sparse(),
+        }
+    }
+}
+
+/// The files that git tracks or would add, and that match one of its patterns.
+fn files(patterns: &[&str]) -> Result<Vec<String>> {
+    host::require([Need::program("git", "git")])?;
+    let listing = output(
+        in_root("git")
+            .args([
+                "ls-files",
+                "-z",
+                "--cached",
+                "--others",
+                "--exclude-standard",
+                "--",
+            ])
+            .args(patterns),
+    )?;
+    let names = listing
+        .split('\0')
+        .filter(|name| root().join(name).is_file());
+    Ok(names.map(String::from).collect())
+}
+
+/// The kernel's C files, and the others.
+fn c_files() -> Result<(Vec<String>, Vec<String>)> {
+    let in_kernel = |file: &String| KERNEL_C.iter().any(|dir| file.starts_with(dir));
+    Ok(files(&["*.c", "*.h"])?.into_iter().partition(in_kernel))
+}
+
+fn in_root(program: impl AsRef<Path>) -> Command {
+    let mut command = Command::new(program.as_ref());
+    command.current_dir(root());
+    command
+}
+
+/// The kernel whose headers and scripts the C is checked with.
+fn kernel() -> Result<Kernel> {
+    if host::is_debian() {
+        Kernel::debian(Arch::host()?, DEFAULT_SERIES, "cloud")
+    } else {
+        Kernel::running()
+    }
+}
+
+fn shellcheck() -> Result<()> {
+    host::require([Need::program("shellcheck", "shellcheck")])?;
+    let is_shell = |file: &String| {
+        let text = std::fs::read_to_string(root().join(file)).unwrap_or_default();
+        let first = text.lines().next().unwrap_or_default();
+        file.ends_with(".sh") || (first.starts_with("#!") && first.ends_with("sh"))
+    };
+    run(in_root("shellcheck").args(files(&[])?.into_iter().filter(is_shell)))
+}
+
+fn checkpatch() -> Result<()> {
+    host::require([Need::package("perl"), Need::program("xz", "xz-utils")])?;
+    let script = checkpatch_script()?;
+    let (kernel_files, user_files) = c_files()?;
+    let mut clean = true;
+    for (files, ignored) in [(kernel_files, &[][..]), (user_files, KERNEL_ONLY_MESSAGES)] {
+        if !files.is_empty() {
+            let mut checkpatch = in_root(&script);
+            checkpatch
+                .args([
+                    "--no-tree",
+                    "--strict",
+                    "--terse",
+                    "--no-summary",
+                    "--show-types",
+                ])
+                .args(ignored.iter().map(|message| format!("--ignore={message}")))
+                .arg("--file")
+                .args(files);
+            clean &= checkpatch
+                .status()
+                .context("cannot start checkpatch.pl")?
+                .success();
+        }
+    }
+    ensure!(clean, "checkpatch found the faults above");
+    Ok(())
+}
+
+/// Debian packages checkpatch only with the whole source. Others put it with the headers.
+fn checkpatch_script() -> Result<PathBuf> {
+    if !host::is_debian() {
+        return Ok(kernel()?.build_dir.join("scripts/checkpatch.pl"));
+    }
+    let dir = cache::entry(&format!("checkpatch-{DEFAULT_SERIES}"), |dir| {
+        let source = format!("linux-source-{DEFAULT_SERIES}");
+        let package = tempfile::tempdir_in(dir)?;
+        Archive::open(Arch::host()?)?.unpack(&source, package.path())?;
+        let scripts = ["checkpatch.pl", "spelling.txt", "const_structs.checkpatch"];
+        run(Command::new("tar")
+            .current_dir(dir)
+            .args([
+                "--strip-components=2",
+                "--occurrence",
+                "--no-same-owner",
+                "-xf",
+            ])
+            .arg(package.path().join(format!("usr/src/{source}.tar.xz")))
+            .args(scripts.map(|script| format!("{source}/scripts/{script}"))))
+    })?;
+    Ok(dir.join("checkpatch.pl"))
+}
+
+fn kernel_doc() -> Result<()> {
+    host::require([Need::package("perl")])?;
+    let mut kernel_doc = in_root(kernel()?.build_dir.join("scripts/kernel-doc"));
+    expect_silence(
+        kernel_doc.args(["-none", "-Wall"]).args(c_files()?.0),
+        |_| true,
+    )
+}
+
+fn sparse() -> Result<()> {
+    let needs = host::to_build(Arch::host()?);
+    host::require(needs.into_iter().chain([Need::program("sparse", "sparse")]))?;
+    let kernel = kernel()?;
+    let workspace = Workspace::open("lint", &kernel)?;
+    // Sparse has things to say of Linux's own headers too.
+    expect_silence(workspace.make().args(["C=2", "W=1"]), |line| {
+        line.split(':')
+            .next()
+            .is_some_and(|file| file.contains("kernel-port/"))
+            && (line.contains(" warning: ") || line.contains(" error: "))
+    })
+}
+
+/// For tools that warn and still succeed: fails on any line that `is_ours` picks.
+fn expect_silence(command: &mut Command, is_ours: impl Fn(&str) -> bool) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let done = command
+        .output()
+        .with_context(|| format!("cannot start {program}"))?;
+    let text = String::from_utf8_lossy(&[done.stdout, done.stderr].concat()).into_owned();
+    ensure!(done.status.success(), "{text}{program} failed");
+    let ours: Vec<_> = text.lines().filter(|line| is_ours(line)).collect();
+    ensure!(ours.is_empty(), "{}", ours.join("\n"));
+    Ok(())
 }

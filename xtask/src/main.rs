@@ -13,12 +13,12 @@ enum Command {
     /// Build the kernel module, and run it in QEMU guests
     Kernel(kernel::Args),
     /// Run every linter on the Rust, the C and the shell scripts
-    Lint,
+    Lint(lint::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Kernel(args) => kernel::main(&args),
-        Command::Lint => lint::main(),
+        Command::Lint(args) => lint::main(&args),
     }
 }

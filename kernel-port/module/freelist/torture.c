@@ -47,7 +47,7 @@ static struct item *item_of(struct ks_freelist_node *node)
 	return ks_freelist_entry(node, struct item, node);
 }
 
-static void add(struct ks_actor *actor, struct pool *pool)
+static void add_one(struct ks_actor *actor, struct pool *pool)
 {
 	u32 index = atomic_fetch_add_unless(&pool->next, 1, pool->capacity);
 	int err;
@@ -70,7 +70,7 @@ static u32 take_permits(struct pool *pool, u32 wanted)
 	return taken;
 }
 
-static void get(struct ks_actor *actor, struct pool *pool, struct hand *hand)
+static void get_some(struct ks_actor *actor, struct pool *pool, struct hand *hand)
 {
 	struct ks_freelist_node **nodes = hand->nodes + hand->held;
 	u32 i, got, wanted = 1 + ks_actor_random(actor, MAX_BATCH);
@@ -105,7 +105,7 @@ static void get(struct ks_actor *actor, struct pool *pool, struct hand *hand)
 }
 
 /* Any of those held, so that the stacks get shuffled. */
-static void put(struct ks_actor *actor, struct pool *pool, struct hand *hand)
+static void put_one(struct ks_actor *actor, struct pool *pool, struct hand *hand)
 {
 	u32 which = ks_actor_random(actor, hand->held);
 	struct ks_freelist_node *node = hand->nodes[which];
@@ -130,12 +130,12 @@ static void step(struct ks_actor *actor)
 
 	/* Seldom, so that interrupts have begun before the list is full. */
 	if (!ks_actor_random(actor, actor->context == KS_TASK ? 4096 : 16))
-		add(actor, pool);
+		add_one(actor, pool);
 	for (i = 0; i < 4; i++) {
 		if (hand->held && ks_actor_random(actor, 3))
-			put(actor, pool, hand);
+			put_one(actor, pool, hand);
 		else
-			get(actor, pool, hand);
+			get_some(actor, pool, hand);
 	}
 }
 
@@ -145,7 +145,7 @@ static void finish(struct ks_actor *actor)
 	struct hand *hand = actor->state;
 
 	while (hand->held)
-		put(actor, pool, hand);
+		put_one(actor, pool, hand);
 	pool->gets += hand->gets;
 	pool->misses += hand->misses;
 }

@@ -12,12 +12,12 @@
 #define MAX_THREADS 16384
 #define MAX_SECONDS 86400
 
-/* Kbuild defines KS_SUITES as one KS_SUITE(id) for each suite's directory. */
-#define KS_SUITE(id) extern const struct ks_suite ks_suite_##id;
-KS_SUITES
+/* Kbuild defines KS_SUITES as a list, with a KS_SUITE(id) for each suite's directory. */
+#define KS_SUITE(id) ks_suite_##id
+extern const struct ks_suite KS_SUITES;
 #undef KS_SUITE
 
-#define KS_SUITE(id) (&ks_suite_##id),
+#define KS_SUITE(id) (&ks_suite_##id)
 static const struct ks_suite *const all_suites[] = { KS_SUITES };
 
 static char *suites[16];
@@ -43,10 +43,9 @@ static const struct ks_suite *find_suite(const char *name)
 		if (!strcmp(all_suites[i]->name, name))
 			return all_suites[i];
 	}
-	pr_err("no suite \"%s\"; there are:", name);
+	pr_err("no suite \"%s\"\n", name);
 	for (i = 0; i < ARRAY_SIZE(all_suites); i++)
-		pr_cont(" %s", all_suites[i]->name);
-	pr_cont("\n");
+		pr_err("there is \"%s\"\n", all_suites[i]->name);
 	return NULL;
 }
 
