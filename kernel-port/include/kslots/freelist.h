@@ -84,7 +84,8 @@ struct ks_freelist {
 })
 
 /* The stride of @cpu, which may be any number. */
-static __always_inline struct __ks_stride *__ks_freelist_stride(const struct ks_freelist *fl, u32 cpu)
+static __always_inline struct __ks_stride *
+__ks_freelist_stride(const struct ks_freelist *fl, u32 cpu)
 {
 	return fl->strides[likely(cpu < fl->cpus) ? cpu : cpu % fl->cpus];
 }

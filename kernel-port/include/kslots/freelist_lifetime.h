@@ -42,7 +42,8 @@ __ks_freelist_lay_out(struct ks_freelist *fl, u32 capacity, size_t size, size_t 
 	u32 cpu, slot, slots, cpus = nr_cpu_ids;
 	struct __ks_stride *stride;
 	void *allocation;
-	size_t header;
+	size_t header, bytes;
+	int numa_node;
 
 	*fl = (struct ks_freelist){};
 	if (capacity > KS_MAX_OBJECTS || cpus > KS_MAX_CPUS)
@@ -61,8 +62,9 @@ __ks_freelist_lay_out(struct ks_freelist *fl, u32 capacity, size_t size, size_t 
 	for (cpu = 0; cpu < cpus; cpu++) {
 		slots = capacity / cpus + (cpu < capacity % cpus);
 		/* kmalloc() aligns only some sizes, so take enough to align by hand. */
-		allocation = __ks_freelist_alloc(header + ALIGN(slots * size, align) + align - 1, gfp,
-						 cpu_possible(cpu) ? cpu_to_node(cpu) : NUMA_NO_NODE);
+		bytes = header + ALIGN(slots * size, align) + align - 1;
+		numa_node = cpu_possible(cpu) ? cpu_to_node(cpu) : NUMA_NO_NODE;
+		allocation = __ks_freelist_alloc(bytes, gfp, numa_node);
 		if (!allocation) {
 			__ks_freelist_free(fl, NULL, NULL);
 			return -ENOMEM;

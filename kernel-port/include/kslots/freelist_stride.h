@@ -201,7 +201,8 @@ __ks_stride_take(struct __ks_stride *stride, u64 *seen)
 			found = cmpxchg64(&stride->cells[slot], value, __ks_bumped(value));
 			if (likely(found == value)) {
 				node = __ks_stride_node(stride, slot);
-				node->word = __ks_home_ticket(stride->cpu, slot, __ks_bumped(value));
+				node->word = __ks_home_ticket(stride->cpu, slot,
+							      __ks_bumped(value));
 				return node;
 			}
 			value = found;

@@ -9,8 +9,8 @@
 #error "kslots needs a 64-bit target: a 40-bit tag and a 24-bit index share one atomic word"
 #endif
 
-/* The most objects that one structure holds. */
-#define KS_MAX_OBJECTS	(1U << 24)
+/* The most objects that one structure holds: 2^24. */
+#define KS_MAX_OBJECTS	16777216U
 /* The most possible CPUs that one structure is laid out for. */
 #define KS_MAX_CPUS	8192U
 
