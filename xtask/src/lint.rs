@@ -19,15 +19,24 @@ const KERNEL_C: [&str; 2] = ["kernel-port/include/", "kernel-port/module/"];
 
 /// checkpatch's messages that hold only where the kernel's own API is at hand.
 const KERNEL_ONLY_MESSAGES: &[&str] = &[
-    // The shim defines the kernel's types, attributes and accessors from C's own.
+    // The shim defines the kernel's types and attributes from C's own.
+    "CAMELCASE",
     "NEW_TYPEDEFS",
-    "PREFER_KERNEL_TYPES",
     "PREFER_DEFINED_ATTRIBUTE_MACRO",
+    "PREFER_KERNEL_TYPES",
     "VOLATILE",
-    // Functions that Rust calls or defines are declared where they are used.
+    // These take the shim's definition of a kernel call for a careless use of it.
+    "AVOID_BUG",
+    "EXPORT_SYMBOL",
+    "MEMORY_BARRIER",
+    "PRINTK_WITHOUT_KERN_LEVEL",
+    "WAITQUEUE_ACTIVE",
+    // Its macros take the kernel's arguments, whether or not they need them.
+    "COMPLEX_MACRO",
+    "MACRO_ARG_REUSE",
+    "MACRO_ARG_UNUSED",
+    // What Rust defines is declared where it is used.
     "AVOID_EXTERNS",
-    // It wants a licence of the kernel's own.
-    "SPDX_LICENSE_TAG",
 ];
 
 #[derive(clap::Args)]
