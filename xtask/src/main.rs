@@ -1,5 +1,6 @@
 //! The project's development commands, run as `cargo xtask COMMAND`.
 
+mod bench;
 mod kernel;
 mod lint;
 mod util;
@@ -12,6 +13,8 @@ use clap::Parser;
 enum Command {
     /// Build the kernel module, and run it in QEMU guests
     Kernel(kernel::Args),
+    /// Time a structure beside its peers, and show which targets it meets
+    Bench(bench::Options),
     /// Run every linter on the Rust, the C and the shell scripts
     Lint(lint::Args),
 }
@@ -20,5 +23,7 @@ fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Kernel(args) => kernel::main(&args),
         Command::Lint(args) => lint::main(&args),
+        Command::Bench(options) => bench::main(&options),
+        Command::Lint => lint::main(),
     }
 }

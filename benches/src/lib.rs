@@ -1,0 +1,5 @@
+//! The benchmarks of kslots: one [`harness`], and a module for each structure with its baselines,
+//! workloads and targets. `docs/performance.md` gives the method.
+
+pub mod freelist;
+pub mod harness;
