@@ -24,6 +24,5 @@ fn main() -> anyhow::Result<()> {
         Command::Kernel(args) => kernel::main(&args),
         Command::Lint(args) => lint::main(&args),
         Command::Bench(options) => bench::main(&options),
-        Command::Lint => lint::main(),
     }
 }
