@@ -9,6 +9,7 @@
 #ifdef KS_HAVE_NMI
 
 #include <asm/apic.h>
+#include <asm/irq_vectors.h>
 #include <asm/nmi.h>
 
 #define NAME "kslots"
