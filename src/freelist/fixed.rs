@@ -133,7 +133,7 @@ impl<T, const CPUS: usize, const PER_CPU: usize, P: Platform> StaticFreelist<T, 
 
     /// Borrows a free object, or returns `None` if all were out at once. Lock-free.
     #[must_use = "dropping a lease puts its object back at once"]
-    #[inline]
+    #[inline(always)]
     pub fn try_get_on(&self, cpu: usize) -> Option<Lease<'_, T, P>> {
         self.objects().try_get(cpu)
     }

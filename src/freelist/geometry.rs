@@ -8,12 +8,14 @@
 pub(super) struct Geometry {
     pub(super) capacity: usize,
     pub(super) cpus: usize,
-    /// How many strides are wide.
-    wide: usize,
+    /// How many strides are wide; all, if they are of one size, since the wide are found fastest.
+    pub(super) wide: usize,
+    /// The bytes in a wide stride.
+    wide_size: usize,
     /// The bytes in a stride that is not wide.
     narrow_size: usize,
-    /// The further bytes in a wide one.
-    extra_size: usize,
+    /// What the wide strides together have beyond that.
+    extra: usize,
     /// From the start of a stride to its objects.
     pub(super) objects_offset: usize,
 }
@@ -29,9 +31,10 @@ impl Geometry {
         Self {
             capacity: cpus * slots,
             cpus,
-            wide: 0,
+            wide: cpus,
+            wide_size: size,
             narrow_size: size,
-            extra_size: 0,
+            extra: 0,
             objects_offset,
         }
     }
@@ -52,18 +55,22 @@ impl Geometry {
             end.checked_next_multiple_of(align)
         };
         let narrow_size = size_with(capacity / cpus)?;
-        let extra_size = size_with(capacity.div_ceil(cpus))? - narrow_size;
-        let wide = capacity % cpus;
-        let size = narrow_size
-            .checked_mul(cpus)?
-            .checked_add(extra_size.checked_mul(wide)?)?;
+        let wide_size = size_with(capacity.div_ceil(cpus))?;
+        let wide = if wide_size == narrow_size {
+            cpus
+        } else {
+            capacity % cpus
+        };
+        let extra = (wide_size - narrow_size).checked_mul(wide)?;
+        let size = narrow_size.checked_mul(cpus)?.checked_add(extra)?;
         Some((
             Self {
                 capacity,
                 cpus,
                 wide,
+                wide_size,
                 narrow_size,
-                extra_size,
+                extra,
                 objects_offset,
             },
             size,
@@ -82,9 +89,23 @@ impl Geometry {
         (index % self.cpus, index / self.cpus)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn stride_offset(&self, cpu: usize) -> usize {
-        cpu * self.narrow_size + cpu.min(self.wide) * self.extra_size
+        if cpu < self.wide {
+            self.wide_offset(cpu)
+        } else {
+            self.narrow_offset(cpu)
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn wide_offset(&self, cpu: usize) -> usize {
+        cpu * self.wide_size
+    }
+
+    #[inline(always)]
+    pub(super) fn narrow_offset(&self, cpu: usize) -> usize {
+        cpu * self.narrow_size + self.extra
     }
 
     /// The stride that holds the byte at `offset`.
@@ -92,7 +113,7 @@ impl Geometry {
     pub(super) fn stride_at(&self, offset: usize) -> usize {
         match offset.checked_sub(self.stride_offset(self.wide)) {
             Some(past_wide) => self.wide + past_wide / self.narrow_size,
-            None => offset / (self.narrow_size + self.extra_size),
+            None => offset / self.wide_size,
         }
     }
 }

@@ -155,7 +155,7 @@ impl<T, P: Platform> Freelist<T, P> {
     ///
     /// Lock-free. It costs one compare-and-swap while this CPU has an object, and O(CPUs) at worst.
     #[must_use = "dropping a lease puts its object back at once"]
-    #[inline]
+    #[inline(always)]
     pub fn try_get(&self) -> Option<Lease<'_, T, P>> {
         self.objects().try_get(P::cpu())
     }
@@ -168,7 +168,7 @@ impl<T, P: Platform> Freelist<T, P> {
     /// # Ok::<(), kslots::Error>(())
     /// ```
     #[must_use = "dropping a lease puts its object back at once"]
-    #[inline]
+    #[inline(always)]
     pub fn try_get_on(&self, cpu: usize) -> Option<Lease<'_, T, P>> {
         self.objects().try_get(cpu)
     }

@@ -69,10 +69,9 @@ impl<'a, T, P: Platform> Objects<'a, T, P> {
 
     #[inline(always)]
     pub(super) fn try_get(&self, cpu: usize) -> Option<Lease<'a, T, P>> {
+        let loan = self.strides.take(cpu)?;
         // SAFETY: only initialized objects are ever put in a stride.
-        self.strides
-            .take(cpu)
-            .map(|loan| unsafe { self.lease(loan) })
+        Some(unsafe { self.lease(loan) })
     }
 
     #[inline]

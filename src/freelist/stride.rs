@@ -14,6 +14,11 @@ use crate::platform::{Platform, Word};
 
 const MAX_HOME_CELLS: usize = 8;
 
+/// Moves the caller's branch out of the straight line of code.
+#[cold]
+#[inline(always)]
+fn off_line() {}
+
 /// A 40-bit count above a 24-bit slot. Slot 0 has a home cell, so here it means "none".
 ///
 /// | word | count | slot |
@@ -163,33 +168,77 @@ impl<'a, P: Platform> Stride<'a, P> {
     }
 
     /// Takes a free object. With none, returns the sum of the counts that said so.
+    ///
+    /// No closures here: one that is left out of line forces all that it captures into memory.
     #[inline(always)]
     pub(super) fn take(self) -> Result<Loan<'a, P>, u64> {
         let mut seen = 0u64;
         for (slot, cell) in self.cells().iter().enumerate() {
-            let mut value = Counted(cell.load(Relaxed));
-            while value.is_even() {
-                let out = value.bumped();
-                // ORDER claim: acquires `handoff`, and releases for `second-pass`, so that whoever
-                // sees this object out also sees the puts that came before this get.
-                match cell.compare_exchange(value.0, out.0, AcqRel) {
-                    Ok(()) => return Ok(Loan::home(self, slot, out)),
-                    Err(found) => value = Counted(found),
+            let value = Counted(cell.load(Relaxed));
+            if value.is_even() {
+                if slot != 0 {
+                    // So that passing over cells that are out takes no jumps.
+                    off_line();
                 }
-                P::reached("freelist: claim lost");
+                let found = match self.claim(slot, value) {
+                    Ok(loan) => return Ok(loan),
+                    Err(found) => found,
+                };
+                return match self.take_contended(slot, found) {
+                    Ok(loan) => Ok(loan.unpack()),
+                    Err(rest) => Err(seen.wrapping_add(rest)),
+                };
             }
             seen = seen.wrapping_add(value.0);
         }
-        self.pop().map_err(|head| seen.wrapping_add(head.0))
+        self.pop(seen)
     }
 
+    /// Goes on with a `take` whose claim of `slot` lost and found `value`. With the retries out
+    /// here, the scan that is inlined has no loop.
+    #[cold]
+    #[inline(never)]
+    fn take_contended(self, mut slot: usize, mut value: Counted) -> Result<PackedLoan<'a, P>, u64> {
+        let mut seen = 0u64;
+        loop {
+            while value.is_even() {
+                match self.claim(slot, value) {
+                    Ok(loan) => return Ok(loan.pack()),
+                    Err(found) => value = found,
+                }
+            }
+            seen = seen.wrapping_add(value.0);
+            slot += 1;
+            match self.cells().get(slot) {
+                Some(cell) => value = Counted(cell.load(Relaxed)),
+                None => return self.pop(seen).map(Loan::pack),
+            }
+        }
+    }
+
+    /// Claims the cell of `slot` if it still holds the even `value`, or returns what it holds.
     #[inline(always)]
-    fn pop(self) -> Result<Loan<'a, P>, Counted> {
+    fn claim(self, slot: usize, value: Counted) -> Result<Loan<'a, P>, Counted> {
+        let out = value.bumped();
+        // ORDER claim: acquires `handoff`, and releases for `second-pass`, so that whoever sees
+        // this object out also sees the puts that came before this get.
+        match self.cells()[slot].compare_exchange(value.0, out.0, AcqRel) {
+            Ok(()) => Ok(Loan::home(self, slot, out)),
+            Err(found) => {
+                P::reached("freelist: claim lost");
+                Err(Counted(found))
+            }
+        }
+    }
+
+    /// Ends a `take` whose cells summed to `seen`.
+    #[inline(always)]
+    fn pop(self, seen: u64) -> Result<Loan<'a, P>, u64> {
         loop {
             // ORDER top: acquires `push`, for the top's link and its object.
             let head = Counted(self.head().load(Acquire));
             if head.slot() == 0 {
-                return Err(head);
+                return Err(seen.wrapping_add(head.0));
             }
             // SAFETY: the slot came from the head.
             let link = unsafe { self.link(head.slot()) };
@@ -204,6 +253,7 @@ impl<'a, P: Platform> Stride<'a, P> {
                 P::reached("freelist: pop");
                 return Ok(Loan::stacked(self, head.slot()));
             }
+            off_line();
             P::reached("freelist: pop lost");
         }
     }
@@ -211,7 +261,7 @@ impl<'a, P: Platform> Stride<'a, P> {
     /// # Safety
     ///
     /// The caller holds `slot`, which has no home cell.
-    #[inline]
+    #[inline(always)]
     unsafe fn push(self, slot: usize) {
         loop {
             let (head, depth) = self.top();
@@ -222,6 +272,7 @@ impl<'a, P: Platform> Stride<'a, P> {
             if self.head().compare_exchange(head.0, top.0, Release).is_ok() {
                 return;
             }
+            off_line();
             P::reached("freelist: push lost");
         }
     }
@@ -274,8 +325,10 @@ impl<'a, P: Platform> Stride<'a, P> {
 /// The sole right to one slot (owner).
 pub(super) struct Loan<'a, P> {
     stride: Stride<'a, P>,
-    /// The slot and, if it has a home cell, the count that frees it. Carrying the count spares
-    /// the put a load from a word just locked, which on AMD Zen 3 costs as much as the get.
+    /// Not packed into the ticket, so that the put's address does not wait for the cell's value.
+    slot: usize,
+    /// What frees the slot's cell, if it has one. Carrying it spares the put a load from a word
+    /// just locked, which on AMD Zen 3 costs as much as the get.
     ticket: Counted,
 }
 
@@ -284,7 +337,8 @@ impl<'a, P: Platform> Loan<'a, P> {
     fn home(stride: Stride<'a, P>, slot: usize, out: Counted) -> Self {
         Self {
             stride,
-            ticket: Counted::new(out.bumped().count(), slot),
+            slot,
+            ticket: out.bumped(),
         }
     }
 
@@ -292,8 +346,14 @@ impl<'a, P: Platform> Loan<'a, P> {
     fn stacked(stride: Stride<'a, P>, slot: usize) -> Self {
         Self {
             stride,
-            ticket: Counted::new(0, slot),
+            slot,
+            ticket: Counted::LENT,
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn pack(self) -> PackedLoan<'a, P> {
+        PackedLoan(self.stride, Counted::new(self.ticket.count(), self.slot))
     }
 
     #[inline(always)]
@@ -303,7 +363,7 @@ impl<'a, P: Platform> Loan<'a, P> {
 
     #[inline(always)]
     pub(super) fn slot(&self) -> usize {
-        self.ticket.slot()
+        self.slot
     }
 
     /// Frees the slot, and touches the list no more once it has.
@@ -315,9 +375,24 @@ impl<'a, P: Platform> Loan<'a, P> {
     pub(super) unsafe fn put(&self) {
         match self.stride.cells().get(self.slot()) {
             // ORDER handoff: the next borrower sees what this one wrote; pairs with `claim`.
-            Some(cell) => cell.store(Counted::new(self.ticket.count(), 0).0, Release),
+            Some(cell) => cell.store(self.ticket.0, Release),
             // SAFETY: this loan holds the slot (owner).
             None => unsafe { self.stride.push(self.slot()) },
+        }
+    }
+}
+
+/// A loan in two words, for returning from a call. Three would come back through memory, and the
+/// compiler would then send the inlined paths' loans through that memory too.
+pub(super) struct PackedLoan<'a, P>(Stride<'a, P>, Counted);
+
+impl<'a, P> PackedLoan<'a, P> {
+    #[inline(always)]
+    pub(super) fn unpack(self) -> Loan<'a, P> {
+        Loan {
+            stride: self.0,
+            slot: self.1.slot(),
+            ticket: Counted::new(self.1.count(), 0),
         }
     }
 }

@@ -5,7 +5,7 @@ use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::geometry::Geometry;
-use super::stride::{Loan, Stride};
+use super::stride::{Loan, PackedLoan, Stride};
 use crate::platform::Platform;
 
 /// A list's strides, borrowed for `'a`.
@@ -46,19 +46,23 @@ impl<'a, P: Platform> Strides<'a, P> {
     /// The stride of `cpu`, which may be any number.
     #[inline(always)]
     pub(super) fn of(self, cpu: usize) -> Stride<'a, P> {
-        let cpu = if cpu < self.geometry.cpus {
-            cpu
+        let geometry = self.geometry;
+        let offset = if cpu < geometry.wide {
+            geometry.wide_offset(cpu)
+        } else if cpu < geometry.cpus {
+            geometry.narrow_offset(cpu)
         } else {
-            self.fold(cpu)
+            self.folded_offset(cpu)
         };
-        // SAFETY: `cpu` is below the count, so the invariant covers this stride.
-        unsafe { Stride::new(self.start.add(self.geometry.stride_offset(cpu))) }
+        // SAFETY: the offset is that of a CPU below the count, so the invariant covers its stride.
+        unsafe { Stride::new(self.start.add(offset)) }
     }
 
     #[cold]
-    fn fold(self, cpu: usize) -> usize {
+    #[inline(never)]
+    fn folded_offset(self, cpu: usize) -> usize {
         P::reached("freelist: CPU past the count");
-        cpu % self.geometry.cpus
+        self.geometry.stride_offset(cpu % self.geometry.cpus)
     }
 
     /// The stride that holds `address`, which is inside the list.
@@ -72,14 +76,17 @@ impl<'a, P: Platform> Strides<'a, P> {
     #[inline(always)]
     pub(super) fn take(self, cpu: usize) -> Option<Loan<'a, P>> {
         let own = self.of(cpu);
-        own.take().ok().or_else(|| self.steal(own))
+        match own.take() {
+            Ok(loan) => Some(loan),
+            Err(_) => Some(self.steal(own)?.unpack()),
+        }
     }
 
     /// Tries every stride, and gives up only after two passes that saw the same counts: then no
     /// object came or went between them, and all were out at once.
     #[cold]
     #[inline(never)]
-    fn steal(self, own: Stride<'a, P>) -> Option<Loan<'a, P>> {
+    fn steal(self, own: Stride<'a, P>) -> Option<PackedLoan<'a, P>> {
         let notes = &own.header().notes;
         let stocked = self.geometry.stocked();
         let lucky = notes.lucky.load(Relaxed) as usize;
@@ -98,7 +105,7 @@ impl<'a, P: Platform> Strides<'a, P> {
                             notes.lucky.store(cpu as u64, Relaxed);
                         }
                         P::reached("freelist: steal");
-                        return Some(loan);
+                        return Some(loan.pack());
                     }
                     Err(sum) => seen = seen.wrapping_add(sum),
                 }
