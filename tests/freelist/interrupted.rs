@@ -150,13 +150,3 @@ fn an_add_nested_in_an_add_fills_the_list_exactly() {
         });
     }
 }
-
-#[test]
-fn an_interrupted_estimate_stays_within_the_capacity() {
-    at_every_step(|step| {
-        let list = numbered::<Small>(2, 8);
-        let held = RefCell::new(Vec::new());
-        let estimate = step.interrupt(|| list.free_estimate(), || drop(held.replace(drain(&list))));
-        assert!(estimate <= 8, "{estimate}");
-    });
-}

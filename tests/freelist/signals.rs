@@ -1,9 +1,10 @@
 //! Real threads whose nested signal handlers use the list. The storm also fails on an allocation.
 
+use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use kslots::StaticFreelist;
-use kslots::freelist::{Builder, Lease};
+use kslots::freelist::Builder;
 use kslots::platform::{Native, Platform};
 
 use crate::common::custody::Custody;
@@ -13,7 +14,7 @@ use crate::drain;
 const THREADS: usize = 3;
 const HELD: usize = 4;
 /// Just enough for every thread and every handler at once.
-const EXACT_FIT: usize = THREADS * (NESTING + 1) * HELD;
+pub const EXACT_FIT: usize = THREADS * (NESTING + 1) * HELD;
 
 #[derive(Default)]
 struct Totals {
@@ -21,9 +22,10 @@ struct Totals {
     misses: AtomicU64,
 }
 
-fn storm_with<'a>(
+/// Has every context hold a few objects, over and over. Returns the gets that worked and failed.
+pub fn storm_with<L: Deref<Target = Custody>>(
     kinds: &[&str],
-    get: impl Fn(&Context) -> Option<Lease<'a, Custody>> + Sync,
+    get: impl Fn(&Context) -> Option<L> + Sync,
 ) -> (u64, u64) {
     let totals = Totals::default();
     storm(THREADS, kinds, |context| {

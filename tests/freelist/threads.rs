@@ -34,22 +34,26 @@ fn an_object_put_on_another_thread_keeps_what_was_written() {
     assert_eq!(list.into_iter().flatten().sum::<u64>(), 2 * ROUNDS);
 }
 
-#[test]
-fn adds_that_race_with_adds_and_gets_fill_the_list_exactly() {
+/// Has threads offer a list a few more objects than it has room for, getting one after each add.
+pub fn race_adds_with_gets<L: Sync>(
+    empty: impl FnOnce(usize) -> L,
+    add: impl Fn(&L, usize) -> bool + Sync,
+    get_and_put: impl Fn(&L) -> bool + Sync,
+    contents: impl FnOnce(&L) -> Vec<usize>,
+) {
     const THREADS: usize = 4;
     const EACH: usize = 10_000;
-    const CAPACITY: usize = THREADS * EACH - 99;
-    let list = Builder::new().cpus(3).build_empty(CAPACITY).unwrap();
+    const SURPLUS: usize = 99;
+    let list = empty(THREADS * EACH - SURPLUS);
     let start = Barrier::new(THREADS);
     let add_and_get = |thread| {
         start.wait();
         let mut refused = Vec::new();
         for id in thread * EACH..(thread + 1) * EACH {
-            match list.try_add(Box::new(id)) {
-                Ok(()) => {
-                    assert!(**list.try_get_on(id).expect("each holder added one") < THREADS * EACH)
-                }
-                Err(object) => refused.push(*object),
+            if add(&list, id) {
+                assert!(get_and_put(&list), "each holder has added one");
+            } else {
+                refused.push(id);
             }
         }
         refused
@@ -64,8 +68,18 @@ fn adds_that_race_with_adds_and_gets_fill_the_list_exactly() {
                 .collect()
         })
     });
-    assert_eq!(all.len(), 99);
-    all.extend(drain(&list).iter().map(|lease| ***lease));
+    assert_eq!(all.len(), SURPLUS);
+    all.extend(contents(&list));
     all.sort_unstable();
     assert!(all.into_iter().eq(0..THREADS * EACH));
+}
+
+#[test]
+fn adds_that_race_with_adds_and_gets_fill_the_list_exactly() {
+    race_adds_with_gets(
+        |capacity| Builder::new().cpus(3).build_empty(capacity).unwrap(),
+        |list, id| list.try_add(Box::new(id)).is_ok(),
+        |list| list.try_get().is_some(),
+        |list| drain(list).iter().map(|lease| ***lease).collect(),
+    );
 }
