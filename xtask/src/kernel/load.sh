@@ -5,7 +5,8 @@ set -e
 
 insmod /kslots.ko "$@"
 rmmod kslots
-if grep -s kslots /proc/modules /proc/[0-9]*/comm ||
+# A shared kworker keeps the name of the last queue that it served: that is no leak.
+if grep -sE '^(kworker/R-)?kslots' /proc/modules /proc/[0-9]*/comm ||
 	find /sys/module /sys/kernel/debug -maxdepth 1 | grep kslots; then
 	echo "rmmod left that behind"
 	exit 1
