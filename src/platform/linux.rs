@@ -23,8 +23,8 @@ pub(super) fn cpu() -> usize {
     if offset != 0 {
         // SAFETY: an offset other than 0 came from `cpu_id_offset`.
         let cpu = unsafe { rseq::read(offset) };
-        // It is negative on a thread that has no rseq area registered.
-        if let Ok(cpu) = usize::try_from(cpu) {
+        // The field is negative on a thread that has no rseq area registered.
+        if cpu as i32 >= 0 {
             return cpu;
         }
     }
@@ -92,12 +92,14 @@ mod rseq {
         }
     }
 
+    /// The field, which the load itself extends with zeroes.
+    ///
     /// # Safety
     ///
     /// `offset` came from `cpu_id_offset`.
     #[inline(always)]
-    pub(super) unsafe fn read(offset: isize) -> i32 {
-        let cpu: i32;
+    pub(super) unsafe fn read(offset: isize) -> usize {
+        let cpu: usize;
         // SAFETY: every thread has the area at this offset from its thread pointer, registered or
         // not. The block is not `pure`, so each call loads afresh.
         unsafe {
@@ -135,8 +137,8 @@ mod rseq {
     /// # Safety
     ///
     /// None is needed; the signature is that of the real reader.
-    pub(super) unsafe fn read(_offset: isize) -> i32 {
-        -1
+    pub(super) unsafe fn read(_offset: isize) -> usize {
+        usize::MAX
     }
 }
 
