@@ -16,6 +16,7 @@ const OBJECTS: usize = 1_000;
 const FLOOR: &str = "floor";
 
 const GET_AND_PUT: &str = "get and put";
+const UNEVEN: &str = "get and put, uneven shares";
 const HELD_4: &str = "4 held";
 const HELD_64: &str = "64 held";
 const WIDE: &str = "256-CPU layout";
@@ -100,6 +101,14 @@ fn add_cases(suite: &mut Suite, host: &Host) {
             };
             Cases(suite, &at_a_million(name), load).visit::<Kslots>();
         }
+    }
+    if host.threads.contains(&2) {
+        // Only CPU 0 has the larger stride, and the others take a longer way to find theirs.
+        let load = Workload {
+            capacity: Native::cpus() * IN_FLIGHT + 1,
+            ..native(Pattern::GetAndPut, 2)
+        };
+        Cases(suite, UNEVEN, load).visit::<Kslots>();
     }
     for &threads in &host.threads {
         suite.case(GET_AND_PUT, threads, FLOOR, move || floor(threads));

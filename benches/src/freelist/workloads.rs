@@ -2,13 +2,13 @@
 
 use std::hint::black_box;
 use std::time::Duration;
-use std::{array, iter};
+use std::{array, iter, mem};
 
-use crossbeam_utils::{Backoff, CachePadded};
+use crossbeam_utils::CachePadded;
 use rtrb::{Consumer, Producer, RingBuffer};
 
 use super::pools::Pool;
-use crate::harness::{Runner, on_first_cpu, timed};
+use crate::harness::{Runner, on_first_cpu, spin_until, timed};
 
 /// The most objects on their way from one thread to another.
 pub(super) const IN_FLIGHT: usize = 256;
@@ -102,7 +102,8 @@ fn hold_loop<P: Pool, const HELD: usize>(pool: &P, rounds: u64) {
     let mut held: [_; HELD] = array::from_fn(|_| None);
     for stamp in 0..rounds {
         for place in &mut held {
-            *place = Some(get(pool, stamp));
+            // The place is vacant; an assignment would test that, for the guard types alone.
+            mem::forget(place.replace(get(pool, stamp)));
         }
         for object in held.iter_mut().rev().filter_map(Option::take) {
             pool.put(object);
@@ -142,22 +143,15 @@ fn put_elsewhere<P: Pool>(pool: &P, threads: usize, count: u64) -> Duration {
 #[inline(never)]
 fn getter_loop<'a, P: Pool>(pool: &'a P, mut ring: Producer<P::Held<'a>>, count: u64) {
     for stamp in 0..count {
-        let backoff = Backoff::new();
-        while ring.is_full() {
-            assert!(!ring.is_abandoned(), "the putter has failed");
-            backoff.snooze();
-        }
-        assert!(ring.push(get(pool, stamp)).is_ok());
+        spin_until(|| !ring.is_full() || ring.is_abandoned());
+        assert!(ring.push(get(pool, stamp)).is_ok(), "the putter has failed");
     }
 }
 
 #[inline(never)]
 fn putter_loop<'a, P: Pool>(pool: &'a P, mut ring: Consumer<P::Held<'a>>, count: u64) {
     for _ in 0..count {
-        let backoff = Backoff::new();
-        while ring.is_empty() && !ring.is_abandoned() {
-            backoff.snooze();
-        }
+        spin_until(|| !ring.is_empty() || ring.is_abandoned());
         pool.put(ring.pop().expect("the getter sends every object"));
     }
 }

@@ -17,7 +17,7 @@ pub use floor::floor;
 pub use host::Host;
 pub use results::Run;
 pub use suite::{Case, Goal, OURS, Runner, Suite};
-pub use team::{on_first_cpu, timed};
+pub use team::{on_first_cpu, spin_until, timed};
 
 /// What `cargo xtask bench` passes. Without `--table`, the arguments are criterion's.
 #[derive(Parser)]

@@ -9,9 +9,9 @@ use super::suite::{Case, Goal, OURS, Runner, Suite, Target};
 
 pub(super) const RUNS: usize = 5;
 /// How many slices each case gets in a run.
-const ROUNDS: usize = 11;
+const ROUNDS: usize = 49;
 /// Long beside starting threads together, and short enough that most slices are not preempted.
-const SLICE: Duration = Duration::from_millis(4);
+const SLICE: Duration = Duration::from_millis(1);
 
 /// The times of one run. Each lookup gives `None` if the case was not run.
 #[derive(Default)]
@@ -53,10 +53,7 @@ pub(super) struct Spread {
 
 impl Spread {
     pub(super) fn over(runs: &[Run], figure: impl Fn(&Run) -> Option<f64>) -> Option<Self> {
-        Self::of(runs.iter().map(figure).collect::<Option<_>>()?)
-    }
-
-    fn of(mut figures: Vec<f64>) -> Option<Self> {
+        let mut figures: Vec<f64> = runs.iter().map(figure).collect::<Option<_>>()?;
         figures.sort_by(f64::total_cmp);
         Some(Self {
             least: *figures.first()?,
@@ -97,16 +94,24 @@ pub(super) fn measure(suite: &Suite) -> Vec<Run> {
 /// Gives each case a slice in turn, round after round, so that noise falls on all of them alike.
 fn measure_once(cases: &[Case]) -> Run {
     let mut runners: Vec<Runner> = cases.iter().map(|case| (case.build)()).collect();
-    let counts: Vec<u64> = runners.iter_mut().map(operations_in_a_slice).collect();
+    let mut counts: Vec<u64> = runners.iter_mut().map(operations_in_a_slice).collect();
     let mut slices = vec![Vec::new(); cases.len()];
     for _ in 0..ROUNDS {
-        for ((runner, &count), slices) in runners.iter_mut().zip(&counts).zip(&mut slices) {
-            slices.push(runner(count).as_nanos() as f64 / count as f64);
+        for ((runner, count), slices) in runners.iter_mut().zip(&mut counts).zip(&mut slices) {
+            let took = runner(*count);
+            slices.push(took.as_nanos() as f64 / *count as f64);
+            // Noise can make the first count too small, and a short slice is mostly its start.
+            if took < SLICE / 2 {
+                *count *= 2;
+            }
         }
     }
     let mut run = Run::default();
-    for (case, slices) in cases.iter().zip(slices) {
-        run.record(case, Spread::of(slices).expect("there are rounds").median);
+    for (case, mut slices) in cases.iter().zip(slices) {
+        // Not the median, because preemption and a busy sibling of the core only ever add time.
+        // Not the least, because threads that happen not to overlap do not contend.
+        slices.sort_by(f64::total_cmp);
+        run.record(case, slices[ROUNDS / 4]);
     }
     run
 }

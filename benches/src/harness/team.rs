@@ -1,11 +1,10 @@
 //! Pinned threads that start together.
 
+use std::hint;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, ScopedJoinHandle};
 use std::time::{Duration, Instant};
-
-use crossbeam_utils::Backoff;
 
 use super::host;
 
@@ -30,10 +29,7 @@ pub fn timed<I: Send, J: FnOnce()>(
         }));
         unready.fetch_sub(1, Relaxed);
         let job = job.unwrap_or_else(|panic| resume_unwind(panic));
-        let backoff = Backoff::new();
-        while unready.load(Relaxed) != 0 {
-            backoff.snooze();
-        }
+        spin_until(|| unready.load(Relaxed) == 0);
         let start = Instant::now();
         job();
         (start, Instant::now())
@@ -46,6 +42,22 @@ pub fn timed<I: Send, J: FnOnce()>(
     });
     let (start, end) = span.expect("there is a thread to time");
     end - start
+}
+
+/// Waits for another thread of the team.
+///
+/// It yields only after a millisecond or so, in case they share a CPU. An early yield would hand a
+/// whole time slice to any other process, and that would be timed.
+#[inline]
+pub fn spin_until(mut done: impl FnMut() -> bool) {
+    let mut spins = 0u16;
+    while !done() {
+        hint::spin_loop();
+        spins = spins.wrapping_add(1);
+        if spins == 0 {
+            thread::yield_now();
+        }
+    }
 }
 
 /// Runs `job` on the CPU of [`timed`]'s first thread, for set-up that depends on where it runs.
