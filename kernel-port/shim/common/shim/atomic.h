@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Marked accesses and barriers. All are macros, so that a step has its caller's line. */
+#ifndef _SHIM_ATOMIC_H
+#define _SHIM_ATOMIC_H
+
+#define READ_ONCE(x)			shim_load(&(x), SHIM_RELAXED)
+#define WRITE_ONCE(x, v)		shim_store(&(x), v, SHIM_RELAXED)
+#define smp_load_acquire(p)		shim_load(p, SHIM_ACQUIRE)
+#define smp_store_release(p, v)		shim_store(p, v, SHIM_RELEASE)
+#define smp_store_mb(x, v)		({ WRITE_ONCE(x, v); smp_mb(); })
+
+/* C11 has no fence for loads or stores alone, so these two are stronger than the kernel's. */
+#define smp_rmb()			shim_fence(SHIM_ACQUIRE)
+#define smp_wmb()			shim_fence(SHIM_RELEASE)
+#define smp_mb()			shim_fence(SHIM_FULL)
+#define smp_acquire__after_ctrl_dep	smp_rmb
+#define smp_mb__before_atomic		smp_mb
+#define smp_mb__after_atomic		smp_mb
+#define smp_mb__after_spinlock		smp_mb
+
+/* A compiler barrier acts as smp_mb() towards a CPU that interrupts all the others. */
+#define barrier()			shim_light_barrier()
+#define kick_all_cpus_sync()		shim_heavy_barrier()
+#define cpu_relax()			shim_relax()
+
+#define __shim_cond_load(p, condition, order) ({		\
+	typeof(shim_load(p, order)) VAL;			\
+	while (VAL = shim_load(p, order), !(condition))		\
+		cpu_relax();					\
+	VAL;							\
+})
+#define smp_cond_load_relaxed(p, c)	__shim_cond_load(p, c, SHIM_RELAXED)
+#define smp_cond_load_acquire(p, c)	__shim_cond_load(p, c, SHIM_ACQUIRE)
+
+#define __shim_try_cmpxchg(p, old, new, order) ({		\
+	__auto_type _old = (old);				\
+	__auto_type _wanted = *_old;				\
+	__auto_type _found = shim_cmpxchg(p, _wanted, new, order); \
+	if (_found != _wanted)					\
+		*_old = _found;					\
+	_found == _wanted;					\
+})
+
+#define xchg(p, v)				shim_rmw(XCHG, p, v, SHIM_FULL)
+#define cmpxchg(p, old, new)			shim_cmpxchg(p, old, new, SHIM_FULL)
+#define try_cmpxchg(p, old, new)		__shim_try_cmpxchg(p, old, new, SHIM_FULL)
+#define cmpxchg64				cmpxchg
+#define try_cmpxchg64				try_cmpxchg
+#define xchg_relaxed(p, v)			shim_rmw(XCHG, p, v, SHIM_RELAXED)
+#define cmpxchg_relaxed(p, old, new)		shim_cmpxchg(p, old, new, SHIM_RELAXED)
+#define try_cmpxchg_relaxed(p, old, new)	__shim_try_cmpxchg(p, old, new, SHIM_RELAXED)
+#define cmpxchg64_relaxed			cmpxchg_relaxed
+#define try_cmpxchg64_relaxed			try_cmpxchg_relaxed
+#define xchg_acquire(p, v)			shim_rmw(XCHG, p, v, SHIM_ACQUIRE)
+#define cmpxchg_acquire(p, old, new)		shim_cmpxchg(p, old, new, SHIM_ACQUIRE)
+#define try_cmpxchg_acquire(p, old, new)	__shim_try_cmpxchg(p, old, new, SHIM_ACQUIRE)
+#define cmpxchg64_acquire			cmpxchg_acquire
+#define try_cmpxchg64_acquire			try_cmpxchg_acquire
+#define xchg_release(p, v)			shim_rmw(XCHG, p, v, SHIM_RELEASE)
+#define cmpxchg_release(p, old, new)		shim_cmpxchg(p, old, new, SHIM_RELEASE)
+#define try_cmpxchg_release(p, old, new)	__shim_try_cmpxchg(p, old, new, SHIM_RELEASE)
+#define cmpxchg64_release			cmpxchg_release
+#define try_cmpxchg64_release			try_cmpxchg_release
+#define cmpxchg_local(p, old, new)		shim_cmpxchg(p, old, new, SHIM_LOCAL)
+#define try_cmpxchg_local(p, old, new)		__shim_try_cmpxchg(p, old, new, SHIM_LOCAL)
+#define cmpxchg64_local				cmpxchg_local
+#define try_cmpxchg64_local			try_cmpxchg_local
+
+#endif /* _SHIM_ATOMIC_H */

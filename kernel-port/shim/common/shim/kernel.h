@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Every stand-in for a kernel header includes this. The include path chooses the backend. */
+#ifndef _SHIM_KERNEL_H
+#define _SHIM_KERNEL_H
+
+#include <shim/base.h>
+#include <shim/backend.h>
+
+#include <shim/atomic.h>
+#include <shim/atomic_t.h>
+#include <shim/bitops.h>
+#include <shim/context.h>
+#include <shim/locks.h>
+#include <shim/memory.h>
+#include <shim/percpu.h>
+#include <shim/rcu.h>
+#include <shim/wait.h>
+
+#endif /* _SHIM_KERNEL_H */

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Spinlocks and mutexes. */
+#ifndef _SHIM_LOCKS_H
+#define _SHIM_LOCKS_H
+
+typedef struct { u32 word; } raw_spinlock_t;
+typedef raw_spinlock_t spinlock_t;
+struct mutex { u32 word; };
+
+#define DEFINE_RAW_SPINLOCK(name)	raw_spinlock_t name
+#define DEFINE_SPINLOCK(name)		spinlock_t name
+#define DEFINE_MUTEX(name)		struct mutex name
+
+#define spin_lock_init(l)		((void)((l)->word = 0))
+#define spin_lock(l)			({ preempt_disable(); shim_lock(&(l)->word); })
+#define spin_unlock(l)			({ shim_unlock(&(l)->word); preempt_enable(); })
+#define spin_trylock(l) \
+	({ preempt_disable(); shim_trylock(&(l)->word) || (preempt_enable(), false); })
+#define spin_lock_bh(l)			({ local_bh_disable(); spin_lock(l); })
+#define spin_unlock_bh(l)		({ spin_unlock(l); local_bh_enable(); })
+#define spin_lock_irq(l)		({ local_irq_disable(); spin_lock(l); })
+#define spin_unlock_irq(l)		({ spin_unlock(l); local_irq_enable(); })
+#define spin_lock_irqsave(l, f)		({ local_irq_save(f); spin_lock(l); })
+#define spin_unlock_irqrestore(l, f)	({ spin_unlock(l); local_irq_restore(f); })
+#define spin_trylock_irqsave(l, f) \
+	({ local_irq_save(f); spin_trylock(l) || (local_irq_restore(f), false); })
+
+#define raw_spin_lock_init		spin_lock_init
+#define raw_spin_lock			spin_lock
+#define raw_spin_unlock			spin_unlock
+#define raw_spin_trylock		spin_trylock
+#define raw_spin_lock_irq		spin_lock_irq
+#define raw_spin_unlock_irq		spin_unlock_irq
+#define raw_spin_lock_irqsave		spin_lock_irqsave
+#define raw_spin_unlock_irqrestore	spin_unlock_irqrestore
+#define raw_spin_trylock_irqsave	spin_trylock_irqsave
+
+#define might_sleep()			shim_might_sleep()
+#define mutex_init			spin_lock_init
+#define mutex_destroy(l)		((void)(l))
+#define mutex_lock(l)			({ might_sleep(); shim_lock(&(l)->word); })
+#define mutex_trylock(l)		shim_trylock(&(l)->word)
+#define mutex_unlock(l)			shim_unlock(&(l)->word)
+#define lockdep_assert_held(l)		((void)(l))
+
+#endif /* _SHIM_LOCKS_H */

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* What the user-space backend needs from the C library. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <shim/base.h>
+#include <shim/backend.h>
+
+__thread struct shim_script shim_script = { .cpu = -1, .fail_after = -1 };
+
+struct shim_script *shim_own_script(void)
+{
+	return &shim_script;
+}
+
+unsigned int shim_real_cpu(void)
+{
+	return max(sched_getcpu(), 0);
+}
+
+unsigned int shim_cpus(void)
+{
+	return shim_script.cpus ?: sysconf(_SC_NPROCESSORS_CONF);
+}
+
+void shim_fail(const char *why)
+{
+	fprintf(stderr, "%s\n", why);
+	abort();
+}
+
+static void *allocate(size_t size, size_t align)
+{
+	void *memory;
+
+	if (shim_script.fail_after >= 0 && shim_script.fail_after-- == 0)
+		return NULL;
+	if (size > INT_MAX || posix_memalign(&memory, align, size ?: 1))
+		return NULL;
+	shim_script.live++;
+	return memory;
+}
+
+void *shim_alloc(size_t size, bool zero)
+{
+	void *memory = allocate(size, min_t(size_t, max(size & -size, sizeof(void *)), 4096));
+
+	return memory ? shim_memset(memory, zero ? 0 : 0xa5, size) : NULL;
+}
+
+void shim_free(const void *memory)
+{
+	shim_script.live -= !!memory;
+	free((void *)memory);
+}
+
+void *shim_alloc_percpu(size_t size)
+{
+	unsigned int cpu, cpus = shim_cpus();
+	void *memory = NULL;
+
+	if (size <= SHIM_PER_CPU_UNIT)
+		memory = allocate((size_t)cpus * SHIM_PER_CPU_UNIT, SMP_CACHE_BYTES);
+	for (cpu = 0; memory && cpu < cpus; cpu++)
+		shim_memset(shim_percpu(memory, cpu), 0, size);
+	return memory;
+}
+
+void shim_free_percpu(void *memory)
+{
+	shim_free(memory);
+}
+
+void shim_delay(unsigned long ms)
+{
+	usleep(ms * 1000);
+}
+
+struct deferred {
+	void (*fn)(void *argument);
+	void *argument;
+	unsigned long ms;
+};
+
+static void *run_deferred(void *pointer)
+{
+	struct deferred work = *(struct deferred *)pointer;
+
+	free(pointer);
+	shim_delay(work.ms);
+	work.fn(work.argument);
+	return NULL;
+}
+
+/* Each piece of work gets a thread of its own. */
+void shim_defer(void (*fn)(void *), void *argument, unsigned long ms)
+{
+	struct deferred *work = malloc(sizeof(*work));
+	pthread_t thread;
+
+	if (!work)
+		shim_fail("no memory for deferred work");
+	*work = (struct deferred){ fn, argument, ms };
+	if (pthread_create(&thread, NULL, run_deferred, work))
+		shim_fail("no thread for deferred work");
+	pthread_detach(thread);
+}
