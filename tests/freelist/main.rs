@@ -6,6 +6,8 @@
 mod common;
 
 mod building;
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+mod c;
 mod dropping;
 mod interrupted;
 mod layout;

@@ -66,6 +66,12 @@ impl Freelist {
         Ok(Self { api, list, full })
     }
 
+    /// The list, for the calls of [`freelist_raw`](crate::freelist_raw).
+    #[must_use]
+    pub fn as_raw(&self) -> *const crate::freelist_raw::List {
+        self.list.cast()
+    }
+
     /// `ks_freelist_try_add` of a new object.
     pub fn try_add(&self, value: u64) -> Result<(), i32> {
         // SAFETY: the list is live, by the destroy calls' condition.

@@ -6,6 +6,7 @@
 //! backend, and hand its table to the same wrappers.
 
 pub mod freelist;
+pub mod freelist_raw;
 pub mod script;
 
 use std::path::{Path, PathBuf};

@@ -1,0 +1,8 @@
+//! The C header, built for user space.
+
+mod against_rust;
+mod building;
+mod concurrent;
+mod pool;
+mod teardown;
+mod wrong_puts;
