@@ -27,7 +27,8 @@ static int create(struct ks_freelist **list, u32 capacity, bool full)
 		return -ENOMEM;
 	if (full)
 		err = ks_freelist_init_inline(fl, capacity,
-					      KS_FREELIST_OBJECTS(struct object, node, .init = number),
+					      KS_FREELIST_OBJECTS(struct object, node,
+								  .init = number),
 					      GFP_KERNEL);
 	else
 		err = ks_freelist_init(fl, capacity, GFP_KERNEL);
@@ -111,16 +112,16 @@ static void destroy_async(struct ks_freelist *fl, bool full)
 }
 
 const struct {
-	typeof(&create) create;
-	typeof(&try_add) try_add;
-	typeof(&get) get;
-	typeof(&get_batch) get_batch;
-	typeof(&put) put;
-	typeof(&replace) replace;
-	typeof(&free_estimate) free_estimate;
-	typeof(&misses) misses;
-	typeof(&destroy) destroy;
-	typeof(&destroy_async) destroy_async;
+	typeof(create) *create;
+	typeof(try_add) *try_add;
+	typeof(get) *get;
+	typeof(get_batch) *get_batch;
+	typeof(put) *put;
+	typeof(replace) *replace;
+	typeof(free_estimate) *free_estimate;
+	typeof(misses) *misses;
+	typeof(destroy) *destroy;
+	typeof(destroy_async) *destroy_async;
 } ks_glue_freelist = {
 	create, try_add, get, get_batch, put, replace, free_estimate, misses, destroy,
 	destroy_async,
