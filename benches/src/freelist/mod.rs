@@ -16,6 +16,7 @@ const OBJECTS: usize = 1_000;
 const FLOOR: &str = "floor";
 
 const GET_AND_PUT: &str = "get and put";
+const UNSHARED: &str = "get and put, a list each";
 const UNEVEN: &str = "get and put, uneven shares";
 const HELD_4: &str = "4 held";
 const HELD_64: &str = "64 held";
@@ -103,10 +104,12 @@ fn add_cases(suite: &mut Suite, host: &Host) {
         }
     }
     if host.threads.contains(&2) {
+        let load = native(Pattern::GetAndPut, 2);
+        suite.case(UNSHARED, 2, OURS, move || load.unshared::<Kslots>());
         // Only CPU 0 has the larger stride, and the others take a longer way to find theirs.
         let load = Workload {
             capacity: Native::cpus() * IN_FLIGHT + 1,
-            ..native(Pattern::GetAndPut, 2)
+            ..load
         };
         Cases(suite, UNEVEN, load).visit::<Kslots>();
     }
@@ -143,6 +146,11 @@ fn add_speed_targets(suite: &mut Suite, host: &Host) {
     let name = format!("{GET_AND_PUT}, 2T: share of the floor's scaling");
     suite.target(name, Goal::AtLeast(0.95), |run| {
         run.scaling(GET_AND_PUT, 2, FLOOR)
+    });
+    // Tells a miss of that target that is the host's doing from one that comes of sharing.
+    let name = format!("{GET_AND_PUT}, 2T: speed over that with a list each");
+    suite.target(name, Goal::Report, |run| {
+        Some(run.ns(UNSHARED, 2, OURS)? / run.ns(GET_AND_PUT, 2, OURS)?)
     });
     let name = format!("{GET_AND_PUT}, 2T: speed over ArrayQueue's");
     suite.target(name, Goal::AtLeast(3.0), |run| {

@@ -56,6 +56,13 @@ impl Workload {
         Box::new(move |count| run(&pool, self.threads, count))
     }
 
+    /// Get and put with a pool for each thread: the same instructions, and nothing to share.
+    pub(super) fn unshared<P: Pool>(self) -> impl FnMut(u64) -> Duration {
+        let pool = |_| CachePadded::new(P::new(self.capacity, self.cpus));
+        let pools: Vec<_> = (0..self.threads).map(pool).collect();
+        move |count| timed(&pools, |pool| move || get_and_put_loop::<P>(pool, count))
+    }
+
     /// Leaves the objects that the first thread would come to last, which is the worst case.
     fn leave<P: Pool>(self, pool: &P, left: usize) {
         on_first_cpu(|| {

@@ -9,6 +9,7 @@ mod table;
 mod team;
 
 use std::env;
+use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
@@ -36,12 +37,17 @@ struct TableOptions {
     bench: bool,
 }
 
-/// The whole `main` of a benchmark.
-///
-/// # Errors
-///
-/// If `KSLOTS_THREADS` is malformed, or under `--check` if a target is missed or not measured.
-pub fn main(suite: fn(&Host) -> Suite) -> Result<()> {
+/// The whole `main` of a benchmark. It fails if `KSLOTS_THREADS` is malformed, or under `--check`
+/// if a target is missed or not measured.
+pub fn main(suite: fn(&Host) -> Suite) -> ExitCode {
+    if let Err(error) = run(suite) {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+fn run(suite: fn(&Host) -> Suite) -> Result<()> {
     let host = Host::detect()?;
     let mut suite = suite(&host);
     if !env::args_os().any(|argument| argument == "--table") {

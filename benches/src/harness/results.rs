@@ -1,6 +1,7 @@
 //! Timing every case of a suite, interleaved, and judging the targets by those times.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -96,10 +97,11 @@ fn measure_once(cases: &[Case]) -> Run {
     let mut runners: Vec<Runner> = cases.iter().map(|case| (case.build)()).collect();
     let mut counts: Vec<u64> = runners.iter_mut().map(operations_in_a_slice).collect();
     let mut slices = vec![Vec::new(); cases.len()];
-    for _ in 0..ROUNDS {
-        for ((runner, count), slices) in runners.iter_mut().zip(&mut counts).zip(&mut slices) {
-            let took = runner(*count);
-            slices.push(took.as_nanos() as f64 / *count as f64);
+    for round in 0..ROUNDS {
+        for case in shuffled(cases.len(), round) {
+            let count = &mut counts[case];
+            let took = runners[case](*count);
+            slices[case].push(took.as_nanos() as f64 / *count as f64);
             // Noise can make the first count too small, and a short slice is mostly its start.
             if took < SLICE / 2 {
                 *count *= 2;
@@ -114,6 +116,14 @@ fn measure_once(cases: &[Case]) -> Run {
         run.record(case, slices[ROUNDS / 4]);
     }
     run
+}
+
+/// An order for each round, so that no case always runs in the wake of the same one.
+fn shuffled(cases: usize, round: usize) -> Vec<usize> {
+    let hasher = BuildHasherDefault::<DefaultHasher>::default();
+    let mut order: Vec<usize> = (0..cases).collect();
+    order.sort_by_key(|&case| hasher.hash_one((round, case)));
+    order
 }
 
 /// Also warms the runner up.
@@ -174,10 +184,13 @@ mod tests {
     }
 
     #[test]
-    fn contenders_take_turns() {
+    fn contenders_take_turns_in_a_changing_order() {
         let (suite, calls) = scripted(&[(1, "a", 1), (1, "b", 1)]);
         measure_once(&suite.cases);
-        assert!(calls.borrow().ends_with(&["a", "b"].repeat(ROUNDS)));
+        let calls = calls.borrow();
+        let rounds: Vec<_> = calls.rchunks(2).take(ROUNDS).collect();
+        assert!(rounds.iter().all(|round| round[0] != round[1]));
+        assert!(rounds.iter().any(|round| round[0] != rounds[0][0]));
     }
 
     #[test]

@@ -73,6 +73,7 @@ fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
 
 fn number(figure: f64) -> String {
     let decimals = match figure.abs() {
+        f64::MIN_POSITIVE..0.01 => 4,
         ..10.0 => 2,
         ..100.0 => 1,
         _ => 0,
