@@ -8,7 +8,7 @@
 pub(super) struct Geometry {
     pub(super) capacity: usize,
     pub(super) cpus: usize,
-    /// How many strides are wide; all, if they are of one size, since the wide are found fastest.
+    /// How many strides are wide. If all are of one size, all count as wide: that path is shorter.
     pub(super) wide: usize,
     /// The bytes in a wide stride.
     wide_size: usize,
