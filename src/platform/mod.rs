@@ -8,16 +8,19 @@
 //! same addresses on every platform, and can be built in a `const`.
 
 mod atomic;
+mod barrier;
 #[cfg(feature = "alloc")]
 mod block;
+mod lock;
 #[cfg(all(feature = "std", target_os = "linux"))]
 #[path = "linux.rs"]
 mod os;
 #[cfg(not(all(feature = "std", target_os = "linux")))]
 #[path = "portable.rs"]
 mod os;
+mod sleep;
 
-use core::sync::atomic::{self as core_atomic, Ordering};
+use core::sync::atomic::{self as core_atomic, AtomicU32, AtomicU64, Ordering};
 #[cfg(feature = "alloc")]
 use core::{alloc::Layout, ptr::NonNull};
 
@@ -106,7 +109,7 @@ pub unsafe trait Platform: 'static {
 
     /// Adds with wrapping, and returns the old value.
     #[inline(always)]
-    fn fetch_add(atomic: &core_atomic::AtomicU64, value: u64, order: Ordering) -> u64 {
+    fn fetch_add(atomic: &AtomicU64, value: u64, order: Ordering) -> u64 {
         atomic.fetch_add(value, order)
     }
 
@@ -114,6 +117,59 @@ pub unsafe trait Platform: 'static {
     #[inline(always)]
     fn fence(order: Ordering) {
         core_atomic::fence(order);
+    }
+
+    /// The cheap half of a barrier pair: towards a [`heavy_barrier`](Self::heavy_barrier) it acts
+    /// as a full fence. Two light barriers order nothing between threads.
+    #[inline(always)]
+    fn light_barrier() {
+        barrier::light();
+    }
+
+    /// The dear half: as if every thread made a full fence. It may sleep.
+    fn heavy_barrier() {
+        barrier::heavy();
+    }
+
+    /// Marks one turn of a loop that waits for another thread.
+    #[inline(always)]
+    fn relax() {
+        core::hint::spin_loop();
+    }
+
+    /// Takes the lock that `word` stands for, and may sleep. The word is 0 while it is free.
+    #[inline]
+    fn lock(word: &AtomicU32) {
+        lock::lock(word);
+    }
+
+    /// Takes that lock if it is free, and never waits.
+    #[inline]
+    fn try_lock(word: &AtomicU32) -> bool {
+        lock::try_lock(word)
+    }
+
+    /// Releases that lock.
+    #[inline]
+    fn unlock(word: &AtomicU32) {
+        lock::unlock(word);
+    }
+
+    /// Sleeps until woken, unless `word` no longer holds `expected`. Returns false only if the
+    /// deadline has passed; it may return true for no reason.
+    #[cfg(feature = "std")]
+    fn wait(word: &AtomicU32, expected: u32, deadline: Option<std::time::Instant>) -> bool {
+        let left = deadline.map(|end| end.saturating_duration_since(std::time::Instant::now()));
+        left.is_none_or(|left| !left.is_zero()) && {
+            sleep::wait(word, expected, left);
+            true
+        }
+    }
+
+    /// Wakes at most this many of the threads that wait on `word`. It never waits itself.
+    #[cfg(feature = "std")]
+    fn wake(word: &AtomicU32, sleepers: u32) {
+        sleep::wake(word, sleepers);
     }
 
     /// Announces a plain read of `len` bytes, for a race detector.

@@ -1,0 +1,52 @@
+//! Native sleeping on a word: a futex on Linux, and polling elsewhere.
+
+use core::sync::atomic::AtomicU32;
+use core::time::Duration;
+
+#[cfg(all(feature = "std", target_os = "linux"))]
+fn futex(word: &AtomicU32, operation: libc::c_int, value: u32, timeout: Option<&libc::timespec>) {
+    let timeout = timeout.map_or(core::ptr::null(), core::ptr::from_ref);
+    // SAFETY: both pointers are valid or null. `errno` is restored because a signal handler may
+    // wake a sleeper, and must not change it.
+    unsafe {
+        let errno = *libc::__errno_location();
+        libc::syscall(
+            libc::SYS_futex,
+            word.as_ptr(),
+            operation | libc::FUTEX_PRIVATE_FLAG,
+            value,
+            timeout,
+        );
+        *libc::__errno_location() = errno;
+    }
+}
+
+#[cfg(all(feature = "std", target_os = "linux"))]
+pub(super) fn wait(word: &AtomicU32, expected: u32, limit: Option<Duration>) {
+    let limit = limit.map(|limit| {
+        // SAFETY: all zeroes is a valid time. Some targets have padding fields, so no literal fits all.
+        let mut time: libc::timespec = unsafe { core::mem::zeroed() };
+        time.tv_sec = limit.as_secs().min(i32::MAX as u64) as _;
+        time.tv_nsec = limit.subsec_nanos() as _;
+        time
+    });
+    futex(word, libc::FUTEX_WAIT, expected, limit.as_ref());
+}
+
+#[cfg(all(feature = "std", target_os = "linux"))]
+pub(super) fn wake(word: &AtomicU32, sleepers: u32) {
+    if sleepers > 0 {
+        futex(word, libc::FUTEX_WAKE, sleepers.min(i32::MAX as u32), None);
+    }
+}
+
+#[cfg(not(all(feature = "std", target_os = "linux")))]
+pub(super) fn wait(_word: &AtomicU32, _expected: u32, _limit: Option<Duration>) {
+    #[cfg(feature = "std")]
+    std::thread::sleep(Duration::from_micros(50));
+    #[cfg(not(feature = "std"))]
+    core::hint::spin_loop();
+}
+
+#[cfg(not(all(feature = "std", target_os = "linux")))]
+pub(super) fn wake(_word: &AtomicU32, _sleepers: u32) {}
