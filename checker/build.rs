@@ -1,0 +1,6 @@
+//! The shim is embedded in the checker, so a file added to it must cause a rebuild.
+
+fn main() {
+    println!("cargo::rerun-if-changed=shim/common");
+    println!("cargo::rerun-if-changed=shim/checker");
+}

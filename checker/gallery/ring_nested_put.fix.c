@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+/*
+ * A ring that one CPU fills and any CPU reads. A put reserves an entry, writes
+ * it, and publishes how far the ring is written.
+ * Fix: only the outermost put publishes, and it does so for the nested ones too.
+ */
+#include <kslots/check.h>
+
+static int ring[2];
+static local_t reserved;
+static long published;
+
+static void put(int value)
+{
+	unsigned long flags;
+	long entry;
+
+	local_irq_save(flags);
+	entry = local_inc_return(&reserved) - 1;
+	WRITE_ONCE(ring[entry], value);
+	if (entry == READ_ONCE(published)) {
+		do {
+			entry = local_read(&reserved);
+			smp_store_release(&published, entry);
+		} while (entry != local_read(&reserved));
+	}
+	local_irq_restore(flags);
+}
+
+KS_THREAD(writer, 0) { put(1); }
+KS_NMI(sample, writer) { put(2); }
+
+KS_THREAD(reader, 1)
+{
+	long entry, end = smp_load_acquire(&published);
+
+	for (entry = 0; entry < end; entry++)
+		ks_assert(READ_ONCE(ring[entry]) != 0);
+}
+
+KS_FINALLY() { ks_assert(published == 2); }

@@ -1,0 +1,143 @@
+//! The model that a C file declares with `<kslots/check.h>`.
+
+use std::ffi::{CStr, c_char, c_int, c_long};
+use std::ptr;
+use std::rc::Rc;
+
+use super::build::Library;
+use super::{Globals, host};
+use crate::Model;
+use crate::execution::{Context, Promise, calls};
+use crate::model::Effect;
+
+/// `enum ks_declaration_kind`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
+#[expect(dead_code, reason = "the C constructs these")]
+enum Kind {
+    Setup,
+    Thread,
+    Softirq,
+    Irq,
+    Nmi,
+    Migration,
+    AllocationFailure,
+    Finally,
+    Progress,
+    Require,
+    Cpus,
+}
+
+/// `struct ks_declaration`.
+#[repr(C)]
+struct Declaration {
+    kind: Kind,
+    order: c_int,
+    name: *const c_char,
+    /// The function of the thread or handler that this is about.
+    subject: Option<extern "C-unwind" fn()>,
+    number: c_long,
+    body: Option<extern "C-unwind" fn()>,
+}
+
+impl Declaration {
+    fn name(&self) -> &'static str {
+        // SAFETY: the header's macros put a string literal here, and the library stays loaded.
+        unsafe { CStr::from_ptr(self.name) }
+            .to_str()
+            .unwrap_or("(not UTF-8)")
+    }
+
+    fn number(&self) -> Result<usize, String> {
+        usize::try_from(self.number)
+            .map_err(|_| format!("{} has the negative number {}", self.name(), self.number))
+    }
+
+    fn is_about(&self, other: &Self) -> bool {
+        self.subject
+            .zip(other.body)
+            .is_some_and(|(subject, body)| ptr::fn_addr_eq(subject, body))
+    }
+
+    /// Its body, under whatever promise of progress is declared for it.
+    fn runner(&self, all: &[&Self]) -> impl Fn(&()) + use<> {
+        let promise = all
+            .iter()
+            .find(|other| other.kind == Kind::Progress && other.is_about(self));
+        let (promise, body) = (
+            promise.map(|p| Promise::new(p.number.try_into().ok())),
+            self.body,
+        );
+        move |()| match (body, promise) {
+            (Some(body), Some(promise)) => calls::promising(promise, || body()),
+            (Some(body), None) => body(),
+            (None, _) => {}
+        }
+    }
+}
+
+pub(super) fn model(name: String, library: &Library) -> Result<Model<()>, String> {
+    let [start, end] = library.layout()?.declarations;
+    let count = (end - start) / size_of::<&Declaration>();
+    let first = ptr::with_exposed_provenance::<&'static Declaration>(start);
+    // SAFETY: the section holds pointers to declarations, and nothing else.
+    let mut all: Vec<_> = (0..count)
+        .map(|index| unsafe { first.add(index).read() })
+        .collect();
+    all.sort_by_key(|declaration| declaration.order);
+    let of_kind = |kind| {
+        all.iter()
+            .copied()
+            .filter(move |declaration| declaration.kind == kind)
+    };
+    if of_kind(Kind::Thread).next().is_none() {
+        return Err(
+            "it declares no thread: include <kslots/check.h> and use KS_THREAD(name, cpu)".into(),
+        );
+    }
+
+    let globals = Rc::new(Globals::new(library)?);
+    let (per_cpu, setups) = (
+        globals.per_cpu(),
+        of_kind(Kind::Setup)
+            .map(|d| d.runner(&all))
+            .collect::<Vec<_>>(),
+    );
+    let mut model = Model::new(name, move || {
+        host::copy_per_cpu(per_cpu.clone());
+        setups.iter().for_each(|setup| setup(&()));
+    });
+    model.program.globals = Some(globals);
+    for thread in of_kind(Kind::Thread) {
+        model = model.thread(thread.number()?, thread.runner(&all));
+        model.program.threads.last_mut().expect("just added").name = thread.name().into();
+    }
+    for declaration in &all {
+        let interrupt = |context| {
+            let handler = declaration.runner(&all);
+            Effect::Interrupt(context, Box::new(move |_| handler(&())))
+        };
+        let (label, effect) = match declaration.kind {
+            Kind::Softirq => ("softirq", interrupt(Context::Softirq)),
+            Kind::Irq => ("IRQ", interrupt(Context::Irq)),
+            Kind::Nmi => ("NMI", interrupt(Context::Nmi)),
+            Kind::Migration => ("migration of", Effect::Migration(declaration.number()?)),
+            Kind::AllocationFailure => ("allocation failure of", Effect::AllocationFailure),
+            kind => {
+                model = match kind {
+                    Kind::Finally => model.finally(declaration.runner(&all)),
+                    Kind::Require => model.require(declaration.name()),
+                    Kind::Cpus => model.cpus(declaration.number()?),
+                    _ => model,
+                };
+                continue;
+            }
+        };
+        let name = format!("{label} {}", declaration.name());
+        let thread = of_kind(Kind::Thread).position(|thread| declaration.is_about(thread));
+        let thread = thread.ok_or_else(|| format!("the {name} must name a KS_THREAD"))?;
+        model = model.event(&name, effect);
+        model.program.events.last_mut().expect("just added").thread = thread;
+    }
+    Ok(model)
+}

@@ -1,0 +1,93 @@
+//! Kernel-style C under the checker.
+//!
+//! The C is built unchanged, as a shared library, against stand-ins for `<linux/...>` whose macros
+//! call the checker. The compiler's thread-sanitizer instrumentation reports its plain accesses.
+//! This needs Linux, and gcc or clang as `$CC` or `cc`.
+
+mod build;
+mod declarations;
+mod host;
+mod symbols;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+pub(crate) use self::symbols::{Globals, source_line};
+use crate::{Failure, FailureKind, Model};
+
+/// A C file, and how to compile it.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Source {
+    file: PathBuf,
+    flags: Vec<OsString>,
+}
+
+impl Source {
+    /// The file at this path.
+    pub fn new(file: impl Into<PathBuf>) -> Self {
+        Self {
+            file: file.into(),
+            flags: Vec::new(),
+        }
+    }
+
+    /// Searches this directory for headers, after the stand-ins.
+    pub fn include(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.flags.extend(["-I".into(), directory.into().into()]);
+        self
+    }
+
+    /// Defines a macro, given as `NAME` or `NAME=VALUE`.
+    pub fn define(mut self, definition: impl Into<OsString>) -> Self {
+        self.flags.extend(["-D".into(), definition.into()]);
+        self
+    }
+
+    fn failure(&self, message: String) -> Failure {
+        Failure::new(
+            &self.file.display().to_string(),
+            FailureKind::Build,
+            message,
+        )
+    }
+
+    /// Builds the file, and returns its exported constant `name`, for Rust models to call into.
+    ///
+    /// Only fences are full barriers there: a value-returning atomic is an acquire and a release,
+    /// which is all that Rust and the kernel agree on. The library is never unloaded.
+    ///
+    /// # Errors
+    ///
+    /// If it does not build, or has no such symbol.
+    ///
+    /// # Safety
+    ///
+    /// The symbol is a `T`, whose functions are `extern "C-unwind"`. The C has no mutable globals.
+    pub unsafe fn export<T>(&self, name: &str) -> Result<&'static T, Failure> {
+        let library = build::build(self, false).map_err(|message| self.failure(message))?;
+        let address = library
+            .symbol::<T>(name)
+            .map_err(|message| self.failure(message))?;
+        // SAFETY: the caller's promise, and the library stays loaded.
+        Ok(unsafe { &*address })
+    }
+
+    /// Builds the file, and returns the model that it declares with `<kslots/check.h>`.
+    ///
+    /// Its globals are checked for races, and reset for each execution.
+    ///
+    /// # Errors
+    ///
+    /// If it does not build, or its declarations are wrong.
+    ///
+    /// # Safety
+    ///
+    /// Checking the model runs the C in this process, so it must not write through wild pointers.
+    pub unsafe fn model(&self) -> Result<Model<()>, Failure> {
+        let name = self.file.display().to_string();
+        build::build(self, true)
+            .and_then(|library| declarations::model(name, library))
+            .map_err(|message| self.failure(message))
+    }
+}

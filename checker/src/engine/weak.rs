@@ -1,0 +1,562 @@
+//! Schedules and stale reads under loom, with its gaps closed from outside.
+//!
+//! Each contended location is bound to a loom atomic, which holds the *name* of a store. The values
+//! are kept here, so any read-modify-write is one loom operation, whatever the location held when
+//! it was first touched.
+//!
+//! **No missed schedules.** To find what a store races with, loom looks at the atomic's last access
+//! alone, so the storing thread's own load hides every other thread's. Here every step also touches
+//! one *baton* atomic, so each step conflicts with the one before, and loom tries every thread at
+//! every point. The baton is never written, so it orders nothing.
+//!
+//! **No repeated states.** What loom knows after some steps follows from which store each read saw,
+//! and from the order of the stores to each location and of the full fences. When those have been
+//! met before, the execution *drains*: loom explores none of the rest, which only runs to its end.
+//!
+//! **Waiting.** A thread that stalls is parked until no other can run. If it could go on by then,
+//! the execution drains, because loom also tries its last read after the write that it was waiting
+//! for. So wake-ups add no ordering to anything that is explored.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst};
+
+use corosensei::{Coroutine, Yielder};
+use loom::sync::atomic::AtomicU32;
+use rustc_hash::FxHashMap;
+
+use super::{Count, Ending, Met, retire, take_stack};
+use crate::FailureKind;
+use crate::execution::memory::{Effect, Op, Place, STEP_LIMIT, directly};
+use crate::execution::{self, MAIN, MAX_THREADS, Mode, fail, guarded, with};
+use crate::step::{Order, Site};
+
+/// The name of no store, with which a compare-and-swap always fails.
+const NEVER: u32 = u32::MAX;
+/// The baton's index in the pool.
+const BATON: usize = 0;
+
+/// A contended location.
+#[derive(Default)]
+struct Binding {
+    /// An index in the pool.
+    atomic: usize,
+    /// The name and value of each store, in the order in which they ran. The first is named 0.
+    stores: Vec<(u32, u64)>,
+    /// For each thread, the last of `stores` that it has read or written.
+    reached: [usize; MAX_THREADS],
+    /// Loom may not know which store is the last, and must be let try each.
+    unordered: bool,
+}
+
+#[derive(Default)]
+struct Weak {
+    /// Creating an atomic counts as writing it, so all are created before any thread is.
+    pool: Vec<AtomicU32>,
+    pool_size: usize,
+    taken: usize,
+    bindings: FxHashMap<usize, Binding>,
+    last_fence: u32,
+    /// Reading its own advances a thread's clock, which loom's unsynchronized accesses do not.
+    clocks: Vec<loom::cell::UnsafeCell<()>>,
+    yielders: [Option<*const Yielder<(), ()>>; MAX_THREADS],
+    parked: [Option<loom::thread::Thread>; MAX_THREADS],
+    /// The threads that have touched the baton since the execution began to drain.
+    drained: [bool; MAX_THREADS],
+
+    /// The thread that took the last step.
+    last: usize,
+    preemptions: u8,
+    bound: Option<u8>,
+    met: Met,
+    /// The digest after each step of this execution, and past its steps so far, of the last one.
+    path: Vec<execution::Digest>,
+    depth: usize,
+    count: Count,
+}
+
+thread_local! {
+    static WEAK: RefCell<Weak> = RefCell::default();
+}
+
+/// Runs a loom operation, before which other threads may run.
+fn on<R>(atomic: usize, operation: impl FnOnce(&mut AtomicU32) -> R) -> R {
+    let me = with(|x| x.current);
+    // SAFETY: a loom atomic is a plain index into loom's own tables, so a copy names the same one.
+    let mut handle =
+        WEAK.with_borrow(|w| ManuallyDrop::new(unsafe { (&raw const w.pool[atomic]).read() }));
+    let result = operation(&mut handle);
+    resumed(me);
+    result
+}
+
+/// The thread runs again, unless the execution has failed meanwhile: then it is abandoned.
+fn resumed(me: usize) {
+    if with(|x| x.fault.is_some()) {
+        // SAFETY: `run` set the yielder, in the coroutine that is running now.
+        unsafe {
+            &*WEAK
+                .with_borrow(|w| w.yielders[me])
+                .expect("a running thread")
+        }
+        .suspend(());
+    }
+    with(|x| x.current = me);
+}
+
+/// Runs loom operations as part of the last one. Loom moves any race that they show back to it.
+fn without_choice<R>(operations: impl FnOnce() -> R) -> R {
+    loom::stop_exploring();
+    let result = operations();
+    loom::explore();
+    result
+}
+
+fn touch_baton() {
+    on(BATON, |baton| {
+        _ = baton.compare_exchange(NEVER, NEVER, Relaxed, Relaxed)
+    });
+}
+
+fn drain() {
+    loom::skip_branch();
+    with(|x| x.mode = Mode::Draining);
+}
+
+/// A step of a draining execution. Loom learns that a thread could have run at the last point that
+/// it explored only by seeing it race, so each thread touches the baton once more.
+pub(crate) fn draining_step() {
+    let me = with(|x| x.current);
+    if !WEAK.with_borrow_mut(|w| std::mem::replace(&mut w.drained[me], true)) {
+        touch_baton();
+    }
+}
+
+/// `Some` unless the execution is draining.
+fn exploring() -> Option<()> {
+    with(|x| x.mode == Mode::Loom).then_some(())
+}
+
+/// Ends a step that read the store `read`, and drains if all that can follow has been explored.
+fn end_step(read: u32) {
+    let is_new = WEAK.with_borrow_mut(|w| {
+        with(|x| {
+            x.thread().seen.add(read.into());
+            let last = std::mem::replace(&mut w.last, x.current);
+            let preempted =
+                last != x.current && !x.threads[last].finished && x.threads[last].stall.is_none();
+            w.preemptions = w.preemptions.saturating_add(preempted.into());
+
+            // Loom reaches a new branch by taking the last execution's steps again.
+            let state = x.state(w.bound.map(|_| x.current));
+            w.depth += 1;
+            if w.path.get(w.depth - 1) == Some(&state) {
+                return true;
+            }
+            w.path.truncate(w.depth - 1);
+            let is_new = match w.bound {
+                Some(bound) => w.preemptions <= bound && w.met.insert(state, w.preemptions),
+                None => w.met.insert(state, 0),
+            };
+            w.path.extend(is_new.then_some(state));
+            is_new
+        })
+    });
+    if !is_new {
+        drain();
+    }
+}
+
+/// Names a store or fence of the current thread, the same way in every execution.
+fn fresh_name() -> u32 {
+    with(|x| {
+        x.thread().writes += 1;
+        x.thread().writes << 8 | x.current as u32
+    })
+}
+
+fn note_order(earlier: u32, later: u32) {
+    with(|x| {
+        x.contents
+            .toggle(u64::from(earlier) << 32 | u64::from(later))
+    });
+}
+
+fn bound<R>(address: usize, act: impl FnOnce(&mut Binding) -> R) -> R {
+    WEAK.with_borrow_mut(|w| act(w.bindings.get_mut(&address).expect("a bound location")))
+}
+
+/// The location's atomic. `None` if the execution is draining.
+fn bind(address: usize) -> Option<usize> {
+    let atomic = WEAK.with_borrow_mut(|w| {
+        let take = || {
+            w.taken += 1;
+            Binding {
+                atomic: w.taken - 1,
+                ..Binding::default()
+            }
+        };
+        w.bindings.entry(address).or_insert_with(take).atomic
+    });
+    if must_restart() {
+        drain();
+    }
+    exploring().map(|()| atomic)
+}
+
+/// The latest store's name and value. Memory that was set without an atomic store starts afresh.
+///
+/// # Safety
+///
+/// The place is valid.
+unsafe fn latest(place: Place) -> (u32, u64) {
+    // SAFETY: the caller's promise.
+    let value = unsafe { directly(place, Op::Load) }.read;
+    bound(place.address, |binding| {
+        match binding.stores.last() {
+            None => binding.stores.push((0, value)),
+            Some(last) if last.1 != value => {
+                binding.stores.iter_mut().for_each(|store| store.1 = value)
+            }
+            Some(_) => {}
+        }
+        binding.stores[binding.stores.len() - 1]
+    })
+}
+
+/// # Safety
+///
+/// The place is valid.
+pub(crate) unsafe fn access(place: Place, op: Op, order: Order, site: Site) -> Effect {
+    let (me, is_load) = (with(|x| x.current), matches!(op, Op::Load));
+    // SAFETY: the caller's promise.
+    let explore = || unsafe {
+        let atomic = bind(place.address)?;
+        if is_load {
+            load(place, atomic, me, order)
+        } else {
+            modify(place, atomic, op, me, order)
+        }
+    };
+    catching_races(place.address, !is_load, site, explore).unwrap_or_else(|| {
+        drain();
+        draining_step();
+        // SAFETY: the caller's promise.
+        unsafe { directly(place, op) }
+    })
+}
+
+/// `None` if the execution must drain.
+///
+/// Loom lets a read-modify-write overwrite a store that it never read, which no hardware does. So
+/// no thread may see two stores against the order in which they ran; loom runs them in both.
+///
+/// # Safety
+///
+/// The place is valid.
+unsafe fn load(place: Place, atomic: usize, me: usize, order: Order) -> Option<Effect> {
+    let order = if order.promises() & Order::Acquire.promises() == 0 {
+        Relaxed
+    } else {
+        Acquire
+    };
+    // The load must be loom's point of choice, as it chooses the store to read too.
+    let name = on(atomic, |atomic| atomic.load(order));
+    exploring()?;
+    without_choice(touch_baton);
+    // SAFETY: the caller's promise.
+    let (newest, _) = unsafe { latest(place) };
+    let read = bound(place.address, |binding| {
+        let index = binding.stores.iter().position(|store| store.0 == name)?;
+        (index >= binding.reached[me]).then_some(())?;
+        binding.reached[me] = index;
+        Some(binding.stores[index].1)
+    })?;
+    end_step(name);
+    Some(Effect {
+        read,
+        wrote: None,
+        stale: name != newest,
+    })
+}
+
+/// `None` as for `load`.
+///
+/// # Safety
+///
+/// The place is valid.
+unsafe fn modify(place: Place, atomic: usize, op: Op, me: usize, order: Order) -> Option<Effect> {
+    touch_baton();
+    exploring()?;
+    // SAFETY: the caller's promise.
+    let latest = || unsafe { latest(place) };
+    let (name, is_rmw) = (fresh_name(), !matches!(op, Op::Store(_)));
+    let (last, stores) = loop {
+        let (last, value) = latest();
+        let stores = op.result(place, value).is_some();
+        // A compare-and-swap that fails orders nothing.
+        if stores && order == Order::Full {
+            full_fence();
+        }
+        let operation = |atomic: &mut AtomicU32| {
+            if !is_rmw {
+                atomic.store(
+                    name,
+                    if order == Order::Relaxed {
+                        Relaxed
+                    } else {
+                        Release
+                    },
+                );
+                return last;
+            }
+            let expected = if stores { last } else { NEVER };
+            atomic
+                .compare_exchange(expected, name, ordering(order), Relaxed)
+                .unwrap_or_else(|found| found)
+        };
+        let read = if is_rmw && bound(place.address, |binding| binding.unordered) {
+            // Other threads may run here too, and then the operation may have to be tried again.
+            let read = on(atomic, operation);
+            exploring()?;
+            without_choice(touch_baton);
+            read
+        } else {
+            without_choice(|| on(atomic, operation))
+        };
+        (read == latest().0).then_some(())?;
+        if read == last {
+            break (last, stores);
+        }
+    };
+    if stores && order == Order::Full {
+        full_fence();
+    }
+
+    // SAFETY: the caller's promise.
+    let effect = unsafe { directly(place, op) };
+    bound(place.address, |binding| {
+        binding.unordered |= !is_rmw && binding.reached[me] + 1 < binding.stores.len();
+        binding
+            .stores
+            .extend(effect.wrote.map(|value| (name, value)));
+        binding.reached[me] = binding.stores.len() - 1;
+    });
+    if stores {
+        note_order(last, name);
+    }
+    end_step(if is_rmw { last } else { NEVER });
+    Some(effect)
+}
+
+fn ordering(order: Order) -> Ordering {
+    match order {
+        Order::Relaxed => Relaxed,
+        Order::Acquire => Acquire,
+        Order::Release => Release,
+        _ => AcqRel,
+    }
+}
+
+fn full_fence() {
+    loom::sync::atomic::fence(SeqCst);
+    let name = fresh_name();
+    note_order(
+        WEAK.with_borrow_mut(|w| std::mem::replace(&mut w.last_fence, name)),
+        name,
+    );
+}
+
+pub(crate) fn fence(order: Order) {
+    if order != Order::Full {
+        return loom::sync::atomic::fence(ordering(order));
+    }
+    // To loom a fence is no step, and the first of two full ones is ordered before the second.
+    // As a step, it is tried both ways round.
+    touch_baton();
+    if exploring().is_some() {
+        full_fence();
+        end_step(NEVER);
+    }
+}
+
+/// Checks a plain access for races.
+pub(crate) fn plain(address: usize, write: bool, site: Site) {
+    let Some(atomic) = bind(address) else { return };
+    let me = with(|x| x.current);
+    WEAK.with_borrow(|w| w.clocks[me].with(|_| ()));
+    catching_races(address, write, site, || {
+        on(atomic, |atomic| {
+            if write {
+                atomic.with_mut(|_| ());
+            } else {
+                // SAFETY: loom checks this very claim, that no write races with the read.
+                unsafe { atomic.unsync_load() };
+            }
+        });
+    });
+}
+
+/// Loom reports a race by panicking in the later of the two accesses.
+fn catching_races<R>(address: usize, write: bool, site: Site, access: impl FnOnce() -> R) -> R {
+    let me = with(|x| x.current);
+    panic::catch_unwind(AssertUnwindSafe(access)).unwrap_or_else(|payload| {
+        let is_race = payload
+            .downcast_ref::<String>()
+            .is_some_and(|text| text.contains("Causality violation"));
+        if !is_race {
+            panic::resume_unwind(payload);
+        }
+        with(|x| x.current = me);
+        fail(
+            FailureKind::Race,
+            with(|x| x.describe_race(address, write, site)),
+        )
+    })
+}
+
+/// If every other thread is parked or finished, picks one to go on. True if that is the caller.
+fn hand_over(me: usize) -> bool {
+    let parked = WEAK.with_borrow(|w| w.parked.each_ref().map(Option::is_some));
+    if with(|x| (0..MAIN).any(|t| t != me && !parked[t] && !x.threads[t].finished)) {
+        return false;
+    }
+    let next = with(|x| {
+        (0..MAIN)
+            .find(|&thread| x.threads[thread].can_run())
+            .or_else(|| x.unstick())
+    });
+    let Some(next) = next else {
+        fail(FailureKind::Deadlock, String::new())
+    };
+    drain();
+    if let Some(thread) = WEAK.with_borrow_mut(|w| w.parked[next].take()) {
+        thread.unpark();
+    }
+    next == me
+}
+
+pub(crate) fn stall() {
+    let me = with(|x| x.current);
+    if !hand_over(me) {
+        let handle = loom::thread::current();
+        WEAK.with_borrow_mut(|w| w.parked[me] = Some(handle));
+        loom::thread::park();
+        resumed(me);
+    }
+}
+
+/// Unwinds out of loom, between two executions.
+struct Stop;
+
+/// Runs code of the model in a coroutine. Loom's own stacks are small, and loom can end a thread
+/// early only by unwinding it. False if the execution has failed.
+fn run(me: usize, code: impl FnOnce() + 'static) -> bool {
+    if with(|x| x.fault.is_none()) {
+        let mut coroutine = Coroutine::with_stack(take_stack(), move |yielder, ()| {
+            WEAK.with_borrow_mut(|w| w.yielders[me] = Some(yielder));
+            guarded(code);
+        });
+        coroutine.resume(());
+        retire(coroutine);
+    }
+    let failed = with(|x| x.fault.is_some());
+    if failed {
+        loom::skip_branch();
+        let parked = WEAK.with_borrow_mut(|w| std::mem::take(&mut w.parked));
+        parked
+            .iter()
+            .flatten()
+            .for_each(loom::thread::Thread::unpark);
+    }
+    !failed
+}
+
+fn run_thread(me: usize) {
+    run(me, move || {
+        with(|x| x.current = me);
+        execution::run_thread();
+        // The last to finish does the final check: joining would multiply the executions.
+        if with(|x| x.threads.iter().all(|thread| thread.finished)) {
+            execution::end();
+        } else {
+            hand_over(me);
+        }
+    });
+}
+
+fn must_restart() -> bool {
+    with(|x| x.survey.grew) || WEAK.with_borrow(|w| w.taken > w.pool.len())
+}
+
+fn run_execution() {
+    /// In words. Only loom's own frames are on it.
+    const STACK: usize = 0x1000;
+    if with(|x| x.fault.is_some()) || must_restart() || !WEAK.with_borrow_mut(|w| w.count.admit()) {
+        panic::resume_unwind(Box::new(Stop));
+    }
+    if !run(0, || execution::begin(Mode::Loom)) {
+        return;
+    }
+    let threads = with(|x| x.program.threads.len());
+    WEAK.with_borrow_mut(|w| {
+        w.pool.clear();
+        w.pool.resize_with(w.pool_size, AtomicU32::default);
+        w.clocks.clear();
+        w.clocks.resize_with(threads, Default::default);
+        w.bindings.clear();
+        (w.taken, w.last_fence, w.parked, w.drained) =
+            (BATON + 1, 0, Default::default(), Default::default());
+        (w.last, w.preemptions, w.depth) = (MAIN, 0, 0);
+    });
+    for thread in 1..threads {
+        let spawned = loom::thread::Builder::new()
+            .stack_size(STACK)
+            .spawn(move || run_thread(thread));
+        spawned.expect("loom's spawn cannot fail");
+    }
+    run_thread(0);
+}
+
+/// Explores executions with at most `bound` preemptions.
+pub(crate) fn explore(bound: Option<u8>, count: &mut Count) -> Ending {
+    // Every field is set, because the defaults come from the environment, and loom treats
+    // reaching a limit of time or permutations as a pass.
+    let mut builder = loom::model::Builder::new();
+    builder.max_threads = MAX_THREADS + 1;
+    builder.max_branches = 32 * MAX_THREADS * STEP_LIMIT as usize;
+    (
+        builder.max_duration,
+        builder.max_permutations,
+        builder.checkpoint_file,
+    ) = (None, None, None);
+    builder.preemption_bound = None;
+    (
+        builder.expect_explicit_explore,
+        builder.location,
+        builder.log,
+    ) = (false, false, false);
+
+    WEAK.with_borrow_mut(|w| {
+        w.pool_size = if w.taken > w.pool.len() {
+            w.taken + 4
+        } else {
+            w.taken.max(8)
+        };
+        (w.taken, w.count, w.bound, w.met) = (0, *count, bound, Met::default());
+        w.path.clear();
+    });
+    let stopped = panic::catch_unwind(AssertUnwindSafe(|| builder.check(run_execution))).err();
+    (*count, _) = WEAK.with_borrow_mut(|w| (w.count, std::mem::take(&mut w.met)));
+    if stopped.is_some_and(|payload| !payload.is::<Stop>()) {
+        guarded(|| panic::resume_unwind(Box::new(Stop)));
+    }
+    if with(|x| x.fault.is_some()) {
+        Ending::Failed
+    } else if must_restart() {
+        Ending::Restart
+    } else {
+        Ending::Complete
+    }
+}

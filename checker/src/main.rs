@@ -1,0 +1,99 @@
+//! `kslots-check FILE.c`: checks kernel-style C.
+
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use clap::Parser;
+use kslots_check::c::Source;
+use kslots_check::{Failure, FailureKind, Report};
+
+/// Checks C that is written with the kernel's primitives, under every schedule and interrupt.
+///
+/// The file includes <kslots/check.h>, and declares its threads with KS_THREAD(name, cpu), its
+/// interrupts with KS_IRQ(name, thread) or KS_NMI(name, thread), and its last check with
+/// KS_FINALLY(). $CC names the compiler.
+///
+/// Exit status: 0 if it passes, 1 if it has a bug, 2 if it could not be checked to the end.
+#[derive(Parser)]
+#[command(name = "kslots-check", version)]
+struct Arguments {
+    /// The C file
+    file: PathBuf,
+    /// Search this directory for headers
+    #[arg(short = 'I', value_name = "DIRECTORY")]
+    include: Vec<PathBuf>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    define: Vec<String>,
+    /// Let loom explore at most this many preemptions, which is quicker but not exhaustive
+    #[arg(long, value_name = "PREEMPTIONS")]
+    bound: Option<u8>,
+    /// Give up after this many executions of one engine
+    #[arg(long, value_name = "EXECUTIONS", default_value_t = 10_000_000)]
+    limit: u64,
+}
+
+/// Set in the process that runs the user's code, so that its parent can report a crash.
+const CHILD: &str = "KSLOTS_CHECK_CHILD";
+
+fn check(arguments: Arguments) -> Result<Report, Failure> {
+    let source = arguments
+        .include
+        .iter()
+        .fold(Source::new(arguments.file), Source::include);
+    let source = arguments.define.iter().fold(source, Source::define);
+    // SAFETY: running the user's C is this program's purpose, and it has a process to itself.
+    let model = unsafe { source.model() }?.execution_limit(arguments.limit);
+    arguments
+        .bound
+        .into_iter()
+        .fold(model, |model, bound| model.bound(bound))
+        .check()
+}
+
+fn supervise(arguments: &Arguments) -> ExitCode {
+    let run = |program| {
+        Command::new(program)
+            .args(std::env::args_os().skip(1))
+            .env(CHILD, "1")
+            .status()
+    };
+    match std::env::current_exe().and_then(run) {
+        Ok(status) => status.code().map_or_else(
+            || {
+                let file = arguments.file.display();
+                eprintln!(
+                    "{file}: crashed ({status}): look for a wild pointer or a division by zero"
+                );
+                ExitCode::from(1)
+            },
+            |code| ExitCode::from(code as u8),
+        ),
+        Err(error) => {
+            eprintln!("cannot start the checker: {error}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    if std::env::var_os(CHILD).is_none() {
+        return supervise(&arguments);
+    }
+    match check(arguments) {
+        Ok(report) => {
+            println!("{report}");
+            ExitCode::SUCCESS
+        }
+        Err(failure) => {
+            eprintln!("{failure}");
+            let has_verdict = match failure.kind() {
+                FailureKind::Build | FailureKind::Limit => false,
+                FailureKind::Misuse => failure.replay().is_some(),
+                _ => true,
+            };
+            ExitCode::from(if has_verdict { 1 } else { 2 })
+        }
+    }
+}

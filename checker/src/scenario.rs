@@ -1,0 +1,82 @@
+//! What the code of a model can say to the checker.
+
+use std::cell::Cell;
+use std::fmt::Debug;
+
+use crate::execution::{self, Promise, calls, memory};
+use crate::step::Site;
+
+/// Runs one call of a history, and records what `describe` makes of its result.
+///
+/// The call lasts from its first step to its last. [`Model::linearizable`](crate::Model) judges
+/// the history, which includes calls made in the set-up and the final check.
+pub fn call<R, C: Debug + 'static>(run: impl FnOnce() -> R, describe: impl FnOnce(&R) -> C) -> R {
+    let call = calls::invoke();
+    let result = run();
+    if let Some(call) = call {
+        calls::respond(call, Box::new(describe(&result)));
+    }
+    result
+}
+
+/// Fails the model if `run` ever waits for another thread or for the code that it interrupted.
+///
+/// The sequential engine reaches every state, so this amounts to freezing each other thread at
+/// each of its steps.
+pub fn lock_free<R>(run: impl FnOnce() -> R) -> R {
+    calls::promising(Promise::new(None), run)
+}
+
+/// Like [`lock_free`], and fails too if `run` makes more than `steps` atomic accesses of its own.
+pub fn wait_free<R>(steps: u32, run: impl FnOnce() -> R) -> R {
+    calls::promising(Promise::new(Some(steps)), run)
+}
+
+/// Notes an outcome, for [`Model::require`](crate::Model::require).
+pub fn reached(outcome: &'static str) {
+    execution::when_on(|x| x.reach(outcome));
+}
+
+/// From now on, a fatal signal may cut short any killable sleep of the calling thread.
+pub fn allow_kill() {
+    execution::when_on(|x| x.thread().killable = true);
+}
+
+/// Data that is not atomic: two accesses fail the model if one is a write and neither happens
+/// before the other.
+///
+/// It must lie in the model's state, or in memory from the platform's allocator.
+#[derive(Debug, Default)]
+pub struct Plain<T: Copy>(Cell<T>);
+
+impl<T: Copy> Plain<T> {
+    /// Wraps `value`.
+    pub const fn new(value: T) -> Self {
+        Self(Cell::new(value))
+    }
+
+    #[track_caller]
+    fn announce(&self, write: bool) {
+        let (address, len) = (self.0.as_ptr().addr(), size_of::<T>());
+        let lost = execution::when_on(|x| len > 0 && x.is_racing() && !x.tracks(address));
+        assert!(
+            lost != Some(true),
+            "this Plain is in memory that the checker does not track"
+        );
+        memory::plain(address, len, write, Site::caller());
+    }
+
+    /// Reads the value.
+    #[track_caller]
+    pub fn get(&self) -> T {
+        self.announce(false);
+        self.0.get()
+    }
+
+    /// Writes the value.
+    #[track_caller]
+    pub fn set(&self, value: T) {
+        self.announce(true);
+        self.0.set(value);
+    }
+}

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The backend for the model checker: every primitive is a call to it, with its source line. */
+#ifndef _SHIM_BACKEND_H
+#define _SHIM_BACKEND_H
+
+/* The checker's src/c/host.rs has these in the same order. */
+enum shim_op {
+	SHIM_LOAD, SHIM_STORE, SHIM_CMPXCHG, SHIM_XCHG, SHIM_ADD, SHIM_AND, SHIM_OR, SHIM_XOR,
+};
+
+enum shim_service {
+	SHIM_FENCE, SHIM_LIGHT_BARRIER, SHIM_HEAVY_BARRIER, SHIM_RELAX,
+	SHIM_CPU, SHIM_CPUS, SHIM_MASK, SHIM_UNMASK, SHIM_MASKED, SHIM_CONTEXT, SHIM_MIGHT_SLEEP,
+	SHIM_LOCK, SHIM_TRYLOCK, SHIM_UNLOCK,
+	SHIM_ALLOC, SHIM_ALLOC_PERCPU, SHIM_FREE, SHIM_PERCPU, SHIM_READ, SHIM_WRITE,
+	SHIM_ENQUEUE, SHIM_DEQUEUE, SHIM_SLEEP, SHIM_WAKE, SHIM_KILLED, SHIM_ALLOW_KILL,
+	SHIM_RCU_READ_LOCK, SHIM_RCU_READ_UNLOCK, SHIM_SYNCHRONIZE_RCU,
+	SHIM_DEFER, SHIM_RUN_DEFERRED, SHIM_REACHED, SHIM_FAIL,
+};
+
+struct shim_site {
+	const char *file;
+	u32 len, line;
+};
+
+u64 shim_atomic(const char *file, u32 len, u32 line, enum shim_op op, uintptr_t address,
+		size_t size, u64 operand, u64 new, size_t order);
+uintptr_t shim_service(const char *file, u32 len, u32 line, enum shim_service service,
+		       uintptr_t a, uintptr_t b, uintptr_t c);
+
+#define __SHIM_HERE			__FILE__, sizeof(__FILE__) - 1, __LINE__
+
+/* The comma drops const and volatile from the type. */
+#define __shim_value_type(p)		typeof(((void)0, *(p)))
+#define __shim_bits(p, v)		((uintptr_t)(__shim_value_type(p))(v))
+#define __shim_atomic(op, p, operand, new, order)					\
+	({ (__shim_value_type(p))shim_atomic(__SHIM_HERE, op, (uintptr_t)(p), sizeof(*(p)),	\
+					     operand, new, order); })
+
+#define shim_load(p, order)		__shim_atomic(SHIM_LOAD, p, 0, 0, order)
+#define shim_store(p, v, order) \
+	((void)__shim_atomic(SHIM_STORE, p, __shim_bits(p, v), 0, order))
+#define shim_rmw(op, p, v, order)	__shim_atomic(SHIM_##op, p, __shim_bits(p, v), 0, order)
+#define shim_cmpxchg(p, old, new, order) \
+	__shim_atomic(SHIM_CMPXCHG, p, __shim_bits(p, old), __shim_bits(p, new), order)
+
+#define __shim_ask(type, service, ...)	__shim_ask_with(type, SHIM_##service, ##__VA_ARGS__, 0, 0, 0)
+#define __shim_ask_with(type, service, a, b, c, ...) \
+	({ (type)shim_service(__SHIM_HERE, service, (uintptr_t)(a), (uintptr_t)(b), (uintptr_t)(c)); })
+
+#define shim_fence(order)		__shim_ask(void, FENCE, order)
+#define shim_light_barrier()		__shim_ask(void, LIGHT_BARRIER)
+#define shim_heavy_barrier()		__shim_ask(void, HEAVY_BARRIER)
+#define shim_relax()			__shim_ask(void, RELAX)
+#define shim_delay(ms)			((void)(ms), shim_relax())
+
+#define shim_cpu()			__shim_ask(unsigned int, CPU)
+#define shim_cpus()			__shim_ask(unsigned int, CPUS)
+#define shim_mask(what)			__shim_ask(bool, MASK, what)
+#define shim_unmask(what)		__shim_ask(void, UNMASK, what)
+#define shim_masked(what)		__shim_ask(bool, MASKED, what)
+#define shim_context()			__shim_ask(int, CONTEXT)
+#define shim_might_sleep()		__shim_ask(void, MIGHT_SLEEP)
+
+#define shim_lock(word)			__shim_ask(void, LOCK, word)
+#define shim_trylock(word)		__shim_ask(bool, TRYLOCK, word)
+#define shim_unlock(word)		__shim_ask(void, UNLOCK, word)
+
+#define shim_alloc(size, zero)		__shim_ask(void *, ALLOC, size, zero)
+#define shim_free(p)			__shim_ask(void, FREE, p)
+#define shim_alloc_percpu(size)		__shim_ask(void *, ALLOC_PERCPU, size)
+#define shim_free_percpu		shim_free
+#define shim_percpu(p, cpu)		__shim_ask(void *, PERCPU, p, cpu)
+#define SHIM_PER_CPU_SECTION		__attribute__((__section__("shim_per_cpu")))
+
+/* The compiler does not instrument these three. */
+#define __shim_bytes(call, to, to_use, from, from_use, len) ({	\
+	const void *_to = (to), *_from = (from);		\
+	size_t _len = (len);					\
+	__shim_ask(void, from_use, _from, _len);		\
+	__shim_ask(void, to_use, _to, _len);			\
+	call((void *)_to, _from, _len);				\
+})
+#define shim_memmove(to, from, len)	__shim_bytes(shim_move_bytes, to, WRITE, from, READ, len)
+#define shim_memcmp(a, b, len)		__shim_bytes(shim_compare_bytes, a, READ, b, READ, len)
+#define shim_memset(to, byte, len) ({			\
+	void *_to = (to);				\
+	size_t _len = (len);				\
+	__shim_ask(void, WRITE, _to, _len);		\
+	shim_set_bytes(_to, byte, _len);		\
+})
+
+void *shim_move_bytes(void *to, const void *from, size_t len);
+int shim_compare_bytes(const void *a, const void *b, size_t len);
+void *shim_set_bytes(void *to, int byte, size_t len);
+
+#define shim_enqueue(word, exclusive, state)	__shim_ask(void, ENQUEUE, word, exclusive, state)
+#define shim_dequeue(word)		__shim_ask(void, DEQUEUE, word)
+#define shim_sleep(jiffies)		__shim_ask(long, SLEEP, jiffies)
+#define shim_wake(word, count)		__shim_ask(void, WAKE, word, count)
+#define shim_killed()			__shim_ask(bool, KILLED)
+
+#define shim_rcu_read_lock()		__shim_ask(void, RCU_READ_LOCK)
+#define shim_rcu_read_unlock()		__shim_ask(void, RCU_READ_UNLOCK)
+#define shim_synchronize_rcu()		__shim_ask(void, SYNCHRONIZE_RCU)
+#define shim_call_rcu(fn, head)		__shim_ask(void, DEFER, fn, head, true)
+#define shim_free_rcu(p)		shim_call_rcu(NULL, p)
+#define shim_defer(fn, argument, ms)	((void)(ms), __shim_ask(void, DEFER, fn, argument, false))
+#define shim_run_deferred()		__shim_ask(void, RUN_DEFERRED)
+
+#define shim_fail(why)			__shim_ask(void, FAIL, why)
+
+/* gcc instruments no empty block, so give an empty loop a statement. */
+#ifdef SHIM_WATCH_LOOPS
+#define while(...)			while (shim_turn(), (__VA_ARGS__))
+#define for(...)			for (__VA_ARGS__) if (shim_turn(), false) {} else
+void shim_turn(void);
+#endif
+
+/* The checker could not see what assembly does. */
+#ifndef SHIM_RUNTIME
+#pragma GCC poison asm __asm __asm__
+#endif
+
+#endif /* _SHIM_BACKEND_H */
