@@ -1,0 +1,68 @@
+//! Handlers that strike inside a call.
+
+use kslots_check::Model;
+
+use crate::pool::{C, List, Pool, Rust, empty, full};
+
+scenario! {
+    /// objpool, 2026: an NMI's put nested in another put, and published its unwritten entry.
+    fn a_put_nested_in_a_put_loses_nothing<L: List>() -> Model<Pool<L>> {
+        let put = |place| move |pool: &Pool<L>| pool.put(pool.unshelve(place));
+        full::<L>(1, 3, &[0, 1, 2])
+            .thread(0, put(1))
+            .nmi(put(2))
+            .thread(1, |pool| pool.shelve(3, pool.get()))
+            .require_path("freelist: push lost")
+    }
+}
+
+scenario! {
+    /// The BPF freelist, 2026: with one possible CPU, a nested put span for ever.
+    fn an_nmi_in_an_irq_finishes_on_a_single_cpu<L: List>() -> Model<Pool<L>> {
+        full::<L>(1, 4, &[0])
+            .thread(0, Pool::borrow)
+            .irq(Pool::borrow)
+            .nmi(Pool::borrow)
+            .require_path("freelist: pop lost")
+            .require_path("freelist: push lost")
+    }
+}
+
+scenario! {
+    fn an_nmi_in_an_irq_is_served_beside_another_cpu<L: List>() -> Model<Pool<L>> {
+        let keep = |place| move |pool: &Pool<L>| pool.shelve(place, Some(pool.must_get()));
+        full::<L>(2, 4, &[])
+            .thread(0, Pool::borrow)
+            .irq(keep(0))
+            .nmi(keep(1))
+            .thread(1, keep(2))
+            .require_path("freelist: claim lost")
+            .require_path("freelist: steal")
+    }
+}
+
+scenario! {
+    fn a_signal_between_the_passes_is_no_false_empty<L: List>() -> Model<Pool<L>> {
+        full::<L>(2, 2, &[1])
+            .thread(0, |pool| pool.shelve(2, pool.get()))
+            .signal(|pool| {
+                pool.put(pool.unshelve(1));
+                pool.shelve(3, pool.get());
+            })
+            .thread(1, Pool::try_borrow)
+            .require_path("freelist: passes differ")
+            .require_path("freelist: empty")
+    }
+}
+
+scenario! {
+    fn a_handler_may_add_and_get_inside_an_add<L: List>() -> Model<Pool<L>> {
+        empty::<L>(1, 2)
+            .thread(0, |pool| assert!(pool.add(0)))
+            .nmi(|pool| {
+                assert!(pool.add(1));
+                pool.borrow();
+            })
+            .require_path("freelist: add lost")
+    }
+}

@@ -1,0 +1,12 @@
+//! The freelist under the checker. Each scenario is written once, and runs on the Rust and the C.
+
+mod pool;
+mod spec;
+
+#[path = "../common/scenario.rs"]
+#[macro_use]
+mod scenario;
+
+mod interrupts;
+mod lifetime;
+mod threads;

@@ -1,0 +1,234 @@
+//! Threads racing one another.
+
+use kslots_check::{Model, reached};
+
+use crate::pool::{C, List, Pool, Rust, empty, full, without_history};
+
+scenario! {
+    fn one_object_has_one_holder_at_a_time<L: List>() -> Model<Pool<L>> {
+        let twice = |pool: &Pool<L>| (0..2).for_each(|_| pool.try_borrow());
+        full::<L>(2, 1, &[])
+            .thread(0, twice)
+            .thread(1, twice)
+            .require_path("freelist: claim lost")
+            .require_path("freelist: steal")
+            .require_path("freelist: passes differ")
+            .require_path("freelist: empty")
+    }
+}
+
+scenario! {
+    fn a_stacked_object_is_handed_off_with_its_payload<L: List>() -> Model<Pool<L>> {
+        full::<L>(1, 2, &[0])
+            .thread(0, Pool::try_borrow)
+            .thread(0, Pool::try_borrow)
+            .require_path("freelist: pop lost")
+            .require_path("freelist: empty")
+    }
+}
+
+scenario! {
+    fn two_objects_serve_two_holders_twice<L: List>() -> Model<Pool<L>> {
+        let twice = |pool: &Pool<L>| (0..2).for_each(|_| pool.borrow());
+        full::<L>(1, 2, &[])
+            .thread(0, twice)
+            .thread(0, twice)
+            .require_path("freelist: claim lost")
+            .require_path("freelist: pop")
+    }
+}
+
+scenario! {
+    fn two_stacked_objects_serve_two_holders<L: List>() -> Model<Pool<L>> {
+        full::<L>(1, 3, &[0])
+            .thread(0, |pool| (0..2).for_each(|_| pool.borrow()))
+            .thread(0, Pool::borrow)
+            .require_path("freelist: pop lost")
+            .require_path("freelist: push lost")
+    }
+}
+
+scenario! {
+    #[ignore = "deep tier"]
+    fn two_stacked_objects_serve_two_holders_twice<L: List>() -> Model<Pool<L>> {
+        let twice = |pool: &Pool<L>| (0..2).for_each(|_| pool.borrow());
+        full::<L>(1, 3, &[0])
+            .thread(0, twice)
+            .thread(0, twice)
+            .require_path("freelist: pop lost")
+            .require_path("freelist: push lost")
+    }
+}
+
+scenario! {
+    fn three_objects_serve_three_holders<L: List>() -> Model<Pool<L>> {
+        full::<L>(1, 3, &[])
+            .thread(0, Pool::borrow)
+            .thread(0, Pool::borrow)
+            .thread(0, Pool::borrow)
+            .require_path("freelist: claim lost")
+            .require_path("freelist: pop lost")
+            .require_path("freelist: push lost")
+    }
+}
+
+scenario! {
+    fn three_threads_race_for_one_object<L: List>() -> Model<Pool<L>> {
+        let keep = |place| move |pool: &Pool<L>| pool.shelve(place, pool.get());
+        full::<L>(3, 1, &[])
+            .thread(0, Pool::try_borrow)
+            .thread(1, keep(1))
+            .thread(2, keep(2))
+            .require_path("freelist: steal")
+            .require_path("freelist: passes differ")
+            .require_path("freelist: empty")
+    }
+}
+
+/// The first thread puts `out` back and then takes the one free object, which is in stride 1, while
+/// the second scans stride 0 and then stride 1. Two objects serve the two holders, but one pass
+/// finds none.
+fn trade<L: List>(objects: usize, taken: &'static [u8], out: usize) -> Model<Pool<L>> {
+    full::<L>(3, objects, taken)
+        .thread(1, move |pool| {
+            pool.put(pool.unshelve(out));
+            pool.shelve(6, Some(pool.must_get()));
+        })
+        .thread(2, |pool| pool.shelve(7, Some(pool.must_get())))
+        .require_path("freelist: passes differ")
+}
+
+scenario! {
+    /// The published array's false empty.
+    fn empty_is_true_while_a_cell_is_traded_for_a_cell<L: List>() -> Model<Pool<L>> {
+        trade(3, &[0, 2], 0)
+    }
+}
+
+scenario! {
+    fn empty_is_true_while_a_cell_is_traded_for_a_stack<L: List>() -> Model<Pool<L>> {
+        trade(5, &[0, 1, 2, 3], 0)
+    }
+}
+
+scenario! {
+    fn empty_is_true_while_a_stack_is_traded_for_a_cell<L: List>() -> Model<Pool<L>> {
+        trade(4, &[0, 2, 3], 3)
+    }
+}
+
+scenario! {
+    fn empty_is_true_while_a_stack_is_traded_for_a_stack<L: List>() -> Model<Pool<L>> {
+        trade(5, &[0, 1, 2, 3], 3)
+    }
+}
+
+scenario! {
+    fn a_lost_claim_moves_on_to_the_next_home_cell<L: List = Rust<2>, C<2>>() -> Model<Pool<L>> {
+        let twice = |pool: &Pool<L>| (0..2).for_each(|_| pool.put_home(pool.must_get()));
+        full::<L>(1, 2, &[]).thread(0, twice).thread(0, twice).require_path("freelist: claim lost")
+    }
+}
+
+scenario! {
+    /// argobots#178: a get stalls, while another takes two objects and returns the first.
+    fn a_stalled_pop_is_not_fooled_by_aba<L: List>() -> Model<Pool<L>> {
+        full::<L>(1, 4, &[0])
+            .thread(0, |pool| pool.shelve(1, Some(pool.must_get())))
+            .thread(0, |pool| {
+                let first = pool.must_get();
+                pool.shelve(2, Some(pool.must_get()));
+                pool.put(first);
+            })
+            .require_path("freelist: pop lost")
+    }
+}
+
+scenario! {
+    /// heapless#583 and crossbeam#821: a stalled peer made a put fail, or others spin.
+    fn puts_finish_and_count_right_with_any_peer_frozen<L: List>() -> Model<Pool<L>> {
+        let put = |place| move |pool: &Pool<L>| pool.put(pool.unshelve(place));
+        full::<L>(1, 4, &[1, 2, 3]).thread(0, put(1)).thread(0, put(2)).thread(0, put(3)).require_path("freelist: push lost")
+    }
+}
+
+scenario! {
+    /// objpool, 2023 and 2026: on weak memory, a get read its indices or its entry out of order.
+    fn a_pop_never_acts_on_a_stale_link<L: List>() -> Model<Pool<L>> {
+        full::<L>(1, 3, &[0, 1, 2])
+            .thread(0, |pool| [1, 2].into_iter().for_each(|place| pool.put(pool.unshelve(place))))
+            .thread(0, |pool| pool.shelve(3, pool.get()))
+            .require_path("freelist: pop")
+    }
+}
+
+scenario! {
+    fn an_add_races_a_get<L: List>() -> Model<Pool<L>> {
+        empty::<L>(1, 2)
+            .thread(0, |pool| assert!(pool.add(0) && pool.add(1)))
+            .thread(0, |pool| (0..2).for_each(|place| pool.shelve(place, pool.get())))
+            .require_path("freelist: pop")
+            .require_path("freelist: empty")
+    }
+}
+
+scenario! {
+    fn racing_adds_fill_the_list_exactly<L: List>() -> Model<Pool<L>> {
+        let add_two = |first| move |pool: &Pool<L>| _ = (pool.add(first), pool.add(first + 1));
+        empty::<L>(2, 3)
+            .thread(0, add_two(0))
+            .thread(1, add_two(2))
+            .finally(|pool| assert_eq!(pool.list.free_estimate(), 3))
+            .require_path("freelist: add lost")
+            .require_path("freelist: full")
+    }
+}
+
+scenario! {
+    fn a_batch_keeps_what_it_got<L: List>() -> Model<Pool<L>> {
+        let batch = |first| move |pool: &Pool<L>| {
+            let got = pool.get_two();
+            reached(["none", "one", "two"][got.len()]);
+            got.into_iter().zip(first..).for_each(|(held, place)| pool.shelve(place, Some(held)));
+        };
+        without_history::<L>(2, 2)
+            .thread(0, batch(0))
+            .thread(1, batch(2))
+            .require("none")
+            .require("one")
+            .require("two")
+    }
+}
+
+scenario! {
+    fn the_estimate_stays_within_what_could_be_free<L: List>() -> Model<Pool<L>> {
+        full::<L>(1, 3, &[0])
+            .thread(0, Pool::borrow)
+            .thread(0, |pool| assert!(kslots_check::wait_free(3, || pool.list.free_estimate()) <= 2))
+    }
+}
+
+scenario! {
+    /// jemalloc#2054: affinity to some CPUs gave a number past the count.
+    fn a_cpu_number_past_the_count_works<L: List>() -> Model<Pool<L>> {
+        full::<L>(2, 2, &[]).thread(46, Pool::borrow).thread(0, Pool::borrow).require_path("freelist: CPU past the count")
+    }
+}
+
+scenario! {
+    fn migration_costs_time_at_most<L: List>() -> Model<Pool<L>> {
+        let twice = |pool: &Pool<L>| (0..2).for_each(|_| pool.borrow());
+        full::<L>(2, 2, &[]).thread(0, twice).migration(1).thread(1, Pool::borrow).require_path("freelist: steal")
+    }
+}
+
+scenario! {
+    #[ignore = "deep tier"]
+    fn three_threads_share_two_objects<L: List>() -> Model<Pool<L>> {
+        full::<L>(2, 2, &[])
+            .thread(0, Pool::try_borrow)
+            .thread(0, Pool::try_borrow)
+            .thread(1, Pool::try_borrow)
+            .require_path("freelist: empty")
+    }
+}
