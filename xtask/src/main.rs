@@ -1,8 +1,10 @@
 //! The project's development commands, run as `cargo xtask COMMAND`.
 
 mod bench;
+mod check;
 mod kernel;
 mod lint;
+mod models;
 mod util;
 
 use clap::Parser;
@@ -15,6 +17,13 @@ enum Command {
     Kernel(kernel::Args),
     /// Time a structure beside its peers, and show which targets it meets
     Bench(bench::Options),
+    /// Check a file of kernel-style C under every schedule and interrupt
+    #[command(disable_help_flag = true)]
+    Check(check::Args),
+    /// Run the structures' models, and list them in docs/models
+    Models(models::table::Args),
+    /// Weaken each barrier in turn, and require that a model fails
+    Mutate(models::mutate::Args),
     /// Run every linter on the Rust, the C and the shell scripts
     Lint(lint::Args),
 }
@@ -22,6 +31,9 @@ enum Command {
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Kernel(args) => kernel::main(&args),
+        Command::Check(args) => check::main(&args),
+        Command::Models(args) => models::table::main(&args),
+        Command::Mutate(args) => models::mutate::main(&args),
         Command::Lint(args) => lint::main(&args),
         Command::Bench(options) => bench::main(&options),
     }

@@ -1,0 +1,174 @@
+//! The `ORDER` comments in the source, and the barriers that stand outside them.
+
+use std::ops::RangeInclusive;
+
+/// What loom never explores or gets wrong, and so all that can excuse a survivor.
+pub const LIMITS: [&str; 5] = [
+    "load buffering",
+    "stale failed CAS",
+    "more than 7 stores old",
+    "full fences synchronize",
+    "dependency ordering",
+];
+
+/// How many lines of code after its comment a barrier may be.
+const REACH: usize = 6;
+
+#[derive(Debug, PartialEq)]
+pub struct Order {
+    pub name: String,
+    /// From the comment to the last line that it can speak for.
+    pub lines: RangeInclusive<usize>,
+    /// The limit that the comment names, as `UNCHECKED (limit)`.
+    pub excuse: Option<String>,
+}
+
+fn is_comment(line: &str) -> bool {
+    let line = line.trim();
+    line == "*"
+        || ["//", "/*", "* ", "*/"]
+            .iter()
+            .any(|start| line.starts_with(start))
+}
+
+pub fn comments(source: &str) -> Vec<Order> {
+    let lines: Vec<_> = source.lines().collect();
+    let name_in = |line: &str| {
+        Some(
+            line.split_once("ORDER ")
+                .filter(|_| is_comment(line))?
+                .1
+                .split_once(':')?
+                .0
+                .to_owned(),
+        )
+    };
+    let order_at = |(index, line): (usize, &&str)| {
+        let name = name_in(line)?;
+        let after = (index + 1..lines.len()).take_while(|&next| name_in(lines[next]).is_none());
+        let last = after
+            .filter(|&next| !is_comment(lines[next]))
+            .take(REACH)
+            .last()
+            .unwrap_or(index);
+        let comment = lines[index..].iter().take_while(|line| is_comment(line));
+        let words: Vec<_> = comment
+            .map(|line| line.trim_matches(['/', '*', ' ', '\t']))
+            .collect();
+        let excuse = words
+            .join(" ")
+            .split_once("UNCHECKED (")
+            .and_then(|(_, rest)| Some(rest.split_once(')')?.0.to_owned()));
+        Some(Order {
+            name,
+            lines: index + 1..=last + 1,
+            excuse,
+        })
+    };
+    lines.iter().enumerate().filter_map(order_at).collect()
+}
+
+/// Whether a line of Rust names an ordering, other than as some enum's variant, or a barrier.
+fn orders_in_rust(line: &str) -> bool {
+    let is_ordering = |path: &str| {
+        let name = path.strip_prefix("Ordering::").unwrap_or(path);
+        ["Acquire", "Release", "AcqRel", "SeqCst"].contains(&name)
+    };
+    line.contains("_barrier(")
+        || line
+            .split(|c: char| !c.is_alphanumeric() && !"_:".contains(c))
+            .any(is_ordering)
+}
+
+fn orders_in_c(line: &str) -> bool {
+    const STARTS: [&str; 11] = [
+        "barrier",
+        "kick_all_cpus_sync",
+        "rcu_assign_pointer",
+        "rcu_dereference",
+        "smp_acquire",
+        "smp_mb",
+        "smp_rmb",
+        "smp_wmb",
+        "smp_store",
+        "test_and_",
+        "wq_has_sleeper",
+    ];
+    const PARTS: [&str; 6] = [
+        "xchg",
+        "_return",
+        "_fetch_",
+        "_and_test",
+        "_acquire",
+        "_release",
+    ];
+    let is_barrier = |name: &str| {
+        let is_atomic = ["atomic", "cmpxchg", "smp_", "try_cmpxchg", "xchg"]
+            .iter()
+            .any(|start| name.starts_with(start));
+        let is_weak = ["_relaxed", "_local", "_protected"]
+            .iter()
+            .any(|end| name.ends_with(end));
+        !is_weak
+            && (STARTS.iter().any(|start| name.starts_with(start))
+                || is_atomic && PARTS.iter().any(|part| name.contains(part)))
+    };
+    let mut before_calls = line.rsplit('(').skip(1);
+    before_calls.any(|text| {
+        text.rsplit(|c: char| !c.is_alphanumeric() && c != '_')
+            .next()
+            .is_some_and(is_barrier)
+    })
+}
+
+/// The numbers of the lines that order memory, up to any unit tests.
+pub fn barrier_lines(source: &str, is_rust: bool) -> Vec<usize> {
+    let (mut numbers, mut in_use) = (Vec::new(), false);
+    for (line, number) in source
+        .lines()
+        .take_while(|line| *line != "#[cfg(test)]")
+        .zip(1..)
+    {
+        in_use |= is_rust && line.trim_start().starts_with("use ");
+        let orders = if is_rust { orders_in_rust } else { orders_in_c };
+        if !in_use && !is_comment(line) && orders(line) {
+            numbers.push(number);
+        }
+        in_use &= !line.ends_with(';');
+    }
+    numbers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comment_speaks_for_the_code_up_to_the_next() {
+        let source = "// ORDER first: why.\na();\n/*\n * ORDER second: why. UNCHECKED (load\n * buffering)\n */\n*b = 1;\n";
+        let second = Order {
+            name: "second".into(),
+            lines: 4..=7,
+            excuse: Some("load buffering".into()),
+        };
+        assert_eq!(
+            comments(source),
+            [
+                Order {
+                    name: "first".into(),
+                    lines: 1..=2,
+                    excuse: None
+                },
+                second
+            ]
+        );
+    }
+
+    #[test]
+    fn barriers_are_told_from_other_code() {
+        let c = "#include <asm/barrier.h>\ncmpxchg64(p, a, b);\ncmpxchg64_relaxed(p, a, b);\n/* smp_mb() */\nsmp_rmb();\natomic_inc(v);\natomic_inc_return(v);\nks_xol_release(x);";
+        assert_eq!(barrier_lines(c, false), [2, 5, 7]);
+        let rust = "use Ordering::{\n    Acquire,\n};\nword.load(Acquire);\nword.load(Relaxed);\nlet barrier = f(Call::Release);\nP::light_barrier();";
+        assert_eq!(barrier_lines(rust, true), [4, 7]);
+    }
+}
