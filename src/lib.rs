@@ -38,9 +38,17 @@ extern crate std;
 #[cfg(not(target_has_atomic = "64"))]
 compile_error!("kslots needs 64-bit atomics: a 40-bit tag and a 24-bit index share one word");
 
+#[cfg(feature = "alloc")]
+pub mod breakpoint;
 mod error;
 pub mod freelist;
+#[cfg(feature = "alloc")]
+pub mod function_table;
 pub mod platform;
+#[cfg(feature = "alloc")]
+pub mod recorder;
+#[cfg(feature = "alloc")]
+pub mod xol;
 
 pub use error::Error;
 #[cfg(feature = "alloc")]

@@ -1,5 +1,9 @@
 //! The benchmarks of kslots: one [`harness`], and a module for each structure with its baselines,
 //! workloads and targets. `docs/performance.md` gives the method.
 
+pub mod breakpoint;
 pub mod freelist;
+pub mod function_table;
 pub mod harness;
+pub mod recorder;
+pub mod xol;

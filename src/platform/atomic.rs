@@ -93,7 +93,28 @@ impl_atomic!([T] AtomicPtr<T>, *mut T);
 #[repr(transparent)]
 pub(crate) struct Word<P, A = AtomicU64>(A, PhantomData<fn() -> P>);
 
+#[allow(dead_code, reason = "not every set of features has a user of each")]
 impl<P: Platform, A: Atomic> Word<P, A> {
+    pub(crate) const fn from_atomic(atomic: A) -> Self {
+        Self(atomic, PhantomData)
+    }
+
+    /// For `Platform`'s locks and waits, and for nothing else.
+    #[inline(always)]
+    pub(crate) fn raw(&self) -> &A {
+        &self.0
+    }
+
+    pub(crate) fn raw_mut(&mut self) -> &mut A {
+        &mut self.0
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn swap(&self, value: A::Value, order: Ordering) -> A::Value {
+        P::swap(&self.0, value, order)
+    }
+
     #[inline(always)]
     #[track_caller]
     pub(crate) fn load(&self, order: Ordering) -> A::Value {

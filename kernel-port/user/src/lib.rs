@@ -5,9 +5,13 @@
 //! glue built on the shim's native backend. The models build the same glue on the checker's
 //! backend, and hand its table to the same wrappers.
 
+pub mod breakpoint;
 pub mod freelist;
 pub mod freelist_raw;
+pub mod function_table;
+pub mod recorder;
 pub mod script;
+pub mod xol;
 
 use std::path::{Path, PathBuf};
 

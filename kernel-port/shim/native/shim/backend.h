@@ -68,4 +68,8 @@ static __always_inline unsigned int shim_cpu(void)
 	return shim_script.cpu >= 0 ? (unsigned int)shim_script.cpu : shim_real_cpu();
 }
 
+#include <shim/backend_locks.h>
+#include <shim/backend_rcu.h>
+#include <shim/backend_wait.h>
+
 #endif /* _SHIM_BACKEND_H */

@@ -1,0 +1,3 @@
+//! Admission of hardware breakpoints.
+
+fn main() {}

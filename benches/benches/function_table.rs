@@ -1,0 +1,3 @@
+//! Function addresses to metadata.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Per-CPU buffers of fixed-size records.
+
+fn main() {}

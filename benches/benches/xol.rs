@@ -1,0 +1,3 @@
+//! Slots for executing instructions out of line.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Slots for executing instructions out of line.

@@ -1,0 +1,1 @@
+//! Function addresses to metadata.

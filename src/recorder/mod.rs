@@ -1,0 +1,1 @@
+//! Per-CPU buffers of fixed-size records.
