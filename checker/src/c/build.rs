@@ -56,7 +56,12 @@ pub(super) fn build(source: &Source, watch_loops: bool) -> Result<&'static Libra
         "-Werror=implicit-function-declaration",
     ]);
     if watch_loops {
-        compile.args(["-fsanitize-coverage=trace-pc", "-DSHIM_WATCH_LOOPS"]);
+        // gcc instruments no empty block, so the macros give an empty loop a statement.
+        compile.args([
+            "-fsanitize-coverage=trace-pc",
+            "-Dwhile(...)=while (shim_turn(), (__VA_ARGS__))",
+            "-Dfor(...)=for (__VA_ARGS__) if (shim_turn(), 0) {} else",
+        ]);
     }
     compile.args(&source.flags);
     let file = if source.file.starts_with("/") {

@@ -53,11 +53,11 @@ void *shim_set_bytes(void *to, int byte, size_t len)
 
 /* Constructors run before there is a host to tell. */
 #define TELL(hook, ...) \
-	(shim_host ? shim_host->hook(__builtin_return_address(0), __VA_ARGS__) : (void)0)
+	(shim_host ? (hook)(__builtin_return_address(0), __VA_ARGS__) : (void)0)
 
-#define ACCESS_HOOKS(prefix, size)							\
-	void __tsan_##prefix##read##size(void *p) { TELL(plain, p, size, false); }	\
-	void __tsan_##prefix##write##size(void *p) { TELL(plain, p, size, true); }
+#define ACCESS_HOOKS(prefix, size)								\
+	void __tsan_##prefix##read##size(void *p) { TELL(shim_host->plain, p, size, false); }	\
+	void __tsan_##prefix##write##size(void *p) { TELL(shim_host->plain, p, size, true); }
 
 ACCESS_HOOKS(, 1)
 ACCESS_HOOKS(, 2)
@@ -71,18 +71,18 @@ ACCESS_HOOKS(unaligned_, 16)
 
 void __tsan_read_range(void *p, size_t len)
 {
-	TELL(plain, p, len, false);
+	TELL(shim_host->plain, p, len, false);
 }
 
 void __tsan_write_range(void *p, size_t len)
 {
-	TELL(plain, p, len, true);
+	TELL(shim_host->plain, p, len, true);
 }
 
 void *__tsan_memmove(void *to, const void *from, size_t len)
 {
-	TELL(plain, from, len, false);
-	TELL(plain, to, len, true);
+	TELL(shim_host->plain, from, len, false);
+	TELL(shim_host->plain, to, len, true);
 	return memmove(to, from, len);
 }
 
@@ -91,7 +91,7 @@ void *__tsan_memcpy(void *to, const void *from, size_t len)
 
 void *__tsan_memset(void *to, int byte, size_t len)
 {
-	TELL(plain, to, len, true);
+	TELL(shim_host->plain, to, len, true);
 	return memset(to, byte, len);
 }
 
@@ -101,22 +101,22 @@ void __tsan_init(void)
 
 void __tsan_func_entry(void *caller)
 {
-	TELL(branch, 1);
+	TELL(shim_host->branch, 1);
 }
 
 void __tsan_func_exit(void)
 {
-	TELL(branch, -1);
+	TELL(shim_host->branch, -1);
 }
 
 void __sanitizer_cov_trace_pc(void)
 {
-	TELL(branch, 0);
+	TELL(shim_host->branch, 0);
 }
 
 void shim_turn(void)
 {
-	TELL(branch, 0);
+	TELL(shim_host->branch, 0);
 }
 
 /* Where the library lies. Each pair is a start and an end. */
@@ -140,7 +140,7 @@ static int find_self(struct dl_phdr_info *object, size_t size, void *result)
 	int i;
 
 	for (i = 0; i < object->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+		typeof(object->dlpi_phdr) segment = &object->dlpi_phdr[i];
 		uintptr_t start = object->dlpi_addr + segment->p_vaddr;
 
 		if (segment->p_type == PT_GNU_RELRO)

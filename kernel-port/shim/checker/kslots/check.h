@@ -48,7 +48,8 @@ struct ks_declaration {
 /* Each of these is followed by a semicolon, and comes after the thread or handler that it names. */
 
 /* Moves @thread to @cpu after each of its reads of the CPU number in turn, and after none. */
-#define KS_MIGRATION(thread, cpu)	__KS_DECLARE(__KS_MIGRATION, #thread, __ks_body_##thread, cpu)
+#define KS_MIGRATION(thread, cpu) \
+	__KS_DECLARE(__KS_MIGRATION, #thread, __ks_body_##thread, cpu)
 /* Refuses each of @thread's allocations in turn, and none. */
 #define KS_ALLOCATION_FAILURE(thread) \
 	__KS_DECLARE(__KS_ALLOCATION_FAILURE, #thread, __ks_body_##thread)

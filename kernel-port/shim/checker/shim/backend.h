@@ -44,9 +44,11 @@ uintptr_t shim_service(const char *file, u32 len, u32 line, enum shim_service se
 #define shim_cmpxchg(p, old, new, order) \
 	__shim_atomic(SHIM_CMPXCHG, p, __shim_bits(p, old), __shim_bits(p, new), order)
 
-#define __shim_ask(type, service, ...)	__shim_ask_with(type, SHIM_##service, ##__VA_ARGS__, 0, 0, 0)
-#define __shim_ask_with(type, service, a, b, c, ...) \
-	({ (type)shim_service(__SHIM_HERE, service, (uintptr_t)(a), (uintptr_t)(b), (uintptr_t)(c)); })
+#define __shim_ask(type, service, ...) \
+	__shim_ask_with(type, SHIM_##service, ##__VA_ARGS__, 0, 0, 0)
+#define __shim_ask_with(type, service, a, b, c, ...)			\
+	({ (type)shim_service(__SHIM_HERE, service, (uintptr_t)(a),	\
+			      (uintptr_t)(b), (uintptr_t)(c)); })
 
 #define shim_fence(order)		__shim_ask(void, FENCE, order)
 #define shim_light_barrier()		__shim_ask(void, LIGHT_BARRIER)
@@ -110,12 +112,8 @@ void *shim_set_bytes(void *to, int byte, size_t len);
 
 #define shim_fail(why)			__shim_ask(void, FAIL, why)
 
-/* gcc instruments no empty block, so give an empty loop a statement. */
-#ifdef SHIM_WATCH_LOOPS
-#define while(...)			while (shim_turn(), (__VA_ARGS__))
-#define for(...)			for (__VA_ARGS__) if (shim_turn(), false) {} else
+/* One turn of a loop. The checker builds a model with this in each one. */
 void shim_turn(void);
-#endif
 
 /* The checker could not see what assembly does. */
 #ifndef SHIM_RUNTIME

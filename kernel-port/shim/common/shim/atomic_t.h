@@ -64,9 +64,11 @@ typedef struct { s64 counter; } local64_t;
 #define atomic_try_cmpxchg(v, old, new)		try_cmpxchg(&(v)->counter, old, new)
 
 #define atomic_fetch_add_relaxed(i, v)		shim_rmw(ADD, &(v)->counter, i, SHIM_RELAXED)
-#define atomic_fetch_sub_relaxed(i, v)		shim_rmw(ADD, &(v)->counter, -(u64)(i), SHIM_RELAXED)
+#define atomic_fetch_sub_relaxed(i, v) \
+	shim_rmw(ADD, &(v)->counter, -(u64)(i), SHIM_RELAXED)
 #define atomic_fetch_and_relaxed(i, v)		shim_rmw(AND, &(v)->counter, i, SHIM_RELAXED)
-#define atomic_fetch_andnot_relaxed(i, v)	shim_rmw(AND, &(v)->counter, ~(u64)(i), SHIM_RELAXED)
+#define atomic_fetch_andnot_relaxed(i, v) \
+	shim_rmw(AND, &(v)->counter, ~(u64)(i), SHIM_RELAXED)
 #define atomic_fetch_or_relaxed(i, v)		shim_rmw(OR, &(v)->counter, i, SHIM_RELAXED)
 #define atomic_fetch_xor_relaxed(i, v)		shim_rmw(XOR, &(v)->counter, i, SHIM_RELAXED)
 #define atomic_fetch_inc_relaxed(v)		atomic_fetch_add_relaxed(1, v)
@@ -80,9 +82,11 @@ typedef struct { s64 counter; } local64_t;
 #define atomic_try_cmpxchg_relaxed(v, old, new)	try_cmpxchg_relaxed(&(v)->counter, old, new)
 
 #define atomic_fetch_add_acquire(i, v)		shim_rmw(ADD, &(v)->counter, i, SHIM_ACQUIRE)
-#define atomic_fetch_sub_acquire(i, v)		shim_rmw(ADD, &(v)->counter, -(u64)(i), SHIM_ACQUIRE)
+#define atomic_fetch_sub_acquire(i, v) \
+	shim_rmw(ADD, &(v)->counter, -(u64)(i), SHIM_ACQUIRE)
 #define atomic_fetch_and_acquire(i, v)		shim_rmw(AND, &(v)->counter, i, SHIM_ACQUIRE)
-#define atomic_fetch_andnot_acquire(i, v)	shim_rmw(AND, &(v)->counter, ~(u64)(i), SHIM_ACQUIRE)
+#define atomic_fetch_andnot_acquire(i, v) \
+	shim_rmw(AND, &(v)->counter, ~(u64)(i), SHIM_ACQUIRE)
 #define atomic_fetch_or_acquire(i, v)		shim_rmw(OR, &(v)->counter, i, SHIM_ACQUIRE)
 #define atomic_fetch_xor_acquire(i, v)		shim_rmw(XOR, &(v)->counter, i, SHIM_ACQUIRE)
 #define atomic_fetch_inc_acquire(v)		atomic_fetch_add_acquire(1, v)
@@ -96,9 +100,11 @@ typedef struct { s64 counter; } local64_t;
 #define atomic_try_cmpxchg_acquire(v, old, new)	try_cmpxchg_acquire(&(v)->counter, old, new)
 
 #define atomic_fetch_add_release(i, v)		shim_rmw(ADD, &(v)->counter, i, SHIM_RELEASE)
-#define atomic_fetch_sub_release(i, v)		shim_rmw(ADD, &(v)->counter, -(u64)(i), SHIM_RELEASE)
+#define atomic_fetch_sub_release(i, v) \
+	shim_rmw(ADD, &(v)->counter, -(u64)(i), SHIM_RELEASE)
 #define atomic_fetch_and_release(i, v)		shim_rmw(AND, &(v)->counter, i, SHIM_RELEASE)
-#define atomic_fetch_andnot_release(i, v)	shim_rmw(AND, &(v)->counter, ~(u64)(i), SHIM_RELEASE)
+#define atomic_fetch_andnot_release(i, v) \
+	shim_rmw(AND, &(v)->counter, ~(u64)(i), SHIM_RELEASE)
 #define atomic_fetch_or_release(i, v)		shim_rmw(OR, &(v)->counter, i, SHIM_RELEASE)
 #define atomic_fetch_xor_release(i, v)		shim_rmw(XOR, &(v)->counter, i, SHIM_RELEASE)
 #define atomic_fetch_inc_release(v)		atomic_fetch_add_release(1, v)

@@ -124,7 +124,9 @@ static inline size_t size_mul(size_t a, size_t b)
 	return check_mul_overflow(a, b, &a) ? SIZE_MAX : a;
 }
 
-#define struct_size(p, member, n) size_add(sizeof(*(p)), size_mul(n, sizeof(*(p)->member)))
+#define sizeof_field(type, ...)	sizeof(((type *)0)->__VA_ARGS__)
+#define struct_size(p, member, n) \
+	size_add(sizeof(*(p)), size_mul(n, sizeof_field(typeof(*(p)), member[0])))
 
 #define BUG()			shim_fail("BUG()")
 #define BUG_ON(x)		((x) ? shim_fail("BUG_ON(" #x ")") : (void)0)

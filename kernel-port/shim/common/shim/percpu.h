@@ -8,11 +8,11 @@
 
 #define __alloc_percpu_gfp(size, align, gfp)	((void)(gfp), shim_alloc_percpu(size))
 #define __alloc_percpu(size, align)	shim_alloc_percpu(size)
-#define alloc_percpu_gfp(type, gfp)	((type *)__alloc_percpu_gfp(sizeof(type), 0, gfp))
+#define alloc_percpu_gfp(type, gfp)	((typeof(type) *)__alloc_percpu_gfp(sizeof(type), 0, gfp))
 #define alloc_percpu(type)		alloc_percpu_gfp(type, GFP_KERNEL)
 #define free_percpu(p)			shim_free_percpu(p)
 
-#define per_cpu_ptr(p, cpu)		((typeof(&*(p)))shim_percpu(p, cpu))
+#define per_cpu_ptr(p, cpu)		((typeof((p) + 0))shim_percpu(p, cpu))
 #define per_cpu(var, cpu)		(*per_cpu_ptr(&(var), cpu))
 #define this_cpu_ptr(p)			per_cpu_ptr(p, smp_processor_id())
 #define raw_cpu_ptr			this_cpu_ptr
@@ -30,10 +30,13 @@
 })
 #define this_cpu_read(var)		__shim_this_cpu(var, READ_ONCE(*_mine))
 #define this_cpu_write(var, v)		((void)__shim_this_cpu(var, (WRITE_ONCE(*_mine, v), 0)))
-#define this_cpu_add_return(var, i)	__shim_this_cpu(var, __shim_add_return(_mine, i, SHIM_LOCAL))
+#define this_cpu_add_return(var, i) \
+	__shim_this_cpu(var, __shim_add_return(_mine, i, SHIM_LOCAL))
 #define this_cpu_xchg(var, v)		__shim_this_cpu(var, shim_rmw(XCHG, _mine, v, SHIM_LOCAL))
-#define this_cpu_or(var, v)		((void)__shim_this_cpu(var, shim_rmw(OR, _mine, v, SHIM_LOCAL)))
-#define this_cpu_and(var, v)		((void)__shim_this_cpu(var, shim_rmw(AND, _mine, v, SHIM_LOCAL)))
+#define this_cpu_or(var, v) \
+	((void)__shim_this_cpu(var, shim_rmw(OR, _mine, v, SHIM_LOCAL)))
+#define this_cpu_and(var, v) \
+	((void)__shim_this_cpu(var, shim_rmw(AND, _mine, v, SHIM_LOCAL)))
 #define this_cpu_cmpxchg(var, old, new)	__shim_this_cpu(var, cmpxchg_local(_mine, old, new))
 #define this_cpu_inc_return(var)	this_cpu_add_return(var, 1)
 #define this_cpu_dec_return(var)	this_cpu_add_return(var, -1)
