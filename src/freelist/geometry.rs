@@ -5,11 +5,11 @@
 //! one object more than the others.
 
 #[derive(Clone, Copy)]
-pub(super) struct Geometry {
-    pub(super) capacity: usize,
-    pub(super) cpus: usize,
+pub(crate) struct Geometry {
+    pub(crate) capacity: usize,
+    pub(crate) cpus: usize,
     /// How many strides are wide. If all are of one size, all count as wide: that path is shorter.
-    pub(super) wide: usize,
+    pub(crate) wide: usize,
     /// The bytes in a wide stride.
     wide_size: usize,
     /// The bytes in a stride that is not wide.
@@ -17,12 +17,12 @@ pub(super) struct Geometry {
     /// What the wide strides together have beyond that.
     extra: usize,
     /// From the start of a stride to its objects.
-    pub(super) objects_offset: usize,
+    pub(crate) objects_offset: usize,
 }
 
 impl Geometry {
     /// For `cpus` strides of `size` bytes, each with `slots` objects from `objects_offset` on.
-    pub(super) const fn even(
+    pub(crate) const fn even(
         cpus: usize,
         slots: usize,
         size: usize,
@@ -41,7 +41,7 @@ impl Geometry {
 
     /// The geometry and its size in bytes, unless that overflows. `cpus` is not 0.
     #[cfg(feature = "alloc")]
-    pub(super) fn new(
+    pub(crate) fn new(
         capacity: usize,
         cpus: usize,
         header: core::alloc::Layout,
@@ -79,18 +79,18 @@ impl Geometry {
 
     /// How many strides have objects: the first ones.
     #[inline]
-    pub(super) fn stocked(&self) -> usize {
+    pub(crate) fn stocked(&self) -> usize {
         self.cpus.min(self.capacity)
     }
 
     /// The stride and slot of object `index`.
     #[inline]
-    pub(super) fn place(&self, index: usize) -> (usize, usize) {
+    pub(crate) fn place(&self, index: usize) -> (usize, usize) {
         (index % self.cpus, index / self.cpus)
     }
 
     #[inline]
-    pub(super) fn stride_offset(&self, cpu: usize) -> usize {
+    pub(crate) fn stride_offset(&self, cpu: usize) -> usize {
         if cpu < self.wide {
             self.wide_offset(cpu)
         } else {
@@ -99,18 +99,18 @@ impl Geometry {
     }
 
     #[inline(always)]
-    pub(super) fn wide_offset(&self, cpu: usize) -> usize {
+    pub(crate) fn wide_offset(&self, cpu: usize) -> usize {
         cpu * self.wide_size
     }
 
     #[inline(always)]
-    pub(super) fn narrow_offset(&self, cpu: usize) -> usize {
+    pub(crate) fn narrow_offset(&self, cpu: usize) -> usize {
         cpu * self.narrow_size + self.extra
     }
 
     /// The stride that holds the byte at `offset`.
     #[inline]
-    pub(super) fn stride_at(&self, offset: usize) -> usize {
+    pub(crate) fn stride_at(&self, offset: usize) -> usize {
         match offset.checked_sub(self.stride_offset(self.wide)) {
             Some(past_wide) => self.wide + past_wide / self.narrow_size,
             None => offset / self.wide_size,

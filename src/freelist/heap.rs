@@ -11,12 +11,12 @@ use core::ptr::NonNull;
 
 use super::builder::{BuildError, Builder};
 use super::geometry::Geometry;
+use super::layout::lay_out;
 use super::lease::Lease;
 use super::objects::{Objects, Slot};
-use super::stride::Header;
 use super::strides::Strides;
+use crate::Error;
 use crate::platform::{Block, Native, Platform, Word};
-use crate::{Error, MAX_CPUS, MAX_OBJECTS};
 
 /// A bounded pool of objects in per-CPU strides. The [module](super) gives the contract.
 ///
@@ -60,7 +60,7 @@ impl<T> Freelist<T> {
     ///
     /// # Errors
     ///
-    /// If `capacity` is past [`MAX_OBJECTS`], the size overflows, or there is no memory.
+    /// If `capacity` is past [`MAX_OBJECTS`](crate::MAX_OBJECTS), the size overflows, or there is no memory.
     pub fn with_capacity(capacity: usize) -> Result<Self, Error> {
         Builder::new().build_empty(capacity)
     }
@@ -111,27 +111,7 @@ impl<T> Freelist<T> {
 
 impl<T, P: Platform> Freelist<T, P> {
     pub(super) fn new(capacity: usize, cpus: usize) -> Result<Self, Error> {
-        Error::check_range("capacity", capacity, 0, MAX_OBJECTS)?;
-        Error::check_range("CPU count", cpus, 1, MAX_CPUS)?;
-        let (header, slot) = (Layout::new::<Header<P>>(), Layout::new::<Slot<T>>());
-        let (geometry, size) =
-            Geometry::new(capacity, cpus, header, slot).ok_or(Error::SizeOverflow)?;
-        let block = Block::new(size, header.align().max(slot.align()))?;
-        for cpu in 0..cpus {
-            // SAFETY: the block is ours, and the geometry puts an aligned header here with room
-            // for this many links after it. Zero is a valid link.
-            unsafe {
-                let start = block
-                    .start()
-                    .add(geometry.stride_offset(cpu))
-                    .cast::<Header<P>>();
-                start.write(Header::new(cpu, 0));
-                start
-                    .add(1)
-                    .cast::<u64>()
-                    .write_bytes(0, capacity.div_ceil(cpus));
-            }
-        }
+        let (block, geometry) = lay_out(capacity, cpus, 0, Layout::new::<Slot<T>>())?;
         Ok(Self {
             block,
             geometry,

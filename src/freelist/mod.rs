@@ -16,13 +16,15 @@
 #[cfg(feature = "alloc")]
 mod builder;
 mod fixed;
-mod geometry;
+pub(crate) mod geometry;
 #[cfg(feature = "alloc")]
 mod heap;
+#[cfg(feature = "alloc")]
+pub(crate) mod layout;
 mod lease;
 mod objects;
-mod stride;
-mod strides;
+pub(crate) mod stride;
+pub(crate) mod strides;
 
 #[cfg(feature = "alloc")]
 pub use builder::{BuildError, Builder};

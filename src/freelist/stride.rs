@@ -12,7 +12,7 @@ use crossbeam_utils::CachePadded;
 
 use crate::platform::{Platform, Word};
 
-const MAX_HOME_CELLS: usize = 8;
+pub(crate) const MAX_HOME_CELLS: usize = 8;
 
 /// Moves the caller's branch out of the straight line of code.
 #[cold]
@@ -66,9 +66,9 @@ impl Counted {
 
 /// The start of a stride. Its links follow it directly.
 #[repr(C)]
-pub(super) struct Header<P> {
+pub(crate) struct Header<P> {
     stock: CachePadded<Stock<P>>,
-    pub(super) notes: CachePadded<Notes<P>>,
+    pub(crate) notes: CachePadded<Notes<P>>,
 }
 
 /// What any CPU may scan.
@@ -79,15 +79,15 @@ struct Stock<P> {
 }
 
 /// What a CPU writes while it finds nothing, kept off the line that the others are scanning.
-pub(super) struct Notes<P> {
+pub(crate) struct Notes<P> {
     /// The stride that this CPU last stole from.
-    pub(super) lucky: Word<P>,
-    pub(super) misses: Word<P>,
+    pub(crate) lucky: Word<P>,
+    pub(crate) misses: Word<P>,
 }
 
 impl<P: Platform> Header<P> {
     /// The header of `cpu`'s stride, with slots `0..free` free if their links are `first_link`s.
-    pub(super) const fn new(cpu: usize, free: usize) -> Self {
+    pub(crate) const fn new(cpu: usize, free: usize) -> Self {
         const { assert!(1 <= P::HOME_CELLS && P::HOME_CELLS <= MAX_HOME_CELLS) };
         let mut cells = [const { Word::new(Counted::FIRST_CELL.0) }; MAX_HOME_CELLS];
         let mut slot = 0;
@@ -109,7 +109,7 @@ impl<P: Platform> Header<P> {
     }
 
     /// The link of `slot` in a stack that was filled in order.
-    pub(super) const fn first_link(slot: usize) -> Word<P> {
+    pub(crate) const fn first_link(slot: usize) -> Word<P> {
         let depth = (slot + 1).saturating_sub(P::HOME_CELLS);
         Word::new(Counted::new(depth as u64, if depth > 1 { slot - 1 } else { 0 }).0)
     }
@@ -118,7 +118,7 @@ impl<P: Platform> Header<P> {
 /// A stride, borrowed for `'a`.
 ///
 /// Invariant (layout): it points at an initialized header, then an initialized link for each slot.
-pub(super) struct Stride<'a, P>(NonNull<Header<P>>, PhantomData<&'a Header<P>>);
+pub(crate) struct Stride<'a, P>(NonNull<Header<P>>, PhantomData<&'a Header<P>>);
 
 impl<P> Clone for Stride<'_, P> {
     fn clone(&self) -> Self {
@@ -133,17 +133,17 @@ impl<'a, P: Platform> Stride<'a, P> {
     ///
     /// `start` meets the invariant (layout) for `'a`.
     #[inline(always)]
-    pub(super) unsafe fn new(start: NonNull<u8>) -> Self {
+    pub(crate) unsafe fn new(start: NonNull<u8>) -> Self {
         Self(start.cast(), PhantomData)
     }
 
     #[inline(always)]
-    pub(super) fn start(self) -> NonNull<u8> {
+    pub(crate) fn start(self) -> NonNull<u8> {
         self.0.cast()
     }
 
     #[inline(always)]
-    pub(super) fn header(self) -> &'a Header<P> {
+    pub(crate) fn header(self) -> &'a Header<P> {
         // SAFETY: (layout).
         unsafe { self.0.as_ref() }
     }
@@ -171,7 +171,7 @@ impl<'a, P: Platform> Stride<'a, P> {
     ///
     /// No closures here: one that is left out of line forces all that it captures into memory.
     #[inline(always)]
-    pub(super) fn take(self) -> Result<Loan<'a, P>, u64> {
+    pub(crate) fn take(self) -> Result<Loan<'a, P>, u64> {
         let mut seen = 0u64;
         for (slot, cell) in self.cells().iter().enumerate() {
             let value = Counted(cell.load(Relaxed));
@@ -213,6 +213,18 @@ impl<'a, P: Platform> Stride<'a, P> {
                 Some(cell) => value = Counted(cell.load(Relaxed)),
                 None => return self.pop(seen).map(Loan::pack),
             }
+        }
+    }
+
+    /// One try at the object of this home cell. A failure proves nothing.
+    #[cfg(feature = "alloc")]
+    #[inline(always)]
+    pub(crate) fn take_cell(self, slot: usize) -> Option<Loan<'a, P>> {
+        let value = Counted(self.cells().get(slot)?.load(Relaxed));
+        if value.is_even() {
+            self.claim(slot, value).ok()
+        } else {
+            None
         }
     }
 
@@ -294,7 +306,7 @@ impl<'a, P: Platform> Stride<'a, P> {
 
     /// What a failed `take` would return. Counts only rise, so an equal sum means no change.
     #[inline]
-    pub(super) fn sum(self) -> u64 {
+    pub(crate) fn sum(self) -> u64 {
         let cells = self
             .cells()
             .iter()
@@ -302,7 +314,7 @@ impl<'a, P: Platform> Stride<'a, P> {
         cells.wrapping_add(self.head().load(Relaxed))
     }
 
-    pub(super) fn free_estimate(self) -> usize {
+    pub(crate) fn free_estimate(self) -> usize {
         let home = self
             .cells()
             .iter()
@@ -314,7 +326,7 @@ impl<'a, P: Platform> Stride<'a, P> {
     ///
     /// The stride has `slot`, its object is out, and no `Loan` of it exists.
     #[inline]
-    pub(super) unsafe fn loan_of(self, slot: usize) -> Loan<'a, P> {
+    pub(crate) unsafe fn loan_of(self, slot: usize) -> Loan<'a, P> {
         match self.cells().get(slot) {
             Some(cell) => Loan::home(self, slot, Counted(cell.load(Relaxed))),
             None => Loan::stacked(self, slot),
@@ -323,7 +335,7 @@ impl<'a, P: Platform> Stride<'a, P> {
 }
 
 /// The sole right to one slot (owner).
-pub(super) struct Loan<'a, P> {
+pub(crate) struct Loan<'a, P> {
     stride: Stride<'a, P>,
     /// Not packed into the ticket, so that the put's address does not wait for the cell's value.
     slot: usize,
@@ -352,17 +364,17 @@ impl<'a, P: Platform> Loan<'a, P> {
     }
 
     #[inline(always)]
-    pub(super) fn pack(self) -> PackedLoan<'a, P> {
+    pub(crate) fn pack(self) -> PackedLoan<'a, P> {
         PackedLoan(self.stride, Counted::new(self.ticket.count(), self.slot))
     }
 
     #[inline(always)]
-    pub(super) fn stride(&self) -> Stride<'a, P> {
+    pub(crate) fn stride(&self) -> Stride<'a, P> {
         self.stride
     }
 
     #[inline(always)]
-    pub(super) fn slot(&self) -> usize {
+    pub(crate) fn slot(&self) -> usize {
         self.slot
     }
 
@@ -372,7 +384,7 @@ impl<'a, P: Platform> Loan<'a, P> {
     ///
     /// The slot's object is initialized, and neither it nor this loan is used again.
     #[inline(always)]
-    pub(super) unsafe fn put(&self) {
+    pub(crate) unsafe fn put(&self) {
         match self.stride.cells().get(self.slot()) {
             // ORDER handoff: the next borrower sees what this one wrote; pairs with `claim`.
             Some(cell) => cell.store(self.ticket.0, Release),
@@ -384,11 +396,11 @@ impl<'a, P: Platform> Loan<'a, P> {
 
 /// A loan in two words, for returning from a call. Three would come back through memory, and the
 /// compiler would then send the inlined paths' loans through that memory too.
-pub(super) struct PackedLoan<'a, P>(Stride<'a, P>, Counted);
+pub(crate) struct PackedLoan<'a, P>(Stride<'a, P>, Counted);
 
 impl<'a, P> PackedLoan<'a, P> {
     #[inline(always)]
-    pub(super) fn unpack(self) -> Loan<'a, P> {
+    pub(crate) fn unpack(self) -> Loan<'a, P> {
         Loan {
             stride: self.0,
             slot: self.1.slot(),

@@ -11,7 +11,7 @@ use crate::platform::Platform;
 /// A list's strides, borrowed for `'a`.
 ///
 /// Invariant: each stride that `geometry` places from `start` meets `Stride`'s (layout).
-pub(super) struct Strides<'a, P> {
+pub(crate) struct Strides<'a, P> {
     start: NonNull<u8>,
     geometry: &'a Geometry,
     platform: PhantomData<fn() -> P>,
@@ -30,7 +30,7 @@ impl<'a, P: Platform> Strides<'a, P> {
     ///
     /// The invariant holds for `'a`.
     #[inline(always)]
-    pub(super) unsafe fn new(start: NonNull<u8>, geometry: &'a Geometry) -> Self {
+    pub(crate) unsafe fn new(start: NonNull<u8>, geometry: &'a Geometry) -> Self {
         Self {
             start,
             geometry,
@@ -39,13 +39,13 @@ impl<'a, P: Platform> Strides<'a, P> {
     }
 
     #[inline(always)]
-    pub(super) fn geometry(self) -> &'a Geometry {
+    pub(crate) fn geometry(self) -> &'a Geometry {
         self.geometry
     }
 
     /// The stride of `cpu`, which may be any number.
     #[inline(always)]
-    pub(super) fn of(self, cpu: usize) -> Stride<'a, P> {
+    pub(crate) fn of(self, cpu: usize) -> Stride<'a, P> {
         let geometry = self.geometry;
         let offset = if cpu < geometry.wide {
             geometry.wide_offset(cpu)
@@ -67,14 +67,14 @@ impl<'a, P: Platform> Strides<'a, P> {
 
     /// The stride that holds `address`, which is inside the list.
     #[inline]
-    pub(super) fn containing(self, address: NonNull<u8>) -> Stride<'a, P> {
+    pub(crate) fn containing(self, address: NonNull<u8>) -> Stride<'a, P> {
         self.of(self
             .geometry
             .stride_at(address.addr().get() - self.start.addr().get()))
     }
 
     #[inline(always)]
-    pub(super) fn take(self, cpu: usize) -> Option<Loan<'a, P>> {
+    pub(crate) fn take(self, cpu: usize) -> Option<Loan<'a, P>> {
         let own = self.of(cpu);
         match own.take() {
             Ok(loan) => Some(loan),
@@ -86,7 +86,7 @@ impl<'a, P: Platform> Strides<'a, P> {
     /// object came or went between them, and all were out at once.
     #[cold]
     #[inline(never)]
-    fn steal(self, own: Stride<'a, P>) -> Option<PackedLoan<'a, P>> {
+    pub(crate) fn steal(self, own: Stride<'a, P>) -> Option<PackedLoan<'a, P>> {
         let notes = &own.header().notes;
         let stocked = self.geometry.stocked();
         let lucky = notes.lucky.load(Relaxed) as usize;
@@ -122,14 +122,14 @@ impl<'a, P: Platform> Strides<'a, P> {
         }
     }
 
-    pub(super) fn free_estimate(self) -> usize {
+    pub(crate) fn free_estimate(self) -> usize {
         let free: usize = (0..self.geometry.stocked())
             .map(|cpu| self.of(cpu).free_estimate())
             .sum();
         free.min(self.geometry.capacity)
     }
 
-    pub(super) fn misses(self) -> u64 {
+    pub(crate) fn misses(self) -> u64 {
         let misses = |cpu| self.of(cpu).header().notes.misses.load(Relaxed);
         (0..self.geometry.cpus)
             .map(misses)
