@@ -11,6 +11,12 @@ mod atomic;
 mod barrier;
 #[cfg(feature = "alloc")]
 mod block;
+#[cfg(all(
+    feature = "std",
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+pub(crate) mod executable;
 mod lock;
 #[cfg(all(feature = "std", target_os = "linux"))]
 #[path = "linux.rs"]

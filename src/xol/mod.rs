@@ -1,1 +1,88 @@
-//! Slots for executing instructions out of line.
+//! Slots for executing instructions out of line (XOL), which remember what they hold.
+//!
+//! - **Contexts:** `try_acquire`, releasing, invalidating and counting work in any, signal
+//!   handlers included, if the [`Memory`]'s write does. `acquire` and `acquire_timeout` sleep.
+//! - **Progress:** those calls are lock-free, apart from that write. A release makes a system call
+//!   only while a thread waits.
+//! - **One holder:** a slot has one at a time, who may sleep, migrate and release it anywhere.
+//! - **Right bytes:** a slot starts with the bytes asked for, and is never rewritten while held.
+//! - **Reuse:** each CPU's slots form sets of up to 8, and the bytes choose the set. There, an
+//!   acquire prefers a free slot that holds them, then one with unknown content, and then evicts.
+//!   Only a completed write makes content known.
+//! - **Full is true:** an acquire fails or sleeps only if every slot was held at once, and never
+//!   sleeps on while one stays free. Fairness is not promised.
+//! - **Memory:** 80 bytes a slot, and a copy of it if it is over 16 bytes; about 512 bytes a set.
+//!
+//! A set is a stride of a [freelist](crate::freelist), whose invariant (owner) holds here too.
+
+mod allocator;
+#[cfg(all(
+    feature = "std",
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+mod area;
+mod builder;
+mod error;
+mod key;
+mod record;
+mod set;
+mod sets;
+mod slot;
+mod waiters;
+
+use core::ops::Range;
+
+pub use allocator::{Counts, Xol};
+#[cfg(all(
+    feature = "std",
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+pub use area::Area;
+pub use builder::Builder;
+pub use error::{AcquireError, ReleaseError};
+pub use slot::Slot;
+
+/// The most bytes in a slot.
+pub const MAX_SLOT_SIZE: usize = 1 << 16;
+
+/// The memory that the slots are in. It may be another process's: only `write` ever touches it.
+///
+/// ```
+/// use std::{convert::Infallible, ops::Range, sync::Mutex};
+/// use kslots::xol::{Memory, Xol};
+///
+/// struct Page(Mutex<[u8; 4096]>);
+///
+/// impl Memory for Page {
+///     type Error = Infallible;
+///
+///     fn addresses(&self) -> Range<usize> { 0x7000..0x8000 }
+///
+///     fn write(&self, address: usize, bytes: &[u8]) -> Result<(), Infallible> {
+///         self.0.lock().unwrap()[address - 0x7000..][..bytes.len()].copy_from_slice(bytes);
+///         Ok(())
+///     }
+/// }
+///
+/// let xol = Xol::new(Page(Mutex::new([0; 4096])), 128)?;
+/// let slot = xol.try_acquire(&[0x90])?;
+/// assert_eq!(xol.memory().0.lock().unwrap()[slot.address() - 0x7000], 0x90);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub trait Memory {
+    /// Why a write failed.
+    type Error;
+
+    /// The addresses to divide into slots. Asked once, when the allocator is built.
+    fn addresses(&self) -> Range<usize>;
+
+    /// Writes `bytes` at `address` and flushes, so that any CPU that runs there afterwards runs
+    /// them. Calls for different slots may overlap.
+    ///
+    /// # Errors
+    ///
+    /// Whatever stopped it. After an error or a panic, the slot's content counts as unknown.
+    fn write(&self, address: usize, bytes: &[u8]) -> Result<(), Self::Error>;
+}

@@ -1,0 +1,56 @@
+//! Real executable memory, for Linux user space.
+
+use core::ops::Range;
+use std::io;
+
+use super::Memory;
+use crate::platform::executable::Executable;
+
+/// Executable pages in this process. They are written through a second mapping, so no address is
+/// ever both writable and executable.
+///
+/// A write makes system calls, but takes no lock and does not allocate, so a signal handler may
+/// make one. The child of a `fork` does not inherit the pages, and must build an area of its own.
+///
+/// ```
+/// use kslots::xol::{Area, Xol};
+///
+/// #[cfg(target_arch = "x86_64")]
+/// let code = [0x48, 0x8d, 0x47, 0x01, 0xc3]; // lea rax, [rdi + 1]; ret
+/// #[cfg(target_arch = "aarch64")]
+/// let code = [0x00, 0x04, 0x00, 0x91, 0xc0, 0x03, 0x5f, 0xd6]; // add x0, x0, #1; ret
+///
+/// let xol = Xol::new(Area::new(4096)?, 128)?;
+/// let slot = xol.acquire(&code)?;
+/// // SAFETY: the slot holds a whole function of this type, and outlives the call.
+/// let add_one: extern "C" fn(u64) -> u64 = unsafe { std::mem::transmute(slot.as_ptr()) };
+/// assert_eq!(add_one(41), 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Area(Executable);
+
+impl Area {
+    /// At least `bytes` zeroes, rounded up to this machine's page size.
+    ///
+    /// # Errors
+    ///
+    /// If `bytes` is 0 or past `isize::MAX`, or the system refuses a step, which the error names.
+    /// It needs Linux 4.16.
+    pub fn new(bytes: usize) -> io::Result<Self> {
+        Executable::new(bytes).map(Self)
+    }
+}
+
+impl Memory for Area {
+    /// `InvalidInput` for bytes outside the area, and `AddrNotAvailable` in the child of a `fork`.
+    type Error = io::Error;
+
+    fn addresses(&self) -> Range<usize> {
+        self.0.addresses()
+    }
+
+    fn write(&self, address: usize, bytes: &[u8]) -> io::Result<()> {
+        self.0.write(address, bytes)
+    }
+}
