@@ -56,7 +56,10 @@ fn check(original: &Rc<Program>, port: &Rc<Program>) -> Result<u64, Failure> {
     let (leader, follower) = (prepare(original)?, prepare(port)?);
     let mut failure = None;
     let mut followed = || {
-        failure = follow(&leader.borrow(), &follower).err();
+        let leader = leader.borrow();
+        if !leader.survey.grew {
+            failure = follow(&leader, &follower).err();
+        }
         failure.is_none()
     };
     let explore = || {
@@ -72,7 +75,8 @@ fn check(original: &Rc<Program>, port: &Rc<Program>) -> Result<u64, Failure> {
 
 fn follow(leader: &Execution, follower: &RefCell<Execution>) -> Result<(), Failure> {
     follower.borrow_mut().plan.clone_from(&leader.plan);
-    let passed = execution::enter(follower, || {
+    let attempt = || {
+        with(|x| x.survey.grew = false);
         let mut threads = Threads::start(Mode::Following)?;
         for step in leader
             .trace
@@ -86,7 +90,14 @@ fn follow(leader: &Execution, follower: &RefCell<Execution>) -> Result<(), Failu
         threads
             .finish(|ready| ready.trailing_zeros() as usize)
             .then_some(())
-    });
+    };
+    // Learning about a loop takes the follower off the schedule.
+    let passed = loop {
+        let passed = execution::enter(follower, attempt);
+        if passed.is_none() || !follower.borrow().survey.grew {
+            break passed;
+        }
+    };
     let mut follower = follower.borrow_mut();
     if passed.is_some() {
         follower.fault = difference(leader, &follower).map(|message| (FailureKind::Drift, message));

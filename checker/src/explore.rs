@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::str::FromStr;
 
 use crate::engine::{Count, Ending, sequential, weak};
-use crate::execution::{self, Execution, with};
+use crate::execution::{self, Execution, delay, with};
 use crate::model::Program;
 use crate::plan::{Plan, Plans, Points};
 use crate::report::Run;
@@ -64,11 +64,23 @@ fn run_engine(engine: Engine, bound: Option<u8>, count: &mut Count) -> Ending {
     }
 }
 
+/// Every plan; and under loom again for each store that could land late. `None` on a failure.
+fn all_passes(engine: Engine, bound: Option<u8>) -> Option<Tally> {
+    let pass = || all_plans(Points::Distinct, |count| run_engine(engine, bound, count));
+    let mut tally = pass()?;
+    for key in with(|x| std::mem::take(&mut x.overtaken)) {
+        with(|x| x.delayed = Some(key));
+        tally.executions += pass()?.executions;
+    }
+    Some(tally)
+}
+
 /// An exploration small enough to name: one engine, one plan, and few preemptions.
 struct Token {
     engine: Engine,
     bound: Option<u8>,
     strikes: Vec<u32>,
+    delayed: Option<delay::Key>,
 }
 
 impl fmt::Display for Token {
@@ -82,9 +94,10 @@ impl fmt::Display for Token {
             Some(bound) => write!(f, "{bound}")?,
             None => f.write_str("any")?,
         }
-        self.strikes
-            .iter()
-            .try_for_each(|strike| write!(f, "-{strike}"))
+        for strike in &self.strikes {
+            write!(f, "-{strike}")?;
+        }
+        self.delayed.map_or(Ok(()), |key| write!(f, "+{key:x}"))
     }
 }
 
@@ -92,7 +105,11 @@ impl FromStr for Token {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let mut parts = text.trim().strip_prefix("v1-").ok_or(())?.split('-');
+        let (text, delayed) = match text.trim().split_once('+') {
+            Some((text, key)) => (text, Some(delay::Key::from_str_radix(key, 16).or(Err(()))?)),
+            None => (text.trim(), None),
+        };
+        let mut parts = text.strip_prefix("v1-").ok_or(())?.split('-');
         let engine = match parts.next() {
             Some("sc") => Engine::Sequential,
             Some("loom") => Engine::Loom,
@@ -103,6 +120,7 @@ impl FromStr for Token {
             number => Some(number.parse().or(Err(()))?),
         };
         Ok(Self {
+            delayed,
             engine,
             bound,
             strikes: parts
@@ -128,6 +146,7 @@ fn replay(program: &Rc<Program>, token: &Token) -> Result<(), Failure> {
         points: Points::All,
         strikes: token.strikes.clone(),
     };
+    execution.borrow_mut().delayed = token.delayed;
     let explore = |count: &mut Count| run_engine(token.engine, token.bound, count);
     match execution::enter(&execution, || settle(&mut Count::default(), explore)) {
         Some(_) => Ok(()),
@@ -139,7 +158,7 @@ fn replay(program: &Rc<Program>, token: &Token) -> Result<(), Failure> {
 fn shrink(failed: &Execution, engine: Engine, bound: Option<u8>) -> Failure {
     const MOST_TRIED: u8 = 3;
     let found = Failure::of(failed);
-    if found.kind() == FailureKind::Limit {
+    if matches!(found.kind(), FailureKind::Limit | FailureKind::Build) {
         return found;
     }
     let strikes: Vec<u32> = failed.strikes.iter().map(|strike| strike.passed).collect();
@@ -150,6 +169,7 @@ fn shrink(failed: &Execution, engine: Engine, bound: Option<u8>) -> Failure {
         engine,
         bound,
         strikes: strikes.clone(),
+        delayed: failed.delayed,
     });
     tokens
         .find_map(|token| replay(&failed.program, &token).err())
@@ -189,7 +209,7 @@ pub(crate) fn run(program: &Rc<Program>) -> Result<Run, Failure> {
         }
         let bound = program.bound.filter(|_| engine == Engine::Loom);
         execution.borrow_mut().outcomes.clear();
-        let explore = || all_plans(Points::Distinct, |count| run_engine(engine, bound, count));
+        let explore = || all_passes(engine, bound);
         *tally = execution::enter(&execution, explore)
             .ok_or_else(|| shrink(&execution.borrow(), engine, bound))?;
 

@@ -121,7 +121,7 @@ impl<S: 'static> Model<S> {
     /// A model whose state `setup` builds afresh, on CPU 0, for each execution.
     ///
     /// The state is dropped after the final check, and what the platform allocated must be freed
-    /// by then. None of it may be kept for longer: the next execution reuses its memory.
+    /// by then.
     pub fn new(name: impl Into<String>, setup: impl Fn() -> S + 'static) -> Self {
         let setup = move || {
             let state = setup();

@@ -8,7 +8,7 @@ use std::time::Instant;
 use kslots::platform::{Atomic, Platform};
 
 use crate::execution::memory::{self, Op, Place};
-use crate::execution::{self, context, heap, sync, waiting};
+use crate::execution::{self, context, heap, queues, sync, waiting};
 use crate::step::{Order, Site};
 
 /// The platform on which Rust code is checked. Use it only inside a [`Model`](crate::Model).
@@ -135,12 +135,12 @@ unsafe impl<const HOME_CELLS: usize> Platform for Checked<HOME_CELLS> {
     #[track_caller]
     fn wait(word: &AtomicU32, expected: u32, deadline: Option<Instant>) -> bool {
         // SAFETY: the place is a live atomic.
-        unsafe { waiting::futex_wait(place(word), expected, deadline.is_some(), Site::caller()) }
+        unsafe { queues::futex_wait(place(word), expected, deadline.is_some(), Site::caller()) }
     }
 
     #[track_caller]
     fn wake(word: &AtomicU32, sleepers: u32) {
-        waiting::futex_wake(place(word).address, sleepers, Site::caller());
+        queues::futex_wake(place(word).address, sleepers, Site::caller());
     }
 
     #[track_caller]

@@ -48,3 +48,53 @@ fn interrupt_all() -> bool {
 fn interrupt_all() -> bool {
     false
 }
+
+#[cfg(all(test, feature = "std"))]
+mod tests {
+    use core::sync::atomic::AtomicU32;
+    use std::vec::Vec;
+
+    use super::*;
+
+    /// Each side stores its round and loads the other's, as fast as it can. If the light side saw
+    /// nothing of the heavy side's round `h` after storing `l`, the heavy side must have seen `l`.
+    #[test]
+    fn neither_side_of_the_pair_misses_the_other() {
+        const ROUNDS: u32 = 5000;
+        let [light_round, heavy_round] =
+            [const { crossbeam_utils::CachePadded::new(AtomicU32::new(0)) }; 2];
+        heavy();
+        let (seen_by_heavy, last_before) = std::thread::scope(|scope| {
+            let light_side = scope.spawn(|| {
+                let mut last_before = std::vec![0; ROUNDS as usize + 1];
+                for round in 1.. {
+                    light_round.store(round, Relaxed);
+                    light();
+                    match heavy_round.load(Relaxed) {
+                        ROUNDS => break,
+                        seen => last_before[seen as usize] = round,
+                    }
+                }
+                last_before
+            });
+            while light_round.load(Relaxed) == 0 {
+                std::thread::yield_now();
+            }
+            let round = |round| {
+                heavy_round.store(round, Relaxed);
+                heavy();
+                light_round.load(Relaxed)
+            };
+            (
+                (1..=ROUNDS).map(round).collect::<Vec<_>>(),
+                light_side.join().unwrap(),
+            )
+        });
+        assert!(
+            seen_by_heavy
+                .iter()
+                .zip(last_before)
+                .all(|(&seen, stored)| seen >= stored)
+        );
+    }
+}

@@ -43,3 +43,34 @@ pub(super) fn unlock(word: &AtomicU32) {
         sleep::wake(word, 1);
     }
 }
+
+#[cfg(all(test, feature = "std"))]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn holders_exclude_each_other_and_sleepers_are_woken() {
+        const THREADS: u32 = 6;
+        const TURNS: u32 = 200;
+        let (word, count, slept) = (AtomicU32::new(FREE), AtomicU32::new(0), AtomicU32::new(0));
+        let increment = || {
+            lock(&word);
+            assert!(!try_lock(&word));
+            let before = count.load(Relaxed);
+            thread::sleep(core::time::Duration::from_micros(10));
+            slept.fetch_add((word.load(Relaxed) == WANTED).into(), Relaxed);
+            count.store(before + 1, Relaxed);
+            unlock(&word);
+        };
+        thread::scope(|scope| {
+            (0..THREADS).for_each(|_| drop(scope.spawn(|| (0..TURNS).for_each(|_| increment()))))
+        });
+        assert_eq!(
+            (count.into_inner(), word.into_inner()),
+            (THREADS * TURNS, FREE)
+        );
+        assert!(slept.into_inner() > 0);
+    }
+}

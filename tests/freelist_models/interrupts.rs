@@ -66,3 +66,16 @@ scenario! {
             .require_path("freelist: add lost")
     }
 }
+
+scenario! {
+    #[ignore = "deep tier"]
+    fn an_nmi_in_an_irq_borrows_beside_a_thief<L: List>() -> Model<Pool<L>> {
+        full::<L>(2, 3, &[1])
+            .thread(0, Pool::try_borrow)
+            .irq(Pool::try_borrow)
+            .nmi(|pool| pool.shelve(2, pool.get()))
+            .thread(1, |pool| pool.shelve(3, pool.get()))
+            .require_path("freelist: steal")
+            .require_path("freelist: empty")
+    }
+}

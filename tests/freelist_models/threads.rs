@@ -49,18 +49,6 @@ scenario! {
 }
 
 scenario! {
-    #[ignore = "deep tier"]
-    fn two_stacked_objects_serve_two_holders_twice<L: List>() -> Model<Pool<L>> {
-        let twice = |pool: &Pool<L>| (0..2).for_each(|_| pool.borrow());
-        full::<L>(1, 3, &[0])
-            .thread(0, twice)
-            .thread(0, twice)
-            .require_path("freelist: pop lost")
-            .require_path("freelist: push lost")
-    }
-}
-
-scenario! {
     fn three_objects_serve_three_holders<L: List>() -> Model<Pool<L>> {
         full::<L>(1, 3, &[])
             .thread(0, Pool::borrow)
@@ -223,12 +211,33 @@ scenario! {
 }
 
 scenario! {
-    #[ignore = "deep tier"]
     fn three_threads_share_two_objects<L: List>() -> Model<Pool<L>> {
         full::<L>(2, 2, &[])
             .thread(0, Pool::try_borrow)
             .thread(0, Pool::try_borrow)
             .thread(1, Pool::try_borrow)
             .require_path("freelist: empty")
+    }
+}
+
+scenario! {
+    #[ignore = "deep tier"]
+    fn two_stacked_objects_serve_two_holders_twice<L: List>() -> Model<Pool<L>> {
+        full::<L>(1, 3, &[0])
+            .thread(0, |pool| (0..2).for_each(|_| pool.borrow()))
+            .thread(0, |pool| {
+                pool.borrow();
+                pool.shelve(1, Some(pool.must_get()));
+            })
+            .require_path("freelist: pop lost")
+            .require_path("freelist: push lost")
+    }
+}
+
+scenario! {
+    #[ignore = "deep tier"]
+    fn two_objects_serve_two_holders_three_times<L: List>() -> Model<Pool<L>> {
+        let thrice = |pool: &Pool<L>| (0..3).for_each(|_| pool.borrow());
+        full::<L>(2, 2, &[]).thread(0, thrice).thread(0, thrice).require_path("freelist: steal")
     }
 }

@@ -10,7 +10,7 @@ use crate::execution::context::{self, Mask};
 use crate::execution::heap::{self, Purpose};
 use crate::execution::memory::{self, Op, Place};
 use crate::execution::sync::{self, Deferred};
-use crate::execution::{fail, is_on, waiting, with};
+use crate::execution::{fail, is_on, queues, waiting, with};
 use crate::step::{Order, Site};
 
 /// `struct shim_site`.
@@ -49,6 +49,7 @@ enum Access {
 #[expect(dead_code, reason = "the C constructs these")]
 enum Service {
     Fence,
+    FenceBesideRmw,
     LightBarrier,
     HeavyBarrier,
     Relax,
@@ -187,6 +188,7 @@ unsafe extern "C-unwind" fn service(
     };
     match service {
         Service::Fence => sync::fence(ORDERS[a], site),
+        Service::FenceBesideRmw => sync::fence_beside_rmw(a != 0, site),
         Service::LightBarrier => sync::fence(Order::Light, site),
         Service::HeavyBarrier => sync::fence(Order::Heavy, site),
         Service::Relax => waiting::relax(site),
@@ -211,22 +213,22 @@ unsafe extern "C-unwind" fn service(
         Service::Write => memory::plain(a, b, true, site),
         Service::Enqueue => {
             // SAFETY: the first argument is the queue's word.
-            unsafe { waiting::enqueue(word, b != 0, c != 0, site) };
-            // Setting the task's state is a full barrier. It is the kernel's, and not ours to weaken.
-            sync::fence(Order::Full, Site::Unknown);
+            unsafe { queues::enqueue(word, b != 0, c != 0, site) };
+            // Setting the task's state is a full barrier.
+            sync::implied_fence();
         }
         // SAFETY: as for `Enqueue`.
-        Service::Dequeue => _ = unsafe { waiting::dequeue(word, site) },
+        Service::Dequeue => _ = unsafe { queues::dequeue(word, site) },
         Service::Sleep => {
-            return if waiting::sleep(a != c_long::MAX as usize, site) {
+            return if queues::sleep(a != c_long::MAX as usize, site) {
                 a
             } else {
                 0
             };
         }
         // SAFETY: as for `Enqueue`.
-        Service::Wake => unsafe { waiting::wake(word, b as u64, site) },
-        Service::Killed => return waiting::is_killed().into(),
+        Service::Wake => unsafe { queues::wake(word, b as u64, site) },
+        Service::Killed => return queues::is_killed().into(),
         Service::AllowKill => crate::allow_kill(),
         Service::RcuReadLock => sync::rcu_read_lock(site),
         Service::RcuReadUnlock => sync::rcu_read_unlock(site),

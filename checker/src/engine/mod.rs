@@ -1,16 +1,13 @@
 //! The two engines. Each runs all the executions of the current plan.
 
+pub(crate) mod fiber;
 pub(crate) mod sequential;
 pub(crate) mod weak;
 
-use std::cell::RefCell;
-
-use corosensei::Coroutine;
-use corosensei::stack::DefaultStack;
 use rustc_hash::FxHashMap;
 
 use crate::FailureKind;
-use crate::execution::{Digest, MAX_THREADS, with};
+use crate::execution::{Digest, with};
 
 /// How an exploration ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,29 +49,4 @@ impl Met {
         let fewest = self.0.entry(state).or_insert(u8::MAX);
         preemptions < std::mem::replace(fewest, preemptions.min(*fewest))
     }
-}
-
-thread_local! {
-    /// Mapping a stack costs more than most executions do.
-    static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
-}
-
-fn take_stack() -> DefaultStack {
-    const SIZE: usize = 2 << 20;
-    STACKS
-        .with_borrow_mut(Vec::pop)
-        .unwrap_or_else(|| DefaultStack::new(SIZE).expect("memory for a stack"))
-}
-
-/// Takes back the stack of a thread that has finished, or that a failure has left unfinished.
-fn retire(mut thread: Coroutine<(), (), (), DefaultStack>) {
-    // SAFETY: after a failure the thread's destructors would act on a broken state. So its frames
-    // are leaked with that state, and nothing sees either again.
-    unsafe { thread.force_reset() };
-    let stack = thread.into_stack();
-    STACKS.with_borrow_mut(|stacks| {
-        if stacks.len() <= MAX_THREADS {
-            stacks.push(stack);
-        }
-    });
 }

@@ -1,36 +1,23 @@
 //! Every sequentially consistent schedule, by depth-first search over states.
 //!
-//! Each thread is a coroutine that stops before every contended access. The search tries each
+//! Each thread is a fiber that stops before every contended access. The search tries each
 //! thread that can run, in every state that it has not met before. It owes nothing to loom, and
 //! it orders calls in real time, which loom cannot.
 
-use std::cell::Cell;
-use std::ptr;
-
-use corosensei::stack::DefaultStack;
-use corosensei::{Coroutine, Yielder};
-
-use super::{Count, Ending, Met, retire, take_stack};
-use crate::execution::{self, MAIN, Mode, guarded, is_on, with};
-
-thread_local! {
-    /// The running thread's way back to the scheduler.
-    static YIELDER: Cell<*const Yielder<(), ()>> = const { Cell::new(ptr::null()) };
-}
+use super::fiber::{self, Fiber};
+use super::{Count, Ending, Met};
+use crate::execution::{self, MAIN, Mode, is_on, with};
 
 /// Hands control to the scheduler.
 pub(crate) fn let_others_run() {
-    let yielder = YIELDER.get();
     with(|x| x.thread().seen.add(u128::MAX));
-    // SAFETY: only a thread's coroutine runs in a sequential mode, and it set its own yielder.
-    unsafe { &*yielder }.suspend(());
-    YIELDER.set(yielder);
+    fiber::suspend();
     with(|x| x.thread().fresh = true);
 }
 
 #[inline]
 pub(crate) fn before_contended_step() {
-    if !with(|x| x.thread().fresh) {
+    if !with(|x| x.thread().fresh || x.thread().is_probing()) {
         let_others_run();
     }
     with(|x| x.thread().fresh = false);
@@ -39,27 +26,25 @@ pub(crate) fn before_contended_step() {
 /// A follower stops before every step, since it must match a schedule that it did not make.
 #[inline]
 pub(crate) fn before_followed_step(compared: bool) {
-    if is_on() && with(|x| x.mode == Mode::Following) {
+    if is_on() && with(|x| x.mode == Mode::Following && !x.thread().is_probing()) {
         with(|x| x.thread().at_compared = compared);
         let_others_run();
     }
 }
 
 /// The threads of one execution.
-pub(crate) struct Threads(Vec<Coroutine<(), (), (), DefaultStack>>);
+pub(crate) struct Threads(Vec<Fiber>);
 
 impl Threads {
     /// Runs the set-up, and each thread up to its first stop. `None` if that fails.
     pub(crate) fn start(mode: Mode) -> Option<Self> {
-        guarded(|| execution::begin(mode)).then_some(())?;
-        let body = |yielder: &Yielder<(), ()>, ()| {
-            YIELDER.set(yielder);
-            guarded(execution::run_thread);
-        };
+        Fiber::new(move || execution::begin(mode))
+            .resume()
+            .then_some(())?;
         let count = with(|x| x.program.threads.len());
         let mut threads = Self(
             (0..count)
-                .map(|_| Coroutine::with_stack(take_stack(), body))
+                .map(|_| Fiber::new(execution::run_thread))
                 .collect(),
         );
         (0..count)
@@ -70,8 +55,7 @@ impl Threads {
     /// Runs `thread` to its next stop. False if the execution has failed.
     pub(crate) fn resume(&mut self, thread: usize) -> bool {
         with(|x| x.current = thread);
-        self.0[thread].resume(());
-        with(|x| x.fault.is_none())
+        self.0[thread].resume()
     }
 
     /// Runs the threads to their end and then the final check. `choose` picks from a set of those
@@ -85,7 +69,7 @@ impl Threads {
                 })
             });
             let next = match ready {
-                0 if !live => return guarded(execution::end),
+                0 if !live => return Fiber::new(execution::end).resume(),
                 0 => with(|x| x.unstick()),
                 _ => Some(choose(ready)),
             };
@@ -93,12 +77,6 @@ impl Threads {
                 return false;
             }
         }
-    }
-}
-
-impl Drop for Threads {
-    fn drop(&mut self) {
-        self.0.drain(..).for_each(retire);
     }
 }
 

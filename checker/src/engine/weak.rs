@@ -22,11 +22,11 @@ use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst};
 
-use corosensei::{Coroutine, Yielder};
 use loom::sync::atomic::AtomicU32;
 use rustc_hash::FxHashMap;
 
-use super::{Count, Ending, Met, retire, take_stack};
+use super::fiber::{self, Fiber};
+use super::{Count, Ending, Met};
 use crate::FailureKind;
 use crate::execution::memory::{Effect, Op, Place, STEP_LIMIT, directly};
 use crate::execution::{self, MAIN, MAX_THREADS, Mode, fail, guarded, with};
@@ -42,6 +42,8 @@ const BATON: usize = 0;
 struct Binding {
     /// An index in the pool.
     atomic: usize,
+    /// The size of the atomic accesses to it, once there has been one.
+    size: usize,
     /// The name and value of each store, in the order in which they ran. The first is named 0.
     stores: Vec<(u32, u64)>,
     /// For each thread, the last of `stores` that it has read or written.
@@ -60,7 +62,6 @@ struct Weak {
     last_fence: u32,
     /// Reading its own advances a thread's clock, which loom's unsynchronized accesses do not.
     clocks: Vec<loom::cell::UnsafeCell<()>>,
-    yielders: [Option<*const Yielder<(), ()>>; MAX_THREADS],
     parked: [Option<loom::thread::Thread>; MAX_THREADS],
     /// The threads that have touched the baton since the execution began to drain.
     drained: [bool; MAX_THREADS],
@@ -82,27 +83,21 @@ thread_local! {
 
 /// Runs a loom operation, before which other threads may run.
 fn on<R>(atomic: usize, operation: impl FnOnce(&mut AtomicU32) -> R) -> R {
-    let me = with(|x| x.current);
     // SAFETY: a loom atomic is a plain index into loom's own tables, so a copy names the same one.
     let mut handle =
         WEAK.with_borrow(|w| ManuallyDrop::new(unsafe { (&raw const w.pool[atomic]).read() }));
-    let result = operation(&mut handle);
-    resumed(me);
-    result
+    switching(|| operation(&mut handle))
 }
 
-/// The thread runs again, unless the execution has failed meanwhile: then it is abandoned.
-fn resumed(me: usize) {
+/// Lets other threads run. If the execution fails meanwhile, this one is abandoned.
+fn switching<R>(switch: impl FnOnce() -> R) -> R {
+    let me = with(|x| x.current);
+    let result = fiber::switching(switch);
     if with(|x| x.fault.is_some()) {
-        // SAFETY: `run` set the yielder, in the coroutine that is running now.
-        unsafe {
-            &*WEAK
-                .with_borrow(|w| w.yielders[me])
-                .expect("a running thread")
-        }
-        .suspend(());
+        fiber::suspend();
     }
     with(|x| x.current = me);
+    result
 }
 
 /// Runs loom operations as part of the last one. Loom moves any race that they show back to it.
@@ -205,6 +200,31 @@ fn bind(address: usize) -> Option<usize> {
     exploring().map(|()| atomic)
 }
 
+/// Loom has no notion of atomics that overlap in part.
+fn check_size(place: Place, site: Site) {
+    let old = bound(place.address, |binding| {
+        std::mem::replace(&mut binding.size, place.size)
+    });
+    let overlaps = |w: &Weak| {
+        let mut starts = (place.address & !7..place.address + place.size)
+            .filter(|&start| start != place.address);
+        starts.any(|start| {
+            w.bindings
+                .get(&start)
+                .is_some_and(|other| other.size > 0 && start + other.size > place.address)
+        })
+    };
+    if old != place.size && (old != 0 || WEAK.with_borrow(overlaps)) {
+        let name = with(|x| x.describe(place.address));
+        fail(
+            FailureKind::Build,
+            format!(
+                "atomic accesses of different sizes overlap at {name}, at {site}; the checker does not support that"
+            ),
+        );
+    }
+}
+
 /// The latest store's name and value. Memory that was set without an atomic store starts afresh.
 ///
 /// # Safety
@@ -233,6 +253,7 @@ pub(crate) unsafe fn access(place: Place, op: Op, order: Order, site: Site) -> E
     // SAFETY: the caller's promise.
     let explore = || unsafe {
         let atomic = bind(place.address)?;
+        check_size(place, site);
         if is_load {
             load(place, atomic, me, order)
         } else {
@@ -442,26 +463,16 @@ pub(crate) fn stall() {
     if !hand_over(me) {
         let handle = loom::thread::current();
         WEAK.with_borrow_mut(|w| w.parked[me] = Some(handle));
-        loom::thread::park();
-        resumed(me);
+        switching(loom::thread::park);
     }
 }
 
 /// Unwinds out of loom, between two executions.
 struct Stop;
 
-/// Runs code of the model in a coroutine. Loom's own stacks are small, and loom can end a thread
-/// early only by unwinding it. False if the execution has failed.
-fn run(me: usize, code: impl FnOnce() + 'static) -> bool {
-    if with(|x| x.fault.is_none()) {
-        let mut coroutine = Coroutine::with_stack(take_stack(), move |yielder, ()| {
-            WEAK.with_borrow_mut(|w| w.yielders[me] = Some(yielder));
-            guarded(code);
-        });
-        coroutine.resume(());
-        retire(coroutine);
-    }
-    let failed = with(|x| x.fault.is_some());
+/// Runs code of the model. False if the execution has failed.
+fn run(code: impl FnOnce() + 'static) -> bool {
+    let failed = with(|x| x.fault.is_some()) || !Fiber::new(code).resume();
     if failed {
         loom::skip_branch();
         let parked = WEAK.with_borrow_mut(|w| std::mem::take(&mut w.parked));
@@ -474,7 +485,7 @@ fn run(me: usize, code: impl FnOnce() + 'static) -> bool {
 }
 
 fn run_thread(me: usize) {
-    run(me, move || {
+    run(move || {
         with(|x| x.current = me);
         execution::run_thread();
         // The last to finish does the final check: joining would multiply the executions.
@@ -496,7 +507,7 @@ fn run_execution() {
     if with(|x| x.fault.is_some()) || must_restart() || !WEAK.with_borrow_mut(|w| w.count.admit()) {
         panic::resume_unwind(Box::new(Stop));
     }
-    if !run(0, || execution::begin(Mode::Loom)) {
+    if !run(|| execution::begin(Mode::Loom)) {
         return;
     }
     let threads = with(|x| x.program.threads.len());

@@ -135,7 +135,14 @@ impl Arena {
 
 impl Drop for Arena {
     fn drop(&mut self) {
-        // SAFETY: `new` allocated it with this layout.
-        unsafe { alloc::dealloc(self.memory.as_ptr(), LAYOUT) }
+        // Whatever a model has not freed, it may have smuggled out and still be using.
+        if self
+            .blocks
+            .iter()
+            .all(|block| block.freed || block.purpose == Purpose::Checker)
+        {
+            // SAFETY: `new` allocated it with this layout, and no block is in use.
+            unsafe { alloc::dealloc(self.memory.as_ptr(), LAYOUT) }
+        }
     }
 }

@@ -121,6 +121,7 @@ pub(super) fn point(distinct: bool, compared: bool) {
             Points::Compared => compared,
         };
         let masks = x.thread().masks;
+        (!x.thread().is_probing()).then_some(())?;
         x.offer(
             counts,
             |effect| matches!(effect, Effect::Interrupt(kind, _) if masks.admits(*kind)),
@@ -173,20 +174,26 @@ pub(super) fn finish() {
         );
     }
     point(true, true);
-    while let Some(event) = with(|x| {
-        let events = x.program.events.iter().zip(&mut x.strikes).enumerate();
-        let mut due = events.filter(|(_, (event, strike))| {
-            event.thread == x.current
-                && !strike.done
-                && matches!(event.effect, Effect::Interrupt(..))
-        });
-        due.next().map(|(index, (_, strike))| {
-            strike.done = true;
-            index
+    while strike_overdue() {}
+}
+
+impl Execution {
+    /// An interrupt that could strike `thread` now, and has not struck yet.
+    pub(super) fn pending(&self, thread: usize) -> Option<usize> {
+        self.program.events.iter().zip(&self.strikes).position(|(event, strike)| {
+            let admitted = matches!(event.effect, Effect::Interrupt(kind, _) if self.threads[thread].masks.admits(kind));
+            event.thread == thread && !strike.done && admitted
         })
-    }) {
-        interrupt(event);
     }
+}
+
+/// Runs a pending interrupt whose planned point will never come. False if there is none.
+pub(super) fn strike_overdue() -> bool {
+    let event = with(|x| {
+        x.pending(x.current)
+            .inspect(|&event| x.strikes[event].done = true)
+    });
+    event.map(interrupt).is_some()
 }
 
 fn set_masks(masks: Masks) {

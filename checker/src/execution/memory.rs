@@ -4,7 +4,7 @@ use std::ptr;
 
 use super::survey::{Sharing, Survey};
 use super::waiting::Seen;
-use super::{Execution, Mode, calls, context, fail, heap, is_on, with};
+use super::{Execution, Mode, calls, context, delay, fail, heap, is_on, sync, with};
 use crate::FailureKind;
 use crate::engine::{sequential, weak};
 use crate::step::{Action, Order, Site, Step};
@@ -176,11 +176,17 @@ impl Execution {
     }
 
     #[inline]
-    fn sharing(&mut self, address: usize, len: usize, write: bool) -> Sharing {
+    fn note(&mut self, address: usize, len: usize, write: bool, atomic: bool) -> Sharing {
         match self.tracks(address) {
-            true => self.survey.note(address, len, self.current, write),
+            true => self.survey.note(address, len, self.current, write, atomic),
             false => Sharing::UNKNOWN,
         }
+    }
+
+    /// Shows an atomic access to the survey.
+    #[inline]
+    pub(super) fn sharing(&mut self, place: Place, write: bool) -> Sharing {
+        self.note(place.address, place.size, write, true)
     }
 }
 
@@ -262,15 +268,16 @@ pub(super) unsafe fn access(place: Place, op: Op, order: Order, site: Site) -> E
     if is_on() {
         calls::first_step();
         let write = !matches!(op, Op::Load);
-        let (mode, contended) = with(|x| {
-            (
-                x.mode,
-                x.is_racing() && x.sharing(place.address, place.size, write).contended,
-            )
-        });
+        let (mode, contended) =
+            with(|x| (x.mode, x.is_racing() && x.sharing(place, write).contended));
+        let is_weak = matches!(mode, Mode::Loom | Mode::Draining);
         // A full barrier orders other memory, even if its own is private.
-        let contended =
-            contended || order == Order::Full && matches!(mode, Mode::Loom | Mode::Draining);
+        let contended = contended || order == Order::Full && is_weak;
+        if is_weak {
+            delay::before(place, op, order, contended, site);
+        }
+        // Landing a held store may have begun to drain the execution.
+        let mode = with(|x| x.mode);
         if contended && mode == Mode::Sequential {
             sequential::before_contended_step();
         } else if contended && mode == Mode::Draining {
@@ -312,7 +319,7 @@ pub(super) fn before_compared(place: Place, write: bool, site: Site) -> bool {
         fail(FailureKind::BadAccess, message);
     }
     let (compared, distinct) = with(|x| {
-        let distinct = x.is_racing() && x.sharing(place.address, place.size, write).written;
+        let distinct = x.is_racing() && x.sharing(place, write).written;
         (x.compares(site), distinct)
     });
     context::point(distinct, compared);
@@ -331,8 +338,8 @@ pub(super) fn before_compared(place: Place, write: bool, site: Site) -> bool {
 /// The place is valid, unless it is in the arena or near null.
 pub(crate) unsafe fn atomic(place: Place, op: Op, order: Order, local: bool, site: Site) -> u64 {
     if !is_on() {
-        // SAFETY: the caller's promise.
-        return unsafe { directly(place, op) }.read;
+        // SAFETY: the caller's promise. `with` refuses outside a model, so this is the only thread.
+        return with(|_| unsafe { directly(place, op) }.read);
     }
     let compared = before_compared(place, !matches!(op, Op::Load), site);
     let order = with(|x| {
@@ -342,6 +349,25 @@ pub(crate) unsafe fn atomic(place: Place, op: Op, order: Order, local: bool, sit
             order
         }
     });
+    let is_rmw = !matches!(op, Op::Load | Op::Store(_));
+    if let Some(site) = with(|x| x.thread().before_rmw.take()).filter(|_| is_rmw) {
+        sync::fence(Order::Full, site);
+    }
+    if let (Op::Store(value), Order::Relaxed) = (op, order)
+        && delay::holds(place, value, site)
+    {
+        with(|x| {
+            x.thread().saw(
+                Seen {
+                    place,
+                    value,
+                    operand: value,
+                },
+                true,
+            )
+        });
+        return 0;
+    }
     // SAFETY: the caller's promise.
     let effect = unsafe {
         if local {
@@ -361,6 +387,7 @@ pub(crate) unsafe fn atomic(place: Place, op: Op, order: Order, local: bool, sit
         Op::Rmw { name, .. } => Action::Rmw(name),
     };
     with(|x| {
+        x.thread().after_rmw = is_rmw;
         let changed =
             action == Action::Store || effect.wrote.is_some_and(|value| value != effect.read);
         x.thread().saw(
@@ -398,7 +425,7 @@ pub(crate) fn plain(address: usize, len: usize, write: bool, site: Site) {
         (x.is_racing() && x.tracks(address)).then(|| {
             let parts = Survey::split(address, len);
             parts.fold(false, |any, (at, len)| {
-                any | x.sharing(at, len, write).written
+                any | x.note(at, len, write, false).written
             })
         })
     }) else {
@@ -422,8 +449,9 @@ pub(crate) fn plain(address: usize, len: usize, write: bool, site: Site) {
 
 /// Shows a plain access to the engines.
 pub(super) fn conflict(address: usize, len: usize, write: bool, site: Site) {
+    delay::touch(address, len);
     for (at, len) in Survey::split(address, len) {
-        let (mode, sharing) = with(|x| (x.mode, x.sharing(at, len, write)));
+        let (mode, sharing) = with(|x| (x.mode, x.note(at, len, write, false)));
         for piece in sharing.pieces(at, len).filter(|_| sharing.contended) {
             if mode == Mode::Loom {
                 weak::plain(piece, write, site);

@@ -7,14 +7,17 @@
 mod arena;
 pub(crate) mod calls;
 pub(crate) mod context;
+pub(crate) mod delay;
 pub(crate) mod heap;
 pub(crate) mod memory;
+pub(crate) mod queues;
 mod survey;
 pub(crate) mod sync;
 mod thread;
 pub(crate) mod waiting;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
 use std::rc::Rc;
@@ -32,6 +35,7 @@ use self::survey::Survey;
 use self::sync::Hidden;
 pub(crate) use self::thread::{Digest, Thread};
 use crate::FailureKind;
+use crate::engine::fiber;
 use crate::history::Call;
 use crate::model::Program;
 use crate::plan::Plan;
@@ -59,10 +63,14 @@ pub(crate) struct Execution {
     pub(crate) program: Rc<Program>,
     pub(crate) cpus: usize,
     pub(crate) plan: Plan,
+    /// The stores that are held back in this pass.
+    pub(crate) delayed: Option<delay::Key>,
 
     // What is learnt over many executions.
     pub(crate) survey: Survey,
     pub(crate) barriers: Barriers,
+    /// The stores that a later write of their thread could overtake.
+    pub(crate) overtaken: BTreeSet<delay::Key>,
     pub(crate) outcomes: Vec<&'static str>,
     /// The events that have struck as planned.
     pub(crate) struck: u32,
@@ -84,9 +92,6 @@ pub(crate) struct Execution {
     hidden: Hidden,
     state: *mut (),
 }
-
-/// The payload with which a failed execution unwinds.
-struct Abort;
 
 thread_local! {
     static CURRENT: Cell<*const RefCell<Execution>> = const { Cell::new(ptr::null()) };
@@ -154,7 +159,11 @@ pub(crate) fn fail(kind: FailureKind, message: String) -> ! {
     with(|x| {
         x.fault.get_or_insert((kind, message));
     });
-    panic::resume_unwind(Box::new(Abort))
+    if is_on() {
+        fiber::suspend();
+    }
+    // Only a fiber that was unwinding already gets here: a failed one is never resumed.
+    panic::resume_unwind(Box::new(()))
 }
 
 /// Runs code of the model. False if the execution has failed.
@@ -189,6 +198,7 @@ pub(crate) fn run_thread() {
     (program.threads[me].body)(state);
     context::finish();
     sync::run_deferred();
+    delay::release();
     with(|x| x.thread().finished = true);
 }
 
@@ -215,6 +225,7 @@ pub(crate) fn end() {
     // SAFETY: the state came from this program's set-up, and no body will see it again.
     unsafe { (program.drop)(state) };
     sync::run_deferred();
+    heap::free(state.addr(), Site::Unknown);
     heap::check_for_leaks();
 }
 
@@ -225,6 +236,8 @@ impl Execution {
             hidden: Hidden::new(&program),
             program,
             plan: Plan::default(),
+            delayed: None,
+            overtaken: BTreeSet::new(),
             survey: Survey::default(),
             barriers: Barriers::default(),
             outcomes: Vec::new(),

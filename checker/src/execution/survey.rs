@@ -7,6 +7,8 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::step::Site;
+
 const WORD: usize = 8;
 const LANES: u64 = 0x0101_0101_0101_0101;
 
@@ -17,6 +19,8 @@ struct Use {
     writers: u64,
     /// Bit `i` is set if some access starts or ends at byte `i`.
     cuts: u16,
+    /// Bit `i` is set if byte `i` is in an atomic, and not its first.
+    inner: u16,
 }
 
 #[derive(Clone, Copy)]
@@ -25,7 +29,8 @@ pub(super) struct Sharing {
     pub(super) written: bool,
     /// And another touches them.
     pub(super) contended: bool,
-    cuts: u16,
+    /// Bit `i` is set if a location starts at byte `i`.
+    starts: u16,
 }
 
 impl Sharing {
@@ -33,18 +38,24 @@ impl Sharing {
     pub(super) const UNKNOWN: Self = Self {
         written: true,
         contended: true,
-        cuts: 0,
+        starts: 0,
     };
 
-    /// The starts of the pieces of this access that are always accessed whole.
+    /// The locations that this access touches: atomics, and pieces that are always accessed whole.
     pub(super) fn pieces(self, address: usize, len: usize) -> impl Iterator<Item = usize> {
-        (address..address + len).filter(move |byte| self.cuts & 1 << (byte % WORD) != 0)
+        let is_start = move |byte: &usize| self.starts & 1 << (byte % WORD) != 0;
+        let first = (address - address % WORD..=address)
+            .rfind(is_start)
+            .unwrap_or(address);
+        (first..address + len).filter(is_start)
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Survey {
     words: FxHashMap<usize, Use>,
+    /// For each loop that has been seen to spin, whether it does so until another thread acts.
+    pub(super) spins: Vec<(Site, bool)>,
     /// Something was learnt that changes where threads may switch.
     pub(crate) grew: bool,
     /// Something was learnt that changes the points that plans count.
@@ -65,7 +76,7 @@ impl Use {
         Sharing {
             written,
             contended,
-            cuts: self.cuts,
+            starts: self.cuts & !self.inner,
         }
     }
 }
@@ -88,6 +99,7 @@ impl Survey {
         len: usize,
         thread: usize,
         write: bool,
+        atomic: bool,
     ) -> Sharing {
         let first = address % WORD;
         let bytes = u64::MAX >> (64 - 8 * len) << (8 * first);
@@ -97,6 +109,11 @@ impl Survey {
         known.touchers |= mine;
         known.writers |= if write { mine } else { 0 };
         known.cuts |= 1 << first | 1 << (first + len);
+        known.inner |= if atomic {
+            (1 << (first + len)) - (2 << first)
+        } else {
+            0
+        };
         if *known != before {
             let any = |word: Use| word.sharing(u64::MAX).contended;
             self.grew |= any(*known);

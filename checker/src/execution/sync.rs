@@ -8,7 +8,9 @@ use std::alloc::Layout;
 use super::arena::Purpose;
 use super::memory::{self, Effect, Op, Place};
 use super::waiting::{self, Seen};
-use super::{Arena, MAIN, MAX_THREADS, Mode, context, fail, heap, is_on, note, when_on, with};
+use super::{
+    Arena, MAIN, MAX_THREADS, Mode, context, delay, fail, heap, is_on, note, when_on, with,
+};
 use crate::FailureKind;
 use crate::engine::{sequential, weak};
 use crate::model::{MAX_CPUS, Program};
@@ -123,6 +125,9 @@ pub(crate) fn fence(order: Order, site: Site) {
     if !matches!(mode, Mode::Loom | Mode::Draining) {
         return;
     }
+    if order.promises() & Order::Release.promises() != 0 {
+        delay::release();
+    }
     // A light barrier and a heavy one are ordered one way or the other. Two light ones are not.
     let meet = |thread| _ = Word::Barrier(thread).access(Op::add(0), Order::AcqRel);
     match order {
@@ -134,6 +139,16 @@ pub(crate) fn fence(order: Order, site: Site) {
             weak::fence(Order::Full);
         }
         _ => weak::fence(order),
+    }
+}
+
+/// `smp_mb__before_atomic()` and `smp_mb__after_atomic()`, which are fences only beside a
+/// read-modify-write.
+pub(crate) fn fence_beside_rmw(before: bool, site: Site) {
+    if before {
+        with(|x| x.thread().before_rmw = Some(site));
+    } else if with(|x| x.thread().after_rmw) {
+        fence(Order::Full, site);
     }
 }
 
@@ -165,6 +180,7 @@ unsafe fn attempt(place: Place, site: Site) -> Result<(), Seen> {
 
 fn record_lock(action: Action, place: Place, compared: bool, site: Site) {
     when_on(|x| {
+        x.thread().after_rmw = action == Action::Lock;
         x.thread().saw(
             Seen {
                 place,
@@ -304,6 +320,7 @@ pub(crate) fn synchronize_rcu(site: Site) {
     }
     context::point(true, false);
     note("grace period begins", site);
+    implied_fence();
     for word in others().map(Word::Reader) {
         let value = word.access(Op::add(0), Order::AcqRel).read;
         while value % 2 == 1 && word.access(Op::add(0), Order::Acquire).read == value {
@@ -318,7 +335,16 @@ pub(crate) fn synchronize_rcu(site: Site) {
             );
         }
     }
+    implied_fence();
     note("grace period ends", site);
+}
+
+/// A full fence inside one of the kernel's primitives: no step of the code, and not ours to weaken.
+pub(crate) fn implied_fence() {
+    if when_on(|x| matches!(x.mode, Mode::Loom | Mode::Draining)) == Some(true) {
+        delay::release();
+        weak::fence(Order::Full);
+    }
 }
 
 /// Work that runs on the thread that deferred it, once that has nothing else to do.

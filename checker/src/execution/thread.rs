@@ -2,8 +2,10 @@
 
 use super::calls::Promise;
 use super::context::Masks;
+use super::delay::Stores;
 use super::sync::Deferred;
 use super::waiting::{Seen, Stall};
+use crate::step::Site;
 
 /// A 128-bit hash. Two states with equal digests are taken to be the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -63,11 +65,20 @@ pub(crate) struct Thread {
     pub(super) recent: Vec<Seen>,
     pub(super) spun_at: Option<usize>,
     pub(crate) stall: Option<Stall>,
-    /// Nothing else can run, so its spinning must end by itself or not at all.
-    pub(super) restless: bool,
+    /// While it spins alone, to learn whether its loop ends by itself: the turns so far, and its
+    /// steps before them.
+    pub(super) probe: Option<(u32, u32)>,
+    /// Nothing can run, so an interrupt that has not struck it yet strikes now.
+    pub(super) overdue: bool,
     pub(crate) killable: bool,
     pub(super) killed: bool,
     pub(super) sleeps_killably: bool,
+
+    pub(super) stores: Stores,
+    /// Whether its last atomic access was a read-modify-write.
+    pub(super) after_rmw: bool,
+    /// A fence that is made only if its next atomic access is one.
+    pub(super) before_rmw: Option<Site>,
 
     pub(super) rcu_depth: u32,
     pub(super) deferred: Vec<Deferred>,

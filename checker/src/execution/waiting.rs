@@ -1,14 +1,16 @@
-//! Spinning, sleeping and waking.
+//! Waiting for another thread.
 //!
 //! All waiting comes down to a *stall*: the thread has read some values, and would only read them
 //! again. It can go on once one of them has changed.
 
-use super::memory::{self, Op, Place};
-use super::sync::{MAX_FUTEXES, Word, unseen};
-use super::{Execution, MAIN, Mode, Thread, context, fail, is_on, note, when_on, with};
+use super::memory::{self, Place};
+use super::{Execution, MAIN, Mode, Thread, context, delay, fail, is_on, with};
 use crate::FailureKind;
 use crate::engine::{sequential, weak};
-use crate::step::{Action, Order, Site, Step};
+use crate::step::{Action, Site, Step};
+
+/// A loop that repeats itself this often, with no other thread running, is taken never to give up.
+const PROBE_TURNS: u32 = 200;
 
 /// A value that was read, and what the access would have done with it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,12 +35,16 @@ pub(crate) struct Stall {
     site: Site,
 }
 
+fn has_changed(watched: &[Seen]) -> bool {
+    // SAFETY: a thread read these places, and is still in the loop that does.
+    watched
+        .iter()
+        .any(|seen| unsafe { seen.place.read() } != seen.value)
+}
+
 impl Stall {
     fn is_over(&self) -> bool {
-        // SAFETY: the stalled thread read these places, and is still in the loop that does.
-        self.watched
-            .iter()
-            .any(|seen| unsafe { seen.place.read() } != seen.value)
+        has_changed(&self.watched)
     }
 
     fn describe(&self) -> String {
@@ -60,7 +66,13 @@ impl Thread {
             && self
                 .stall
                 .as_ref()
-                .is_none_or(|stall| self.restless || stall.is_over())
+                .is_none_or(|stall| self.overdue || stall.is_over())
+    }
+
+    /// Such a thread lets nothing else run, and its execution is not one that counts.
+    #[inline]
+    pub(crate) fn is_probing(&self) -> bool {
+        self.probe.is_some()
     }
 
     #[inline]
@@ -75,20 +87,15 @@ impl Thread {
 }
 
 impl Execution {
-    /// No thread can run. Lets a spinner try on its own, or else makes a deadlock of it.
+    /// No thread can run. Returns one that an interrupt has yet to strike, or else sets the fault.
     pub(crate) fn unstick(&mut self) -> Option<usize> {
-        let spins = |thread: &Thread| {
-            thread
-                .stall
-                .as_ref()
-                .is_some_and(|stall| stall.reason == Reason::Spin)
-        };
-        let spinner = self.threads.iter().position(spins);
-        match spinner {
-            Some(thread) => self.threads[thread].restless = true,
+        let next = (0..MAIN)
+            .find(|&thread| self.threads[thread].stall.is_some() && self.pending(thread).is_some());
+        match next {
+            Some(thread) => self.threads[thread].overdue = true,
             None => self.fault = Some((FailureKind::Deadlock, self.deadlock())),
         }
-        spinner
+        next
     }
 
     fn deadlock(&self) -> String {
@@ -113,6 +120,10 @@ pub(super) fn stall(watched: &[Seen], reason: Reason, site: Site) {
         reason,
         site,
     };
+    delay::release();
+    if reason != Reason::Cpu {
+        context::point(true, false);
+    }
     if reason != Reason::Cpu && !stall.is_over() && with(|x| x.thread().promise.is_some()) {
         let (who, what) = (with(|x| x.who()), stall.describe());
         let message = format!("{who} {what}, so it never finishes if the others are frozen here");
@@ -128,13 +139,18 @@ pub(super) fn stall(watched: &[Seen], reason: Reason, site: Site) {
     match mode {
         Mode::Sequential | Mode::Following => sequential::let_others_run(),
         Mode::Loom | Mode::Draining => weak::stall(),
-        Mode::Alone if with(Execution::unstick) == Some(MAIN) => {}
-        Mode::Alone => fail(FailureKind::Deadlock, String::new()),
+        Mode::Alone => fail(FailureKind::Deadlock, with(|x| x.deadlock())),
     }
-    with(|x| x.thread().stall = None);
+    if with(|x| {
+        x.thread().stall = None;
+        std::mem::take(&mut x.thread().overdue)
+    }) {
+        context::strike_overdue();
+    }
 }
 
-/// One turn of a loop that waits. A turn that repeats the last one and changes nothing is a stall.
+/// One turn of a loop that waits. A turn that repeats the last one and changes nothing is a stall,
+/// unless the loop counts its turns and gives up.
 pub(crate) fn relax(site: Site) {
     if !is_on() {
         // A destructor is waiting for a thread that will never run again.
@@ -156,203 +172,44 @@ pub(crate) fn relax(site: Site) {
         let (before, turn) = thread
             .recent
             .split_at(thread.spun_at.replace(thread.recent.len())?);
-        (!thread.restless && !turn.is_empty() && before.ends_with(turn)).then(|| turn.to_vec())
+        (!turn.is_empty() && before.ends_with(turn)).then(|| turn.to_vec())
     });
-    if let Some(turn) = repeated {
+    if let Some(turn) = repeated
+        && with(|x| x.never_gives_up(site, &turn))
+    {
         stall(&turn, Reason::Spin, site);
     }
 }
 
-/// A wait queue is a word of 4-bit entries, the oldest lowest: a thread's number plus one, and this.
-const EXCLUSIVE: u64 = 8;
-
-fn entries(queue: u64) -> impl Iterator<Item = u64> {
-    (0..8)
-        .map(move |index| queue >> (4 * index) & 0xf)
-        .take_while(|&entry| entry != 0)
-}
-
-fn pack(entries: impl Iterator<Item = u64>) -> u64 {
-    entries
-        .enumerate()
-        .map(|(index, entry)| entry << (4 * index))
-        .sum()
-}
-
-fn without(queue: u64, entry: u64) -> impl Iterator<Item = u64> {
-    entries(queue).filter(move |other| other & !EXCLUSIVE != entry & !EXCLUSIVE)
-}
-
-/// Each entry, with whether a wake-up of `count` exclusive sleepers takes it.
-fn woken(queue: u64, mut count: u64) -> impl Iterator<Item = (u64, bool)> {
-    entries(queue).map(move |entry| {
-        let taken = entry & EXCLUSIVE == 0 || count > 0;
-        count -= u64::from(taken && entry & EXCLUSIVE != 0);
-        (entry, taken)
-    })
-}
-
-/// Changes a queue as if under its lock, and returns what it was.
-///
-/// # Safety
-///
-/// As for `memory::access`.
-unsafe fn update(
-    queue: Place,
-    name: &'static str,
-    apply: fn(u64, u64) -> u64,
-    operand: u64,
-    site: Site,
-) -> u64 {
-    // SAFETY: the caller's promise.
-    let effect = unsafe {
-        unseen(
-            queue,
-            Op::Rmw {
-                name,
-                apply,
-                operand,
-            },
-            Order::AcqRel,
-            site,
-        )
-    };
-    note(name, site);
-    effect.read
-}
-
-/// `prepare_to_wait()`: from here on, a wake-up makes the next sleep return.
-///
-/// # Safety
-///
-/// As for `memory::access`.
-pub(crate) unsafe fn enqueue(queue: Place, exclusive: bool, killable: bool, site: Site) {
-    context::point(true, false);
-    memory::count_step(site);
-    let me = with(|x| {
-        x.thread().sleeps_killably = killable;
-        x.current
-    });
-    Word::Asleep(me).access(Op::swap(1), Order::Acquire);
-    let entry = (me as u64 + 1) | if exclusive { EXCLUSIVE } else { 0 };
-    let join = |queue, entry| match entries(queue).any(|other| other == entry) {
-        true => queue,
-        false => pack(entries(queue).chain([entry])),
-    };
-    // SAFETY: the caller's promise.
-    unsafe { update(queue, "joins the queue", join, entry, site) };
-}
-
-/// `finish_wait()`. Returns whether the thread was still on the queue.
-///
-/// # Safety
-///
-/// As for `memory::access`.
-pub(crate) unsafe fn dequeue(queue: Place, site: Site) -> bool {
-    let entry = with(|x| x.current as u64 + 1);
-    let leave = |queue, entry| pack(without(queue, entry));
-    // SAFETY: the caller's promise.
-    let before = unsafe { update(queue, "leaves the queue", leave, entry, site) };
-    leave(before, entry) != before
-}
-
-/// Wakes every sleeper that is not exclusive, and `count` that are.
-///
-/// # Safety
-///
-/// As for `memory::access`.
-pub(crate) unsafe fn wake(queue: Place, count: u64, site: Site) {
-    context::point(true, false);
-    let rest = |queue, count| {
-        pack(
-            woken(queue, count)
-                .filter(|(_, taken)| !taken)
-                .map(|(entry, _)| entry),
-        )
-    };
-    // SAFETY: the caller's promise.
-    let before = unsafe { update(queue, "wakes", rest, count, site) };
-    for (entry, _) in woken(before, count).filter(|&(_, taken)| taken) {
-        Word::Asleep((entry & !EXCLUSIVE) as usize - 1).access(Op::swap(0), Order::Release);
-    }
-}
-
-/// Sleeps until woken. False if the time ran out first, which a `timed` sleep may do at any moment.
-pub(crate) fn sleep(timed: bool, site: Site) -> bool {
-    let Some((me, may_die)) =
-        when_on(|x| (x.current, x.thread().killable && x.thread().sleeps_killably))
-    else {
-        return false;
-    };
-    let asleep = Word::Asleep(me);
-    while asleep.access(Op::add(0), Order::Acquire).read != 0 {
-        if may_die {
-            note("is killed", site);
-            with(|x| x.thread().killed = true);
-            return true;
-        }
-        if timed {
-            note("times out", site);
+impl Execution {
+    /// The first time that a loop repeats itself, its thread spins on alone to find out. The
+    /// exploration then starts again, knowing the answer.
+    fn never_gives_up(&mut self, site: Site, turn: &[Seen]) -> bool {
+        let (spins, thread) = (&mut self.survey.spins, &mut self.threads[self.current]);
+        if self.mode == Mode::Alone {
             return false;
         }
-        stall(
-            &[Seen {
-                place: asleep.place(),
-                value: 1,
-                operand: 0,
-            }],
-            Reason::Sleep,
-            site,
-        );
-    }
-    note("is woken", site);
-    true
-}
-
-pub(crate) fn is_killed() -> bool {
-    with(|x| x.thread().killed)
-}
-
-fn futex(address: usize) -> Place {
-    let index = with(|x| {
-        let futexes = &mut x.hidden.futexes;
-        futexes
-            .iter()
-            .position(|&known| known == address)
-            .unwrap_or_else(|| {
-                futexes.push(address);
-                futexes.len() - 1
-            })
-    });
-    if index >= MAX_FUTEXES {
-        fail(
-            FailureKind::Limit,
-            format!("a model waits on at most {MAX_FUTEXES} words"),
-        );
-    }
-    Word::Futex(index).place()
-}
-
-/// False if it timed out.
-///
-/// # Safety
-///
-/// As for `memory::access`.
-pub(crate) unsafe fn futex_wait(word: Place, expected: u32, timed: bool, site: Site) -> bool {
-    let queue = futex(word.address);
-    // SAFETY: the caller's promise, and the queue is in the arena.
-    unsafe {
-        enqueue(queue, true, false, site);
-        let unchanged = unseen(word, Op::Load, Order::Relaxed, site).read == u64::from(expected);
-        if unchanged && sleep(timed, site) {
-            return true;
+        let Some(index) = spins.iter().position(|&(known, _)| known == site) else {
+            if has_changed(turn) {
+                // It may end for that reason, which would teach nothing.
+                return true;
+            }
+            spins.push((site, false));
+            (self.survey.grew, self.survey.found_writes) = (true, true);
+            thread.probe = Some((0, thread.steps));
+            return false;
+        };
+        if let Some((turns, steps)) = thread
+            .probe
+            .as_mut()
+            .filter(|_| index + 1 == spins.len() && !spins[index].1)
+        {
+            (*turns, thread.steps) = (*turns + 1, *steps);
+            spins[index].1 = *turns >= PROBE_TURNS;
+            if spins[index].1 {
+                thread.probe = None;
+            }
         }
-        // A wake-up that has taken the thread off the queue wins over its time-out.
-        !dequeue(queue, site) || !unchanged
+        spins[index].1
     }
-}
-
-pub(crate) fn futex_wake(address: usize, count: u32, site: Site) {
-    // SAFETY: the queue is in the arena.
-    unsafe { wake(futex(address), count.into(), site) }
 }

@@ -195,6 +195,11 @@ fn progress_can_be_declared() {
 fn each_misuse_and_endless_loop_is_named_with_its_line() {
     for (body, kind, message) in [
         (
+            "int *p = kmalloc(4, 0); kfree(p); pr_info(\"%d\", *p);",
+            FailureKind::BadAccess,
+            "after it was freed",
+        ),
+        (
             "for (;;) ;",
             FailureKind::EndlessLoop,
             "loop without end at",
@@ -284,4 +289,120 @@ fn what_cannot_be_checked_is_named() {
     ] {
         says(&fails(FailureKind::Build, check(text, 0)), &[message]);
     }
+}
+
+#[test]
+fn the_manuals_example_gives_the_manuals_verdict() {
+    let manual = include_str!("../../../docs/checker.md");
+    let example = manual
+        .split("```c\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    says(
+        &fails(FailureKind::Race, check(example, 0)),
+        &["reader reads data", "the write by writer"],
+    );
+    check(
+        &example.replace("READ_ONCE(ready)", "smp_load_acquire(&ready)"),
+        0,
+    )
+    .unwrap();
+}
+
+/// Stock loom passes all three: no load sees anything stale.
+#[test]
+fn a_store_can_be_overtaken_by_a_later_write() {
+    let text = "
+        static int x, y, saw;
+        KS_THREAD(a, 0) { WRITE_ONCE(x, 1); if (CASE & 1) smp_wmb(); WRITE_ONCE(y, 2); }
+        #if CASE < 2
+        KS_THREAD(b, 1) { if (smp_load_acquire(&y)) ks_assert(xchg(&x, 0) == 1); }
+        #elif CASE < 4
+        KS_THREAD(b, 1) { saw = smp_load_acquire(&y); WRITE_ONCE(x, 2); }
+        KS_FINALLY() { ks_assert(!saw || x == 2); }
+        #else
+        KS_THREAD(b, 1) { WRITE_ONCE(y, 1); smp_wmb(); WRITE_ONCE(x, 2); }
+        KS_FINALLY() { ks_assert(x == 2 || y == 2); }
+        #endif";
+    for shape in 0..3 {
+        says(
+            &fails(FailureKind::Assertion, check(text, 2 * shape)),
+            &["store is held", "+"],
+        );
+        check(text, 2 * shape + 1).unwrap();
+    }
+}
+
+#[test]
+fn a_spin_that_gives_up_is_followed_to_its_end() {
+    let text = "
+        static int flag, data, copy;
+        KS_THREAD(writer, 0) { data = 1; smp_store_release(&flag, 1); }
+        KS_THREAD(reader, 1) {
+            int turn;
+            for (turn = 0; turn < 5 && !smp_load_acquire(&flag); turn++) cpu_relax();
+            if (turn < 5 || CASE) copy = data;
+        }
+        KS_WAIT_FREE(reader, 5);";
+    check(text, 0).unwrap();
+    fails(FailureKind::Race, check(text, 1));
+}
+
+#[test]
+fn a_thread_may_wait_for_its_own_interrupt_unless_it_masks_it() {
+    let text = "
+        static DECLARE_WAIT_QUEUE_HEAD(queue); static int done;
+        KS_THREAD(t, 0) {
+            if (CASE == 2) local_irq_disable();
+            if (CASE == 0) wait_event(queue, READ_ONCE(done)); else while (!READ_ONCE(done)) cpu_relax();
+            local_irq_enable();
+        }
+        KS_IRQ(h, t) { WRITE_ONCE(done, 1); wake_up(&queue); }";
+    check(text, 0).unwrap();
+    check(text, 1).unwrap();
+    fails(FailureKind::Deadlock, check(text, 2));
+}
+
+#[test]
+fn an_interrupt_can_tear_a_copy() {
+    let text = "
+        static long from[2] = { 1, 1 }, to[3];
+        KS_THREAD(t, 0) { memcpy(to, from, sizeof(from)); memmove(to + 1, to, 2 * sizeof(long)); }
+        KS_NMI(h, t) { ks_assert(CASE || to[0] == to[1]); }
+        KS_FINALLY() { ks_assert(to[2] == 1 && memcmp(to, from, 16) == 0); }";
+    fails(FailureKind::Assertion, check(text, 0));
+    check(text, 1).unwrap();
+}
+
+#[test]
+fn only_some_primitives_are_full_barriers() {
+    let text = "
+        static atomic_t flag[2]; static int seen[2];
+        static void side(int me) {
+            if (CASE == 1) atomic_inc(&flag[me]); else atomic_set(&flag[me], 1);
+            if (CASE == 2) synchronize_rcu(); else smp_mb__after_atomic();
+            seen[me] = atomic_read(&flag[!me]);
+        }
+        KS_THREAD(a, 0) { side(0); }
+        KS_THREAD(b, 1) { side(1); }
+        KS_FINALLY() { ks_assert(seen[0] || seen[1]); }";
+    fails(FailureKind::Assertion, check(text, 0));
+    check(text, 1).unwrap();
+    check(text, 2).unwrap();
+}
+
+#[test]
+fn part_of_an_atomic_races_with_it_or_is_refused() {
+    let text = "
+        static union { u32 whole; u16 half[2]; } word;
+        KS_THREAD(a, 0) { WRITE_ONCE(word.whole, 1); }
+        KS_THREAD(b, 1) { if (CASE) WRITE_ONCE(word.half[1], 1); else word.half[1] = 1; }";
+    fails(FailureKind::Race, check(text, 0));
+    says(
+        &fails(FailureKind::Build, check(text, 1)),
+        &["different sizes"],
+    );
 }

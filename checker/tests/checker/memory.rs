@@ -219,3 +219,26 @@ fn new_memory_must_be_published() {
     model(Release).check().unwrap();
     fails(FailureKind::Race, model(Relaxed).check());
 }
+
+#[test]
+fn a_structure_that_escapes_its_model_stays_valid() {
+    let kept = std::rc::Rc::new(Cell::new(None));
+    let keeper = std::rc::Rc::clone(&kept);
+    let build = || {
+        kslots::freelist::Builder::new()
+            .platform::<P>()
+            .build_from_fn(1, |_| 42u64)
+    };
+    let keep_first = move |_: &Words| {
+        let earlier = keeper.take();
+        let list = std::mem::ManuallyDrop::new(build().unwrap());
+        keeper.set(earlier.or(Some(list)));
+    };
+    fails(FailureKind::Leak, words().thread(0, keep_first).check());
+    // Dropping it would need a model.
+    let list = std::mem::ManuallyDrop::into_inner(kept.take().unwrap());
+    assert_eq!(
+        std::mem::ManuallyDrop::new(list.into_iter()).next(),
+        Some(42)
+    );
+}

@@ -35,10 +35,13 @@ fn a_spin_ends_when_its_flag_is_raised_and_otherwise_never() {
         .thread(1, raise_flag)
         .check()
         .unwrap();
-    let failure = fails(
-        FailureKind::EndlessLoop,
-        words().thread(0, await_flag).thread(1, |_| ()).check(),
+    let alone = words().thread(0, await_flag).thread(1, |_| ());
+    says(
+        &fails(FailureKind::Deadlock, alone.check()),
+        &["thread 0 spins at checker/waiting.rs:"],
     );
+    let busy = words().thread(0, |w| while P::load(&w[0], Acquire) == 0 {});
+    let failure = fails(FailureKind::EndlessLoop, busy.check());
     says(
         &failure,
         &[

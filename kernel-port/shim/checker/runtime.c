@@ -36,19 +36,50 @@ uintptr_t shim_service(const char *file, u32 len, u32 line, enum shim_service se
 	return shim_host->service(site, service, a, b, c);
 }
 
-void *shim_move_bytes(void *to, const void *from, size_t len)
+#define WORD			sizeof(u64)
+#define ANNOUNCE(use, p, size)	shim_service(file, len, line, use, (uintptr_t)(p), size, 0)
+
+void *shim_move_bytes(const char *file, u32 len, u32 line, void *to, const void *from, size_t size)
 {
-	return memmove(to, from, len);
+	size_t done, part, at;
+	u64 word;
+
+	for (done = 0; done < size; done += part) {
+		part = min(size - done, WORD);
+		at = (size_t)(to - from) < size ? size - done - part : done;
+		ANNOUNCE(SHIM_READ, from + at, part);
+		memcpy(&word, from + at, part);
+		ANNOUNCE(SHIM_WRITE, to + at, part);
+		memcpy(to + at, &word, part);
+	}
+	return to;
 }
 
-int shim_compare_bytes(const void *a, const void *b, size_t len)
+int shim_compare_bytes(const char *file, u32 len, u32 line, const void *a, const void *b,
+		       size_t size)
 {
-	return memcmp(a, b, len);
+	size_t done, part;
+	int order = 0;
+
+	for (done = 0; done < size && !order; done += part) {
+		part = min(size - done, WORD);
+		ANNOUNCE(SHIM_READ, a + done, part);
+		ANNOUNCE(SHIM_READ, b + done, part);
+		order = memcmp(a + done, b + done, part);
+	}
+	return order;
 }
 
-void *shim_set_bytes(void *to, int byte, size_t len)
+void *shim_set_bytes(const char *file, u32 len, u32 line, void *to, int byte, size_t size)
 {
-	return memset(to, byte, len);
+	size_t done, part;
+
+	for (done = 0; done < size; done += part) {
+		part = min(size - done, WORD);
+		ANNOUNCE(SHIM_WRITE, to + done, part);
+		memset(to + done, byte, part);
+	}
+	return to;
 }
 
 /* Constructors run before there is a host to tell. */

@@ -139,6 +139,12 @@ fn unaccounted(file: &str, source: &str, comments: &[Order], passed: &[usize]) -
                 lines.start()
             ));
         }
+        if excuse.is_some() && count(passed) > 1 {
+            faults.push(format!(
+                "{file}:{}: an excuse may speak for one barrier only",
+                lines.start()
+            ));
+        }
         if excuse
             .as_deref()
             .is_some_and(|excuse| !LIMITS.contains(&excuse))

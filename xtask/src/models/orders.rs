@@ -81,7 +81,9 @@ fn orders_in_rust(line: &str) -> bool {
 }
 
 fn orders_in_c(line: &str) -> bool {
-    const STARTS: [&str; 11] = [
+    const STARTS: [&str; 13] = [
+        "clear_bit_unlock",
+        "test_bit_acquire",
         "barrier",
         "kick_all_cpus_sync",
         "rcu_assign_pointer",
@@ -94,7 +96,9 @@ fn orders_in_c(line: &str) -> bool {
         "test_and_",
         "wq_has_sleeper",
     ];
-    const PARTS: [&str; 6] = [
+    const PARTS: [&str; 8] = [
+        "_unless",
+        "_not_zero",
         "xchg",
         "_return",
         "_fetch_",

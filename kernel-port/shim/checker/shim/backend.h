@@ -9,7 +9,7 @@ enum shim_op {
 };
 
 enum shim_service {
-	SHIM_FENCE, SHIM_LIGHT_BARRIER, SHIM_HEAVY_BARRIER, SHIM_RELAX,
+	SHIM_FENCE, SHIM_FENCE_BESIDE_RMW, SHIM_LIGHT_BARRIER, SHIM_HEAVY_BARRIER, SHIM_RELAX,
 	SHIM_CPU, SHIM_CPUS, SHIM_MASK, SHIM_UNMASK, SHIM_MASKED, SHIM_CONTEXT, SHIM_MIGHT_SLEEP,
 	SHIM_LOCK, SHIM_TRYLOCK, SHIM_UNLOCK,
 	SHIM_ALLOC, SHIM_ALLOC_PERCPU, SHIM_FREE, SHIM_PERCPU, SHIM_READ, SHIM_WRITE,
@@ -51,6 +51,7 @@ uintptr_t shim_service(const char *file, u32 len, u32 line, enum shim_service se
 			      (uintptr_t)(b), (uintptr_t)(c)); })
 
 #define shim_fence(order)		__shim_ask(void, FENCE, order)
+#define shim_fence_beside_rmw(before)	__shim_ask(void, FENCE_BESIDE_RMW, before)
 #define shim_light_barrier()		__shim_ask(void, LIGHT_BARRIER)
 #define shim_heavy_barrier()		__shim_ask(void, HEAVY_BARRIER)
 #define shim_relax()			__shim_ask(void, RELAX)
@@ -75,26 +76,15 @@ uintptr_t shim_service(const char *file, u32 len, u32 line, enum shim_service se
 #define shim_percpu(p, cpu)		__shim_ask(void *, PERCPU, p, cpu)
 #define SHIM_PER_CPU_SECTION		__attribute__((__section__("shim_per_cpu")))
 
-/* The compiler does not instrument these three. */
-#define __shim_bytes(call, to, to_use, from, from_use, len) ({	\
-	const void *_to = (to), *_from = (from);		\
-	size_t _len = (len);					\
-	__shim_ask(void, from_use, _from, _len);		\
-	__shim_ask(void, to_use, _to, _len);			\
-	call((void *)_to, _from, _len);				\
-})
-#define shim_memmove(to, from, len)	__shim_bytes(shim_move_bytes, to, WRITE, from, READ, len)
-#define shim_memcmp(a, b, len)		__shim_bytes(shim_compare_bytes, a, READ, b, READ, len)
-#define shim_memset(to, byte, len) ({			\
-	void *_to = (to);				\
-	size_t _len = (len);				\
-	__shim_ask(void, WRITE, _to, _len);		\
-	shim_set_bytes(_to, byte, _len);		\
-})
+/* These go a word at a time, so that an interrupt can tear them. */
+#define shim_memmove(to, from, len)	shim_move_bytes(__SHIM_HERE, to, from, len)
+#define shim_memcmp(a, b, len)		shim_compare_bytes(__SHIM_HERE, a, b, len)
+#define shim_memset(to, byte, len)	shim_set_bytes(__SHIM_HERE, to, byte, len)
 
-void *shim_move_bytes(void *to, const void *from, size_t len);
-int shim_compare_bytes(const void *a, const void *b, size_t len);
-void *shim_set_bytes(void *to, int byte, size_t len);
+void *shim_move_bytes(const char *file, u32 len, u32 line, void *to, const void *from, size_t size);
+int shim_compare_bytes(const char *file, u32 len, u32 line, const void *a, const void *b,
+		       size_t size);
+void *shim_set_bytes(const char *file, u32 len, u32 line, void *to, int byte, size_t size);
 
 #define shim_enqueue(word, exclusive, state)	__shim_ask(void, ENQUEUE, word, exclusive, state)
 #define shim_dequeue(word)		__shim_ask(void, DEQUEUE, word)

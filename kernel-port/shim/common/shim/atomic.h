@@ -14,9 +14,9 @@
 #define smp_wmb()			shim_fence(SHIM_RELEASE)
 #define smp_mb()			shim_fence(SHIM_FULL)
 #define smp_acquire__after_ctrl_dep	smp_rmb
-#define smp_mb__before_atomic		smp_mb
-#define smp_mb__after_atomic		smp_mb
-#define smp_mb__after_spinlock		smp_mb
+#define smp_mb__before_atomic()		shim_fence_beside_rmw(true)
+#define smp_mb__after_atomic()		shim_fence_beside_rmw(false)
+#define smp_mb__after_spinlock		smp_mb__after_atomic
 
 /* A compiler barrier acts as smp_mb() towards a CPU that interrupts all the others. */
 #define barrier()			shim_light_barrier()

@@ -132,7 +132,12 @@ static inline size_t size_mul(size_t a, size_t b)
 #define BUG_ON(x)		((x) ? shim_fail("BUG_ON(" #x ")") : (void)0)
 #define WARN_ON(x)		({ if (x) shim_fail("WARN_ON(" #x ")"); false; })
 #define WARN_ON_ONCE		WARN_ON
-#define printk(...)		((void)0)
+
+/* It prints nothing, but its arguments are still read. */
+static inline void printk(const char *format, ...)
+{
+}
+
 #define pr_debug		printk
 #define pr_err			printk
 #define pr_info			printk

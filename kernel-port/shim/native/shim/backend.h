@@ -25,6 +25,7 @@
 	_seen;										\
 })
 #define shim_fence(order)		__atomic_thread_fence(__shim_order(order))
+#define shim_fence_beside_rmw(before)	shim_fence(SHIM_FULL)
 #define shim_light_barrier()		__atomic_signal_fence(__ATOMIC_SEQ_CST)
 #define shim_relax()			shim_light_barrier()
 
