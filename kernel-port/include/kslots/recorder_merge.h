@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Draining all of a recorder's buffers in the order of time. Include <kslots/recorder.h>. */
+#ifndef _KSLOTS_RECORDER_MERGE_H
+#define _KSLOTS_RECORDER_MERGE_H
+
+#ifndef _KSLOTS_RECORDER_H
+#error "include <kslots/recorder.h>"
+#endif
+
+/**
+ * typedef ks_recorder_visit_fn - receives the records of a merged drain
+ * @cpu: whose buffer this came from
+ * @record: a copy, aligned to 8 and valid during the call; or NULL if no record
+ *	follows the losses
+ * @lost: how many of that CPU's records were lost just before
+ * @context: the caller's
+ *
+ * Return: 0 to take the record and the losses, and go on. Anything else ends
+ * the drain, and leaves both for the next reader.
+ */
+typedef int (*ks_recorder_visit_fn)(unsigned int cpu, const void *record, u64 lost, void *context);
+
+/* One CPU's next record, in a binary heap with the earliest on top. */
+struct __ks_recorder_front {
+	u64 time;
+	u32 cpu;
+	/* How many more records this CPU may give. */
+	u32 budget;
+};
+
+struct __ks_recorder_merge {
+	struct ks_recorder *rec;
+	size_t time_offset;
+	ks_recorder_visit_fn visit;
+	void *context;
+	struct __ks_recorder_front *heap;
+	u32 len;
+	/* A copy of each CPU's next record. */
+	void *records;
+};
+
+static inline bool
+__ks_recorder_earlier(const struct __ks_recorder_front *a, const struct __ks_recorder_front *b)
+{
+	return a->time != b->time ? a->time < b->time : a->cpu < b->cpu;
+}
+
+/* Sinks the heap's entry @at to its place. */
+static inline void __ks_recorder_sink(struct __ks_recorder_merge *merge, u32 at)
+{
+	struct __ks_recorder_front *heap = merge->heap, sinking = heap[at];
+	u32 child;
+
+	for (; (child = 2 * at + 1) < merge->len; at = child) {
+		if (child + 1 < merge->len && __ks_recorder_earlier(&heap[child + 1], &heap[child]))
+			child++;
+		if (!__ks_recorder_earlier(&heap[child], &sinking))
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = sinking;
+}
+
+static inline void *__ks_recorder_copy(struct __ks_recorder_merge *merge, u32 cpu)
+{
+	return merge->records + cpu * ALIGN((size_t)merge->rec->shape.size, sizeof(u64));
+}
+
+/* Fetches the next record of @front's CPU, if it has one. */
+static inline bool
+__ks_recorder_fetch(struct __ks_recorder_merge *merge, struct __ks_recorder_front *front)
+{
+	void *record = __ks_recorder_copy(merge, front->cpu);
+
+	if (!front->budget ||
+	    !__ks_recorder_peek(merge->rec->buffers[front->cpu], merge->rec->shape, record))
+		return false;
+	front->budget--;
+	memcpy(&front->time, record + merge->time_offset, sizeof(front->time));
+	return true;
+}
+
+/* Offers @cpu's losses, and @record if there is one. */
+static inline int __ks_recorder_offer(struct __ks_recorder_merge *merge, u32 cpu, void *record)
+{
+	struct __ks_recorder_buffer *buffer = merge->rec->buffers[cpu];
+	int stop;
+
+	if (!record && !buffer->lost)
+		return 0;
+	stop = merge->visit(cpu, record, buffer->lost, merge->context);
+	if (stop)
+		return stop;
+	buffer->lost = 0;
+	if (record)
+		__ks_recorder_consume(buffer, merge->rec->shape);
+	return 0;
+}
+
+static inline int __ks_recorder_run_merge(struct __ks_recorder_merge *merge)
+{
+	struct __ks_recorder_front *front;
+	unsigned int cpu, at;
+	int stop = 0;
+
+	for_each_possible_cpu(cpu) {
+		front = &merge->heap[merge->len];
+		front->cpu = cpu;
+		front->budget = ks_recorder_capacity(merge->rec) + 1;
+		if (__ks_recorder_fetch(merge, front))
+			merge->len++;
+		else
+			stop = __ks_recorder_offer(merge, cpu, NULL);
+		if (stop)
+			return stop;
+	}
+	for (at = merge->len / 2; at > 0; at--)
+		__ks_recorder_sink(merge, at - 1);
+
+	front = merge->heap;
+	while (merge->len && !stop) {
+		stop = __ks_recorder_offer(merge, front->cpu, __ks_recorder_copy(merge, front->cpu));
+		if (!stop && !__ks_recorder_fetch(merge, front)) {
+			stop = __ks_recorder_offer(merge, front->cpu, NULL);
+			*front = merge->heap[--merge->len];
+		}
+		__ks_recorder_sink(merge, 0);
+	}
+	return stop;
+}
+
+/**
+ * ks_recorder_drain_merged - take the records of all CPUs, earliest first
+ * @rec: the recorder. Nobody else may be reading any of its buffers.
+ * @time_offset: where in a record its time is, as a u64
+ * @visit: called for each record, and for losses that no record follows
+ * @context: passed to @visit
+ * @gfp: how to allocate room for one record a CPU, as for kvmalloc()
+ *
+ * Each CPU's order is kept, so the result is sorted if each buffer is: see
+ * ks_recorder_write_timed(). Equal times go by CPU number. A CPU leaves the
+ * merge when it runs dry, or has given one record more than its capacity. A
+ * record costs O(log CPUs).
+ *
+ * While writers run, the next drain may begin earlier than this one ended. To
+ * avoid that, have @visit stop at a time by which all writes had finished.
+ *
+ * Context: Process context.
+ * Return: 0; what @visit returned, if it ended the drain; -EINVAL if the time
+ * is not inside the record; -ENOMEM.
+ */
+static inline __must_check int
+ks_recorder_drain_merged(struct ks_recorder *rec, size_t time_offset, ks_recorder_visit_fn visit,
+			 void *context, gfp_t gfp)
+{
+	struct __ks_recorder_merge merge = {
+		.rec = rec,
+		.time_offset = time_offset,
+		.visit = visit,
+		.context = context,
+	};
+	size_t size = rec->shape.size;
+	int stop;
+
+	if (size < sizeof(u64) || time_offset > size - sizeof(u64))
+		return -EINVAL;
+	merge.heap = kvzalloc_node(nr_cpu_ids * (sizeof(*merge.heap) + ALIGN(size, sizeof(u64))),
+				   gfp, NUMA_NO_NODE);
+	if (!merge.heap)
+		return -ENOMEM;
+	merge.records = merge.heap + nr_cpu_ids;
+	stop = __ks_recorder_run_merge(&merge);
+	kvfree(merge.heap);
+	return stop;
+}
+
+#endif /* _KSLOTS_RECORDER_MERGE_H */

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The recorder header behind a table of functions, which src/recorder.rs mirrors. */
+#include <kslots/recorder.h>
+#include <linux/mutex.h>
+
+/* The header leaves it to its caller to keep readers apart. */
+struct locked {
+	struct ks_recorder rec;
+	struct mutex readers[];
+};
+
+static int create(struct locked **made, u32 capacity, size_t size, int mode)
+{
+	struct locked *locked = kzalloc(struct_size(locked, readers, nr_cpu_ids), GFP_KERNEL);
+	unsigned int cpu;
+	int err;
+
+	if (!locked)
+		return -ENOMEM;
+	for_each_possible_cpu(cpu)
+		mutex_init(&locked->readers[cpu]);
+	err = ks_recorder_init(&locked->rec, capacity, size, mode, GFP_KERNEL);
+	if (err) {
+		ks_recorder_destroy(&locked->rec);
+		kfree(locked);
+	} else {
+		*made = locked;
+	}
+	return err;
+}
+
+static u32 capacity(struct locked *locked)
+{
+	return ks_recorder_capacity(&locked->rec);
+}
+
+static int write_one(struct locked *locked, const void *record, size_t size)
+{
+	return ks_recorder_write(&locked->rec, record, size);
+}
+
+/* The time is the record's first word. */
+static int write_timed(struct locked *locked, u64 *record, size_t size, u64 (*clock)(void))
+{
+	return ks_recorder_write_timed(&locked->rec, record, size, record, clock);
+}
+
+static int read_one(struct locked *locked, unsigned int cpu, void *record, size_t size, u64 *lost)
+{
+	return ks_recorder_read(&locked->rec, cpu, record, size, lost);
+}
+
+static void lock(struct locked *locked, unsigned int cpu)
+{
+	mutex_lock(&locked->readers[cpu]);
+}
+
+static void unlock(struct locked *locked, unsigned int cpu)
+{
+	mutex_unlock(&locked->readers[cpu]);
+}
+
+static int drain_merged(struct locked *locked, size_t time_offset, ks_recorder_visit_fn visit,
+			void *context)
+{
+	return ks_recorder_drain_merged(&locked->rec, time_offset, visit, context, GFP_KERNEL);
+}
+
+static void destroy(struct locked *locked)
+{
+	ks_recorder_destroy(&locked->rec);
+	kfree(locked);
+}
+
+const struct {
+	typeof(create) *create;
+	typeof(capacity) *capacity;
+	typeof(write_one) *write;
+	typeof(write_timed) *write_timed;
+	typeof(read_one) *read;
+	typeof(lock) *lock;
+	typeof(unlock) *unlock;
+	typeof(drain_merged) *drain_merged;
+	typeof(destroy) *destroy;
+} ks_glue_recorder = {
+	create, capacity, write_one, write_timed, read_one, lock, unlock, drain_merged, destroy,
+};

@@ -1,0 +1,100 @@
+//! One slot's memory: a stamp, a count of drops, and a record in whole words.
+
+use core::marker::PhantomData;
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::Relaxed;
+
+use bytemuck::Pod;
+
+use crate::platform::{Platform, Word};
+
+const WORD: usize = size_of::<u64>();
+
+/// Invariant (valid): `start` is `PITCH` initialized bytes, aligned to a word, that outlive `'a`.
+/// All but the stamp are reached either only atomically, or only plainly.
+pub(super) struct Slot<'a, T, P> {
+    start: NonNull<u64>,
+    memory: PhantomData<(&'a Word<P>, T)>,
+}
+
+impl<'a, T: Pod, P: Platform> Slot<'a, T, P> {
+    const DROPS: usize = 1;
+    const RECORD: usize = 2;
+    pub(super) const PITCH: usize = (Self::RECORD + size_of::<T>().div_ceil(WORD)) * WORD;
+
+    /// # Safety
+    ///
+    /// `start` meets the invariant.
+    #[inline(always)]
+    pub(super) unsafe fn at(start: NonNull<u8>) -> Self {
+        Self {
+            start: start.cast(),
+            memory: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    fn word(&self, index: usize) -> &'a Word<P> {
+        debug_assert!(index < Self::PITCH / WORD);
+        // SAFETY: every caller's index is within the slot (valid).
+        unsafe { self.start.add(index).cast().as_ref() }
+    }
+
+    #[inline(always)]
+    pub(super) fn stamp(&self) -> &'a Word<P> {
+        self.word(0)
+    }
+
+    /// Copies a record in, while a reader may be copying the last one out.
+    #[inline(always)]
+    pub(super) fn store(&self, drops: u64, record: &T) {
+        self.word(Self::DROPS).store(drops, Relaxed);
+        for (index, bytes) in bytemuck::bytes_of(record).chunks(WORD).enumerate() {
+            let mut word = [0; WORD];
+            word[..bytes.len()].copy_from_slice(bytes);
+            self.word(Self::RECORD + index)
+                .store(u64::from_ne_bytes(word), Relaxed);
+        }
+    }
+
+    /// Copies a record out, while a writer may be copying the next one in.
+    #[inline(always)]
+    pub(super) fn load(&self) -> (u64, T) {
+        let drops = self.word(Self::DROPS).load(Relaxed);
+        let mut record = T::zeroed();
+        let words = bytemuck::bytes_of_mut(&mut record).chunks_mut(WORD);
+        for (index, bytes) in words.enumerate() {
+            let word = self.word(Self::RECORD + index).load(Relaxed).to_ne_bytes();
+            bytes.copy_from_slice(&word[..bytes.len()]);
+        }
+        (drops, record)
+    }
+
+    /// # Safety
+    ///
+    /// Every other access to the slot, but to its stamp, happens before or after this one.
+    #[inline(always)]
+    pub(super) unsafe fn write(&self, drops: u64, record: T) {
+        // SAFETY: both are within the slot (valid), and the caller has them to itself.
+        unsafe {
+            let first = self.start.add(Self::DROPS);
+            P::writing(first.as_ptr().cast(), WORD + size_of::<T>());
+            first.write(drops);
+            self.start.add(Self::RECORD).cast().write_unaligned(record);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`write`](Self::write).
+    #[inline(always)]
+    pub(super) unsafe fn read(&self) -> (u64, T) {
+        // SAFETY: as in `write`; and any bytes make a `Pod`.
+        unsafe {
+            let first = self.start.add(Self::DROPS);
+            P::reading(first.as_ptr().cast(), WORD + size_of::<T>());
+            let record = self.start.add(Self::RECORD).cast().read_unaligned();
+            (first.read(), record)
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! What only the C has: error numbers, and sizes that the compiler cannot check.
+
+use kslots::recorder::MAX_RECORD_SIZE;
+use kslots::{MAX_CPUS, MAX_OBJECTS};
+use kslots_c::recorder::{DROP_NEWEST, Recorder};
+use kslots_c::script::{fail_allocation_after, live_allocations};
+use libc::{E2BIG, EINVAL, ENOMEM, EOVERFLOW};
+
+use crate::Cpus;
+use crate::either::Machine;
+
+fn new<const CPUS: usize>(capacity: usize, size: usize, mode: i32) -> Result<Recorder, i32> {
+    // SAFETY: the recorder stays on this thread, whose machine `api` scripts.
+    unsafe { Recorder::new(Cpus::<CPUS>::api(), capacity as u32, size, mode) }
+}
+
+#[test]
+fn bad_sizes_and_modes_are_errors() {
+    for (capacity, size, mode, error) in [
+        (0, 8, DROP_NEWEST, EINVAL),
+        (1, 8, 2, EINVAL),
+        (MAX_OBJECTS + 1, 8, DROP_NEWEST, E2BIG),
+        (1, MAX_RECORD_SIZE + 1, DROP_NEWEST, E2BIG),
+        (1, (1 << 32) + 8, DROP_NEWEST, E2BIG),
+        (MAX_OBJECTS, 112, DROP_NEWEST, EOVERFLOW),
+    ] {
+        assert_eq!(new::<2>(capacity, size, mode).err(), Some(error));
+    }
+    let too_wide = new::<{ MAX_CPUS + 1 }>(1, 8, DROP_NEWEST);
+    assert_eq!((too_wide.err(), live_allocations()), (Some(E2BIG), 0));
+    assert!(new::<2>(1, MAX_RECORD_SIZE, DROP_NEWEST).is_ok());
+}
+
+#[test]
+fn each_failed_allocation_is_an_error_that_leaks_nothing() {
+    // The glue's, the table of buffers, and one for each CPU.
+    for granted in 0..5 {
+        fail_allocation_after(Some(granted));
+        assert_eq!(new::<3>(4, 8, DROP_NEWEST).err(), Some(ENOMEM));
+        assert_eq!(live_allocations(), 0);
+    }
+    drop(new::<3>(4, 8, DROP_NEWEST).unwrap());
+    assert_eq!(live_allocations(), 0);
+}
+
+#[test]
+fn a_wrong_call_is_refused_and_changes_nothing() {
+    let recorder = new::<2>(4, 12, DROP_NEWEST).unwrap();
+    recorder.write(&[7; 12]).unwrap();
+    assert_eq!(recorder.write(&[0; 13]), Err(EINVAL));
+    let mut record = [0; 12];
+    let mut never = |_, _: Option<&[u8]>, _| panic!("visited");
+    // SAFETY: this is the only reader.
+    unsafe {
+        assert_eq!(recorder.read(0, &mut record[..8]), Err(EINVAL));
+        assert_eq!(recorder.read(2, &mut record), Err(EINVAL));
+        assert_eq!(recorder.drain_merged(5, &mut never), -EINVAL);
+        assert_eq!(recorder.drain_merged(usize::MAX, &mut never), -EINVAL);
+        fail_allocation_after(Some(0));
+        assert_eq!(recorder.drain_merged(4, &mut never), -ENOMEM);
+        assert_eq!(recorder.drain_merged(4, &mut |_, _, _| 9), 9);
+        assert_eq!(recorder.read(0, &mut record), Ok((true, 0)));
+        assert_eq!(record, [7; 12]);
+        assert_eq!(recorder.read(0, &mut record), Ok((false, 0)));
+    }
+}

@@ -1,0 +1,51 @@
+//! The recorder on the real machine. Weak memory and all interleavings are the models' job.
+
+#![cfg(all(feature = "std", target_os = "linux", target_pointer_width = "64"))]
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod building;
+mod c;
+mod concurrent;
+mod either;
+mod rust;
+mod sequential;
+
+use bytemuck::Pod;
+use kslots::recorder::{Event, Mode};
+use kslots_c::recorder::{Api, NATIVE};
+use kslots_c::script;
+
+use common::scripted::{self, Scripted};
+use either::{Either, Machine};
+
+const MODES: [Mode; 2] = [Mode::DropNewest, Mode::OverwriteOldest];
+
+/// A machine with this many CPUs, among which [`move_to`] chooses.
+enum Cpus<const COUNT: usize> {}
+
+impl<const COUNT: usize> Machine for Cpus<COUNT> {
+    type Platform = Scripted;
+
+    fn cpus() -> usize {
+        COUNT
+    }
+
+    fn api() -> &'static Api {
+        script::set_cpus(Some(COUNT as u32));
+        move_to(0);
+        &NATIVE
+    }
+}
+
+fn move_to(cpu: usize) {
+    scripted::move_to(cpu);
+    script::set_cpu(Some(cpu as u16));
+}
+
+fn drained<T: Pod>(recorder: &impl Either<T>, cpu: usize) -> Vec<Event<T>> {
+    let mut events = Vec::new();
+    recorder.drain(cpu, usize::MAX, |event| events.push(event));
+    events
+}

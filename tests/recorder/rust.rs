@@ -1,0 +1,152 @@
+//! What only the Rust has.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crossbeam_utils::CachePadded;
+use kslots::recorder::{Builder, Drain, Event, Mode, Recorder};
+
+use crate::common::scripted::{Scripted, at_every_step, move_to, trace};
+use crate::{MODES, common};
+
+fn scripted(cpus: usize, capacity: usize, mode: Mode) -> Recorder<u64, Scripted> {
+    let builder = Builder::new().platform().cpus(cpus).mode(mode);
+    builder.build(capacity).unwrap()
+}
+
+/// jemalloc#2054.
+#[test]
+fn a_cpu_number_past_the_count_finds_a_buffer() {
+    let recorder = scripted(3, 2, Mode::DropNewest);
+    for number in [3, 7, 8192, usize::MAX] {
+        move_to(number);
+        recorder.try_write(1).unwrap();
+        let cpu = number % 3;
+        let wanted = Event::Record { cpu, record: 1 };
+        assert!(recorder.drain_on(number).eq([wanted]));
+    }
+}
+
+#[test]
+fn cpus_share_no_line_that_either_writes() {
+    for mode in MODES {
+        let recorder = scripted(3, 1, mode);
+        let lines = |cpu| -> BTreeSet<_> {
+            let accesses = trace(|| {
+                (0..3).for_each(|record| _ = recorder.try_write_on(cpu, record));
+                assert_eq!(recorder.drain_on(cpu).count(), 2);
+            });
+            let line = |address| address / size_of::<CachePadded<u8>>();
+            let ends = accesses.iter().map(|a| [a.address, a.address + a.len - 1]);
+            ends.flatten().map(line).collect()
+        };
+        assert!(lines(0).is_disjoint(&lines(1)) && lines(1).is_disjoint(&lines(2)));
+    }
+}
+
+#[test]
+fn a_reader_that_keeps_up_never_touches_the_head() {
+    for mode in MODES {
+        let recorder = scripted(1, 4, mode);
+        let write = trace(|| recorder.try_write(1).unwrap());
+        let claims: Vec<_> = write.iter().filter(|a| a.replaced.is_some()).collect();
+        assert_eq!(claims.len(), 1);
+        assert!(claims[0].replaced > Some(u64::MAX - 8), "far from the wrap");
+        let read = trace(|| assert_eq!(recorder.drain().count(), 1));
+        assert!(read.iter().all(|a| a.address != claims[0].address));
+    }
+}
+
+#[test]
+fn a_handler_may_drain_inside_a_write_and_sees_only_whole_records() {
+    for mode in MODES {
+        at_every_step(|step| {
+            let recorder = scripted(1, 2, mode);
+            let early = std::cell::RefCell::new(Vec::new());
+            let handler = || {
+                recorder.try_write(2).unwrap();
+                early.borrow_mut().extend(recorder.try_drain_on(0).unwrap());
+            };
+            step.interrupt(|| recorder.try_write(1), handler).unwrap();
+            let all = early.take().into_iter().chain(recorder.drain());
+            let mut all: Vec<_> = all.map(Event::record).collect();
+            all.sort_unstable();
+            assert_eq!(all, [Some(1), Some(2)]);
+        });
+    }
+}
+
+#[test]
+fn a_reader_that_is_always_lapped_gives_up_and_counts_exactly() {
+    use kslots::platform::{Atomic, Platform};
+    use std::cell::Cell;
+    use std::sync::atomic::Ordering;
+
+    /// Writes two laps before each of the reader's loads.
+    enum Hounded {}
+    thread_local! {
+        static PREY: Cell<Option<&'static Recorder<u64, Hounded>>> = const { Cell::new(None) };
+        static WRITES: Cell<u64> = const { Cell::new(0) };
+    }
+    // SAFETY: the load is the machine's own.
+    unsafe impl Platform for Hounded {
+        fn load<A: Atomic>(atomic: &A, order: Ordering) -> A::Value {
+            if let Some(recorder) = PREY.take() {
+                (0..8).for_each(|_| _ = recorder.try_write(WRITES.replace(WRITES.get() + 1)));
+                PREY.set(Some(recorder));
+            }
+            atomic.load(order)
+        }
+    }
+
+    let builder = Builder::new().platform().mode(Mode::OverwriteOldest);
+    let recorder = Box::leak(Box::new(builder.cpus(1).build(4).unwrap()));
+    PREY.set(Some(recorder));
+    let hounded: Vec<_> = common::without_hanging(|| recorder.drain().collect());
+    PREY.set(None);
+    // By then its margin is half the buffer.
+    let count = WRITES.get() - 2;
+    assert_eq!(hounded, [Event::Lost { cpu: 0, count }]);
+    let rest = recorder.drain().map(Event::record);
+    assert!(rest.eq([Some(count), Some(count + 1)]));
+}
+
+#[test]
+fn a_buffer_has_one_drain_at_a_time() {
+    let recorder = scripted(2, 2, Mode::DropNewest);
+    let drain = recorder.drain_on(0);
+    assert!(recorder.try_drain_on(0).is_none() && recorder.try_drain_on(1).is_some());
+    drop(drain);
+    assert!(recorder.try_drain_on(0).is_some());
+}
+
+#[test]
+fn a_drain_dropped_after_a_loss_keeps_the_record_behind_it() {
+    let recorder = scripted(1, 1, Mode::OverwriteOldest);
+    (1..=2).for_each(|record| recorder.try_write(record).unwrap());
+    let lost = Event::Lost { cpu: 0, count: 1 };
+    assert_eq!(recorder.drain().next(), Some(lost));
+    assert!(recorder.drain().eq([Event::Record { cpu: 0, record: 2 }]));
+}
+
+/// rtrb#185, for the only code of the user's that a recorder calls.
+#[test]
+fn a_closure_that_panics_loses_nothing_and_blocks_nobody() {
+    let recorder = scripted(2, 2, Mode::DropNewest);
+    let write = || recorder.try_write_with(|| panic!("making"));
+    assert!(catch_unwind(AssertUnwindSafe(write)).is_err());
+    recorder.try_write_on(0, 5).unwrap();
+    let merge = || recorder.drain_merged(|_| panic!("timing")).unwrap().next();
+    assert!(catch_unwind(AssertUnwindSafe(merge)).is_err());
+    let left = recorder.try_drain_on(0).unwrap();
+    assert!(left.eq([Event::Record { cpu: 0, record: 5 }]));
+}
+
+#[test]
+fn a_drain_may_move_to_another_thread() {
+    let recorder = Builder::new().cpus(1).build(1).unwrap();
+    recorder.try_write(1).unwrap();
+    let drain: Drain<'_, u64> = recorder.drain_on(0);
+    let count = std::thread::scope(|scope| scope.spawn(|| drain.count()).join());
+    assert_eq!(count.unwrap(), 1);
+}

@@ -1,0 +1,73 @@
+//! Handlers that strike inside a call.
+
+use kslots::recorder::Mode::{DropNewest, OverwriteOldest};
+use kslots_check::Model;
+
+use crate::tape::{C, Recorder, Rust, Tape, tape};
+
+scenario! {
+    /// objpool, 2026: an NMI nested in a put published the put's unwritten entry.
+    fn a_nested_write_never_publishes_the_outer_one<R: Recorder>() -> Model<Tape<R>> {
+        tape::<R>(DropNewest, 2, 0)
+            .thread(0, |tape| assert!(tape.write(1)))
+            .nmi(|tape| tape.write_within(2, 5))
+            .thread(1, |tape| tape.read(0, 2))
+            .require_path("recorder: claim lost")
+    }
+}
+
+scenario! {
+    /// perf's ring buffer, 2019: an outer writer published an older head over a nested one's.
+    /// The BPF freelist, 2026: with one possible CPU, a nested call span for ever.
+    fn the_head_never_goes_back_under_an_nmi_in_an_irq<R: Recorder>() -> Model<Tape<R>> {
+        tape::<R>(DropNewest, 4, 0)
+            .thread(0, |tape| tape.writes(1, 2))
+            .irq(|tape| tape.writes(2, 2))
+            .nmi(|tape| tape.writes(3, 1))
+            .require_path("recorder: claim lost")
+            .require_path("recorder: drop")
+    }
+}
+
+scenario! {
+    fn handlers_never_overwrite_the_record_that_they_interrupted<R: Recorder>() -> Model<Tape<R>> {
+        tape::<R>(OverwriteOldest, 2, 1)
+            .thread(0, |tape| tape.writes(1, 1))
+            .softirq(|tape| tape.writes(2, 1))
+            .nmi(|tape| tape.writes(3, 2))
+            .require_path("recorder: claim lost")
+            .require_path("recorder: drop")
+            .require_path("recorder: lapped")
+    }
+}
+
+scenario! {
+    fn a_drop_behind_an_unfinished_record_is_told_after_it<R: Recorder>() -> Model<Tape<R>> {
+        tape::<R>(OverwriteOldest, 1, 0)
+            .thread(0, |tape| tape.writes(1, 1))
+            .nmi(|tape| tape.writes(2, 1))
+            .thread(1, |tape| tape.read(0, 1))
+            .require_path("recorder: drops held back")
+            .require_path("recorder: torn copy")
+    }
+}
+
+scenario! {
+    fn handlers_may_lap_the_reader_that_they_interrupted<R: Recorder>() -> Model<Tape<R>> {
+        tape::<R>(OverwriteOldest, 2, 2)
+            .thread(0, |tape| tape.read(0, 3))
+            .signal(|tape| tape.writes(1, 3))
+            .signal(|tape| tape.writes(2, 1))
+            .require_path("recorder: torn copy")
+    }
+}
+
+scenario! {
+    fn times_are_in_order_under_an_nmi_in_an_irq<R: Recorder>() -> Model<Tape<R>> {
+        tape::<R>(DropNewest, 4, 0)
+            .thread(0, |tape| tape.write_timed(1))
+            .irq(|tape| tape.write_timed(2))
+            .nmi(|tape| tape.write_timed(3))
+            .require_path("recorder: claim lost")
+    }
+}

@@ -1,0 +1,187 @@
+//! A recorder whose writes and reads are noted, and the audit that ends every scenario.
+
+use std::cell::{Cell, RefCell};
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use kslots::platform::Platform;
+use kslots::recorder::{Event, Mode};
+use kslots_c::recorder::Api;
+use kslots_check::c::Source;
+use kslots_check::{Checked, Model, lock_free, wait_free};
+
+use crate::either::{Either, InC, InRust, Machine};
+
+pub enum Checker {}
+
+impl Machine for Checker {
+    type Platform = Checked;
+
+    fn cpus() -> usize {
+        <Checked>::cpus()
+    }
+
+    fn api() -> &'static Api {
+        static BUILD: OnceLock<&Api> = OnceLock::new();
+        BUILD.get_or_init(|| {
+            let source = Source::new(kslots_c::glue("recorder")).include(kslots_c::include());
+            // SAFETY: `Api` mirrors the glue's table, and the glue has no globals.
+            unsafe { source.export("ks_glue_recorder") }.unwrap()
+        })
+    }
+}
+
+/// A time, and a name. Unless a clock gives the time, it is the name again.
+pub type Record = [u64; 2];
+pub type Rust = InRust<Record, Checker>;
+pub type C = InC<Record, Checker>;
+
+pub trait Recorder: Either<Record> {}
+impl<R: Either<Record>> Recorder for R {}
+
+const WRITERS: usize = 4;
+/// The writer that the set-up is.
+const SET_UP: usize = 0;
+
+/// A writer's number and how many writes it made before, packed so that no name is 0.
+fn name(writer: usize, turn: usize) -> u64 {
+    (0x100 + writer * 0x10 + turn) as u64
+}
+
+thread_local!(static CLOCK: Cell<*const AtomicU64> = const { Cell::new(ptr::null()) });
+
+extern "C-unwind" fn tick() -> u64 {
+    // SAFETY: `write_timed` has pointed it at the running model's state.
+    <Checked>::fetch_add(unsafe { &*CLOCK.get() }, 1, Relaxed)
+}
+
+pub struct Tape<R> {
+    recorder: R,
+    mode: Mode,
+    clock: AtomicU64,
+    // Only the audit reads these, so they carry nothing between threads.
+    timed: Cell<bool>,
+    /// For each writer, whether each of its writes was taken.
+    taken: [RefCell<Vec<bool>>; WRITERS],
+    events: RefCell<Vec<Event<Record>>>,
+}
+
+impl<R: Recorder> Tape<R> {
+    fn attempt(&self, writer: usize, write: impl FnOnce(Record) -> bool) -> bool {
+        let name = name(writer, self.taken[writer].borrow().len());
+        let taken = write([name; 2]);
+        self.taken[writer].borrow_mut().push(taken);
+        taken
+    }
+
+    /// Each thread and handler is a `writer` of its own, from 1 up.
+    pub fn write(&self, writer: usize) -> bool {
+        self.attempt(writer, |record| lock_free(|| self.recorder.write(record)))
+    }
+
+    pub fn writes(&self, writer: usize, count: usize) {
+        for _ in 0..count {
+            self.write(writer);
+        }
+    }
+
+    /// A write that meets no other must be taken, within this many accesses.
+    pub fn write_within(&self, writer: usize, steps: u32) {
+        let write = |record| wait_free(steps, || self.recorder.write(record));
+        assert!(self.attempt(writer, write), "a write was dropped");
+    }
+
+    pub fn write_timed(&self, writer: usize) {
+        CLOCK.set(&self.clock);
+        self.timed.set(true);
+        let write = |record| lock_free(|| self.recorder.write_timed(record, tick));
+        self.attempt(writer, write);
+    }
+
+    fn note(&self, event: Event<Record>) {
+        self.events.borrow_mut().push(event);
+    }
+
+    /// Reads up to this many records, beside other readers.
+    pub fn share(&self, cpu: usize, most: usize) {
+        self.recorder.drain(cpu, most, |event| self.note(event));
+    }
+
+    /// The same for the only reader, which never waits.
+    pub fn read(&self, cpu: usize, most: usize) {
+        lock_free(|| self.share(cpu, most));
+    }
+
+    pub fn merge(&self) {
+        let mut last = 0;
+        self.recorder.merge(u64::MAX, |event| {
+            if let Some([time, _]) = event.record() {
+                assert!(time >= last, "the merge went back in time");
+                last = time;
+            }
+            self.note(event);
+        });
+    }
+
+    /// Every write is delivered whole and once, or counted as lost, and in its place.
+    fn audit(&self) {
+        let cpus = Checker::cpus();
+        (0..cpus).for_each(|cpu| self.share(cpu, usize::MAX));
+        let taken = self.taken.each_ref().map(RefCell::take);
+        let attempted: usize = taken.iter().map(Vec::len).sum();
+        let (mut place, mut names, mut times) = (0, Vec::new(), vec![0; cpus]);
+        for event in self.events.take() {
+            let (cpu, [time, name]) = match event {
+                Event::Lost { count, .. } => {
+                    place += count as usize;
+                    continue;
+                }
+                Event::Record { cpu, record } => (cpu, record),
+            };
+            match self.timed.get() {
+                true => assert!(time >= times[cpu], "a buffer goes back in time"),
+                false => assert_eq!(time, name, "a torn record"),
+            }
+            times[cpu] = time;
+            assert!(name >= 0x100, "an unwritten record");
+            let (writer, turn) = (name as usize >> 4 & 0xf, name as usize & 0xf);
+            assert!(taken[writer][turn], "a dropped record was delivered");
+            assert!(!names.contains(&name), "a repeated record");
+            names.push(name);
+            if cpus == 1 {
+                // With one writer beside the set-up, this leaves one place.
+                let early = taken[SET_UP].len();
+                let (first, last) = match writer {
+                    SET_UP => (turn, turn),
+                    _ => (early + turn, attempted - taken[writer].len() + turn),
+                };
+                assert!((first..=last).contains(&place), "a misplaced loss");
+            }
+            place += 1;
+        }
+        assert_eq!(place, attempted, "delivered + lost");
+        let written = taken.iter().flatten().filter(|&&taken| taken).count();
+        match self.mode {
+            Mode::DropNewest => assert_eq!(names.len(), written, "a written record was lost"),
+            _ => assert!(written == 0 || !names.is_empty(), "the newest was lost"),
+        }
+    }
+}
+
+/// A recorder with one buffer, to which the set-up has made this many writes.
+pub fn tape<R: Recorder>(mode: Mode, capacity: usize, writes: usize) -> Model<Tape<R>> {
+    let setup = move || {
+        let tape = Tape {
+            recorder: R::new(capacity, mode),
+            mode,
+            clock: AtomicU64::new(0),
+            timed: false.into(),
+            taken: Default::default(),
+            events: RefCell::default(),
+        };
+        tape.writes(SET_UP, writes);
+        tape
+    };
+    Model::new("", setup).cpus(1).finally(Tape::audit)
+}
