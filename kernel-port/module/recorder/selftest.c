@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+#include <linux/cpu.h>
+
+#include <kslots/recorder.h>
+
+#include "suite.h"
+
+#define CAPACITY 4
+
+static bool init(struct ks_test *t, struct ks_recorder *rec, enum ks_recorder_mode mode)
+{
+	return KS_EXPECT_EQ(t, ks_recorder_init(rec, CAPACITY - 1, sizeof(u64), mode, GFP_KERNEL),
+			    0) && KS_EXPECT_EQ(t, ks_recorder_capacity(rec), CAPACITY);
+}
+
+/* Writes the numbers from @first to @last, and returns how many were dropped. */
+static int write_range(struct ks_recorder *rec, u64 first, u64 last)
+{
+	int dropped = 0;
+
+	for (; first <= last; first++)
+		dropped += ks_recorder_write(rec, &first, sizeof(first)) == -ENOSPC;
+	return dropped;
+}
+
+/* This CPU's buffer gives @gap losses, and then the numbers from @first to @last. */
+static void expect_range(struct ks_test *t, struct ks_recorder *rec, u64 gap, u64 first, u64 last)
+{
+	u64 record = 0, lost;
+
+	for (; first <= last; first++, gap = 0) {
+		KS_EXPECT_EQ(t, ks_recorder_read(rec, smp_processor_id(), &record, sizeof(record),
+						 &lost), 1);
+		KS_EXPECT_EQ(t, record, first);
+		KS_EXPECT_EQ(t, lost, gap);
+	}
+}
+
+static void expect_end(struct ks_test *t, struct ks_recorder *rec, u64 gap)
+{
+	u64 record, lost;
+
+	KS_EXPECT_EQ(t, ks_recorder_read(rec, smp_processor_id(), &record, sizeof(record), &lost),
+		     0);
+	KS_EXPECT_EQ(t, lost, gap);
+}
+
+static void drops_are_told_where_they_happened(struct ks_test *t)
+{
+	struct ks_recorder rec;
+
+	migrate_disable();
+	if (init(t, &rec, KS_RECORDER_DROP_NEWEST)) {
+		KS_EXPECT_EQ(t, write_range(&rec, 1, 7), 3);
+		expect_range(t, &rec, 0, 1, 2);
+		KS_EXPECT_EQ(t, write_range(&rec, 8, 10), 1);
+		expect_range(t, &rec, 0, 3, 4);
+		expect_range(t, &rec, 3, 8, 9);
+		expect_end(t, &rec, 1);
+		expect_end(t, &rec, 0);
+	}
+	migrate_enable();
+	ks_recorder_destroy(&rec);
+}
+
+static void overwriting_keeps_the_newest(struct ks_test *t)
+{
+	struct ks_recorder rec;
+
+	migrate_disable();
+	if (init(t, &rec, KS_RECORDER_OVERWRITE_OLDEST)) {
+		KS_EXPECT_EQ(t, write_range(&rec, 1, 11), 0);
+		expect_range(t, &rec, 7, 8, 9);
+		KS_EXPECT_EQ(t, write_range(&rec, 12, 14), 0);
+		expect_range(t, &rec, 1, 11, 14);
+		expect_end(t, &rec, 0);
+	}
+	migrate_enable();
+	ks_recorder_destroy(&rec);
+}
+
+struct merging {
+	struct ks_test *t;
+	struct ks_recorder rec;
+	u64 time;
+	u64 seen;
+};
+
+static void write_next_time(void *data)
+{
+	struct merging *m = data;
+
+	write_range(&m->rec, m->time, m->time);
+}
+
+static int expect_next_time(unsigned int cpu, const void *record, u64 lost, void *context)
+{
+	struct merging *m = context;
+
+	if (KS_EXPECT(m->t, record && !lost))
+		KS_EXPECT_EQ(m->t, *(const u64 *)record, m->seen++);
+	return 0;
+}
+
+static void a_merge_puts_all_cpus_in_order(struct ks_test *t)
+{
+	struct merging m = { .t = t };
+	int turn, cpu;
+
+	if (init(t, &m.rec, KS_RECORDER_DROP_NEWEST)) {
+		cpus_read_lock();
+		for (turn = 0; turn < CAPACITY; turn++) {
+			for_each_online_cpu(cpu) {
+				smp_call_function_single(cpu, write_next_time, &m, true);
+				m.time++;
+			}
+		}
+		cpus_read_unlock();
+		KS_EXPECT_EQ(t, ks_recorder_drain_merged(&m.rec, 0, expect_next_time, &m,
+							 GFP_KERNEL), 0);
+		KS_EXPECT_EQ(t, m.seen, m.time);
+	}
+	ks_recorder_destroy(&m.rec);
+}
+
+static void bad_sizes_and_cpus_are_errors(struct ks_test *t)
+{
+	enum ks_recorder_mode mode = KS_RECORDER_DROP_NEWEST;
+	struct ks_recorder rec;
+	u64 record = 0, lost;
+
+	KS_EXPECT_EQ(t, ks_recorder_init(&rec, 0, 8, mode, GFP_KERNEL), -EINVAL);
+	KS_EXPECT_EQ(t, ks_recorder_init(&rec, KS_MAX_OBJECTS + 1, 8, mode, GFP_KERNEL), -E2BIG);
+	KS_EXPECT_EQ(t, ks_recorder_init(&rec, KS_MAX_OBJECTS, 112, mode, GFP_KERNEL), -EOVERFLOW);
+	ks_recorder_destroy(&rec);
+	if (init(t, &rec, mode)) {
+		KS_EXPECT_EQ(t, ks_recorder_write(&rec, &record, sizeof(u32)), -EINVAL);
+		KS_EXPECT_EQ(t, ks_recorder_read(&rec, nr_cpu_ids, &record, sizeof(record), &lost),
+			     -EINVAL);
+	}
+	ks_recorder_destroy(&rec);
+}
+
+static void the_example_runs(struct ks_test *t)
+{
+	KS_EXPECT_EQ(t, ks_recorder_example(), 1);
+}
+
+const struct ks_case ks_recorder_selftests[] = {
+	KS_CASE(drops_are_told_where_they_happened),
+	KS_CASE(overwriting_keeps_the_newest),
+	KS_CASE(a_merge_puts_all_cpus_in_order),
+	KS_CASE(bad_sizes_and_cpus_are_errors),
+	KS_CASE(the_example_runs),
+	{}
+};
