@@ -52,9 +52,10 @@ fn report(args: &Args) -> Result<()> {
         tasks: args.tasks as usize,
         allow_truncated: args.allow_truncated,
     };
-    let profiles = (args.captures.iter())
+    let mut profiles = (args.captures.iter())
         .map(|path| Profile::read(path, &options))
         .collect::<Result<Vec<_>>>()?;
+    shorten_labels(&mut profiles);
     if let Some(path) = &args.csv {
         write(path, |out| kslots_report::csv(&profiles, out))?;
     }
@@ -64,6 +65,19 @@ fn report(args: &Args) -> Result<()> {
     match kslots_report::table(&profiles, BufWriter::new(io::stdout())) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the table"),
+    }
+}
+
+/// Drops the directories that all the paths share.
+fn shorten_labels(profiles: &mut [Profile]) {
+    while let Some(slash) = profiles[0].label.find('/') {
+        let directory = profiles[0].label[..=slash].to_owned();
+        if !profiles.iter().all(|it| it.label.starts_with(&directory)) {
+            return;
+        }
+        for profile in &mut *profiles {
+            profile.label.drain(..=slash);
+        }
     }
 }
 

@@ -104,7 +104,7 @@ fn run(captures: &[&[u8]], flags: &[&str]) -> Result<Report, String> {
     command.current_dir(&dir).args(flags);
     for (name, bytes) in captures.iter().enumerate() {
         fs::write(dir.path().join(name.to_string()), bytes).unwrap();
-        command.arg(name.to_string());
+        command.arg(dir.path().join(name.to_string()));
     }
     let done = command.args(["--csv=csv", "--svg=svg"]).output().unwrap();
     if !done.status.success() {
