@@ -36,21 +36,11 @@ pub const DEFAULT_SERIES: &str = "6.12";
 pub struct Args {
     /// Run only this suite, such as freelist
     suite: Option<String>,
-    /// Boot only this guest [default: both; off Debian, the host's]
-    #[arg(long)]
-    arch: Option<Arch>,
+    #[command(flatten)]
+    choice: Choice,
     /// The guest's CPUs
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u32).range(1..=255))]
     cpus: u32,
-    /// Debian's kernel of this series [default: 6.12; off Debian, the running kernel]
-    #[arg(long, value_name = "SERIES", value_parser = ["6.1", "6.12"], conflicts_with = "kdir")]
-    kernel: Option<String>,
-    /// Your own kernel's build directory
-    #[arg(long, value_name = "DIR")]
-    kdir: Option<PathBuf>,
-    /// The image to boot, if it is not in that directory
-    #[arg(long, value_name = "FILE", requires = "kdir")]
-    image: Option<PathBuf>,
     /// What to run; the self-tests always do
     #[arg(long, default_value = "torture")]
     mode: Mode,
@@ -63,6 +53,23 @@ pub struct Args {
     /// Call it a hang after this long [default: grows with the work]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<u64>,
+}
+
+// The options that choose kernels, for each command that boots guests.
+#[derive(clap::Args)]
+pub struct Choice {
+    /// Boot only this guest [default: both; off Debian, the host's]
+    #[arg(long)]
+    arch: Option<Arch>,
+    /// Debian's kernel of this series [default: 6.12; off Debian, the running kernel]
+    #[arg(long, value_name = "SERIES", value_parser = ["6.1", "6.12"], conflicts_with = "kdir")]
+    kernel: Option<String>,
+    /// Your own kernel's build directory
+    #[arg(long, value_name = "DIR")]
+    kdir: Option<PathBuf>,
+    /// The image to boot, if it is not in that directory
+    #[arg(long, value_name = "FILE", requires = "kdir")]
+    image: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -88,7 +95,7 @@ pub fn main(args: &Args) -> Result<()> {
     }
     let mut summary = Vec::new();
     let mut failures = 0;
-    for kernel in kernels(args)? {
+    for kernel in kernels(&args.choice)? {
         match test(&kernel, args, suites.len()) {
             Ok(report) => summary.push(format!("PASS {}: {report}", kernel.label())),
             Err(error) => {
@@ -120,7 +127,7 @@ fn suites() -> Result<Vec<String>> {
 }
 
 /// The kernels that were asked for, with the tools for them installed.
-fn kernels(args: &Args) -> Result<Vec<Kernel>> {
+pub fn kernels(args: &Choice) -> Result<Vec<Kernel>> {
     let needs = |arch| host::to_build(arch).into_iter().chain(host::to_boot(arch));
     let own = match &args.kdir {
         Some(dir) => Kernel::new(dir.clone(), args.image.clone())?,
