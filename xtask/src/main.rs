@@ -5,6 +5,7 @@ mod check;
 mod kernel;
 mod lint;
 mod models;
+mod profile;
 mod util;
 
 use clap::Parser;
@@ -15,6 +16,8 @@ use clap::Parser;
 enum Command {
     /// Build the kernel module, and run it in QEMU guests
     Kernel(kernel::Args),
+    /// Run the scheduler profiler in QEMU guests, check it, and draw what it saw
+    Profile(profile::Args),
     /// Time a structure beside its peers, and show which targets it meets
     Bench(bench::Options),
     /// Check a file of kernel-style C under every schedule and interrupt
@@ -31,6 +34,7 @@ enum Command {
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Kernel(args) => kernel::main(&args),
+        Command::Profile(args) => profile::main(&args),
         Command::Check(args) => check::main(&args),
         Command::Models(args) => models::table::main(&args),
         Command::Mutate(args) => models::mutate::main(&args),

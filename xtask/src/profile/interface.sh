@@ -1,0 +1,78 @@
+#!/bin/sh
+# In the guest: tries the module's refusals, its losses and its unloading, under load.
+set -eu
+
+files=/sys/kernel/debug/kslots_profiler
+parameters=/sys/module/kslots_profiler/parameters
+
+# The command in $2 must fail, with a message that holds $1.
+refused() {
+	if sh -c "$2" >/dev/null 2>/tmp/why || ! grep -q "$1" /tmp/why; then
+		echo "not refused with '$1': $2"
+		cat /tmp/why
+		exit 1
+	fi
+}
+
+state_is() {
+	[ "$(xargs <$files/control)" = "$1" ] || {
+		echo "the state is not '$1': $(cat $files/control)"
+		exit 1
+	}
+}
+
+yes | cat >/dev/null &
+load=$!
+
+insmod /kslots_profiler.ko records=16
+state_is empty
+refused "No data" "cat $files/capture"
+refused "Invalid argument" "echo begin >$files/control"
+refused "Invalid argument" "echo 15 >$parameters/records"
+echo 16777216 >$parameters/records
+refused "allocate memory" "echo start >$files/control"
+echo 16 >$parameters/records
+
+# Nobody reads these small buffers until the end, so they overflow.
+echo start >$files/control
+state_is recording
+refused "busy" "echo start >$files/control"
+mkdir -p /etc
+echo "user:x:1000:1000::/:/bin/sh" >/etc/passwd
+chmod 755 /sys/kernel/debug
+refused "Permission denied" "su user -c 'head -c 1 $files/capture'"
+refused "Permission denied" "su user -c 'echo stop >$files/control'"
+usleep 200000
+echo stop >$files/control
+state_is stopped
+cat $files/capture >/out/lossy.capture
+state_is empty
+
+# A reader holds the module, and a signal ends its read.
+echo start >$files/control
+cat $files/capture >/tmp/read &
+reader=$!
+until [ -s /tmp/read ]; do usleep 10000; done
+refused "busy" "cat $files/capture"
+refused "unavailable" "rmmod kslots_profiler"
+kill $reader
+wait $reader 2>/dev/null || :
+state_is recording
+rmmod kslots_profiler
+
+for _ in 1 2 3; do
+	insmod /kslots_profiler.ko
+	echo start >$files/control
+	rmmod kslots_profiler
+done
+
+insmod /kslots_profiler.ko balancer=no_such_function records=256
+echo start >$files/control
+state_is "recording missing: no_such_function"
+usleep 100000
+echo stop >$files/control
+cat $files/capture >/out/partial.capture
+rmmod kslots_profiler
+
+kill $load
+[ ! -e $files ]

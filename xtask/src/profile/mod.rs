@@ -1,0 +1,127 @@
+//! `cargo xtask profile`: runs the scheduler profiler in guests, checks it against
+//! the kernel's own accounts, and draws what it saw.
+
+mod accounts;
+mod checks;
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::value_parser;
+use kslots_report::{Options, Profile};
+
+use self::accounts::Activity;
+use crate::kernel::boot::Guest;
+use crate::kernel::initramfs::Initramfs;
+use crate::kernel::module::Workspace;
+use crate::kernel::tree::Kernel;
+use crate::kernel::{Choice, kernels};
+use crate::util::root;
+
+const WORKLOADS: [&str; 2] = ["idle", "overloaded"];
+/// How many tasks of each workload are shown.
+const TASKS: usize = 5;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    choice: Choice,
+    /// The guest's CPUs
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u32).range(2..=255))]
+    cpus: u32,
+    /// The length of each run; a workload runs with the profiler off, on and off
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u32).range(1..=60))]
+    seconds: u32,
+}
+
+pub fn main(args: &Args) -> Result<()> {
+    for kernel in kernels(&args.choice)? {
+        profile(&kernel, args).with_context(|| format!("FAIL {}", kernel.label()))?;
+    }
+    Ok(())
+}
+
+fn profile(kernel: &Kernel, args: &Args) -> Result<()> {
+    let workspace = Workspace::open("kernel", kernel)?;
+    let module = workspace.build()?.join("profiler/kslots_profiler.ko");
+    let script = format!("sh /workloads.sh {}\nsh /interface.sh\n", args.seconds);
+    let initramfs = Initramfs::new(kernel.arch, &script)?;
+    initramfs.add(&module, "kslots_profiler.ko")?;
+    for script in ["workloads.sh", "interface.sh"] {
+        initramfs.add(&root().join("xtask/src/profile").join(script), script)?;
+    }
+    let mut guest = Guest::new(kernel, args.cpus);
+    // Most of it is for the captures' way out, through a serial port.
+    guest.timeout += Duration::from_secs(30 * u64::from(args.seconds));
+    let dir = guest.run(&initramfs, &workspace.dir.join("profile"))?.files;
+
+    let mut profiles = WORKLOADS
+        .iter()
+        .map(|name| read(&dir, name))
+        .collect::<Result<Vec<_>>>()?;
+    let verdict = check(&dir, &profiles);
+    show_disturbance(&dir)?;
+    for profile in &mut profiles {
+        profile.tasks.truncate(TASKS);
+    }
+    println!();
+    kslots_report::table(&profiles, io::stdout())?;
+    kslots_report::csv(&profiles, File::create(dir.join("profile.csv"))?)?;
+    kslots_report::svg(&profiles, File::create(dir.join("profile.svg"))?)?;
+    println!(
+        "\nprofile.svg, profile.csv and the captures: {}",
+        dir.display()
+    );
+    verdict?;
+    println!("PASS {}", kernel.label());
+    Ok(())
+}
+
+fn read(dir: &Path, name: &str) -> Result<Profile> {
+    let options = Options {
+        tasks: usize::MAX,
+        allow_truncated: false,
+    };
+    let mut profile = Profile::read(&dir.join(format!("{name}.capture")), &options)?;
+    profile.label = name.into();
+    Ok(profile)
+}
+
+fn check(dir: &Path, profiles: &[Profile]) -> Result<()> {
+    println!("\nBalancing, beside /proc/schedstat");
+    for profile in profiles {
+        checks::complete(dir, profile)?;
+    }
+    println!("\nWaits, beside each task's schedstat");
+    println!(
+        "  workload   task           waits schedstat unmatched        ms schedstat difference"
+    );
+    let waits: Vec<_> = profiles
+        .iter()
+        .map(|profile| checks::waits(dir, profile))
+        .collect();
+    waits.into_iter().collect::<Result<()>>()?;
+    checks::reused_pids(&profiles[1])?;
+    checks::spoiled(&read(dir, "lossy")?, &read(dir, "partial")?)
+}
+
+/// The two runs with the profiler off show how much of a difference is noise.
+fn show_disturbance(dir: &Path) -> Result<()> {
+    println!("\nDisturbance, in events a second");
+    println!("  workload   profiler  switches  idle balances  periodic balances");
+    for workload in WORKLOADS {
+        for (run, profiler) in [("before", "off"), ("on", "on"), ("after", "off")] {
+            let activity = Activity::read(dir, &format!("{workload}.{run}"))?;
+            println!(
+                "  {workload:<10} {profiler:<8} {:>9.0} {:>14.0} {:>18.0}",
+                activity.switches / activity.seconds,
+                activity.idle_balances / activity.seconds,
+                activity.periodic_balances / activity.seconds,
+            );
+        }
+    }
+    Ok(())
+}
