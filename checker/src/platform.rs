@@ -131,6 +131,21 @@ unsafe impl<const HOME_CELLS: usize> Platform for Checked<HOME_CELLS> {
         unsafe { sync::unlock(place(word), Site::caller()) }
     }
 
+    #[track_caller]
+    fn spin_lock(word: &AtomicU32) {
+        Self::lock(word);
+    }
+
+    #[track_caller]
+    fn try_spin_lock(word: &AtomicU32) -> bool {
+        Self::try_lock(word)
+    }
+
+    #[track_caller]
+    fn spin_unlock(word: &AtomicU32) {
+        Self::unlock(word);
+    }
+
     /// A wait with a deadline may time out at any moment, whatever the clock says.
     #[track_caller]
     fn wait(word: &AtomicU32, expected: u32, deadline: Option<Instant>) -> bool {

@@ -1,14 +1,18 @@
-//! The native sleeping lock, in one word.
+//! The native locks, each in one word.
 
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::time::Duration;
 
-use super::sleep;
+use super::{Platform, sleep};
 
 const FREE: u32 = 0;
 const HELD: u32 = 1;
 /// Held, and some thread may be asleep on it.
 const WANTED: u32 = 2;
+
+/// Most holders are done sooner than a sleep and a wake-up would be.
+const SPINS: u32 = 64;
 
 #[inline]
 pub(super) fn try_lock(word: &AtomicU32) -> bool {
@@ -24,8 +28,6 @@ pub(super) fn lock(word: &AtomicU32) {
 
 #[cold]
 fn lock_contended(word: &AtomicU32) {
-    // Most holders are done sooner than a sleep and a wake-up would be.
-    const SPINS: u32 = 64;
     for _ in 0..SPINS {
         if word.load(Relaxed) == FREE && try_lock(word) {
             return;
@@ -41,6 +43,22 @@ fn lock_contended(word: &AtomicU32) {
 pub(super) fn unlock(word: &AtomicU32) {
     if word.swap(FREE, Release) == WANTED {
         sleep::wake(word, 1);
+    }
+}
+
+/// A holder that outlasts the spins was preempted, perhaps by this very thread. Its release wakes
+/// nobody, so this naps; a yield would not let a holder of lower priority run.
+#[cold]
+pub(super) fn spin_contended<P: Platform + ?Sized>(word: &AtomicU32) {
+    const NAP: Duration = Duration::from_micros(20);
+    loop {
+        for _ in 0..SPINS {
+            if P::load(word, Relaxed) == FREE && P::try_spin_lock(word) {
+                return;
+            }
+            P::relax();
+        }
+        sleep::wait(word, HELD, Some(NAP));
     }
 }
 

@@ -161,6 +161,27 @@ pub unsafe trait Platform: 'static {
         lock::unlock(word);
     }
 
+    /// Takes the spinlock that `word` stands for, which guards a few instructions and is cheaper
+    /// to release than a [`lock`](Self::lock). The word is 0 while it is free.
+    #[inline]
+    fn spin_lock(word: &AtomicU32) {
+        if !Self::try_spin_lock(word) {
+            lock::spin_contended::<Self>(word);
+        }
+    }
+
+    /// Takes that spinlock if it is free, and never waits.
+    #[inline]
+    fn try_spin_lock(word: &AtomicU32) -> bool {
+        Self::compare_exchange(word, 0, 1, Ordering::Acquire).is_ok()
+    }
+
+    /// Releases that spinlock.
+    #[inline]
+    fn spin_unlock(word: &AtomicU32) {
+        Self::store(word, 0, Ordering::Release);
+    }
+
     /// Sleeps until woken, unless `word` no longer holds `expected`. Returns false only if the
     /// deadline has passed; it may return true for no reason.
     #[cfg(feature = "std")]

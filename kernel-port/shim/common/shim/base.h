@@ -34,6 +34,7 @@ typedef __UINTPTR_TYPE__ uintptr_t;
 #ifndef EINVAL
 #define EPERM			1
 #define ENOENT			2
+#define ESRCH			3
 #define EINTR			4
 #define EIO			5
 #define E2BIG			7
@@ -42,6 +43,7 @@ typedef __UINTPTR_TYPE__ uintptr_t;
 #define EFAULT			14
 #define EBUSY			16
 #define EEXIST			17
+#define EXDEV			18
 #define ENODEV			19
 #define EINVAL			22
 #define ENOSPC			28
