@@ -19,6 +19,17 @@ void shim_lock_contended(u32 *word)
 		syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, SHIM_WANTED, NULL);
 }
 
+/* User space cannot turn preemption off, so a holder that outlasts the spins needs our CPU. */
+void shim_spin_contended(u32 *word)
+{
+	unsigned int spins;
+
+	for (spins = 1; shim_load(word, SHIM_RELAXED) || !shim_trylock(word); spins++) {
+		if (spins % 1024 == 0)
+			usleep(20);
+	}
+}
+
 void shim_unlock_contended(u32 *word)
 {
 	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);

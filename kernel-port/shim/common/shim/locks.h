@@ -7,13 +7,19 @@ typedef struct { u32 word; } raw_spinlock_t;
 typedef raw_spinlock_t spinlock_t;
 struct mutex { u32 word; };
 
+/* A backend need not tell the two kinds apart. */
+#ifndef shim_spin_lock
+#define shim_spin_lock			shim_lock
+#define shim_spin_unlock		shim_unlock
+#endif
+
 #define DEFINE_RAW_SPINLOCK(name)	raw_spinlock_t name
 #define DEFINE_SPINLOCK(name)		spinlock_t name
 #define DEFINE_MUTEX(name)		struct mutex name
 
 #define spin_lock_init(l)		((void)((l)->word = 0))
-#define spin_lock(l)			({ preempt_disable(); shim_lock(&(l)->word); })
-#define spin_unlock(l)			({ shim_unlock(&(l)->word); preempt_enable(); })
+#define spin_lock(l)			({ preempt_disable(); shim_spin_lock(&(l)->word); })
+#define spin_unlock(l)			({ shim_spin_unlock(&(l)->word); preempt_enable(); })
 #define spin_trylock(l) \
 	({ preempt_disable(); shim_trylock(&(l)->word) || (preempt_enable(), false); })
 #define spin_lock_bh(l)			({ local_bh_disable(); spin_lock(l); })
