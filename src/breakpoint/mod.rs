@@ -1,1 +1,48 @@
-//! Admission of hardware breakpoints.
+//! Admission of hardware breakpoints: a [`Ledger`], and the [`SlotHistogram`] that it builds on.
+//!
+//! ```
+//! use kslots::breakpoint::{Kind, Ledger, Registers, Target};
+//!
+//! let ledger = Ledger::new(Registers::Shared(4))?;
+//! let task = ledger.task();
+//! let watch = ledger.reserve(Target::task(&task), Kind::Data, 3)?;
+//! assert_eq!(ledger.room(Target::cpu(0), Kind::Data)?, 1);
+//! drop(watch);
+//! assert!(!ledger.in_use());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Invariant (fit): in each class of N registers and on every possible CPU c, the weight bound to
+//! c alone, plus the most that any one task has unbound or bound to c, is at most N. A request is
+//! admitted exactly when that survives. Every call is linearizable and all-or-nothing.
+//!
+//! Contexts: the ledger's calls take locks and may sleep, as does dropping a [`Reservation`] or a
+//! [`Task`]. The `try_` forms never wait. The histogram works in any context.
+//!
+//! Progress: tasks never compete for a register, so a task's request locks only that task and the
+//! calling CPU's shard. A request for a CPU alone stops all the others.
+//!
+//! Memory: O(CPUs × N), 40 bytes a task, and 24 for each breakpoint of a task on one CPU.
+
+mod account;
+mod books;
+mod builder;
+mod error;
+mod gate;
+mod histogram;
+mod ledger;
+mod plain;
+mod request;
+mod reservation;
+mod task;
+
+pub use builder::Builder;
+pub use error::{Refusal, RequestError};
+pub use histogram::{Owner, SlotHistogram};
+pub use ledger::Ledger;
+pub use request::{Class, Kind, Registers, Target};
+pub use reservation::Reservation;
+pub use task::{Task, TaskRef};
+
+/// The most registers in a class, and the highest count in a histogram.
+pub const MAX_SLOTS: usize = 32;

@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What one task holds, and its entries in the books. Include <kslots/breakpoint.h>, not this. */
+#ifndef _KSLOTS_BREAKPOINT_ACCOUNT_H
+#define _KSLOTS_BREAKPOINT_ACCOUNT_H
+
+#include "breakpoint_gate.h"
+
+/* In place of a CPU: wherever the task runs. */
+#define KS_BREAKPOINT_ANY_CPU (-1)
+
+/**
+ * struct ks_breakpoint - the registers held for one breakpoint
+ *
+ * Every field is private. It starts zeroed, and can be used again once it is
+ * released. While it is held it must not move, and its own calls must not
+ * overlap.
+ */
+struct ks_breakpoint {
+	/* private: */
+	struct ks_breakpoint_ledger *ledger;	/* NULL unless it is held. */
+	struct ks_breakpoint_task *task;
+	struct ks_breakpoint *next;
+	int cpu;
+	u8 class;
+	u8 weight;
+};
+
+/**
+ * struct ks_breakpoint_task - all of one task's state
+ *
+ * Every field is private. The ledger keeps no list of tasks, so one that holds
+ * nothing needs no teardown. Its requests write to it, so keep it off the cache
+ * lines of other tasks.
+ */
+struct ks_breakpoint_task {
+	/* private: */
+	struct ks_breakpoint_ledger *ledger;
+	raw_spinlock_t lock;	/* Guards all that follows. */
+	u32 exited;
+	u8 unbound[__KS_BP_CLASSES];
+	/* Its breakpoints that are bound to a CPU, sorted by it. */
+	struct ks_breakpoint *head;
+	/* Where the last search ended, so that requests in the order of their CPUs cost O(1). */
+	struct ks_breakpoint *hint;
+};
+
+static inline struct __ks_bp_claim __ks_bp_held(const struct ks_breakpoint *bp)
+{
+	return (struct __ks_bp_claim){ bp->class, bp->weight };
+}
+
+static __always_inline void __ks_bp_close(struct ks_breakpoint_task *task,
+					  const struct __ks_bp_entered *entered)
+{
+	struct ks_breakpoint_ledger *l = task->ledger;
+
+	raw_spin_unlock(&task->lock);
+	__ks_bp_leave(l, entered);
+}
+
+/* Locks a shard and the task, for all that follows in this file. */
+static __always_inline bool __ks_bp_open(struct ks_breakpoint_task *task,
+					 struct __ks_bp_entered *entered, bool wait)
+{
+	if (!__ks_bp_enter(task->ledger, entered, wait))
+		return false;
+	if (__ks_bp_take(&task->lock, wait))
+		return true;
+	__ks_bp_leave(task->ledger, entered);
+	return false;
+}
+
+/* The link to the first breakpoint on @cpu or a later one. It leaves the hint before that. */
+static inline struct ks_breakpoint **__ks_bp_seek(struct ks_breakpoint_task *task, int cpu)
+{
+	struct ks_breakpoint *last = task->hint && task->hint->cpu < cpu ? task->hint : NULL;
+	struct ks_breakpoint **link = last ? &last->next : &task->head;
+
+	while (*link && (*link)->cpu < cpu) {
+		last = *link;
+		link = &last->next;
+	}
+	task->hint = last;
+	return link;
+}
+
+/* Sums the run of breakpoints on @cpu that starts at *@bp, and steps past it. */
+static inline u32 __ks_bp_sum_run(struct ks_breakpoint **bp, int cpu, u32 class)
+{
+	u32 sum = 0;
+
+	for (; *bp && (*bp)->cpu == cpu; *bp = (*bp)->next) {
+		if ((*bp)->class == class)
+			sum += (*bp)->weight;
+	}
+	return sum;
+}
+
+static inline u32 __ks_bp_bound_on(struct ks_breakpoint_task *task, int cpu, u32 class)
+{
+	struct ks_breakpoint *bp = *__ks_bp_seek(task, cpu);
+
+	return __ks_bp_sum_run(&bp, cpu, class);
+}
+
+/* Steps to the next *@cpu that has weight bound to it, and returns that weight, or 0. */
+static inline u32 __ks_bp_next_bound(struct ks_breakpoint **bp, u32 *cpu, u32 class)
+{
+	u32 bound = 0;
+
+	while (*bp && !bound) {
+		*cpu = (*bp)->cpu;
+		bound = __ks_bp_sum_run(bp, *cpu, class);
+	}
+	return bound;
+}
+
+/* What stands in the task's way on @cpu, or for any CPU on the fullest. */
+static inline struct __ks_bp_load __ks_bp_task_load(struct ks_breakpoint_task *task, int cpu,
+						    u32 class)
+{
+	const struct ks_breakpoint_ledger *l = task->ledger;
+	u32 other, bound, unbound = task->unbound[class];
+	struct ks_breakpoint *bp = task->head;
+	struct __ks_bp_load load, fullest;
+
+	if (cpu != KS_BREAKPOINT_ANY_CPU)
+		return __ks_bp_load(l, cpu, class, unbound + __ks_bp_bound_on(task, cpu, class));
+	fullest = __ks_bp_load(l, l->fullest[class], class, unbound);
+	while ((bound = __ks_bp_next_bound(&bp, &other, class))) {
+		load = __ks_bp_load(l, other, class, unbound + bound);
+		if (__ks_bp_total(load) > __ks_bp_total(fullest))
+			fullest = load;
+	}
+	return fullest;
+}
+
+static inline void __ks_bp_set_unbound(struct ks_breakpoint_task *task,
+				       struct __ks_bp_shard *shard, u32 class, u32 to)
+{
+	u64 *counts = shard->counts + __ks_bp_first(task->ledger, class);
+	u32 i, cpu, bound, from = task->unbound[class];
+	struct ks_breakpoint *bp = task->head;
+
+	for (i = min(from, to); i < max(from, to); i++)
+		counts[i] += to > from ? 1 : -1;
+	task->unbound[class] = to;
+	while ((bound = __ks_bp_next_bound(&bp, &cpu, class)))
+		__ks_bp_shift(__ks_bp_bound(task->ledger, cpu, class), from + bound, to + bound);
+}
+
+/* A task is in a CPU's levels only while it has weight bound there. */
+static inline void __ks_bp_shift_bound(struct ks_breakpoint_task *task, u32 cpu, u32 class,
+				       u32 from, u32 to)
+{
+	u32 unbound = task->unbound[class];
+
+	__ks_bp_shift(__ks_bp_bound(task->ledger, cpu, class), from ? unbound + from : 0,
+		      to ? unbound + to : 0);
+}
+
+static inline void __ks_bp_link(struct ks_breakpoint *bp)
+{
+	u32 before = __ks_bp_bound_on(bp->task, bp->cpu, bp->class);
+	struct ks_breakpoint **link = __ks_bp_seek(bp->task, bp->cpu);
+
+	bp->next = *link;
+	*link = bp;
+	__ks_bp_shift_bound(bp->task, bp->cpu, bp->class, before, before + bp->weight);
+}
+
+static inline void __ks_bp_unlink(struct ks_breakpoint *bp)
+{
+	u32 before = __ks_bp_bound_on(bp->task, bp->cpu, bp->class);
+	struct ks_breakpoint **link = __ks_bp_seek(bp->task, bp->cpu);
+
+	while (*link != bp)
+		link = &(*link)->next;
+	*link = bp->next;
+	__ks_bp_shift_bound(bp->task, bp->cpu, bp->class, before, before - bp->weight);
+}
+
+/* Replaces what @bp holds by @new, or gives false and what is in the way. */
+static inline bool __ks_bp_task_change(struct ks_breakpoint *bp, struct __ks_bp_shard *shard,
+				       struct __ks_bp_claim new, struct __ks_bp_load *load)
+{
+	struct __ks_bp_claim old = __ks_bp_held(bp);
+	bool bound = bp->cpu != KS_BREAKPOINT_ANY_CPU;
+	struct ks_breakpoint_task *task = bp->task;
+
+	if (new.weight) {
+		*load = __ks_bp_task_load(task, bp->cpu, new.class);
+		if (!__ks_bp_fits(task->ledger, *load, old, new))
+			return false;
+	}
+	if (old.weight && bound)
+		__ks_bp_unlink(bp);
+	else if (old.weight)
+		__ks_bp_set_unbound(task, shard, old.class, task->unbound[old.class] - old.weight);
+	bp->class = new.class;
+	bp->weight = new.weight;
+	if (new.weight && bound)
+		__ks_bp_link(bp);
+	else if (new.weight)
+		__ks_bp_set_unbound(task, shard, new.class, task->unbound[new.class] + new.weight);
+	return true;
+}
+
+static inline void __ks_bp_clear(struct ks_breakpoint_task *task, struct __ks_bp_shard *shard)
+{
+	u32 class, cpu, bound;
+
+	for (class = 0; class < __KS_BP_CLASSES; class++) {
+		struct ks_breakpoint *bp = task->head;
+
+		while ((bound = __ks_bp_next_bound(&bp, &cpu, class)))
+			__ks_bp_shift_bound(task, cpu, class, bound, 0);
+	}
+	task->head = NULL;
+	task->hint = NULL;
+	for (class = 0; class < __KS_BP_CLASSES; class++)
+		__ks_bp_set_unbound(task, shard, class, 0);
+}
+
+#endif /* _KSLOTS_BREAKPOINT_ACCOUNT_H */

@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What the ledger keeps for each CPU. Include <kslots/breakpoint.h>, not this. */
+#ifndef _KSLOTS_BREAKPOINT_BOOKS_H
+#define _KSLOTS_BREAKPOINT_BOOKS_H
+
+#include <linux/align.h>
+#include <linux/cache.h>
+#include <linux/cpumask.h>
+#include <linux/gfp.h>
+#include <linux/mutex.h>
+#include <linux/overflow.h>
+#include <linux/percpu.h>
+#include <linux/slab.h>
+#include <linux/spinlock.h>
+
+#include "breakpoint_histogram.h"
+
+#define __KS_BP_CLASSES 2
+
+/**
+ * enum ks_breakpoint_kind - what a breakpoint watches
+ * @KS_BREAKPOINT_INSTRUCTION: execution
+ * @KS_BREAKPOINT_DATA: reads or writes
+ */
+enum ks_breakpoint_kind {
+	KS_BREAKPOINT_INSTRUCTION,
+	KS_BREAKPOINT_DATA,
+};
+
+/**
+ * enum ks_breakpoint_class - a set of registers for which breakpoints compete
+ * @KS_BREAKPOINT_CLASS_SHARED: the one class of ks_breakpoint_init_shared()
+ * @KS_BREAKPOINT_CLASS_INSTRUCTION: the first of ks_breakpoint_init_separate()
+ * @KS_BREAKPOINT_CLASS_DATA: its second
+ */
+enum ks_breakpoint_class {
+	KS_BREAKPOINT_CLASS_SHARED,
+	KS_BREAKPOINT_CLASS_INSTRUCTION,
+	KS_BREAKPOINT_CLASS_DATA,
+};
+
+/**
+ * struct ks_breakpoint_refusal - where a request does not fit
+ * @class: the class that has too few registers left
+ * @cpu: a CPU on which the request would overfill it
+ * @cpu_weight: the weight bound to that CPU alone
+ * @task_weight: the weight that tasks hold there against the request. For a
+ *	CPU's request it is the most that any one task holds. For a task's it is
+ *	that task's own, since no other is in its way.
+ *
+ * The weights are those before the request.
+ */
+struct ks_breakpoint_refusal {
+	enum ks_breakpoint_class class;
+	u32 cpu;
+	u32 cpu_weight;
+	u32 task_weight;
+};
+
+/*
+ * A share of the levels of all tasks' unbound weights, the first class's and
+ * then the second's. A task may enter a level in one shard and leave it in
+ * another, so only the wrapping sum over all shards means anything.
+ */
+struct __ks_bp_shard {
+	raw_spinlock_t lock;	/* Guards the counts, and holds off a freezer. */
+	u64 counts[];
+};
+
+/**
+ * struct ks_breakpoint_ledger - decides which hardware breakpoints fit
+ *
+ * Every field is private.
+ */
+struct ks_breakpoint_ledger {
+	/* private: */
+	/* Written by the requests that are made on the CPU. */
+	struct __ks_bp_shard __percpu *shards;
+	/* The tasks that have a breakpoint bound to the CPU, by all that they hold there. */
+	struct __ks_bp_level __percpu *bound;
+	/* The weight bound to each CPU alone, and a CPU with the most. Written while frozen. */
+	u8 (*pinned)[__KS_BP_CLASSES];
+	u32 fullest[__KS_BP_CLASSES];
+	u32 slots[__KS_BP_CLASSES];
+	u32 cpus;
+	bool separate;
+
+	u32 frozen;
+	raw_spinlock_t turnstile;	/* Guards the setting of frozen. */
+	struct mutex queue;		/* Where those that wait for a thaw sleep. */
+};
+
+/* So much weight in the class with this index. With no weight, it is no claim. */
+struct __ks_bp_claim {
+	u32 class;
+	u32 weight;
+};
+
+#define __KS_BP_NO_CLAIM ((struct __ks_bp_claim){})
+
+/* What stands in a request's way on one CPU. */
+struct __ks_bp_load {
+	u32 cpu;
+	u32 cpu_weight;
+	u32 task_weight;
+};
+
+static inline u32 __ks_bp_total(struct __ks_bp_load load)
+{
+	return load.cpu_weight + load.task_weight;
+}
+
+/* Where a class starts, in a list of both classes' levels. */
+static inline u32 __ks_bp_first(const struct ks_breakpoint_ledger *l, u32 class)
+{
+	return class * l->slots[0];
+}
+
+static inline struct __ks_bp_level *__ks_bp_bound(const struct ks_breakpoint_ledger *l, u32 cpu,
+						  u32 class)
+{
+	return per_cpu_ptr(l->bound, cpu) + __ks_bp_first(l, class);
+}
+
+static inline struct __ks_bp_load __ks_bp_load(const struct ks_breakpoint_ledger *l, u32 cpu,
+					       u32 class, u32 task_weight)
+{
+	return (struct __ks_bp_load){ cpu, l->pinned[cpu][class], task_weight };
+}
+
+/* The index of the class that serves @kind, or an error. */
+static inline int __ks_bp_class(const struct ks_breakpoint_ledger *l, enum ks_breakpoint_kind kind)
+{
+	int class = l->separate && kind == KS_BREAKPOINT_DATA;
+
+	if (kind != KS_BREAKPOINT_INSTRUCTION && kind != KS_BREAKPOINT_DATA)
+		return -EINVAL;
+	return l->slots[class] ? class : -ENODEV;
+}
+
+static inline int __ks_bp_claim(const struct ks_breakpoint_ledger *l, enum ks_breakpoint_kind kind,
+				u32 weight, struct __ks_bp_claim *claim)
+{
+	int class = __ks_bp_class(l, kind);
+
+	if (class < 0)
+		return class;
+	*claim = (struct __ks_bp_claim){ class, weight };
+	return weight ? 0 : -EINVAL;
+}
+
+/* Whether @new fits on top of @load, once @old has left it. */
+static inline bool __ks_bp_fits(const struct ks_breakpoint_ledger *l, struct __ks_bp_load load,
+				struct __ks_bp_claim old, struct __ks_bp_claim new)
+{
+	u32 freed = old.class == new.class ? old.weight : 0;
+
+	return new.weight <= l->slots[new.class] - __ks_bp_total(load) + freed;
+}
+
+static inline int __ks_bp_refuse(const struct ks_breakpoint_ledger *l, struct __ks_bp_load load,
+				 u32 class, struct ks_breakpoint_refusal *why)
+{
+	if (why) {
+		why->class = l->separate ? KS_BREAKPOINT_CLASS_INSTRUCTION + class :
+					   KS_BREAKPOINT_CLASS_SHARED;
+		why->cpu = load.cpu;
+		why->cpu_weight = load.cpu_weight;
+		why->task_weight = load.task_weight;
+	}
+	return -ENOSPC;
+}
+
+/**
+ * ks_breakpoint_destroy() - free a ledger's memory
+ * @l: the ledger, which nothing uses any more
+ *
+ * Its tasks and breakpoints need no teardown. It does nothing after a failed
+ * init, or a second time.
+ *
+ * Context: may sleep.
+ */
+static inline void ks_breakpoint_destroy(struct ks_breakpoint_ledger *l)
+{
+	free_percpu(l->shards);
+	free_percpu(l->bound);
+	kfree(l->pinned);
+	*l = (struct ks_breakpoint_ledger){};
+}
+
+static inline int __ks_bp_init(struct ks_breakpoint_ledger *l, bool separate, u32 first,
+			       u32 second, gfp_t gfp)
+{
+	u32 cpu, levels = first + second;
+	size_t shard, bound;
+
+	*l = (struct ks_breakpoint_ledger){ .slots = { first, second }, .separate = separate };
+	l->cpus = nr_cpu_ids;
+	if (max(first, second) > KS_BREAKPOINT_MAX_SLOTS || l->cpus > KS_MAX_CPUS)
+		return -EINVAL;
+
+	/* Whole lines, since other CPUs write the bound levels. */
+	shard = ALIGN(sizeof(struct __ks_bp_shard) + levels * sizeof(u64), SMP_CACHE_BYTES);
+	bound = ALIGN((levels ?: 1) * sizeof(struct __ks_bp_level), SMP_CACHE_BYTES);
+	l->shards = __alloc_percpu_gfp(shard, SMP_CACHE_BYTES, gfp);
+	l->bound = __alloc_percpu_gfp(bound, SMP_CACHE_BYTES, gfp);
+	l->pinned = kzalloc(ALIGN(l->cpus * sizeof(*l->pinned), SMP_CACHE_BYTES), gfp);
+	if (!l->shards || !l->bound || !l->pinned) {
+		ks_breakpoint_destroy(l);
+		return -ENOMEM;
+	}
+	for_each_possible_cpu(cpu) {
+		raw_spin_lock_init(&per_cpu_ptr(l->shards, cpu)->lock);
+		__ks_bp_levels_init(__ks_bp_bound(l, cpu, 0), levels);
+	}
+	raw_spin_lock_init(&l->turnstile);
+	mutex_init(&l->queue);
+	return 0;
+}
+
+/**
+ * ks_breakpoint_init_shared() - make a ledger with one class for both kinds, as on x86-64
+ * @l: the ledger
+ * @registers: how many each possible CPU has
+ * @gfp: for its memory
+ *
+ * Return: 0; -EINVAL past %KS_BREAKPOINT_MAX_SLOTS or %KS_MAX_CPUS; or -ENOMEM.
+ */
+static inline int ks_breakpoint_init_shared(struct ks_breakpoint_ledger *l, u32 registers,
+					    gfp_t gfp)
+{
+	return __ks_bp_init(l, false, registers, 0, gfp);
+}
+
+/**
+ * ks_breakpoint_init_separate() - make a ledger with a class for each kind, as on arm64
+ * @l: the ledger
+ * @instruction: how many registers each possible CPU has for instruction breakpoints
+ * @data: and for data breakpoints
+ * @gfp: for its memory
+ *
+ * Return: as for ks_breakpoint_init_shared().
+ */
+static inline int ks_breakpoint_init_separate(struct ks_breakpoint_ledger *l, u32 instruction,
+					      u32 data, gfp_t gfp)
+{
+	return __ks_bp_init(l, true, instruction, data, gfp);
+}
+
+#endif /* _KSLOTS_BREAKPOINT_BOOKS_H */

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Who may touch the books: many tasks' requests at once, or one request that has
+ * frozen them. Include <kslots/breakpoint.h>, not this.
+ *
+ * A task's request locks its CPU's shard, and goes ahead unless the ledger is
+ * frozen. A freezer sets the flag and then passes through each shard's lock in
+ * turn, after which that shard is still. So it never holds two shards, and may
+ * be preempted between them.
+ *
+ * The flag is set only under the turnstile. A freezer that may wait holds the
+ * queue until it thaws, and one that may not holds the turnstile. So whoever has
+ * both knows that the flag is clear, and nobody has to retry. The order is the
+ * queue, the turnstile, a shard, a task.
+ */
+#ifndef _KSLOTS_BREAKPOINT_GATE_H
+#define _KSLOTS_BREAKPOINT_GATE_H
+
+#include <linux/smp.h>
+
+#include "breakpoint_books.h"
+
+/* Takes a spinlock, or with !@wait gives false if it is taken. */
+#define __ks_bp_take(lock, wait) ({			\
+	raw_spinlock_t *__lock = (lock);		\
+	bool __taken = true;				\
+							\
+	if (wait)					\
+		raw_spin_lock(__lock);			\
+	else						\
+		__taken = raw_spin_trylock(__lock);	\
+	__taken;					\
+})
+
+static inline bool __ks_bp_is_frozen(const struct ks_breakpoint_ledger *l)
+{
+	/* ORDER thaw: whoever finds the ledger open sees what the last freezer wrote. */
+	return smp_load_acquire(&l->frozen);
+}
+
+/* Keeps the ledger from freezing, and one shard for the holder alone. */
+struct __ks_bp_entered {
+	struct __ks_bp_shard *shard;
+	bool queued;
+};
+
+static __always_inline bool __ks_bp_enter(struct ks_breakpoint_ledger *l,
+					  struct __ks_bp_entered *entered, bool wait)
+{
+	u32 cpu = raw_smp_processor_id();
+	struct __ks_bp_shard *shard;
+
+	if (wait)
+		might_sleep();
+	shard = per_cpu_ptr(l->shards, likely(cpu < l->cpus) ? cpu : cpu % l->cpus);
+	*entered = (struct __ks_bp_entered){ .shard = shard };
+	if (!__ks_bp_take(&shard->lock, wait))
+		return false;
+	if (likely(!__ks_bp_is_frozen(l)))
+		return true;
+	raw_spin_unlock(&shard->lock);
+	if (!wait)
+		return false;
+
+	mutex_lock(&l->queue);
+	raw_spin_lock(&l->turnstile);
+	raw_spin_lock(&shard->lock);
+	raw_spin_unlock(&l->turnstile);
+	entered->queued = true;
+	return true;
+}
+
+static __always_inline void __ks_bp_leave(struct ks_breakpoint_ledger *l,
+					  const struct __ks_bp_entered *entered)
+{
+	raw_spin_unlock(&entered->shard->lock);
+	if (unlikely(entered->queued))
+		mutex_unlock(&l->queue);
+}
+
+/* The books, for the holder alone. */
+struct __ks_bp_frozen {
+	struct ks_breakpoint_ledger *ledger;
+	/* The most that any task holds unbound. */
+	u32 unbound[__KS_BP_CLASSES];
+};
+
+static __always_inline void __ks_bp_thaw(struct ks_breakpoint_ledger *l, bool wait)
+{
+	/* ORDER thaw: requests that go ahead without the queue see the new pinned weights. */
+	smp_store_release(&l->frozen, 0);
+	if (wait)
+		mutex_unlock(&l->queue);
+	else
+		raw_spin_unlock(&l->turnstile);
+}
+
+/* Passes through every shard, and sums them. */
+static inline bool __ks_bp_sweep(struct __ks_bp_frozen *frozen, bool wait)
+{
+	struct ks_breakpoint_ledger *l = frozen->ledger;
+	u64 sums[__KS_BP_CLASSES * KS_BREAKPOINT_MAX_SLOTS] = {};
+	u32 cpu, class, i;
+
+	for_each_possible_cpu(cpu) {
+		struct __ks_bp_shard *shard = per_cpu_ptr(l->shards, cpu);
+
+		if (!__ks_bp_take(&shard->lock, wait))
+			return false;
+		for (i = 0; i < l->slots[0] + l->slots[1]; i++)
+			sums[i] += shard->counts[i];
+		raw_spin_unlock(&shard->lock);
+	}
+	for (class = 0; class < __KS_BP_CLASSES; class++) {
+		for (i = 0; i < l->slots[class] && sums[__ks_bp_first(l, class) + i]; i++)
+			frozen->unbound[class]++;
+	}
+	return true;
+}
+
+static __always_inline bool __ks_bp_freeze(struct ks_breakpoint_ledger *l,
+					   struct __ks_bp_frozen *frozen, bool wait)
+{
+	if (wait)
+		mutex_lock(&l->queue);
+	if (!__ks_bp_take(&l->turnstile, wait))
+		return false;
+	if (!wait && __ks_bp_is_frozen(l)) {
+		raw_spin_unlock(&l->turnstile);
+		return false;
+	}
+	WRITE_ONCE(l->frozen, 1);
+	if (wait)
+		raw_spin_unlock(&l->turnstile);
+
+	*frozen = (struct __ks_bp_frozen){ .ledger = l };
+	if (__ks_bp_sweep(frozen, wait))
+		return true;
+	__ks_bp_thaw(l, wait);
+	return false;
+}
+
+static inline struct __ks_bp_load __ks_bp_cpu_load(const struct __ks_bp_frozen *frozen, u32 cpu,
+						   u32 class)
+{
+	const struct ks_breakpoint_ledger *l = frozen->ledger;
+	u32 bound = __ks_bp_highest(__ks_bp_bound(l, cpu, class), l->slots[class], NULL, 0);
+
+	return __ks_bp_load(l, cpu, class, max(bound, frozen->unbound[class]));
+}
+
+static inline bool __ks_bp_any_load(const struct __ks_bp_frozen *frozen)
+{
+	u32 cpu, class;
+
+	for_each_possible_cpu(cpu) {
+		for (class = 0; class < __KS_BP_CLASSES; class++) {
+			if (__ks_bp_total(__ks_bp_cpu_load(frozen, cpu, class)))
+				return true;
+		}
+	}
+	return false;
+}
+
+static inline void __ks_bp_pin(struct ks_breakpoint_ledger *l, u32 cpu, u32 class, int weight)
+{
+	u32 other, fullest = 0;
+
+	l->pinned[cpu][class] += weight;
+	for_each_possible_cpu(other) {
+		if (l->pinned[other][class] > l->pinned[fullest][class])
+			fullest = other;
+	}
+	l->fullest[class] = fullest;
+}
+
+/* Replaces one claim on the CPU by another, if it fits. */
+static inline int __ks_bp_cpu_change(const struct __ks_bp_frozen *frozen, u32 cpu,
+				     struct __ks_bp_claim old, struct __ks_bp_claim new,
+				     struct ks_breakpoint_refusal *why)
+{
+	struct ks_breakpoint_ledger *l = frozen->ledger;
+
+	if (new.weight) {
+		struct __ks_bp_load load = __ks_bp_cpu_load(frozen, cpu, new.class);
+
+		if (!__ks_bp_fits(l, load, old, new))
+			return __ks_bp_refuse(l, load, new.class, why);
+		__ks_bp_pin(l, cpu, new.class, new.weight);
+	}
+	if (old.weight)
+		__ks_bp_pin(l, cpu, old.class, -old.weight);
+	return 0;
+}
+
+#endif /* _KSLOTS_BREAKPOINT_GATE_H */

@@ -1,0 +1,190 @@
+//! What the ledger keeps for each CPU, in one allocation.
+//!
+//! | part | holds | written |
+//! |---|---|---|
+//! | shard | a share of the levels of all tasks' unbound weights | by requests made on the CPU |
+//! | bound | the levels of the tasks that have a breakpoint bound to the CPU, by all that they hold there | by those tasks' requests |
+//! | pinned | the weight bound to the CPU alone | only while the ledger is frozen |
+//!
+//! A task may enter a level in one shard and leave it in another, so only the wrapping sum over
+//! all shards means anything.
+
+use core::ptr::NonNull;
+use core::slice;
+use core::sync::atomic::{AtomicU32, AtomicU64};
+
+use crossbeam_utils::CachePadded;
+
+use super::histogram::Level;
+use super::plain::Plain;
+use super::request::{Claim, Load};
+use super::{Class, Kind, MAX_SLOTS, Refusal, Registers, RequestError};
+use crate::platform::{Block, Platform};
+use crate::{Error, MAX_CPUS};
+
+pub(super) const CLASSES: usize = 2;
+
+type Count<P> = Plain<P, AtomicU64>;
+
+pub(super) struct Shard<'a, P> {
+    pub(super) lock: &'a AtomicU32,
+    /// The levels of the first class, and then of the second.
+    pub(super) counts: &'a [Count<P>],
+}
+
+/// Invariant (layout): `block` holds, for each CPU, `stride` bytes with the lock at 0, the counts
+/// at `COUNTS_AT` and the bound levels at `bound_at`; then each CPU's pinned weights. All are
+/// initialized, and are atomics.
+pub(super) struct Books<P: Platform> {
+    block: Block<P>,
+    cpus: usize,
+    stride: usize,
+    bound_at: usize,
+    slots: [usize; CLASSES],
+    pub(super) registers: Registers,
+    /// In each class, a CPU with the most pinned weight.
+    pub(super) fullest: [Plain<P>; CLASSES],
+}
+
+const COUNTS_AT: usize = size_of::<u64>();
+
+impl<P: Platform> Books<P> {
+    pub(super) fn new(registers: Registers, cpus: usize) -> Result<Self, Error> {
+        let slots = match registers {
+            Registers::Shared(shared) => [shared, 0],
+            Registers::Separate { instruction, data } => [instruction, data],
+        };
+        for count in slots {
+            Error::check_range("register count", count, 0, MAX_SLOTS)?;
+        }
+        Error::check_range("CPU count", cpus, 1, MAX_CPUS)?;
+
+        let (line, levels) = (align_of::<CachePadded<u64>>(), slots[0] + slots[1]);
+        let bound_at = (COUNTS_AT + levels * size_of::<Count<P>>()).next_multiple_of(line);
+        let stride = bound_at + (levels * size_of::<Level<P>>()).next_multiple_of(line);
+        let size = (cpus * (stride + size_of::<[Plain<P>; CLASSES]>())).next_multiple_of(line);
+        let block = Block::new(size, line)?;
+        // SAFETY: every write is within the block and aligned, and nothing else can see it yet.
+        unsafe {
+            block.start().write_bytes(0, size);
+            for cpu in 0..cpus {
+                let bound = block.start().add(cpu * stride + bound_at).cast();
+                (0..levels).for_each(|level| bound.add(level).write(Level::<P>::new()));
+            }
+        }
+        Ok(Self {
+            block,
+            cpus,
+            stride,
+            bound_at,
+            slots,
+            registers,
+            fullest: [0, 0].map(Plain::new),
+        })
+    }
+
+    #[inline]
+    pub(super) fn cpus(&self) -> usize {
+        self.cpus
+    }
+
+    #[inline]
+    pub(super) fn slots(&self, class: usize) -> usize {
+        self.slots[class]
+    }
+
+    /// The part of a list of both classes' levels that is this class's.
+    #[inline]
+    pub(super) fn of_class<'a, T>(&self, levels: &'a [T], class: usize) -> &'a [T] {
+        &levels[class * self.slots[0]..][..self.slots[class]]
+    }
+
+    #[inline]
+    fn stride(&self, cpu: usize) -> NonNull<u8> {
+        assert!(cpu < self.cpus);
+        // SAFETY: that is within the block (layout).
+        unsafe { self.block.start().add(cpu * self.stride) }
+    }
+
+    #[inline]
+    pub(super) fn shard(&self, cpu: usize) -> Shard<'_, P> {
+        let (start, levels) = (self.stride(cpu), self.slots[0] + self.slots[1]);
+        // SAFETY: these are the stride's lock and counts (layout).
+        unsafe {
+            Shard {
+                lock: start.cast().as_ref(),
+                counts: slice::from_raw_parts(start.add(COUNTS_AT).cast().as_ptr(), levels),
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn bound(&self, cpu: usize, class: usize) -> &[Level<P>] {
+        let (start, levels) = (self.stride(cpu), self.slots[0] + self.slots[1]);
+        // SAFETY: these are the stride's bound levels (layout).
+        let both =
+            unsafe { slice::from_raw_parts(start.add(self.bound_at).cast().as_ptr(), levels) };
+        self.of_class(both, class)
+    }
+
+    #[inline]
+    pub(super) fn pinned(&self, cpu: usize, class: usize) -> &Plain<P> {
+        // SAFETY: the pinned weights follow the last stride (layout).
+        let all: &[[Plain<P>; CLASSES]] = unsafe {
+            let start = self.block.start().add(self.cpus * self.stride);
+            slice::from_raw_parts(start.cast().as_ptr(), self.cpus)
+        };
+        &all[cpu][class]
+    }
+
+    #[inline]
+    pub(super) fn load(&self, cpu: usize, class: usize, task_weight: usize) -> Load {
+        Load {
+            cpu,
+            cpu_weight: self.pinned(cpu, class).get() as usize,
+            task_weight,
+        }
+    }
+
+    fn name(&self, class: usize) -> Class {
+        match self.registers {
+            Registers::Shared(_) => Class::Shared,
+            Registers::Separate { .. } => [Class::Instruction, Class::Data][class],
+        }
+    }
+
+    #[inline]
+    pub(super) fn class(&self, kind: Kind) -> Result<usize, RequestError> {
+        let separate = matches!(self.registers, Registers::Separate { .. });
+        let class = usize::from(separate && kind == Kind::Data);
+        match self.slots[class] {
+            0 => Err(RequestError::NoRegisters(self.name(class))),
+            _ => Ok(class),
+        }
+    }
+
+    #[inline]
+    pub(super) fn claim(&self, kind: Kind, weight: usize) -> Result<Claim, RequestError> {
+        match (self.class(kind)?, weight) {
+            (_, 0) => Err(RequestError::ZeroWeight),
+            (class, weight) => Ok(Claim { class, weight }),
+        }
+    }
+
+    /// Whether `new` fits on top of `load`, once `old` has left it.
+    #[inline]
+    pub(super) fn fits(&self, load: Load, old: Option<Claim>, new: Claim) -> bool {
+        let freed = old.filter(|old| old.class == new.class);
+        new.weight <= self.slots[new.class] - load.total() + freed.map_or(0, |old| old.weight)
+    }
+
+    #[cold]
+    pub(super) fn refusal(&self, load: Load, class: usize) -> RequestError {
+        RequestError::NoSpace(Refusal {
+            class: self.name(class),
+            cpu: load.cpu,
+            cpu_weight: load.cpu_weight,
+            task_weight: load.task_weight,
+        })
+    }
+}

@@ -1,0 +1,216 @@
+//! The ledger's calls.
+
+use alloc::vec::Vec;
+use core::{fmt, ptr};
+
+use super::books::Books;
+use super::gate::{Frozen, Gate};
+use super::plain::{Busy, Patience};
+use super::request::Whom;
+use super::reservation::inherit;
+use super::{Builder, Kind, Registers, RequestError, Reservation, Target, Task, TaskRef};
+use crate::Error;
+use crate::platform::{Native, Platform};
+
+/// Decides which hardware breakpoints fit. The [module](super) has its contract and an example.
+///
+/// | a request for | costs | waits for |
+/// |---|---|---|
+/// | a task | O(1), plus its own breakpoints that are bound to a CPU | that task's other requests, and CPUs' |
+/// | a CPU | O(CPUs × N) | all others |
+pub struct Ledger<P: Platform = Native> {
+    pub(super) books: Books<P>,
+    pub(super) gate: Gate<P>,
+}
+
+impl Ledger {
+    /// An empty ledger for every CPU that this machine can have, online or not.
+    ///
+    /// # Errors
+    ///
+    /// If a class is past [`MAX_SLOTS`](super::MAX_SLOTS), or memory runs out.
+    pub fn new(registers: Registers) -> Result<Self, Error> {
+        Builder::new().build(registers)
+    }
+}
+
+impl<P: Platform> Ledger<P> {
+    pub(super) fn build(registers: Registers, cpus: usize) -> Result<Self, Error> {
+        Ok(Self {
+            books: Books::new(registers, cpus)?,
+            gate: Gate::new(),
+        })
+    }
+
+    /// How many CPUs it keeps the books for.
+    #[must_use]
+    pub fn cpus(&self) -> usize {
+        self.books.cpus()
+    }
+
+    /// The registers that each has.
+    #[must_use]
+    pub fn registers(&self) -> Registers {
+        self.books.registers
+    }
+
+    /// A new task, with no breakpoints. This neither allocates nor touches the ledger.
+    #[inline]
+    pub fn task(&self) -> Task<'_, P> {
+        Task::new(self)
+    }
+
+    /// Takes `weight` registers for `target`, if they fit. For a task on one CPU it allocates.
+    ///
+    /// # Errors
+    ///
+    /// [`NoSpace`](RequestError::NoSpace) if they do not. Otherwise a CPU out of range, a weight of
+    /// 0, a class with no registers, a task that has exited or is another ledger's, or no memory.
+    #[inline]
+    pub fn reserve<'a>(
+        &'a self,
+        target: Target<'a, P>,
+        kind: Kind,
+        weight: usize,
+    ) -> Result<Reservation<'a, P>, RequestError> {
+        Reservation::new(self, target, kind, weight, Patience::Wait)
+    }
+
+    /// [`reserve`](Self::reserve), without waiting.
+    ///
+    /// # Errors
+    ///
+    /// Also [`Busy`](RequestError::Busy).
+    pub fn try_reserve<'a>(
+        &'a self,
+        target: Target<'a, P>,
+        kind: Kind,
+        weight: usize,
+    ) -> Result<Reservation<'a, P>, RequestError> {
+        Reservation::new(self, target, kind, weight, Patience::GiveUp)
+    }
+
+    /// Gives `child` a copy of each of `parents`, in one step, and appends them to `into`.
+    ///
+    /// ```
+    /// # use kslots::breakpoint::{Kind, Ledger, Registers, Target};
+    /// let ledger = Ledger::new(Registers::Shared(4))?;
+    /// let (parent, child) = (ledger.task(), ledger.task());
+    /// let held = [ledger.reserve(Target::task(&parent), Kind::Data, 3)?];
+    /// let mut copies = Vec::new();
+    /// ledger.inherit(&child, &held, &mut copies)?;
+    /// assert_eq!(ledger.room(Target::task(&child), Kind::Data)?, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`reserve`](Self::reserve), or if a parent is a CPU's or another ledger's. Then the
+    /// child gets none. A new child always has room for what one live task holds.
+    #[inline]
+    pub fn inherit<'a, 'p, 'q: 'p>(
+        &'a self,
+        child: impl Into<TaskRef<'a, P>>,
+        parents: impl IntoIterator<Item = &'p Reservation<'q, P>>,
+        into: &mut Vec<Reservation<'a, P>>,
+    ) -> Result<(), RequestError> {
+        inherit(self, &child.into(), parents, into, Patience::Wait)
+    }
+
+    /// [`inherit`](Self::inherit), without waiting.
+    ///
+    /// # Errors
+    ///
+    /// Also [`Busy`](RequestError::Busy).
+    pub fn try_inherit<'a, 'p, 'q: 'p>(
+        &'a self,
+        child: impl Into<TaskRef<'a, P>>,
+        parents: impl IntoIterator<Item = &'p Reservation<'q, P>>,
+        into: &mut Vec<Reservation<'a, P>>,
+    ) -> Result<(), RequestError> {
+        inherit(self, &child.into(), parents, into, Patience::GiveUp)
+    }
+
+    /// How much more weight would fit for `target`.
+    ///
+    /// # Errors
+    ///
+    /// If [`reserve`](Self::reserve) would call the target or the kind wrong.
+    pub fn room(&self, target: Target<'_, P>, kind: Kind) -> Result<usize, RequestError> {
+        self.room_with(&target, kind, Patience::Wait)
+    }
+
+    /// [`room`](Self::room), without waiting.
+    ///
+    /// # Errors
+    ///
+    /// Also [`Busy`](RequestError::Busy).
+    pub fn try_room(&self, target: Target<'_, P>, kind: Kind) -> Result<usize, RequestError> {
+        self.room_with(&target, kind, Patience::GiveUp)
+    }
+
+    fn room_with(
+        &self,
+        target: &Target<'_, P>,
+        kind: Kind,
+        patience: Patience,
+    ) -> Result<usize, RequestError> {
+        self.check(target)?;
+        let class = self.books.class(kind)?;
+        let load = match &target.0 {
+            Whom::Cpu(cpu) => self.freeze(patience)?.load(*cpu, class),
+            Whom::Task(task, cpu) => {
+                let account = task.open(patience)?.ok_or(RequestError::Exited)?;
+                account.load(*cpu, class)
+            }
+        };
+        Ok(self.books.slots(class) - load.total())
+    }
+
+    /// Whether any breakpoint is held. It costs as much as a CPU's request.
+    #[must_use]
+    pub fn in_use(&self) -> bool {
+        self.freeze(Patience::Wait).is_ok_and(|all| all.in_use())
+    }
+
+    /// [`in_use`](Self::in_use), without waiting.
+    ///
+    /// # Errors
+    ///
+    /// [`Busy`](RequestError::Busy).
+    pub fn try_in_use(&self) -> Result<bool, RequestError> {
+        Ok(self.freeze(Patience::GiveUp)?.in_use())
+    }
+
+    pub(super) fn freeze(&self, patience: Patience) -> Result<Frozen<'_, P>, Busy> {
+        self.gate.freeze(&self.books, patience)
+    }
+
+    #[inline]
+    pub(super) fn owns(&self, owner: &Self) -> Result<(), RequestError> {
+        match ptr::eq(self, owner) {
+            true => Ok(()),
+            false => Err(RequestError::OtherLedger),
+        }
+    }
+
+    #[inline]
+    pub(super) fn check(&self, target: &Target<'_, P>) -> Result<(), RequestError> {
+        if let Whom::Task(task, _) = &target.0 {
+            self.owns(task.ledger)?;
+        }
+        match (target.bound_cpu(), self.cpus()) {
+            (Some(cpu), cpus) if cpu >= cpus => Err(RequestError::NoSuchCpu { cpu, cpus }),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<P: Platform> fmt::Debug for Ledger<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ledger")
+            .field("cpus", &self.cpus())
+            .field("registers", &self.registers())
+            .finish_non_exhaustive()
+    }
+}

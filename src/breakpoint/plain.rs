@@ -1,0 +1,77 @@
+//! Data that a lock guards, and the spinlocks that guard it.
+
+use core::marker::PhantomData;
+use core::ptr;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::RequestError;
+use crate::platform::{Atomic, Platform};
+
+/// To a platform this is plain data, whose races a checker reports. To the compiler it is a relaxed
+/// atomic, which costs the same and needs no `unsafe`.
+#[repr(transparent)]
+pub(super) struct Plain<P, A = AtomicU32>(A, PhantomData<fn() -> P>);
+
+impl<P: Platform, A: Atomic> Plain<P, A> {
+    pub(super) fn new(value: impl Into<A>) -> Self {
+        Self(value.into(), PhantomData)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn get(&self) -> A::Value {
+        P::reading(ptr::from_ref(self).cast(), size_of::<A>());
+        self.0.load(Relaxed)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn set(&self, value: A::Value) {
+        P::writing(ptr::from_ref(self).cast(), size_of::<A>());
+        self.0.store(value, Relaxed);
+    }
+}
+
+/// What a call does about a lock that is taken.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Patience {
+    Wait,
+    GiveUp,
+}
+
+/// A lock was taken, and the call would not wait.
+pub(super) struct Busy;
+
+impl From<Busy> for RequestError {
+    fn from(Busy: Busy) -> Self {
+        Self::Busy
+    }
+}
+
+/// A spinlock, held until this is dropped.
+pub(super) struct Spin<'a, P: Platform>(&'a AtomicU32, PhantomData<fn() -> P>);
+
+impl<'a, P: Platform> Spin<'a, P> {
+    #[inline(always)]
+    pub(super) fn lock(word: &'a AtomicU32) -> Self {
+        P::spin_lock(word);
+        Self(word, PhantomData)
+    }
+
+    #[inline(always)]
+    pub(super) fn take(word: &'a AtomicU32, patience: Patience) -> Result<Self, Busy> {
+        match patience {
+            Patience::Wait => Ok(Self::lock(word)),
+            Patience::GiveUp if P::try_spin_lock(word) => Ok(Self(word, PhantomData)),
+            Patience::GiveUp => Err(Busy),
+        }
+    }
+}
+
+impl<P: Platform> Drop for Spin<'_, P> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        P::spin_unlock(self.0);
+    }
+}

@@ -1,0 +1,23 @@
+//! The ledger and the histogram on the real machine. All interleavings are the models' job.
+
+#![cfg(all(feature = "std", target_os = "linux", target_pointer_width = "64"))]
+
+#[path = "../common/mod.rs"]
+mod common;
+mod contract;
+
+mod c;
+mod histogram;
+mod layout;
+mod ledger;
+mod specification;
+mod threads;
+
+use kslots::breakpoint::{Builder, Ledger, Registers};
+use kslots::platform::Platform;
+
+/// A ledger with one class of 4.
+fn ledger<P: Platform>(cpus: usize) -> Ledger<P> {
+    let builder = Builder::new().platform().cpus(cpus);
+    builder.build(Registers::Shared(4)).unwrap()
+}
