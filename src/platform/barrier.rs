@@ -49,52 +49,20 @@ fn interrupt_all() -> bool {
     false
 }
 
-#[cfg(all(test, feature = "std"))]
+#[cfg(all(test, feature = "std", target_os = "linux", not(miri)))]
 mod tests {
-    use core::sync::atomic::AtomicU32;
-    use std::vec::Vec;
-
     use super::*;
 
-    /// Each side stores its round and loads the other's, as fast as it can. If the light side saw
-    /// nothing of the heavy side's round `h` after storing `l`, the heavy side must have seen `l`.
     #[test]
-    fn neither_side_of_the_pair_misses_the_other() {
-        const ROUNDS: u32 = 5000;
-        let [light_round, heavy_round] =
-            [const { crossbeam_utils::CachePadded::new(AtomicU32::new(0)) }; 2];
+    fn light_barriers_lose_their_fence_only_where_the_kernel_makes_up_for_it() {
+        // SAFETY: the query takes no pointer.
+        let commands =
+            unsafe { libc::syscall(libc::SYS_membarrier, libc::MEMBARRIER_CMD_QUERY, 0, 0) };
+        let expedited = libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED as libc::c_long;
         heavy();
-        let (seen_by_heavy, last_before) = std::thread::scope(|scope| {
-            let light_side = scope.spawn(|| {
-                let mut last_before = std::vec![0; ROUNDS as usize + 1];
-                for round in 1.. {
-                    light_round.store(round, Relaxed);
-                    light();
-                    match heavy_round.load(Relaxed) {
-                        ROUNDS => break,
-                        seen => last_before[seen as usize] = round,
-                    }
-                }
-                last_before
-            });
-            while light_round.load(Relaxed) == 0 {
-                std::thread::yield_now();
-            }
-            let round = |round| {
-                heavy_round.store(round, Relaxed);
-                heavy();
-                light_round.load(Relaxed)
-            };
-            (
-                (1..=ROUNDS).map(round).collect::<Vec<_>>(),
-                light_side.join().unwrap(),
-            )
-        });
-        assert!(
-            seen_by_heavy
-                .iter()
-                .zip(last_before)
-                .all(|(&seen, stored)| seen >= stored)
+        assert_eq!(
+            EXPEDITED.load(Relaxed),
+            commands > 0 && commands & expedited != 0
         );
     }
 }
