@@ -92,6 +92,19 @@ pub fn reused_pids(profile: &Profile) -> Result<()> {
     Ok(())
 }
 
+/// Each of the 400 tasks that interface.sh forks with nobody reading has all its waits.
+pub fn backlog(profile: &Profile) -> Result<()> {
+    let whole = (profile.tasks.iter())
+        .filter(|task| task.stats.unmatched_starts + task.stats.unmatched_ends == 0)
+        .filter(|task| task.name == "sh")
+        .count();
+    ensure!(
+        whole >= 400,
+        "a backlog of 400 tasks has only {whole} whole"
+    );
+    Ok(())
+}
+
 /// The captures that interface.sh spoils say so, and still have the rest.
 pub fn spoiled(lossy: &Profile, partial: &Profile) -> Result<()> {
     let lost = lossy.overall(Metric::Wait).lost;

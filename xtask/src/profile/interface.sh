@@ -66,6 +66,16 @@ for _ in 1 2 3; do
 	rmmod kslots_profiler
 done
 
+kill $load
+
+# More than one of the reader's batches, left until after the stop and read in odd pieces.
+insmod /kslots_profiler.ko
+echo start >$files/control
+for _ in $(seq 400); do (:); done
+echo stop >$files/control
+dd if=$files/capture of=/out/backlog.capture bs=333 2>/dev/null
+rmmod kslots_profiler
+
 insmod /kslots_profiler.ko balancer=no_such_function records=256
 echo start >$files/control
 state_is "recording missing: no_such_function"
@@ -74,5 +84,4 @@ echo stop >$files/control
 cat $files/capture >/out/partial.capture
 rmmod kslots_profiler
 
-kill $load
 [ ! -e $files ]

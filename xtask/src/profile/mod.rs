@@ -105,6 +105,7 @@ fn check(dir: &Path, profiles: &[Profile]) -> Result<()> {
         .collect();
     waits.into_iter().collect::<Result<()>>()?;
     checks::reused_pids(&profiles[1])?;
+    checks::backlog(&read(dir, "backlog")?)?;
     checks::spoiled(&read(dir, "lossy")?, &read(dir, "partial")?)
 }
 
