@@ -47,8 +47,10 @@ typedef __UINTPTR_TYPE__ uintptr_t;
 #define ENODEV			19
 #define EINVAL			22
 #define ENOSPC			28
+#define EMLINK			31
 #define ERANGE			34
 #define EOVERFLOW		75
+#define ENOTUNIQ		76
 #define EOPNOTSUPP		95
 #define ETIMEDOUT		110
 #define EALREADY		114
