@@ -1,1 +1,35 @@
-//! Function addresses to metadata.
+//! From a function's address to its metadata, and from there to the handlers attached to it.
+//!
+//! A [`FunctionTable`] is the map. A [`Dispatcher`] builds tracing links on one.
+//!
+//! Contexts: guards, lookups and traced calls work in any, signal handlers included. Writers, and
+//! registering a [`Reader`] or a [`Caller`], lock and allocate.
+//! Progress: a guard and a lookup are wait-free. A lookup compares at most 64 addresses.
+//! Memory: at most 54 bytes a function after growth, and a 24-byte header on each value.
+//! Invariant (grace): what a guard can reach is freed only after that guard is gone.
+//! Invariant (once): a slot holds one address, from when it is published until its generation is
+//! freed. So a lookup never has to check again what it has read.
+//! Invariant (pinned): a link is freed only after a grace period, and with no call pinning it.
+
+mod builder;
+mod call;
+mod dispatcher;
+mod error;
+mod generation;
+mod grace;
+mod guard;
+mod link;
+mod node;
+mod table;
+mod writer;
+
+pub use builder::Builder;
+pub use call::Caller;
+pub use dispatcher::{Dispatcher, Link};
+pub use error::WriteError;
+pub use guard::{Guard, Reader};
+pub use link::{Handlers, Hit};
+pub use table::FunctionTable;
+
+/// The most links on one function. A call keeps three words for each on its stack.
+pub const MAX_LINKS: usize = 16;

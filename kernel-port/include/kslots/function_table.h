@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * A map from a function's address to its metadata, read on every traced call.
+ *
+ * Contexts: lookups work in any, NMIs and ftrace callbacks included. Writers sleep.
+ * Progress: a lookup is wait-free, and compares at most 64 addresses.
+ * Memory: at most 54 bytes a function after growth. The entries are the caller's.
+ *
+ * A reader must be inside a section that synchronize_rcu() waits for: under
+ * rcu_read_lock(), or with preemption off while RCU is watching. An ftrace
+ * callback therefore needs FTRACE_OPS_FL_RCU. Free an entry that has left the
+ * table only after such a grace period.
+ */
+#ifndef _KSLOTS_FUNCTION_TABLE_H
+#define _KSLOTS_FUNCTION_TABLE_H
+
+#include "function_table_writer.h"
+
+/**
+ * ks_function_table_init() - make an empty table
+ * @table: the table
+ * @seed: the hash's first seed, such as get_random_u64(). Whoever knows it and
+ *	chooses the addresses can make inserts slow, but not lookups.
+ *
+ * Context: May sleep.
+ * Return: 0 or -ENOMEM.
+ */
+static inline __must_check int ks_function_table_init(struct ks_function_table *table, u64 seed)
+{
+	struct __ks_ft_generation *g;
+
+	g = __ks_ft_new(__KS_FT_LEAST_CAPACITY, __KS_FT_LEAST_CAPACITY, seed);
+	if (!g)
+		return -ENOMEM;
+	*table = (struct ks_function_table){};
+	RCU_INIT_POINTER(table->generation, g);
+	mutex_init(&table->lock);
+	return 0;
+}
+
+/**
+ * ks_function_table_destroy() - free a table that no reader or writer can reach
+ * @table: the table
+ * @release: if not NULL, called for each entry that is left
+ *
+ * Context: May sleep. No callback is left queued, so a module needs no rcu_barrier().
+ */
+static inline void ks_function_table_destroy(struct ks_function_table *table,
+					     void (*release)(struct ks_function *function))
+{
+	struct __ks_ft_generation *g = rcu_dereference_protected(table->generation, true);
+	struct ks_function *function;
+	u32 index;
+
+	for (index = 0; release && index < g->indices; index++) {
+		cond_resched();
+		function = __ks_ft_at(g, index);
+		if (function)
+			release(function);
+	}
+	kvfree(g);
+	mutex_destroy(&table->lock);
+}
+
+static __always_inline struct __ks_ft_generation *__ks_ft_read(struct ks_function_table *table)
+{
+	/* ORDER generation: the other half. */
+	return rcu_dereference_raw(table->generation);
+}
+
+/**
+ * ks_function_table_lookup() - find a function by its address
+ * @table: the table
+ * @address: any value
+ *
+ * Context: Any, inside an RCU read-side section.
+ * Return: The entry, or NULL.
+ */
+static __always_inline struct ks_function *
+ks_function_table_lookup(struct ks_function_table *table, unsigned long address)
+{
+	return __ks_ft_lookup(__ks_ft_read(table), address);
+}
+
+/**
+ * ks_function_table_lookup_index() - find a function by its stable index
+ * @table: the table
+ * @index: any value
+ * @address: the function's address. A removed function's index goes to another
+ *	in time, and this keeps a caller with a stale index from getting that one.
+ *
+ * Context: Any, inside an RCU read-side section.
+ * Return: The entry with this index and address, or NULL.
+ */
+static __always_inline struct ks_function *
+ks_function_table_lookup_index(struct ks_function_table *table, u32 index, unsigned long address)
+{
+	struct ks_function *function = __ks_ft_lookup_index(__ks_ft_read(table), index);
+
+	return function && function->address == address ? function : NULL;
+}
+
+/**
+ * ks_function_table_next() - iterate, in the order of the indices
+ * @table: the table
+ * @cursor: 0 at first
+ *
+ * A function that is present throughout comes exactly once, even if the caller
+ * leaves its read-side section between calls.
+ *
+ * Context: Any, inside an RCU read-side section.
+ * Return: The next entry, or NULL at the end.
+ */
+static __always_inline struct ks_function *
+ks_function_table_next(struct ks_function_table *table, u32 *cursor)
+{
+	struct __ks_ft_generation *g = __ks_ft_read(table);
+	struct ks_function *function = NULL;
+
+	while (!function && *cursor < g->indices)
+		function = __ks_ft_lookup_index(g, (*cursor)++);
+	return function;
+}
+
+/**
+ * ks_function_table_insert() - add all these functions, or none
+ * @table: the table
+ * @functions: the entries, each with its address set. They get their indices.
+ * @count: how many
+ *
+ * Readers may see part of a batch that is succeeding, here and below.
+ *
+ * Context: May sleep, and wait for a grace period.
+ * Return: 0; -EINVAL for the address 0; -ENOTUNIQ if one comes twice; -EEXIST if
+ * one is present; -E2BIG past %KS_MAX_OBJECTS; or -ENOMEM.
+ */
+static inline __must_check int ks_function_table_insert(struct ks_function_table *table,
+							struct ks_function **functions,
+							size_t count)
+{
+	return __ks_ft_write(table, functions, count, __KS_FT_ABSENT);
+}
+
+/**
+ * ks_function_table_replace() - give all these functions new entries, or none
+ * @table: the table
+ * @functions: the new entries. On success the array holds the old ones.
+ * @count: how many
+ *
+ * A lookup finds the old entry or the new, and the index stays.
+ *
+ * Context: May sleep, and wait for a grace period.
+ * Return: 0; -ENOENT if an address is absent; or -EINVAL, -ENOTUNIQ or -E2BIG.
+ */
+static inline __must_check int ks_function_table_replace(struct ks_function_table *table,
+							 struct ks_function **functions,
+							 size_t count)
+{
+	return __ks_ft_write(table, functions, count, __KS_FT_PRESENT);
+}
+
+/**
+ * ks_function_table_remove() - remove all these functions, or none
+ * @table: the table
+ * @addresses: the functions
+ * @count: how many
+ * @removed: if not NULL, gets their entries
+ *
+ * Context: May sleep, and wait for a grace period. It needs no memory.
+ * Return: 0; -ENOENT if an address is absent; or -EINVAL or -ENOTUNIQ.
+ */
+static inline int ks_function_table_remove(struct ks_function_table *table,
+					   const unsigned long *addresses, size_t count,
+					   struct ks_function **removed)
+{
+	struct ks_function *function;
+	size_t i = 0;
+	int err = 0;
+
+	mutex_lock(&table->lock);
+	while (!err && i < count) {
+		err = __ks_ft_stage_one(__ks_ft_current(table), addresses[i], __KS_FT_PRESENT);
+		i += !err;
+	}
+	while (err && i--)
+		__ks_ft_unclaim(__ks_ft_current(table), addresses[i]);
+	for (i = 0; !err && i < count; i++) {
+		function = __ks_ft_take(table, addresses[i]);
+		if (removed)
+			removed[i] = function;
+	}
+	if (!err)
+		__ks_ft_tidy(table);
+	mutex_unlock(&table->lock);
+	return err;
+}
+
+/**
+ * ks_function_table_count() - how many functions there are
+ * @table: the table
+ *
+ * Context: May sleep.
+ * Return: The count.
+ */
+static inline u32 ks_function_table_count(struct ks_function_table *table)
+{
+	u32 count;
+
+	mutex_lock(&table->lock);
+	count = table->count;
+	mutex_unlock(&table->lock);
+	return count;
+}
+
+#endif /* _KSLOTS_FUNCTION_TABLE_H */

@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * One size and seed of a function table, in one allocation. Include
+ * <kslots/function_table.h>, not this.
+ *
+ * Slots come in groups of eight. Each group has a word of tags, a byte a slot,
+ * so one load says which slots may hold an address and whether the search goes
+ * on. A group fills from its first slot, and a removed slot stays dead until the
+ * next generation. So a lookup never has to check again what it has read.
+ */
+#ifndef _KSLOTS_FUNCTION_TABLE_GENERATION_H
+#define _KSLOTS_FUNCTION_TABLE_GENERATION_H
+
+#include <asm/barrier.h>
+#include <linux/bitops.h>
+#include <linux/kernel.h>
+#include <linux/rcupdate.h>
+#include <linux/slab.h>
+#include <linux/string.h>
+
+#include "limits.h"
+
+/* Slots in a group. A model checker narrows it, so that a few functions fill one. */
+#ifndef __KS_FT_WIDTH
+#define __KS_FT_WIDTH		8U
+#endif
+/* How many groups a search visits, at most. */
+#define __KS_FT_PROBES		8
+#define __KS_FT_GOLDEN_RATIO	0x9e3779b97f4a7c15ULL
+#define __KS_FT_EMPTY		0xff
+#define __KS_FT_DEAD		0x80
+#define __KS_FT_LANES		0x0101010101010101ULL
+
+/**
+ * struct ks_function - a table's entry, to embed in your metadata
+ * @address: the key, never 0. Set it before you add the entry.
+ * @index: the stable index, which the table sets
+ *
+ * Neither may be changed while the entry is in a table, or until a grace period
+ * after it has left.
+ */
+struct ks_function {
+	unsigned long address;
+	u32 index;
+};
+
+struct __ks_ft_slot {
+	unsigned long address;
+	struct ks_function __rcu *function;
+};
+
+/* What only the writer knows of a group. The masks have a bit for each slot. */
+struct __ks_ft_marks {
+	u8 filled, live, claimed;
+};
+
+struct __ks_ft_generation {
+	u64 seed;
+	u32 groups, indices;
+	u64 *tags;
+	struct ks_function __rcu **by_index;
+	struct __ks_ft_marks *marks;
+	size_t bytes;
+	/* How many more slots may be filled. */
+	u32 room;
+	/* No index below this is given out again before the next generation. */
+	u32 cursor;
+	struct rcu_head rcu;
+	struct __ks_ft_slot slots[];
+};
+
+/* The groups that may hold an address, in order, and its tag. */
+struct __ks_ft_probe {
+	u32 group, step;
+	u8 tag;
+};
+
+/* Steps grow, so that full groups do not form runs. */
+static __always_inline bool __ks_ft_advance(struct __ks_ft_probe *probe, u32 groups)
+{
+	probe->group += ++probe->step;
+	while (probe->group >= groups)
+		probe->group -= groups;
+	return probe->step < __KS_FT_PROBES;
+}
+
+static inline u64 __ks_ft_next_seed(u64 seed)
+{
+	seed = (seed + 1) * __KS_FT_GOLDEN_RATIO;
+	return seed << 32 | seed >> 32;
+}
+
+/* With @capacity slots filled, five in eight are. */
+static inline struct __ks_ft_generation *__ks_ft_new(u32 capacity, u32 indices, u64 seed)
+{
+	size_t groups = DIV_ROUND_UP(capacity * 8UL, 5 * __KS_FT_WIDTH);
+	struct __ks_ft_generation *g;
+	size_t tags = struct_size(g, slots, groups * __KS_FT_WIDTH);
+	size_t by_index = tags + groups * sizeof(*g->tags);
+	size_t marks = by_index + indices * sizeof(*g->by_index);
+	size_t bytes = marks + groups * sizeof(*g->marks);
+
+	g = kvzalloc(bytes, GFP_KERNEL | __GFP_NOWARN);
+	if (!g)
+		return NULL;
+	g->seed = seed;
+	g->groups = groups;
+	g->indices = indices;
+	g->tags = (void *)g + tags;
+	g->by_index = (void *)g + by_index;
+	g->marks = (void *)g + marks;
+	g->bytes = bytes;
+	g->room = capacity;
+	memset(g->tags, __KS_FT_EMPTY, by_index - tags);
+	return g;
+}
+
+static __always_inline struct __ks_ft_probe
+__ks_ft_probe(const struct __ks_ft_generation *g, unsigned long address)
+{
+	unsigned __int128 product = (unsigned __int128)(address ^ g->seed) * __KS_FT_GOLDEN_RATIO;
+	u64 hash = (u64)product ^ (u64)(product >> 64);
+
+	return (struct __ks_ft_probe){
+		.group = (hash >> 32) * g->groups >> 32,
+		.tag = hash & (__KS_FT_DEAD - 1),
+	};
+}
+
+static __always_inline struct ks_function *
+__ks_ft_lookup(const struct __ks_ft_generation *g, unsigned long address)
+{
+	struct __ks_ft_probe probe = __ks_ft_probe(g, address);
+	const struct __ks_ft_slot *slot;
+	u64 tags, differences, matches;
+
+	do {
+		/* ORDER tag: the other half. */
+		tags = smp_load_acquire(&g->tags[probe.group]);
+		/* A borrow can flag a live slot with another tag, but no dead or empty one. */
+		differences = tags ^ (__KS_FT_LANES * probe.tag);
+		matches = (differences - __KS_FT_LANES) & ~differences & (__KS_FT_LANES << 7);
+		for (; matches; matches &= matches - 1) {
+			slot = &g->slots[probe.group * __KS_FT_WIDTH + __ffs(matches) / 8];
+			/* ORDER replace: the other half. */
+			if (likely(slot->address == address))
+				return rcu_dereference_raw(slot->function);
+		}
+	} while (unlikely((u8)(tags >> 8 * (__KS_FT_WIDTH - 1)) != __KS_FT_EMPTY) &&
+		 __ks_ft_advance(&probe, g->groups));
+	return NULL;
+}
+
+static __always_inline struct ks_function *
+__ks_ft_lookup_index(const struct __ks_ft_generation *g, u32 index)
+{
+	/* ORDER index: the other half. */
+	return index < g->indices ? rcu_dereference_raw(g->by_index[index]) : NULL;
+}
+
+/* The rest is for the writer. */
+
+static inline void __ks_ft_set_tag(struct __ks_ft_generation *g, u32 slot, u64 tag)
+{
+	u64 *tags = &g->tags[slot / __KS_FT_WIDTH];
+	u32 shift = 8 * (slot % __KS_FT_WIDTH);
+	u64 new = (READ_ONCE(*tags) & ~(0xffULL << shift)) | tag << shift;
+
+	/* ORDER tag: a reader who sees a live tag sees its slot and its entry. */
+	smp_store_release(tags, new);
+}
+
+static inline void __ks_ft_set_index(struct __ks_ft_generation *g, u32 index,
+				     struct ks_function *function)
+{
+	/* ORDER index: a reader who finds an entry by its index sees all of it. */
+	rcu_assign_pointer(g->by_index[index], function);
+}
+
+static inline struct __ks_ft_marks *__ks_ft_marks(struct __ks_ft_generation *g, u32 slot)
+{
+	return &g->marks[slot / __KS_FT_WIDTH];
+}
+
+static inline u8 __ks_ft_bit(u32 slot)
+{
+	return 1U << slot % __KS_FT_WIDTH;
+}
+
+/*
+ * Whether a live or claimed slot has this address. If none has, @slot is the one
+ * that it would take, or negative.
+ */
+static inline bool __ks_ft_find(struct __ks_ft_generation *g, unsigned long address, int *slot)
+{
+	struct __ks_ft_probe probe = __ks_ft_probe(g, address);
+	struct __ks_ft_marks *marks;
+	u32 first;
+
+	do {
+		marks = &g->marks[probe.group];
+		first = probe.group * __KS_FT_WIDTH;
+		for (*slot = first; *slot < first + marks->filled; ++*slot) {
+			if (((marks->live | marks->claimed) & __ks_ft_bit(*slot)) &&
+			    g->slots[*slot].address == address)
+				return true;
+		}
+		if (marks->filled < __KS_FT_WIDTH)
+			return false;
+	} while (__ks_ft_advance(&probe, g->groups));
+	*slot = -1;
+	return false;
+}
+
+static inline struct ks_function *__ks_ft_in(struct __ks_ft_generation *g, u32 slot)
+{
+	return rcu_access_pointer(g->slots[slot].function);
+}
+
+static inline struct ks_function *__ks_ft_at(struct __ks_ft_generation *g, u32 index)
+{
+	return rcu_access_pointer(g->by_index[index]);
+}
+
+static inline bool __ks_ft_is_live(struct __ks_ft_generation *g, u32 slot)
+{
+	return __ks_ft_marks(g, slot)->live & __ks_ft_bit(slot);
+}
+
+/* Marks a slot as named by this batch. False if it was already. */
+static inline bool __ks_ft_claim(struct __ks_ft_generation *g, u32 slot)
+{
+	struct __ks_ft_marks *marks = __ks_ft_marks(g, slot);
+	bool fresh = !(marks->claimed & __ks_ft_bit(slot));
+
+	marks->claimed |= __ks_ft_bit(slot);
+	return fresh;
+}
+
+/* Claims the vacancy that __ks_ft_find() gave. Readers see nothing yet. */
+static inline void __ks_ft_fill(struct __ks_ft_generation *g, u32 slot, unsigned long address)
+{
+	g->slots[slot].address = address;
+	__ks_ft_marks(g, slot)->filled++;
+	__ks_ft_claim(g, slot);
+	g->room--;
+}
+
+/* Undoes a claim or a fill. Fills are undone last first. */
+static inline void __ks_ft_unclaim(struct __ks_ft_generation *g, unsigned long address)
+{
+	int slot;
+
+	__ks_ft_find(g, address, &slot);
+	__ks_ft_marks(g, slot)->claimed &= ~__ks_ft_bit(slot);
+	if (!__ks_ft_is_live(g, slot)) {
+		__ks_ft_marks(g, slot)->filled--;
+		g->room++;
+	}
+}
+
+/* There are no fewer indices than slots to fill, so the cursor never runs out. */
+static inline u32 __ks_ft_take_index(struct __ks_ft_generation *g)
+{
+	while (__ks_ft_at(g, g->cursor))
+		g->cursor++;
+	return g->cursor++;
+}
+
+/* Shows readers the entry in a claimed slot. */
+static inline void __ks_ft_publish(struct __ks_ft_generation *g, u32 slot,
+				   struct ks_function *function)
+{
+	/* ORDER replace: a reader who finds a new entry in an old slot sees all of it. */
+	rcu_assign_pointer(g->slots[slot].function, function);
+	__ks_ft_set_index(g, function->index, function);
+	if (!__ks_ft_is_live(g, slot))
+		__ks_ft_set_tag(g, slot, __ks_ft_probe(g, function->address).tag);
+	__ks_ft_marks(g, slot)->live |= __ks_ft_bit(slot);
+	__ks_ft_marks(g, slot)->claimed &= ~__ks_ft_bit(slot);
+}
+
+static inline void __ks_ft_unpublish(struct __ks_ft_generation *g, u32 slot, u32 index)
+{
+	__ks_ft_set_tag(g, slot, __KS_FT_DEAD);
+	__ks_ft_set_index(g, index, NULL);
+	__ks_ft_marks(g, slot)->live &= ~__ks_ft_bit(slot);
+	__ks_ft_marks(g, slot)->claimed &= ~__ks_ft_bit(slot);
+}
+
+#endif /* _KSLOTS_FUNCTION_TABLE_GENERATION_H */

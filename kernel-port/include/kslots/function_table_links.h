@@ -1,0 +1,468 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Tracing links: handlers attached to many functions at once, and the dispatch
+ * that a global trampoline makes on every call.
+ *
+ * Contexts: entering and leaving a call work in any where RCU is watching, NMIs
+ * included, so an ftrace callback needs FTRACE_OPS_FL_RCU. The rest sleeps.
+ * Progress: entering and leaving are wait-free, apart from the handlers.
+ * Invariant (pinned): a link is released only after a grace period, and with no
+ * call pinning it.
+ */
+#ifndef _KSLOTS_FUNCTION_TABLE_LINKS_H
+#define _KSLOTS_FUNCTION_TABLE_LINKS_H
+
+#include <linux/container_of.h>
+#include <linux/delay.h>
+#include <linux/err.h>
+
+#include "function_table.h"
+#include "function_table_cpu.h"
+
+/* The most links on one function. A call keeps two words for each. */
+#define KS_MAX_LINKS	16
+
+/**
+ * struct ks_hit - what a handler is told of a call
+ * @address: the function's address
+ * @cookie: what the link was given for this function
+ * @args: what the caller passed
+ */
+struct ks_hit {
+	unsigned long address;
+	u64 cookie;
+	void *args;
+};
+
+/**
+ * struct ks_link - handlers, to embed in their state
+ * @entry: runs before the function
+ * @modify_return: runs after every link's @entry. If it returns true, its result
+ *	is the call's, and the function and later handlers of this kind are skipped.
+ * @exit: runs after the function, with the call's result
+ * @release: runs once the link is detached and no call is under it, and may free
+ *	it. It may sleep, but not use the dispatcher's sleeping calls.
+ *
+ * Each may be NULL. The first three run with preemption off.
+ */
+struct ks_link {
+	void (*entry)(struct ks_link *link, const struct ks_hit *hit);
+	bool (*modify_return)(struct ks_link *link, const struct ks_hit *hit, u64 *result);
+	void (*exit)(struct ks_link *link, const struct ks_hit *hit, u64 result);
+	void (*release)(struct ks_link *link);
+	/* private: */
+	/* The calls under it; NULL if it has only @entry, which RCU covers. */
+	unsigned long __percpu *pins;
+	unsigned long *addresses;
+	u32 count;
+	struct ks_link *next;
+};
+
+/* One link on one function. Detaching clears it in place, and so needs no memory. */
+struct __ks_ft_hook {
+	struct ks_link *link;
+	u64 cookie;
+};
+
+struct __ks_ft_chain {
+	struct rcu_head rcu;
+	struct ks_function function;
+	u32 count;
+	struct __ks_ft_hook hooks[];
+};
+
+/**
+ * struct ks_call - one call in flight, kept by the caller from entry to exit
+ * @result: the call's result, if entering returned true
+ */
+struct ks_call {
+	u64 result;
+	/* private: */
+	unsigned long address;
+	u32 count;
+	struct __ks_ft_hook pinned[KS_MAX_LINKS];
+};
+
+/* The links of all functions. Its members are private. */
+struct ks_dispatcher {
+	struct __ks_ft_cpu __percpu *cpus;
+	struct ks_function_table table;
+	/* Links past their grace period that calls still pin. Under the table's lock. */
+	struct ks_link *detached;
+};
+
+static __always_inline struct __ks_ft_chain *__ks_ft_chain(struct ks_function *function)
+{
+	return function ? container_of(function, struct __ks_ft_chain, function) : NULL;
+}
+
+/**
+ * ks_dispatcher_init() - make a dispatcher with no links
+ * @d: the dispatcher
+ * @seed: see ks_function_table_init()
+ *
+ * Context: May sleep.
+ * Return: 0 or -ENOMEM.
+ */
+static inline __must_check int ks_dispatcher_init(struct ks_dispatcher *d, u64 seed)
+{
+	int err;
+
+	d->detached = NULL;
+	d->cpus = alloc_percpu(struct __ks_ft_cpu);
+	err = d->cpus ? ks_function_table_init(&d->table, seed) : -ENOMEM;
+	if (err)
+		free_percpu(d->cpus);
+	return err;
+}
+
+/* A chain of what is left of the function's links, and then @link. */
+static inline struct __ks_ft_chain *__ks_ft_extend(struct ks_dispatcher *d, struct ks_link *link,
+						   unsigned long address, u64 cookie)
+{
+	struct __ks_ft_chain *chain, *old = __ks_ft_chain(__ks_ft_get(&d->table, address));
+	struct __ks_ft_hook kept[KS_MAX_LINKS];
+	u32 i, count = 0;
+
+	for (i = 0; old && i < old->count; i++) {
+		kept[count].link = READ_ONCE(old->hooks[i].link);
+		kept[count].cookie = old->hooks[i].cookie;
+		count += !!kept[count].link;
+	}
+	if (count == KS_MAX_LINKS)
+		return ERR_PTR(-EMLINK);
+	kept[count++] = (struct __ks_ft_hook){ link, cookie };
+	chain = kmalloc(struct_size(chain, hooks, count), GFP_KERNEL);
+	if (!chain)
+		return ERR_PTR(-ENOMEM);
+	chain->function.address = address;
+	chain->count = count;
+	memcpy(chain->hooks, kept, count * sizeof(*kept));
+	return chain;
+}
+
+static inline void __ks_ft_retire(struct ks_dispatcher *d, struct ks_function *function)
+{
+	struct __ks_ft_chain *chain = __ks_ft_chain(function);
+
+	if (chain) {
+		d->table.retired_bytes += struct_size(chain, hooks, chain->count);
+		kfree_rcu(chain, rcu);
+	}
+}
+
+static inline int __ks_ft_hook_all(struct ks_dispatcher *d, struct ks_link *link,
+				   const u64 *cookies, struct ks_function **batch)
+{
+	struct __ks_ft_chain *chain;
+	int err = 0;
+	u32 i, made;
+
+	for (made = 0; made < link->count; made++) {
+		chain = __ks_ft_extend(d, link, link->addresses[made], cookies ? cookies[made] : 0);
+		if (IS_ERR(chain)) {
+			err = PTR_ERR(chain);
+			break;
+		}
+		batch[made] = &chain->function;
+	}
+	err = err ?: __ks_ft_put(&d->table, batch, made, __KS_FT_EITHER);
+	for (i = 0; i < made; i++) {
+		cond_resched();
+		if (err)
+			kfree(__ks_ft_chain(batch[i]));
+		else
+			__ks_ft_retire(d, batch[i]);
+	}
+	if (!err)
+		__ks_ft_tidy(&d->table);
+	return err;
+}
+
+static inline void __ks_ft_free_link(struct ks_link *link)
+{
+	free_percpu(link->pins);
+	kvfree(link->addresses);
+}
+
+/**
+ * ks_dispatcher_attach() - attach a link to all these functions, or to none
+ * @d: the dispatcher
+ * @link: a link that is new or has been released, with its handlers set
+ * @addresses: the functions, which are copied
+ * @cookies: one for each, or NULL for zeroes
+ * @count: how many
+ *
+ * On each function the link's handlers run after those attached before. After a
+ * failure none has run, and &ks_link.release is not called.
+ *
+ * Context: May sleep, and wait for a grace period.
+ * Return: 0; -EINVAL for the address 0; -ENOTUNIQ if one comes twice; -EMLINK if
+ * one has %KS_MAX_LINKS links; -E2BIG past %KS_MAX_OBJECTS; or -ENOMEM.
+ */
+static inline __must_check int ks_dispatcher_attach(struct ks_dispatcher *d, struct ks_link *link,
+						    const unsigned long *addresses,
+						    const u64 *cookies, size_t count)
+{
+	bool outlasts_section = link->modify_return || link->exit;
+	struct ks_function **batch;
+	int err = -ENOMEM;
+
+	if (count > KS_MAX_OBJECTS)
+		return -E2BIG;
+	link->count = count;
+	link->pins = outlasts_section ? alloc_percpu(unsigned long) : NULL;
+	link->addresses = kvmalloc_array(count, sizeof(*addresses), GFP_KERNEL);
+	batch = kvmalloc_array(count, sizeof(*batch), GFP_KERNEL);
+	if (batch && link->addresses && (link->pins || !outlasts_section)) {
+		memcpy(link->addresses, addresses, count * sizeof(*addresses));
+		mutex_lock(&d->table.lock);
+		err = __ks_ft_hook_all(d, link, cookies, batch);
+		mutex_unlock(&d->table.lock);
+	}
+	kvfree(batch);
+	if (err)
+		__ks_ft_free_link(link);
+	return err;
+}
+
+static inline unsigned int __ks_ft_free_unpinned(struct ks_dispatcher *d)
+{
+	struct ks_link *link, **place = &d->detached;
+	unsigned int pinned = 0;
+
+	while ((link = *place)) {
+		if (link->pins && !__ks_ft_unpinned(link->pins)) {
+			place = &link->next;
+			pinned++;
+			continue;
+		}
+		*place = link->next;
+		__ks_ft_free_link(link);
+		if (link->release)
+			link->release(link);
+	}
+	return pinned;
+}
+
+/**
+ * ks_dispatcher_detach() - detach a link
+ * @d: the dispatcher
+ * @link: a link that is attached to it
+ *
+ * It cannot fail, and after it no call enters under the link. It does not wait
+ * for the calls that did: each still runs &ks_link.exit. If there are none, the
+ * link is released before this returns; otherwise by a later detach or reap.
+ *
+ * Context: Waits for grace periods.
+ */
+static inline void ks_dispatcher_detach(struct ks_dispatcher *d, struct ks_link *link)
+{
+	struct __ks_ft_chain *chain;
+	struct ks_link *hooked;
+	u32 i, hook, others;
+
+	mutex_lock(&d->table.lock);
+	for (i = 0; i < link->count; i++) {
+		cond_resched();
+		chain = __ks_ft_chain(__ks_ft_get(&d->table, link->addresses[i]));
+		for (hook = 0, others = 0; hook < chain->count; hook++) {
+			hooked = READ_ONCE(chain->hooks[hook].link);
+			if (hooked == link)
+				WRITE_ONCE(chain->hooks[hook].link, NULL);
+			else
+				others += !!hooked;
+		}
+		if (!others)
+			__ks_ft_retire(d, __ks_ft_take(&d->table, link->addresses[i]));
+	}
+	__ks_ft_tidy(&d->table);
+	__ks_ft_synchronize(&d->table);
+	link->next = d->detached;
+	d->detached = link;
+	__ks_ft_free_unpinned(d);
+	mutex_unlock(&d->table.lock);
+}
+
+/**
+ * ks_dispatcher_reap() - release each detached link whose calls have all left
+ * @d: the dispatcher
+ *
+ * Context: May sleep, and wait for grace periods.
+ * Return: How many detached links still have a call under them.
+ */
+static inline unsigned int ks_dispatcher_reap(struct ks_dispatcher *d)
+{
+	unsigned int pinned;
+
+	mutex_lock(&d->table.lock);
+	pinned = __ks_ft_free_unpinned(d);
+	mutex_unlock(&d->table.lock);
+	return pinned;
+}
+
+/**
+ * ks_dispatcher_destroy() - free a dispatcher
+ * @d: one with every link detached, which no call is entering or will enter
+ *
+ * Context: Sleeps until every call under a link has left.
+ */
+static inline void ks_dispatcher_destroy(struct ks_dispatcher *d)
+{
+	while (ks_dispatcher_reap(d))
+		msleep(20);
+	WARN_ON_ONCE(d->table.count);
+	ks_function_table_destroy(&d->table, NULL);
+	free_percpu(d->cpus);
+}
+
+/**
+ * ks_dispatcher_index() - the index for ks_call_enter_index()
+ * @d: the dispatcher
+ * @address: a function, which keeps its index while it has any link
+ *
+ * Context: Any where RCU is watching.
+ * Return: The index, or -ENOENT.
+ */
+static __always_inline int ks_dispatcher_index(struct ks_dispatcher *d, unsigned long address)
+{
+	struct ks_function *function;
+	int index;
+
+	preempt_disable_notrace();
+	function = ks_function_table_lookup(&d->table, address);
+	index = function ? (int)function->index : -ENOENT;
+	preempt_enable_notrace();
+	return index;
+}
+
+/**
+ * ks_dispatcher_missed() - how many calls were not traced because a handler made them
+ * @d: the dispatcher
+ *
+ * Return: The count.
+ */
+static inline unsigned long ks_dispatcher_missed(struct ks_dispatcher *d)
+{
+	return __ks_ft_sum(&d->cpus->missed);
+}
+
+static __always_inline bool __ks_ft_run(struct __ks_ft_chain *chain, struct ks_call *call,
+					struct ks_hit *hit)
+{
+	struct ks_link *link;
+	u32 i;
+
+	for (i = 0; chain && i < chain->count; i++) {
+		link = READ_ONCE(chain->hooks[i].link);
+		if (!link)
+			continue;
+		hit->cookie = chain->hooks[i].cookie;
+		if (link->pins) {
+			__ks_ft_count(link->pins, 1);
+			call->pinned[call->count++] = (struct __ks_ft_hook){ link, hit->cookie };
+		}
+		if (link->entry)
+			link->entry(link, hit);
+	}
+	for (i = 0; i < call->count; i++) {
+		link = call->pinned[i].link;
+		hit->cookie = call->pinned[i].cookie;
+		if (link->modify_return && link->modify_return(link, hit, &call->result))
+			return true;
+	}
+	return false;
+}
+
+static __always_inline bool __ks_ft_enter(struct ks_dispatcher *d, struct ks_call *call,
+					  const u32 *index, unsigned long address, void *args)
+{
+	struct ks_hit hit = { .address = address, .args = args };
+	struct ks_function *function;
+	bool *busy, modified = false;
+
+	call->address = address;
+	call->count = 0;
+	preempt_disable_notrace();
+	busy = __ks_ft_busy_flag(d->cpus);
+	if (unlikely(__ks_ft_set_busy(busy, true))) {
+		__ks_ft_count(&d->cpus->missed, 1);
+	} else {
+		function = index ? ks_function_table_lookup_index(&d->table, *index, address) :
+				   ks_function_table_lookup(&d->table, address);
+		modified = __ks_ft_run(__ks_ft_chain(function), call, &hit);
+		__ks_ft_set_busy(busy, false);
+	}
+	preempt_enable_notrace();
+	return modified;
+}
+
+/**
+ * ks_call_enter() - run a function's entry and modify-return handlers
+ * @d: the dispatcher
+ * @call: need not be initialized. Pass it to ks_call_exit(), whatever this returns.
+ * @address: the function
+ * @args: for the handlers
+ *
+ * A call that a handler makes is not traced, and counts as missed. One from an
+ * interrupt that strikes a handler is traced.
+ *
+ * Context: Any where RCU is watching. The function itself may then sleep and migrate.
+ * Return: True if the function is to be skipped, with &ks_call.result as its result.
+ */
+static __always_inline bool ks_call_enter(struct ks_dispatcher *d, struct ks_call *call,
+					  unsigned long address, void *args)
+{
+	return __ks_ft_enter(d, call, NULL, address, args);
+}
+
+/**
+ * ks_call_enter_index() - like ks_call_enter(), with no hashing
+ * @d: the dispatcher
+ * @call: see ks_call_enter()
+ * @index: from ks_dispatcher_index(). With a stale one, no handler runs.
+ * @address: the function
+ * @args: for the handlers
+ *
+ * Return: See ks_call_enter().
+ */
+static __always_inline bool ks_call_enter_index(struct ks_dispatcher *d, struct ks_call *call,
+						u32 index, unsigned long address, void *args)
+{
+	return __ks_ft_enter(d, call, &index, address, args);
+}
+
+/**
+ * ks_call_exit() - run the exit handlers of the links that a call entered under
+ * @d: the dispatcher
+ * @call: what entering filled in
+ * @args: for the handlers
+ * @result: the call's result
+ *
+ * Context: Any where RCU is watching, on any CPU.
+ */
+static __always_inline void ks_call_exit(struct ks_dispatcher *d, struct ks_call *call, void *args,
+					 u64 result)
+{
+	struct ks_hit hit = { .address = call->address, .args = args };
+	struct ks_link *link;
+	bool *busy, was;
+	u32 i;
+
+	if (!call->count)
+		return;
+	preempt_disable_notrace();
+	busy = __ks_ft_busy_flag(d->cpus);
+	was = __ks_ft_set_busy(busy, true);
+	for (i = 0; i < call->count; i++) {
+		link = call->pinned[i].link;
+		hit.cookie = call->pinned[i].cookie;
+		if (link->exit)
+			link->exit(link, &hit, result);
+		__ks_ft_count(link->pins, -1);
+	}
+	__ks_ft_set_busy(busy, was);
+	preempt_enable_notrace();
+}
+
+#endif /* _KSLOTS_FUNCTION_TABLE_LINKS_H */

@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Changes to a function table, under its lock. Include <kslots/function_table.h>,
+ * not this.
+ *
+ * A batch is first staged, which readers cannot see and which can be undone, and
+ * then published, which cannot fail.
+ */
+#ifndef _KSLOTS_FUNCTION_TABLE_WRITER_H
+#define _KSLOTS_FUNCTION_TABLE_WRITER_H
+
+#include <linux/cache.h>
+#include <linux/errno.h>
+#include <linux/minmax.h>
+#include <linux/mutex.h>
+#include <linux/sched.h>
+
+#include "function_table_generation.h"
+
+#define __KS_FT_LEAST_CAPACITY	(2U * __KS_FT_WIDTH)
+/* A writer that has handed RCU more bytes than this waits for a grace period. */
+#define __KS_FT_MOST_RETIRED	(4UL << 20)
+
+/* What a batch expects of its addresses. */
+enum __ks_ft_expect { __KS_FT_ABSENT, __KS_FT_PRESENT, __KS_FT_EITHER };
+
+/* A map from addresses to entries. Its members are private. */
+struct ks_function_table {
+	struct __ks_ft_generation __rcu *generation;
+	/* Guards the rest, and all that the writer changes in a generation. */
+	struct mutex lock;
+	u32 count, shrink_below;
+	size_t retired_bytes;
+};
+
+static inline struct __ks_ft_generation *__ks_ft_current(struct ks_function_table *table)
+{
+	return rcu_dereference_protected(table->generation, lockdep_is_held(&table->lock));
+}
+
+static inline struct ks_function *__ks_ft_get(struct ks_function_table *table,
+					      unsigned long address)
+{
+	struct __ks_ft_generation *g = __ks_ft_current(table);
+	int slot;
+
+	return __ks_ft_find(g, address, &slot) ? __ks_ft_in(g, slot) : NULL;
+}
+
+/* Claims a slot. -EAGAIN if there is no room within a lookup's reach. */
+static inline int __ks_ft_stage_one(struct __ks_ft_generation *g, unsigned long address,
+				    enum __ks_ft_expect expect)
+{
+	int slot;
+
+	cond_resched();
+	if (!address)
+		return -EINVAL;
+	if (__ks_ft_find(g, address, &slot)) {
+		if (expect == __KS_FT_ABSENT && __ks_ft_is_live(g, slot))
+			return -EEXIST;
+		return __ks_ft_claim(g, slot) ? 0 : -ENOTUNIQ;
+	}
+	if (expect == __KS_FT_PRESENT)
+		return -ENOENT;
+	if (slot < 0 || !g->room)
+		return -EAGAIN;
+	__ks_ft_fill(g, slot, address);
+	return 0;
+}
+
+/* Claims a slot for every entry, or for none. */
+static inline int __ks_ft_stage(struct ks_function_table *table, struct __ks_ft_generation *g,
+				struct ks_function **batch, u32 count, enum __ks_ft_expect expect)
+{
+	u32 staged = 0, most_room = g->room;
+	int err = 0;
+
+	while (!err && staged < count) {
+		err = __ks_ft_stage_one(g, batch[staged]->address, expect);
+		staged += !err;
+		if (table->count + most_room - g->room > KS_MAX_OBJECTS)
+			err = -E2BIG;
+	}
+	while (err && staged--)
+		__ks_ft_unclaim(g, batch[staged]->address);
+	return err;
+}
+
+/* Copies the live entries below the index @span. -EAGAIN if they do not fit. */
+static inline int __ks_ft_copy(struct __ks_ft_generation *old, struct __ks_ft_generation *g,
+			       u32 span)
+{
+	struct ks_function *function;
+	u32 index;
+	int slot;
+
+	for (index = 0; index < span; index++) {
+		cond_resched();
+		function = __ks_ft_at(old, index);
+		if (!function)
+			continue;
+		if (__ks_ft_find(g, function->address, &slot) || slot < 0)
+			return -EAGAIN;
+		__ks_ft_fill(g, slot, function->address);
+		__ks_ft_publish(g, slot, function);
+	}
+	return 0;
+}
+
+/* Moves to a new generation, sized for @need functions, in which the batch is staged. */
+static inline int __ks_ft_rebuild(struct ks_function_table *table, u32 need,
+				  struct ks_function **batch, u32 count, enum __ks_ft_expect expect)
+{
+	struct __ks_ft_generation *old = __ks_ft_current(table), *g;
+	u32 capacity, span = old->indices;
+	u64 seed = old->seed;
+	int err;
+
+	while (span && !__ks_ft_at(old, span - 1))
+		span--;
+	/* A rebuild reads every index, so enough inserts must fit to pay for that. */
+	capacity = max(need + need / 2, span / 16);
+	capacity = max(capacity, __KS_FT_LEAST_CAPACITY);
+	for (;; capacity += capacity / 8) {
+		seed = __ks_ft_next_seed(seed);
+		g = __ks_ft_new(capacity, max(capacity, span), seed);
+		if (!g)
+			return -ENOMEM;
+		err = __ks_ft_copy(old, g, span) ?: __ks_ft_stage(table, g, batch, count, expect);
+		if (!err)
+			break;
+		kvfree(g);
+		if (err != -EAGAIN)
+			return err;
+	}
+	/* ORDER generation: a reader who finds a generation sees all that is in it. */
+	rcu_assign_pointer(table->generation, g);
+	table->retired_bytes += old->bytes;
+	table->shrink_below = DIV_ROUND_UP(need, 3);
+	kvfree_rcu(old, rcu);
+	return 0;
+}
+
+/* Puts in all the entries, or none. Where any may replace another, @batch gets the old ones. */
+static inline int __ks_ft_put(struct ks_function_table *table, struct ks_function **batch,
+			      u32 count, enum __ks_ft_expect expect)
+{
+	struct __ks_ft_generation *g = __ks_ft_current(table);
+	int slot, err = __ks_ft_stage(table, g, batch, count, expect);
+	u32 i, need = table->count;
+	struct ks_function *old;
+
+	if (err == -EAGAIN) {
+		for (i = 0; i < count; i++)
+			need += !__ks_ft_find(g, batch[i]->address, &slot);
+		err = __ks_ft_rebuild(table, min(need, KS_MAX_OBJECTS), batch, count, expect);
+		g = __ks_ft_current(table);
+	}
+	for (i = 0; !err && i < count; i++) {
+		cond_resched();
+		__ks_ft_find(g, batch[i]->address, &slot);
+		old = __ks_ft_is_live(g, slot) ? __ks_ft_in(g, slot) : NULL;
+		if (old != batch[i])
+			batch[i]->index = old ? old->index : __ks_ft_take_index(g);
+		__ks_ft_publish(g, slot, batch[i]);
+		table->count += !old;
+		if (expect != __KS_FT_ABSENT)
+			batch[i] = old;
+	}
+	return err;
+}
+
+/* Removes an address that is present. */
+static inline struct ks_function *__ks_ft_take(struct ks_function_table *table,
+					       unsigned long address)
+{
+	struct __ks_ft_generation *g = __ks_ft_current(table);
+	struct ks_function *function;
+	int slot;
+
+	cond_resched();
+	__ks_ft_find(g, address, &slot);
+	function = __ks_ft_in(g, slot);
+	__ks_ft_unpublish(g, slot, function->index);
+	table->count--;
+	return function;
+}
+
+static inline void __ks_ft_synchronize(struct ks_function_table *table)
+{
+	synchronize_rcu();
+	table->retired_bytes = 0;
+}
+
+/* Ends a write: shrinks the table if memory allows, and bounds what is retired. */
+static inline void __ks_ft_tidy(struct ks_function_table *table)
+{
+	if (table->count < table->shrink_below)
+		__ks_ft_rebuild(table, table->count, NULL, 0, __KS_FT_EITHER);
+	if (table->retired_bytes > __KS_FT_MOST_RETIRED)
+		__ks_ft_synchronize(table);
+}
+
+static inline int __ks_ft_write(struct ks_function_table *table, struct ks_function **batch,
+				size_t count, enum __ks_ft_expect expect)
+{
+	int err;
+
+	if (count > KS_MAX_OBJECTS)
+		return -E2BIG;
+	mutex_lock(&table->lock);
+	err = __ks_ft_put(table, batch, count, expect);
+	if (!err)
+		__ks_ft_tidy(table);
+	mutex_unlock(&table->lock);
+	return err;
+}
+
+#endif /* _KSLOTS_FUNCTION_TABLE_WRITER_H */

@@ -1,0 +1,209 @@
+//! Attaching and detaching links.
+
+use core::cell::Cell;
+use core::fmt;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::grace::Counters;
+use super::link::{Chain, Core, Hook};
+use super::node::List;
+use super::writer::{Expect, Writer};
+use super::{Builder, Caller, FunctionTable, Handlers, WriteError};
+use crate::platform::{Native, Platform};
+use crate::{Error, MAX_OBJECTS};
+
+type Chains<'a, A, P> = Writer<'a, Chain<A, P>, P>;
+
+/// Runs the handlers that are attached to a function around each call of it. They are given the
+/// call's arguments, an `A`.
+///
+/// ```
+/// use kslots::function_table::{Dispatcher, Handlers};
+///
+/// let dispatcher = Dispatcher::<i32>::new()?;
+/// let refuse = Handlers::new(()).on_modify_return(|(), hit| (*hit.args < 0).then_some(hit.cookie));
+/// let link = dispatcher.attach(refuse, &[(0x1000, 22), (0x1040, 9)])?;
+///
+/// let caller = dispatcher.caller()?; // Once for each thread.
+/// assert_eq!(caller.call(0x1040, &3, || 0), 0);
+/// assert_eq!(caller.call(0x1040, &-1, || 0), 9);
+/// drop(link);
+/// assert_eq!(caller.call(0x1040, &-1, || 0), 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// Attaching, detaching and reaping take a lock and may wait for running handlers. A traced
+/// function may do them. A handler, a signal handler or the destructor of a link's state may not.
+pub struct Dispatcher<A, P: Platform = Native> {
+    pub(super) table: FunctionTable<Chain<A, P>, P>,
+    /// Links past their grace period that calls still pin. Under the table's lock.
+    detached: Cell<Option<NonNull<Core<A, P>>>>,
+}
+
+// SAFETY: it holds no `A`, and `attach` takes only state that is `Send` and `Sync`.
+unsafe impl<A, P: Platform> Send for Dispatcher<A, P> {}
+// SAFETY: as for `Send`, and the list is under the table's lock.
+unsafe impl<A, P: Platform> Sync for Dispatcher<A, P> {}
+
+impl<A> Dispatcher<A> {
+    /// A dispatcher with no links.
+    ///
+    /// # Errors
+    ///
+    /// If memory is refused.
+    pub fn new() -> Result<Self, Error> {
+        Builder::new().build_dispatcher()
+    }
+}
+
+fn hooks<'a, A, P: Platform>(writer: &'a Chains<'_, A, P>, address: usize) -> &'a [Hook<A, P>] {
+    // SAFETY: every node is a chain, and only `&mut` of the writer retires one.
+    writer
+        .get(address)
+        .map_or(&[], |node| unsafe { Chain::hooks(node) })
+}
+
+impl<A, P: Platform> Dispatcher<A, P> {
+    pub(super) fn with(table: FunctionTable<Chain<A, P>, P>) -> Self {
+        Self {
+            table,
+            detached: Cell::new(None),
+        }
+    }
+
+    /// Registers a thread that makes traced calls.
+    ///
+    /// # Errors
+    ///
+    /// If memory is refused.
+    pub fn caller(&self) -> Result<Caller<'_, A, P>, Error> {
+        self.table.reader().map(Caller::new)
+    }
+
+    /// The index for [`Caller::call_by_index`], which a function keeps while it has any link.
+    /// Wait-free, and for any context.
+    pub fn index_of(&self, address: usize) -> Option<u32> {
+        self.table.pin().index_of(address)
+    }
+
+    /// Attaches the handlers to all the `targets`, each an address and its cookie, or to none.
+    /// On each function they run after those that were attached before.
+    ///
+    /// # Errors
+    ///
+    /// If an address is 0, comes twice or has too many links, there are too many functions, or
+    /// memory is refused. No handler has then run, and their state is dropped.
+    pub fn attach<T: Send + Sync + 'static>(
+        &self,
+        handlers: Handlers<T, A>,
+        targets: &[(usize, u64)],
+    ) -> Result<Link<'_, A, P>, WriteError> {
+        if targets.len() > MAX_OBJECTS {
+            return Err(WriteError::TooManyFunctions);
+        }
+        let core = Core::new(handlers, targets, self.table.grace.cpus())?;
+        let mut writer = Writer::lock(&self.table);
+        let mut batch = List::new();
+        let attached = targets
+            .iter()
+            .try_for_each(|&target| {
+                Chain::extend(&mut batch, hooks(&writer, target.0), core, target)
+            })
+            .and_then(|()| writer.put(&mut batch, Expect::Either));
+        if let Err(error) = attached {
+            // SAFETY: no call has seen it.
+            unsafe { (core.as_ref().free)(core) };
+            return Err(error);
+        }
+        writer.tidy();
+        Ok(Link {
+            dispatcher: self,
+            core,
+        })
+    }
+
+    fn detach(&self, core: NonNull<Core<A, P>>) {
+        let mut writer = Writer::lock(&self.table);
+        // SAFETY: it is not yet on the list of those to free.
+        let link = unsafe { core.as_ref() };
+        for &address in link.addresses() {
+            let mut others = false;
+            for hook in hooks(&writer, address) {
+                match hook.link.load(Relaxed) {
+                    ours if ours == core.as_ptr() => hook.link.store(ptr::null_mut(), Relaxed),
+                    other => others |= !other.is_null(),
+                }
+            }
+            if !others {
+                writer.take(address);
+            }
+        }
+        writer.tidy();
+        writer.synchronize();
+        link.next.set(self.detached.replace(Some(core)));
+        self.free_unpinned(&writer);
+    }
+
+    /// Drops the state of each detached link whose calls have all returned, as every detach does.
+    /// Returns how many links still have a call under them.
+    pub fn reap(&self) -> usize {
+        self.free_unpinned(&Writer::lock(&self.table))
+    }
+
+    fn free_unpinned(&self, _locked: &Chains<'_, A, P>) -> usize {
+        let (mut place, mut pinned) = (&self.detached, 0);
+        while let Some(core) = place.get() {
+            // SAFETY: the list owns it.
+            let link = unsafe { core.as_ref() };
+            if link.pins.as_ref().is_none_or(Counters::are_zero) {
+                place.set(link.next.get());
+                // SAFETY: since its grace period no call can pin it, and none does (pinned).
+                unsafe { (link.free)(core) };
+            } else {
+                P::reached("function table: still pinned");
+                (place, pinned) = (&link.next, pinned + 1);
+            }
+        }
+        pinned
+    }
+}
+
+impl<A, P: Platform> Drop for Dispatcher<A, P> {
+    fn drop(&mut self) {
+        self.reap();
+    }
+}
+
+impl<A, P: Platform> fmt::Debug for Dispatcher<A, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Dispatcher").finish_non_exhaustive()
+    }
+}
+
+/// Handlers that are attached. Dropping it detaches them, which cannot fail.
+///
+/// The drop waits for running entry handlers, and after it no call enters under the link. It does
+/// not wait for the calls that did: each still runs the exit handler.
+#[must_use = "dropping a link detaches it"]
+pub struct Link<'d, A, P: Platform = Native> {
+    dispatcher: &'d Dispatcher<A, P>,
+    core: NonNull<Core<A, P>>,
+}
+
+// SAFETY: the dispatcher is `Sync`, and the link's state is `Send`.
+unsafe impl<A, P: Platform> Send for Link<'_, A, P> {}
+// SAFETY: a shared link gives access to nothing.
+unsafe impl<A, P: Platform> Sync for Link<'_, A, P> {}
+
+impl<A, P: Platform> Drop for Link<'_, A, P> {
+    fn drop(&mut self) {
+        self.dispatcher.detach(self.core);
+    }
+}
+
+impl<A, P: Platform> fmt::Debug for Link<'_, A, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Link").finish_non_exhaustive()
+    }
+}

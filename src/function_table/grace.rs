@@ -1,0 +1,288 @@
+//! Read-side sections, grace periods and pins: what RCU and per-CPU counters are to the C.
+//!
+//! A reader announces itself and then reads; a writer unpublishes and then looks for
+//! announcements. The writer pays for the barrier between the two steps on both sides.
+
+use core::cell::Cell;
+use core::iter;
+use core::marker::PhantomData;
+use core::ptr::NonNull;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crossbeam_utils::CachePadded;
+
+use super::node::Owned;
+use crate::Error;
+use crate::platform::{Block, Platform, Word};
+
+/// A held [`Platform::lock`].
+pub(super) struct Locked<'a, P: Platform>(&'a AtomicU32, PhantomData<P>);
+
+impl<'a, P: Platform> Locked<'a, P> {
+    #[track_caller]
+    pub(super) fn new(word: &'a AtomicU32) -> Self {
+        P::lock(word);
+        Self(word, PhantomData)
+    }
+}
+
+impl<P: Platform> Drop for Locked<'_, P> {
+    fn drop(&mut self) {
+        P::unlock(self.0);
+    }
+}
+
+/// `N` counters for each CPU. A count is taken back from the counter that it went to, so each
+/// can be judged alone.
+pub(super) struct Counters<P: Platform, const N: usize> {
+    block: Block<P>,
+    cpus: usize,
+}
+
+impl<P: Platform, const N: usize> Counters<P, N> {
+    pub(super) fn new(cpus: usize) -> Result<Self, Error> {
+        let size = cpus * size_of::<CachePadded<[Word<P>; N]>>();
+        let block = Block::new(size, align_of::<CachePadded<u64>>())?;
+        // SAFETY: the block is fresh, and of this size.
+        unsafe { block.start().write_bytes(0, size) };
+        Ok(Self { block, cpus })
+    }
+
+    #[inline(always)]
+    fn lines(&self) -> &[CachePadded<[Word<P>; N]>] {
+        // SAFETY: `new` zeroed so many.
+        unsafe { NonNull::slice_from_raw_parts(self.block.start().cast(), self.cpus).as_ref() }
+    }
+
+    #[inline(always)]
+    pub(super) fn raise(&self, cpu: usize, which: usize) -> &Word<P> {
+        let lines = self.lines();
+        let counter = &lines.get(cpu).unwrap_or_else(|| &lines[cpu % lines.len()])[which];
+        counter.fetch_add(1, Relaxed);
+        counter
+    }
+
+    pub(super) fn are_zero(&self) -> bool {
+        self.lines()
+            .iter()
+            .flat_map(|line| line.iter())
+            .all(is_zero)
+    }
+}
+
+#[inline(always)]
+pub(super) fn lower<P: Platform>(counter: &Word<P>) {
+    // ORDER counted: what the holder of a count read comes before the free.
+    counter.fetch_add(u64::MAX, Release);
+}
+
+fn is_zero<P: Platform>(counter: &Word<P>) -> bool {
+    // ORDER counted: the other half.
+    counter.load(Acquire) == 0
+}
+
+/// A registered reader's word is 0 outside a section. Inside, it has the depth in these bits, and
+/// above them the epoch at the outermost entry. A depth that reaches the top stays there.
+const DEPTH: u64 = (1 << 24) - 1;
+const EPOCH: u64 = DEPTH + 1;
+
+/// A registered reader. It stays in the list, for the next one, until the table goes.
+pub(super) struct Record<P: Platform> {
+    word: CachePadded<Word<P>>,
+    next: Option<Owned<Self, P>>,
+    /// Under the registry's lock.
+    taken: Cell<bool>,
+}
+
+pub(super) struct Grace<P: Platform> {
+    /// As a reader's word at depth 1.
+    epoch: Word<P>,
+    /// Unregistered readers, by the parity of the epoch that they saw.
+    counters: Counters<P, 2>,
+    /// Never held while waiting, so a thread may register inside a section.
+    registry: AtomicU32,
+    records: Cell<Option<NonNull<Record<P>>>>,
+}
+
+/// A read-side section.
+pub(super) struct Section<'a, P: Platform> {
+    word: &'a Word<P>,
+    registered: bool,
+    /// A registered reader's word belongs to one thread.
+    local: PhantomData<*const ()>,
+}
+
+impl<P: Platform> Grace<P> {
+    pub(super) fn new(cpus: usize) -> Result<Self, Error> {
+        let counters = Counters::new(cpus)?;
+        // Until a first heavy barrier, the light ones are full fences. This one orders nothing.
+        let warm_up: fn() = P::heavy_barrier;
+        warm_up();
+        Ok(Self {
+            epoch: Word::new(EPOCH.wrapping_neg() + 1),
+            counters,
+            registry: AtomicU32::new(0),
+            records: Cell::new(None),
+        })
+    }
+
+    pub(super) fn cpus(&self) -> usize {
+        self.counters.cpus
+    }
+
+    /// A number that differs from run to run, where addresses are randomized.
+    pub(super) fn entropy(&self) -> u64 {
+        self.counters.block.start().addr().get() as u64
+    }
+
+    fn records(&self, _registry: &Locked<'_, P>) -> impl Iterator<Item = &Record<P>> + use<'_, P> {
+        // SAFETY: records live as long as `self`.
+        let first = self.records.get().map(|first| unsafe { first.as_ref() });
+        iter::successors(first, |record| record.next.as_deref())
+    }
+
+    pub(super) fn register(&self) -> Result<&Record<P>, Error> {
+        let registry = Locked::new(&self.registry);
+        if let Some(free) = self
+            .records(&registry)
+            .find(|record| !record.taken.replace(true))
+        {
+            return Ok(free);
+        }
+        let record = Owned::<_, P>::new_with(|| Record {
+            word: CachePadded::new(Word::new(0)),
+            // SAFETY: the new record takes over the list.
+            next: self
+                .records
+                .get()
+                .map(|first| unsafe { Owned::from_raw(first) }),
+            taken: Cell::new(true),
+        })?;
+        let record = record.into_raw();
+        self.records.set(Some(record));
+        // SAFETY: records live as long as `self`.
+        Ok(unsafe { record.as_ref() })
+    }
+
+    pub(super) fn unregister(&self, record: &Record<P>) {
+        let _registry = Locked::<P>::new(&self.registry);
+        record.taken.set(false);
+    }
+
+    #[inline(always)]
+    pub(super) fn enter_on(&self, cpu: usize) -> Section<'_, P> {
+        let word = self.counters.raise(cpu, parity(self.epoch.load(Relaxed)));
+        Section::announced(word, false)
+    }
+
+    /// A handler that strikes between the load and the store leaves the word as it found it.
+    #[inline(always)]
+    pub(super) fn enter<'a>(&self, record: &'a Record<P>) -> Section<'a, P> {
+        let word = &*record.word;
+        match word.load(Relaxed) {
+            0 => announce(word, self.epoch.load(Relaxed)),
+            outer => nest(word, outer, 1),
+        }
+        Section::announced(word, true)
+    }
+
+    /// Waits for every section that began before this call. One caller at a time.
+    pub(super) fn synchronize(&self) {
+        // ORDER announce: a reader is seen below, or else sees all that was unpublished.
+        P::heavy_barrier();
+        // Each parity drains while new readers take the other, so neither wait can starve.
+        let drain = |epoch| {
+            for line in self.counters.lines() {
+                wait_until::<P>(|| is_zero(&line[parity(epoch)]));
+            }
+        };
+        let old = self.epoch.load(Relaxed);
+        let new = old.wrapping_add(EPOCH);
+        drain(new);
+        self.epoch.store(new, Relaxed);
+        drain(old);
+        let records = self.records(&Locked::new(&self.registry));
+        for record in records {
+            wait_until::<P>(|| {
+                // ORDER left: the other half.
+                let word = record.word.load(Acquire);
+                word == 0 || word | DEPTH == new | DEPTH
+            });
+        }
+    }
+}
+
+impl<P: Platform> Drop for Grace<P> {
+    fn drop(&mut self) {
+        // SAFETY: the list is ours, and nothing borrows it.
+        let mut next = self
+            .records
+            .get()
+            .map(|first| unsafe { Owned::<_, P>::from_raw(first) });
+        while let Some(mut record) = next {
+            next = record.next.take();
+        }
+    }
+}
+
+#[inline(always)]
+fn parity(epoch: u64) -> usize {
+    usize::from(epoch & EPOCH != 0)
+}
+
+#[inline(always)]
+fn announce<P: Platform>(word: &Word<P>, value: u64) {
+    // ORDER left: what a reader read in its earlier sections comes before the free.
+    word.store(value, Release);
+}
+
+#[cold]
+fn nest<P: Platform>(word: &Word<P>, value: u64, by: i64) {
+    if value & DEPTH != DEPTH {
+        announce(word, value.wrapping_add_signed(by));
+    }
+}
+
+impl<'a, P: Platform> Section<'a, P> {
+    #[inline(always)]
+    fn announced(word: &'a Word<P>, registered: bool) -> Self {
+        // ORDER announce: the other half.
+        P::light_barrier();
+        Self {
+            word,
+            registered,
+            local: PhantomData,
+        }
+    }
+}
+
+impl<P: Platform> Drop for Section<'_, P> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !self.registered {
+            return lower(self.word);
+        }
+        match self.word.load(Relaxed) {
+            outermost if outermost & DEPTH == 1 => announce(self.word, 0),
+            inner => nest(self.word, inner, -1),
+        }
+    }
+}
+
+fn wait_until<P: Platform>(done: impl Fn() -> bool) {
+    const SPINS: u32 = 256;
+    let mut turns = 0u32;
+    while !done() {
+        P::relax();
+        turns = turns.saturating_add(1);
+        // The reader has been preempted, perhaps by this thread.
+        if turns > SPINS {
+            #[cfg(feature = "std")]
+            {
+                let nap = core::time::Duration::from_micros(u64::from(turns - SPINS).min(1000));
+                P::wait(&AtomicU32::new(0), 0, Some(std::time::Instant::now() + nap));
+            }
+        }
+    }
+}

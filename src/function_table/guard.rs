@@ -1,0 +1,147 @@
+//! The read side.
+
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::Acquire;
+use core::{fmt, iter};
+
+use super::FunctionTable;
+use super::generation::Generation;
+use super::grace::{Record, Section};
+use super::node::Node;
+use crate::Error;
+use crate::platform::{Native, Platform};
+
+/// A thread's registration with a table, whose guards cost two plain stores.
+///
+/// It serves one thread at a time, and that thread's signal handlers, nested to any depth.
+/// Dropping it takes a lock.
+///
+/// ```compile_fail,E0277
+/// fn shared(_: impl Sync) {}
+/// let table = kslots::function_table::FunctionTable::<u8>::new().unwrap();
+/// shared(table.reader().unwrap());
+/// ```
+pub struct Reader<'t, V, P: Platform = Native> {
+    table: &'t FunctionTable<V, P>,
+    record: &'t Record<P>,
+}
+
+// SAFETY: the record is this reader's alone, and its guards borrow it, so none stays behind.
+unsafe impl<V: Send + Sync, P: Platform> Send for Reader<'_, V, P> {}
+
+impl<'t, V, P: Platform> Reader<'t, V, P> {
+    pub(super) fn new(table: &'t FunctionTable<V, P>) -> Result<Self, Error> {
+        let record = table.grace.register()?;
+        Ok(Self { table, record })
+    }
+
+    /// A guard for lookups, from any context.
+    #[inline(always)]
+    pub fn pin(&self) -> Guard<'_, V, P> {
+        Guard::new(self.table, self.table.grace.enter(self.record))
+    }
+}
+
+impl<V, P: Platform> Drop for Reader<'_, V, P> {
+    fn drop(&mut self) {
+        self.table.grace.unregister(self.record);
+    }
+}
+
+impl<V, P: Platform> fmt::Debug for Reader<'_, V, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reader").finish_non_exhaustive()
+    }
+}
+
+/// Keeps alive what its lookups find. Writers may wait for it, so do not sleep with it or leak it.
+///
+/// Each lookup sees the table as it is then, not as it was when the guard was taken.
+#[must_use]
+pub struct Guard<'a, V, P: Platform = Native> {
+    table: &'a FunctionTable<V, P>,
+    _section: Section<'a, P>,
+}
+
+impl<'a, V, P: Platform> Guard<'a, V, P> {
+    #[inline(always)]
+    pub(super) fn new(table: &'a FunctionTable<V, P>, section: Section<'a, P>) -> Self {
+        Self {
+            table,
+            _section: section,
+        }
+    }
+
+    #[inline(always)]
+    fn generation(&self) -> &Generation<V, P> {
+        // ORDER generation: the other half.
+        let current = self.table.current.load(Acquire);
+        P::reading(current.cast(), size_of::<u64>());
+        // SAFETY: it outlives this guard (grace).
+        unsafe { &*current }
+    }
+
+    #[inline(always)]
+    fn entry(&self, node: NonNull<Node<V>>) -> (usize, u32, &V) {
+        let node = node.as_ptr();
+        // SAFETY: a lookup found it, so it outlives this guard (grace), and these do not change.
+        unsafe {
+            P::reading((&raw const (*node).address).cast(), size_of::<usize>());
+            ((*node).address, (*node).index, &(*node).value)
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn node(&self, address: usize) -> Option<NonNull<Node<V>>> {
+        self.generation().lookup(address)
+    }
+
+    #[inline(always)]
+    pub(super) fn node_by_index(&self, index: u32, address: usize) -> Option<NonNull<Node<V>>> {
+        let node = self.generation().lookup_index(index as usize)?;
+        (self.entry(node).0 == address).then_some(node)
+    }
+
+    /// The value of the function at `address`. Wait-free.
+    #[inline(always)]
+    pub fn get(&self, address: usize) -> Option<&V> {
+        self.node(address).map(|node| self.entry(node).2)
+    }
+
+    /// The stable index of the function at `address`. Wait-free.
+    #[inline]
+    pub fn index_of(&self, address: usize) -> Option<u32> {
+        self.node(address).map(|node| self.entry(node).1)
+    }
+
+    /// The value of the function at `address`, if it has this index, with no hashing. Wait-free.
+    ///
+    /// A removed function's index goes to another in time. The address keeps a caller with a
+    /// stale index from getting that one's value.
+    #[inline(always)]
+    pub fn get_by_index(&self, index: u32, address: usize) -> Option<&V> {
+        self.node_by_index(index, address)
+            .map(|node| self.entry(node).2)
+    }
+
+    /// Each function's address and value, in the order of their indices.
+    ///
+    /// One that is present throughout comes exactly once.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &V)> {
+        let mut next = 0;
+        iter::from_fn(move || {
+            let generation = self.generation();
+            let node =
+                (next..generation.indices).find_map(|index| generation.lookup_index(index))?;
+            let (address, index, value) = self.entry(node);
+            next = index as usize + 1;
+            Some((address, value))
+        })
+    }
+}
+
+impl<V: fmt::Debug, P: Platform> fmt::Debug for Guard<'_, V, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}

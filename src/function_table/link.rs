@@ -1,0 +1,212 @@
+//! A link's handlers, and the chain of links on one function.
+
+use core::cell::Cell;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::AtomicPtr;
+use core::sync::atomic::Ordering::Relaxed;
+use core::{fmt, mem};
+
+use super::grace::Counters;
+use super::node::{List, Node, Owned};
+use super::{MAX_LINKS, WriteError};
+use crate::Error;
+use crate::platform::{Block, Platform, Word};
+
+/// What a handler is told of a call.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Hit<'a, A> {
+    /// The function's address.
+    pub address: usize,
+    /// What the link was given for this function.
+    pub cookie: u64,
+    /// What the caller passed.
+    pub args: &'a A,
+}
+
+type Entry<T, A> = fn(&T, &Hit<'_, A>);
+type ModifyReturn<T, A> = fn(&T, &Hit<'_, A>) -> Option<u64>;
+type Exit<T, A> = fn(&T, &Hit<'_, A>, u64);
+
+/// Some state, and up to three functions to call with it. See [`Dispatcher`](super::Dispatcher).
+///
+/// Handlers run in the caller's context. They must not sleep, attach or detach.
+#[must_use]
+pub struct Handlers<T, A> {
+    entry: Option<Entry<T, A>>,
+    modify_return: Option<ModifyReturn<T, A>>,
+    exit: Option<Exit<T, A>>,
+    state: T,
+}
+
+impl<T, A> Handlers<T, A> {
+    /// No handlers yet. `state` is dropped once the link is detached and no call is under it.
+    pub fn new(state: T) -> Self {
+        Self {
+            entry: None,
+            modify_return: None,
+            exit: None,
+            state,
+        }
+    }
+
+    /// Runs `handler` before the function.
+    pub fn on_entry(mut self, handler: fn(&T, &Hit<'_, A>)) -> Self {
+        self.entry = Some(handler);
+        self
+    }
+
+    /// Runs `handler` after every link's entry handler. A value from it becomes the call's
+    /// result, and skips the function and the later handlers of this kind.
+    pub fn on_modify_return(mut self, handler: fn(&T, &Hit<'_, A>) -> Option<u64>) -> Self {
+        self.modify_return = Some(handler);
+        self
+    }
+
+    /// Runs `handler` after the function, with the call's result.
+    pub fn on_exit(mut self, handler: fn(&T, &Hit<'_, A>, u64)) -> Self {
+        self.exit = Some(handler);
+        self
+    }
+}
+
+impl<T, A> fmt::Debug for Handlers<T, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handlers").finish_non_exhaustive()
+    }
+}
+
+/// A link, with its state's type erased. It heads a [`Whole`].
+#[allow(
+    clippy::type_complexity,
+    reason = "aliases would hide the three signatures"
+)]
+pub(super) struct Core<A, P: Platform> {
+    pub(super) entry: Option<unsafe fn(NonNull<()>, &Hit<'_, A>)>,
+    pub(super) modify_return: Option<unsafe fn(NonNull<()>, &Hit<'_, A>) -> Option<u64>>,
+    pub(super) exit: Option<unsafe fn(NonNull<()>, &Hit<'_, A>, u64)>,
+    /// What the three take.
+    pub(super) state: NonNull<()>,
+    /// The calls under it, unless it has only an entry handler, which the guard covers.
+    pub(super) pins: Option<Counters<P, 1>>,
+    addresses: Block<P>,
+    len: usize,
+    /// The next that is detached and not yet freed.
+    pub(super) next: Cell<Option<NonNull<Self>>>,
+    pub(super) free: unsafe fn(NonNull<Self>),
+}
+
+#[repr(C)]
+struct Whole<T, A, P: Platform> {
+    core: Core<A, P>,
+    state: T,
+}
+
+impl<A, P: Platform> Core<A, P> {
+    #[allow(
+        clippy::missing_transmute_annotations,
+        reason = "the fields give the types"
+    )]
+    pub(super) fn new<T>(
+        handlers: Handlers<T, A>,
+        targets: &[(usize, u64)],
+        cpus: usize,
+    ) -> Result<NonNull<Self>, Error> {
+        let outlasts_guard = handlers.modify_return.is_some() || handlers.exit.is_some();
+        let pins = outlasts_guard.then(|| Counters::new(cpus)).transpose()?;
+        let addresses = Block::new(targets.len() * size_of::<usize>(), align_of::<usize>())?;
+        for (place, &(address, _)) in targets.iter().enumerate() {
+            // SAFETY: the block has room for each.
+            unsafe { addresses.start().cast().add(place).write(address) };
+        }
+        // SAFETY: `&T` and `NonNull<()>` are passed alike, and `state` will point to a `T`. `free`
+        // is given the head of the `Whole` that is made here.
+        let core = unsafe {
+            Self {
+                entry: mem::transmute(handlers.entry),
+                modify_return: mem::transmute(handlers.modify_return),
+                exit: mem::transmute(handlers.exit),
+                state: NonNull::dangling(),
+                pins,
+                addresses,
+                len: targets.len(),
+                next: Cell::new(None),
+                free: |core| drop(Owned::<Whole<T, A, P>, P>::from_raw(core.cast())),
+            }
+        };
+        let state = handlers.state;
+        let whole = Owned::<_, P>::new_with(|| Whole { core, state })?.into_raw();
+        // SAFETY: nobody else has it yet.
+        unsafe {
+            (*whole.as_ptr()).core.state = whole
+                .byte_add(mem::offset_of!(Whole<T, A, P>, state))
+                .cast()
+        };
+        Ok(whole.cast())
+    }
+
+    pub(super) fn addresses(&self) -> &[usize] {
+        // SAFETY: `new` wrote so many.
+        unsafe { NonNull::slice_from_raw_parts(self.addresses.start().cast(), self.len).as_ref() }
+    }
+}
+
+/// One link on one function. Detaching clears it in place, and so needs no memory.
+pub(super) struct Hook<A, P: Platform> {
+    pub(super) link: Word<P, AtomicPtr<Core<A, P>>>,
+    pub(super) cookie: u64,
+}
+
+/// A function's value in the dispatcher's table: a count, and so many hooks in the node's tail.
+#[repr(C)]
+pub(super) struct Chain<A, P: Platform> {
+    len: usize,
+    hooks: [Hook<A, P>; 0],
+}
+
+impl<A, P: Platform> Chain<A, P> {
+    /// # Safety
+    ///
+    /// The node came from `extend`, and lives for `'a`.
+    #[inline(always)]
+    pub(super) unsafe fn hooks<'a>(node: NonNull<Node<Self>>) -> &'a [Hook<A, P>] {
+        // SAFETY: the caller's promise; the node's pointer covers its tail.
+        unsafe {
+            let chain = &raw const (*node.as_ptr()).value;
+            P::reading(chain.cast(), size_of::<usize>());
+            &*ptr::slice_from_raw_parts((&raw const (*chain).hooks).cast(), (*chain).len)
+        }
+    }
+
+    /// Adds to `batch` a chain of what is left of `old`, and then `link`.
+    pub(super) fn extend(
+        batch: &mut List<Self, P>,
+        old: &[Hook<A, P>],
+        link: NonNull<Core<A, P>>,
+        (address, cookie): (usize, u64),
+    ) -> Result<(), WriteError> {
+        let mut kept = [(ptr::null_mut(), 0); MAX_LINKS];
+        let mut len = 0;
+        let old = old
+            .iter()
+            .map(|hook| (hook.link.load(Relaxed), hook.cookie));
+        for hook in old
+            .filter(|(link, _)| !link.is_null())
+            .chain([(link.as_ptr(), cookie)])
+        {
+            *kept.get_mut(len).ok_or(WriteError::TooManyLinks(address))? = hook;
+            len += 1;
+        }
+        let tail = (len * size_of::<Hook<A, P>>()) as u32;
+        let node = batch.add(address, Self { len, hooks: [] }, tail)?;
+        for (place, &(link, cookie)) in kept[..len].iter().enumerate() {
+            let link = Word::from_atomic(AtomicPtr::new(link));
+            // SAFETY: the tail is fresh, and has room for `len` hooks.
+            unsafe {
+                let hooks = (&raw mut (*node.as_ptr()).value.hooks).cast::<Hook<A, P>>();
+                hooks.add(place).write(Hook { link, cookie });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,199 @@
+//! The map.
+
+use core::cell::UnsafeCell;
+use core::fmt;
+use core::sync::atomic::{AtomicPtr, AtomicU32};
+
+use crossbeam_utils::CachePadded;
+
+use super::generation::Generation;
+use super::grace::Grace;
+use super::node::List;
+use super::writer::{Expect, State, Writer};
+use super::{Builder, Guard, Reader, WriteError};
+use crate::Error;
+use crate::platform::{Native, Platform, Word};
+
+/// A map from a function's address to a `V`, with wait-free lookups.
+///
+/// ```
+/// use kslots::function_table::FunctionTable;
+///
+/// let table = FunctionTable::new()?;
+/// let index = table.insert(0x1000, "open")?;
+/// table.insert_batch([(0x1040, "read"), (0x10c0, "close")])?;
+///
+/// let reader = table.reader()?; // Once for each thread.
+/// let guard = reader.pin();
+/// assert_eq!(guard.get(0x1040), Some(&"read"));
+/// assert_eq!(guard.get_by_index(index, 0x1000), Some(&"open"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Writers
+///
+/// Every method but [`pin`](Self::pin) and [`pin_on`](Self::pin_on) takes a lock, so none is for
+/// a signal handler. A write may also wait for the guards that exist, and drop old values. So
+/// **a thread that holds a guard must not write**, nor may a value's destructor: it can deadlock.
+///
+/// A write that fails changes nothing, and drops the values that it was given. Readers may see
+/// part of a batch that is succeeding.
+///
+/// Values are shared between threads, and dropped on any:
+///
+/// ```compile_fail,E0277
+/// fn shared(_: impl Sync) {}
+/// shared(kslots::function_table::FunctionTable::<std::rc::Rc<u8>>::new().unwrap());
+/// ```
+pub struct FunctionTable<V, P: Platform = Native> {
+    pub(super) current: Word<P, AtomicPtr<Generation<V, P>>>,
+    pub(super) grace: Grace<P>,
+    pub(super) locked: CachePadded<(AtomicU32, UnsafeCell<State<V, P>>)>,
+}
+
+// SAFETY: the table owns its values, and nothing in it is tied to a thread.
+unsafe impl<V: Send, P: Platform> Send for FunctionTable<V, P> {}
+// SAFETY: any thread may borrow a value, or drop it. What is not atomic is under a lock, or does
+// not change once published.
+unsafe impl<V: Send + Sync, P: Platform> Sync for FunctionTable<V, P> {}
+
+impl<V> FunctionTable<V> {
+    /// An empty table.
+    ///
+    /// # Errors
+    ///
+    /// If memory is refused.
+    pub fn new() -> Result<Self, Error> {
+        Builder::new().build()
+    }
+}
+
+impl<V, P: Platform> FunctionTable<V, P> {
+    pub(super) fn with(cpus: usize, seed: Option<u64>) -> Result<Self, Error> {
+        let grace = Grace::new(cpus)?;
+        let (state, current) = State::new(seed.unwrap_or(grace.entropy()))?;
+        Ok(Self {
+            current: Word::from_atomic(AtomicPtr::new(current.as_ptr())),
+            grace,
+            locked: CachePadded::new((AtomicU32::new(0), UnsafeCell::new(state))),
+        })
+    }
+
+    /// A guard for lookups, from any context. It costs two locked instructions on this CPU's own
+    /// line; one from a [`Reader`] costs none.
+    #[inline]
+    pub fn pin(&self) -> Guard<'_, V, P> {
+        self.pin_on(P::cpu())
+    }
+
+    /// Like [`pin`](Self::pin), for a caller who knows its CPU. Any number is correct.
+    #[inline]
+    pub fn pin_on(&self, cpu: usize) -> Guard<'_, V, P> {
+        Guard::new(self, self.grace.enter_on(cpu))
+    }
+
+    /// Registers a reader. A thread may do this while it holds a guard.
+    ///
+    /// # Errors
+    ///
+    /// If memory is refused.
+    pub fn reader(&self) -> Result<Reader<'_, V, P>, Error> {
+        Reader::new(self)
+    }
+
+    fn put(
+        &self,
+        entries: impl IntoIterator<Item = (usize, V)>,
+        expect: Expect,
+    ) -> Result<u32, WriteError> {
+        let mut batch = List::collect(entries)?;
+        let mut writer = Writer::lock(self);
+        let index = writer.put(&mut batch, expect)?;
+        writer.tidy();
+        Ok(index)
+    }
+
+    /// Adds a function, and returns the index that it keeps until it is removed.
+    ///
+    /// # Errors
+    ///
+    /// If the address is 0 or present, the table is at its limit, or memory is refused.
+    pub fn insert(&self, address: usize, value: V) -> Result<u32, WriteError> {
+        self.put([(address, value)], Expect::Absent)
+    }
+
+    /// Adds all these functions, or none.
+    ///
+    /// # Errors
+    ///
+    /// As for [`insert`](Self::insert), and if an address comes twice.
+    pub fn insert_batch(
+        &self,
+        entries: impl IntoIterator<Item = (usize, V)>,
+    ) -> Result<(), WriteError> {
+        self.put(entries, Expect::Absent).map(drop)
+    }
+
+    /// Gives a function a new value. A lookup finds the old one or the new, and the index stays.
+    ///
+    /// # Errors
+    ///
+    /// If the address is absent, or memory is refused.
+    pub fn replace(&self, address: usize, value: V) -> Result<(), WriteError> {
+        self.replace_batch([(address, value)])
+    }
+
+    /// Replaces all these values, or none.
+    ///
+    /// # Errors
+    ///
+    /// As for [`replace`](Self::replace), and if an address comes twice.
+    pub fn replace_batch(
+        &self,
+        entries: impl IntoIterator<Item = (usize, V)>,
+    ) -> Result<(), WriteError> {
+        self.put(entries, Expect::Present).map(drop)
+    }
+
+    /// Removes a function. It needs no memory. The value is dropped after a later grace period.
+    ///
+    /// # Errors
+    ///
+    /// If the address is absent.
+    pub fn remove(&self, address: usize) -> Result<(), WriteError> {
+        self.remove_batch(&[address])
+    }
+
+    /// Removes all these functions, or none.
+    ///
+    /// # Errors
+    ///
+    /// If an address is absent, or comes twice.
+    pub fn remove_batch(&self, addresses: &[usize]) -> Result<(), WriteError> {
+        let mut writer = Writer::lock(self);
+        writer.remove(addresses)?;
+        writer.tidy();
+        Ok(())
+    }
+
+    /// Waits for the guards that exist, and drops every value that was replaced or removed.
+    pub fn synchronize(&self) {
+        Writer::lock(self).synchronize();
+    }
+
+    /// How many functions there are. It takes the writers' lock, so hold no guard.
+    pub fn len(&self) -> usize {
+        Writer::lock(self).len()
+    }
+
+    /// Whether there are none. It takes the writers' lock, so hold no guard.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl<V: fmt::Debug, P: Platform> fmt::Debug for FunctionTable<V, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.pin().fmt(f)
+    }
+}

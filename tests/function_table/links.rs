@@ -1,0 +1,121 @@
+//! Links, one call at a time, in both languages.
+
+use std::sync::{Arc, Mutex};
+
+use kslots::function_table::MAX_LINKS;
+
+use crate::subjects::Event::{Entry, Exit, ModifyReturn};
+use crate::subjects::{CLinks, Event, Links, Listener, RustLinks};
+use crate::{NativeC, Stingy, functions, refusing_each};
+
+type Rust = RustLinks<Stingy>;
+type C = CLinks<NativeC>;
+
+/// Each event, with its cookie and result.
+#[derive(Default)]
+struct Log(Arc<Mutex<Vec<(Event, u64, u64)>>>);
+
+impl Log {
+    fn listener(&self, verdict: u64) -> Listener {
+        let log = Arc::clone(&self.0);
+        Box::new(move |event, _, cookie, result| {
+            log.lock().unwrap().push((event, cookie, result));
+            verdict
+        })
+    }
+
+    fn take(&self) -> Vec<(Event, u64, u64)> {
+        std::mem::take(&mut self.0.lock().unwrap())
+    }
+
+    fn listeners(&self) -> usize {
+        Arc::strong_count(&self.0) - 1
+    }
+}
+
+both! {
+    fn links_run_in_the_order_of_attaching_with_their_cookies<L: Links>() {
+        let (links, log) = (L::new(), Log::default());
+        let first = links.attach(false, log.listener(0), &[(8, 1), (16, 11)]).unwrap();
+        let index = links.index_of(8);
+        let _second = links.attach(true, log.listener(0), &[(8, 2)]).unwrap();
+        let _third = links.attach(false, log.listener(0), &[(8, 3)]).unwrap();
+        for index in [None, Some(index.unwrap())] {
+            assert_eq!(links.call(index, 8, || 7), 7);
+            let entries = [1, 2, 3].map(|cookie| (Entry, cookie, 0));
+            let rest = [(ModifyReturn, 1, 0), (ModifyReturn, 3, 0), (Exit, 1, 7), (Exit, 3, 7)];
+            assert_eq!(log.take(), [&entries[..], &rest].concat());
+        }
+        drop(first);
+        assert_eq!((links.call(None, 16, || 5), links.index_of(16)), (5, None));
+        links.call(index, 8, || 7);
+        assert_eq!(log.take(), [(Entry, 2, 0), (Entry, 3, 0), (ModifyReturn, 3, 0), (Exit, 3, 7)]);
+    }
+}
+
+both! {
+    fn a_modified_return_skips_the_function_but_no_exit<L: Links>() {
+        let (links, log) = (L::new(), Log::default());
+        let _links = [1, 2].map(|n| links.attach(false, log.listener(40 + n), &[(8, n)]).unwrap());
+        assert_eq!(links.call(None, 8, || unreachable!()), 41);
+        assert_eq!(log.take()[2..], [(ModifyReturn, 1, 0), (Exit, 1, 41), (Exit, 2, 41)]);
+    }
+}
+
+both! {
+    fn a_call_leaves_under_the_links_that_it_entered_under<L: Links>() {
+        let (links, log) = (L::new(), Log::default());
+        let mut link = links.attach(false, log.listener(0), &[(8, 1)]).ok();
+        links.call(None, 8, || {
+            link = None;
+            assert_eq!((links.reap(), log.listeners()), (1, 1));
+            link = links.attach(false, log.listener(0), &[(8, 2)]).ok();
+            7
+        });
+        assert_eq!(log.take(), [(Entry, 1, 0), (ModifyReturn, 1, 0), (Exit, 1, 7)]);
+        assert_eq!((links.reap(), log.listeners()), (0, 1));
+        drop(link);
+        assert_eq!(log.listeners(), 0);
+    }
+}
+
+both! {
+    fn a_handler_that_calls_a_traced_function_does_not_recurse<L: Links>() {
+        let links = L::new();
+        let address = (&raw const links).expose_provenance();
+        let reenter = move |_, _, _, _| {
+            // SAFETY: the handler runs on this thread, while `links` lives.
+            unsafe { &*std::ptr::with_exposed_provenance::<L>(address) }.call(None, 8, || 0)
+        };
+        let _link = links.attach(false, Box::new(reenter), &[(8, 0)]).unwrap();
+        // The function's own recursion is traced: two calls, of three handlers each.
+        assert_eq!(links.call(None, 8, || links.call(None, 8, || 7)), 7);
+        assert_eq!(links.missed(), 6);
+    }
+}
+
+both! {
+    fn a_refused_attach_changes_nothing<L: Links>() {
+        let (links, log) = (L::new(), Log::default());
+        let attach = |targets: &[_]| links.attach(true, log.listener(0), targets);
+        let mut full: Vec<_> = (0..MAX_LINKS).map(|_| attach(&[(8, 0)]).unwrap()).collect();
+        let _one = attach(&[(16, 5)]).unwrap();
+        let unchanged = || {
+            [16, 24].into_iter().for_each(|address| _ = links.call(None, address, || 0));
+            assert_eq!((log.take(), log.listeners()), (vec![(Entry, 5, 0)], MAX_LINKS + 1));
+        };
+        let faults = [(8, libc::EMLINK), (0, libc::EINVAL), (16, libc::ENOTUNIQ), (24, libc::ENOTUNIQ)];
+        for (last, errno) in faults {
+            assert_eq!(attach(&[(16, 0), (24, 0), (last, 0)]).err(), Some(errno));
+            unchanged();
+        }
+        let many = [&[(16, 0), (24, 0)], &functions(0..20)[..]].concat();
+        let (refusals, link) = refusing_each(|| links.attach(false, log.listener(0), &many), unchanged);
+        assert!(refusals > 22);
+        let link = std::cell::Cell::new(Some(link));
+        refusing_each(|| { link.set(None); Ok(()) }, || ());
+        unchanged();
+        full.remove(3);
+        assert!(attach(&[(8, 0)]).is_ok(), "a detached link leaves its place free");
+    }
+}

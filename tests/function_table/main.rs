@@ -1,0 +1,88 @@
+//! The function table on the real machine. Weak memory and all interleavings are the models' job.
+
+#![cfg(all(feature = "std", target_os = "linux", target_pointer_width = "64"))]
+
+#[path = "../common/mod.rs"]
+mod common;
+
+/// Declares a module `$name` with the test for each implementation. `Rust` and `C` are in scope.
+macro_rules! both {
+    ($(#[$attribute:meta])* fn $name:ident<$I:ident: $Trait:ident>() $body:block) => {
+        $(#[$attribute])*
+        fn $name<$I: $Trait>() $body
+
+        mod $name {
+            #[test]
+            fn rust() {
+                crate::common::without_hanging(super::$name::<super::Rust>);
+            }
+
+            #[test]
+            fn c() {
+                kslots_c::script::set_cpu(Some(0));
+                crate::common::without_hanging(super::$name::<super::C>);
+                assert_eq!(kslots_c::script::live_allocations(), 0);
+            }
+        }
+    };
+}
+
+mod concurrent;
+mod links;
+mod map;
+mod rust_only;
+mod subjects;
+
+enum NativeC {}
+
+impl subjects::Build for NativeC {
+    fn api() -> &'static kslots_c::function_table::Api {
+        &kslots_c::function_table::NATIVE
+    }
+}
+
+/// Functions 64 bytes apart in a kernel's text, each with its address as its value.
+fn functions(numbers: std::ops::Range<usize>) -> Vec<(usize, u64)> {
+    let addresses = numbers.map(|number| 0xffff_ffff_8100_0000 + 64 * number);
+    addresses.map(|address| (address, address as u64)).collect()
+}
+
+fn addresses(functions: &[(usize, u64)]) -> Vec<usize> {
+    functions.iter().map(|&(address, _)| address).collect()
+}
+
+/// Runs `attempt`, refusing the first allocation of either language, then the second, and so on
+/// until it succeeds. Returns how often it failed, and its result.
+fn refusing_each<T>(attempt: impl Fn() -> subjects::Outcome<T>, unchanged: impl Fn()) -> (u32, T) {
+    for granted in 0.. {
+        GRANTS.set(Some(granted));
+        kslots_c::script::fail_allocation_after(Some(granted));
+        let outcome = attempt();
+        GRANTS.set(None);
+        kslots_c::script::fail_allocation_after(None);
+        match outcome {
+            Ok(result) => return (granted, result),
+            Err(errno) => assert_eq!(errno, libc::ENOMEM),
+        }
+        unchanged();
+    }
+    unreachable!()
+}
+
+thread_local! {
+    static GRANTS: std::cell::Cell<Option<u32>> = const { std::cell::Cell::new(None) };
+}
+
+/// The native platform, with an allocator that [`refusing_each`] controls.
+enum Stingy {}
+
+// SAFETY: it only refuses some of the default's allocations.
+unsafe impl kslots::platform::Platform for Stingy {
+    unsafe fn allocate(layout: std::alloc::Layout) -> Option<std::ptr::NonNull<u8>> {
+        if let Some(left) = GRANTS.get() {
+            GRANTS.set(Some(left.checked_sub(1)?));
+        }
+        // SAFETY: the caller's promise.
+        unsafe { kslots::platform::Native::allocate(layout) }
+    }
+}

@@ -1,0 +1,157 @@
+//! The table, one call at a time, in both languages.
+
+use std::collections::BTreeMap;
+
+use libc::{EEXIST, EINVAL, ENOENT, ENOTUNIQ};
+use proptest::prelude::*;
+
+use crate::common::seeded;
+use crate::subjects::{CMap, Map, Outcome, RustMap};
+use crate::{NativeC, Stingy, addresses, functions, refusing_each};
+
+type Rust = RustMap<Stingy, true>;
+type C = CMap<NativeC>;
+
+#[track_caller]
+fn assert_holds(map: &impl Map, expected: &[(usize, u64)]) {
+    let mut all = map.entries();
+    all.sort_unstable();
+    assert!(all == expected && map.count() == expected.len());
+    for &(address, value) in expected {
+        assert_eq!(map.get(None, address), Some(value));
+        assert_eq!(
+            map.get(Some(map.index_of(address).unwrap()), address),
+            Some(value)
+        );
+    }
+}
+
+both! {
+    fn an_index_survives_growth_replacement_and_shrinking<M: Map>() {
+        let (map, all) = (M::new(1), functions(0..47_000));
+        all.chunks(999).for_each(|batch| map.insert(batch).unwrap());
+        assert_holds(&map, &all);
+        let (gone, kept) = all.split_at(46_990);
+        let indices = || addresses(kept).into_iter().map(|at| map.index_of(at)).collect::<Vec<_>>();
+        let before = indices();
+        let kept: Vec<_> = kept.iter().map(|&(address, _)| (address, 7)).collect();
+        map.replace(&kept).unwrap();
+        gone.chunks(999).for_each(|batch| map.remove(&addresses(batch)).unwrap());
+        assert_holds(&map, &kept);
+        assert_eq!(indices(), before);
+        assert!(gone.iter().all(|&(address, _)| map.get(None, address).is_none()));
+    }
+}
+
+both! {
+    fn a_stale_or_wild_index_finds_nothing<M: Map>() {
+        let map = M::new(1);
+        map.insert(&[(8, 1)]).unwrap();
+        let stale = map.index_of(8).unwrap();
+        map.remove(&[8]).unwrap();
+        map.insert(&functions(0..100)).unwrap();
+        assert!(functions(0..100).iter().any(|&(at, _)| map.index_of(at) == Some(stale)));
+        assert_eq!([stale, 149, 150, u32::MAX].map(|index| map.get(Some(index), 8)), [None; 4]);
+        assert_eq!(map.get(None, 0), None);
+    }
+}
+
+both! {
+    fn a_refused_allocation_changes_nothing<M: Map>() {
+        let (map, old) = (M::new(1), functions(0..10));
+        map.insert(&old).unwrap();
+        let (refusals, ()) = refusing_each(|| map.insert(&functions(10..40)), || assert_holds(&map, &old));
+        assert!(refusals > 30, "the new generation was refused too");
+        let remove = || map.remove(&addresses(&functions(1..40)));
+        assert_eq!(refusing_each(remove, || ()).0, 0, "removing needs no memory");
+        assert_holds(&map, &old[..1]);
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Write {
+    Insert(Vec<(usize, u64)>),
+    Replace(Vec<(usize, u64)>),
+    Remove(Vec<usize>),
+}
+
+impl Write {
+    fn apply(&self, map: &impl Map) -> Outcome {
+        match self {
+            Self::Insert(entries) => map.insert(entries),
+            Self::Replace(entries) => map.replace(entries),
+            Self::Remove(addresses) => map.remove(addresses),
+        }
+    }
+
+    fn specified(&self, model: &mut BTreeMap<usize, u64>) -> Outcome {
+        let named = match self {
+            Self::Insert(entries) | Self::Replace(entries) => addresses(entries),
+            Self::Remove(addresses) => addresses.clone(),
+        };
+        for (place, address) in named.iter().enumerate() {
+            match (self, model.contains_key(address)) {
+                _ if *address == 0 => return Err(EINVAL),
+                _ if named[..place].contains(address) => return Err(ENOTUNIQ),
+                (Self::Insert(_), true) => return Err(EEXIST),
+                (Self::Replace(_) | Self::Remove(_), false) => return Err(ENOENT),
+                _ => {}
+            }
+        }
+        match self {
+            Self::Insert(entries) | Self::Replace(entries) => model.extend(entries.iter().copied()),
+            Self::Remove(_) => model.retain(|address, _| !named.contains(address)),
+        }
+        Ok(())
+    }
+}
+
+fn write() -> impl Strategy<Value = Write> {
+    let entries = || prop::collection::vec((0..48usize, any::<u64>()), 0..4);
+    prop_oneof![
+        2 => entries().prop_map(Write::Insert),
+        1 => entries().prop_map(Write::Replace),
+        2 => prop::collection::vec(0..48usize, 0..3).prop_map(Write::Remove),
+    ]
+}
+
+proptest! {
+    #![proptest_config(seeded(24))]
+
+    #[test]
+    fn both_languages_follow_the_specification_with_the_same_indices(
+        seed: u64,
+        writes in prop::collection::vec(write(), 0..400),
+    ) {
+        let (rust, c, mut model) = (Rust::new(seed), C::new(seed), BTreeMap::new());
+        for write in &writes {
+            let outcome = write.specified(&mut model);
+            assert_eq!((write.apply(&rust), write.apply(&c)), (outcome, outcome));
+            let expected = Vec::from_iter(model.clone());
+            assert_holds(&rust, &expected);
+            assert_holds(&c, &expected);
+            assert_eq!(rust.entries(), c.entries());
+        }
+    }
+}
+
+/// Addresses that all fall in the first of up to 64 groups under this seed, with one tag.
+pub fn colliding(seed: u64) -> impl Iterator<Item = usize> {
+    (1..).filter(move |&address| {
+        let product = u128::from(address as u64 ^ seed) * 0x9e37_79b9_7f4a_7c15;
+        let hash = product as u64 ^ (product >> 64) as u64;
+        hash >> 58 == 0 && hash & 0x7f == 0
+    })
+}
+
+/// The seed after a table's first rebuild, if it began with 0.
+pub const SECOND_SEED: u64 = 0x9e37_79b9_7f4a_7c15_u64.rotate_left(32);
+
+both! {
+    fn addresses_chosen_to_collide_are_all_found<M: Map>() {
+        let map = M::new(0);
+        let hostile: Vec<_> = colliding(SECOND_SEED).take(200).map(|address| (address, 1)).collect();
+        map.insert(&hostile).unwrap();
+        assert_holds(&map, &hostile);
+    }
+}

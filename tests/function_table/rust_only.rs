@@ -1,0 +1,167 @@
+//! Ownership, layout and cost, which the C leaves to its caller or shares by the drift check.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use kslots::function_table::{Builder, Dispatcher, FunctionTable, Handlers, WriteError};
+use kslots::{Error, MAX_CPUS, MAX_OBJECTS};
+
+use crate::common::allocator::measure;
+use crate::common::drops::{Drops, expect_planned_panic, planned_panic};
+use crate::common::scripted::{Scripted, trace};
+use crate::map::{SECOND_SEED, colliding};
+use crate::{addresses, functions};
+
+/// rtrb#185.
+#[test]
+fn a_destructor_that_panics_drops_nothing_twice_and_leaves_the_table_usable() {
+    let drops = Drops::panicking_at(1);
+    let table = FunctionTable::new().unwrap();
+    table
+        .insert_batch((1..=4).map(|address| (address, drops.make())))
+        .unwrap();
+    table.remove_batch(&[1, 2, 3]).unwrap();
+    assert_eq!(drops.counts(), [0; 4]);
+    expect_planned_panic(|| table.synchronize());
+    assert_eq!(drops.counts(), [1, 1, 1, 0]);
+    assert_eq!(table.insert(4, drops.make()), Err(WriteError::Present(4)));
+    drop(table);
+    assert_eq!(drops.counts(), [1; 5]);
+}
+
+#[test]
+fn a_panic_in_a_traced_call_leaves_no_pin_and_no_flag() {
+    let (dispatcher, state) = (Dispatcher::<bool>::new().unwrap(), Arc::new(()));
+    let handlers = Handlers::new(Arc::clone(&state)).on_exit(|_, _, _| ());
+    let link = dispatcher.attach(
+        handlers.on_entry(|_, hit| {
+            if *hit.args {
+                planned_panic()
+            }
+        }),
+        &[(8, 0)],
+    );
+    let caller = dispatcher.caller().unwrap();
+    for in_handler in [true, false] {
+        let call = || caller.call(8, &in_handler, || planned_panic());
+        assert!(catch_unwind(AssertUnwindSafe(call)).is_err());
+    }
+    drop(link);
+    assert_eq!((caller.missed(), Arc::strong_count(&state)), (0, 1));
+}
+
+/// ringbuf#39 and obstack#4.
+#[test]
+fn values_may_be_empty_or_highly_aligned() {
+    #[repr(align(256))]
+    struct Aligned;
+    let table = FunctionTable::new().unwrap();
+    table
+        .insert_batch((1..20).map(|address| (address, Aligned)))
+        .unwrap();
+    let guard = table.pin();
+    let aligned = guard
+        .iter()
+        .filter(|&(_, value)| std::ptr::from_ref(value).addr() % 256 == 0);
+    assert_eq!(aligned.count(), 19);
+}
+
+#[test]
+fn sizes_past_the_limits_are_refused_at_once() {
+    for cpus in [0, MAX_CPUS + 1] {
+        assert!(matches!(
+            Builder::new().cpus(cpus).build::<u8>(),
+            Err(Error::OutOfRange { .. })
+        ));
+    }
+    let table = FunctionTable::new().unwrap();
+    let (outcome, usage) = measure(|| table.insert_batch((1..MAX_OBJECTS + 2).map(|at| (at, ()))));
+    assert_eq!(
+        (outcome, usage.requests),
+        (Err(WriteError::TooManyFunctions), 0)
+    );
+}
+
+#[test]
+fn memory_follows_the_count_up_and_down() {
+    const NODE: isize = 32;
+    const SLACK: isize = 70 << 10;
+    let (table, all) = (FunctionTable::new().unwrap(), functions(0..20_000));
+    let mut kept = 0;
+    for (count, &(address, value)) in (1..).zip(&all) {
+        kept += measure(|| table.insert(address, value).unwrap()).1.kept;
+        assert!(
+            kept <= count * (54 + NODE) + SLACK,
+            "{kept} bytes for {count}"
+        );
+    }
+    for _ in 0..5 {
+        kept += measure(|| table.replace_batch(all.iter().copied()).unwrap())
+            .1
+            .kept;
+    }
+    for &address in addresses(&all).iter().rev() {
+        kept += measure(|| table.remove(address).unwrap()).1.kept;
+    }
+    assert!(kept <= SLACK, "{kept} bytes for none");
+}
+
+#[test]
+fn a_lookup_compares_at_most_64_addresses_whatever_they_are() {
+    let table = Builder::new()
+        .platform::<Scripted>()
+        .seed(0)
+        .build()
+        .unwrap();
+    let hostile: Vec<_> = colliding(SECOND_SEED).take(100).collect();
+    // This moves to the second seed, with room for them all.
+    table.insert_batch(functions(0..200)).unwrap();
+    let mut most = 0;
+    for &address in &hostile {
+        table.insert(address, 0).unwrap();
+        let guard = table.pin();
+        most = most.max(trace(|| assert!(guard.get(address).is_some())).len());
+    }
+    // Beside the addresses: the generation twice, 8 words of tags, and the node twice.
+    assert!((32..=64 + 12).contains(&most), "{most} accesses");
+}
+
+/// jemalloc#2054 too: a CPU number past the count.
+#[test]
+fn readers_on_different_cpus_write_no_common_line() {
+    let table = Builder::new()
+        .platform::<Scripted>()
+        .cpus(3)
+        .build()
+        .unwrap();
+    table.insert(8, 1).unwrap();
+    let readers = [(); 2].map(|()| table.reader().unwrap());
+    let mut traces = Vec::from(
+        [0, 1, usize::MAX - 1].map(|cpu| trace(|| assert!(table.pin_on(cpu).get(8).is_some()))),
+    );
+    traces.extend(
+        readers
+            .iter()
+            .map(|reader| trace(|| assert!(reader.pin().get(8).is_some()))),
+    );
+    for (place, ours) in traces.iter().enumerate() {
+        let others = || {
+            traces
+                .iter()
+                .enumerate()
+                .filter(|(other, _)| *other != place)
+                .flat_map(|(_, trace)| trace)
+        };
+        assert_eq!(ours.iter().filter(|access| access.writes).count(), 2);
+        for write in ours.iter().filter(|access| access.writes) {
+            assert!(others().all(|access| access.address / 64 != write.address / 64));
+        }
+    }
+}
+
+#[test]
+fn a_dropped_readers_record_serves_the_next() {
+    let table = FunctionTable::<()>::new().unwrap();
+    drop(table.reader());
+    assert_eq!(measure(|| table.reader().map(drop)).1.requests, 0);
+}

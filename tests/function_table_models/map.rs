@@ -1,0 +1,249 @@
+//! Lookups against a writer.
+
+use kslots_check::{Checked, Model, reached, wait_free};
+
+use crate::subjects::{CMap, Map, RustMap};
+use crate::{CheckedC, GRACE, model};
+
+type Rust = RustMap<Checked, true>;
+type Counted = RustMap<Checked, false>;
+type C = CMap<CheckedC>;
+
+/// The guard, the generation, 8 words of tags and a node.
+const MOST_STEPS: u32 = 16;
+
+/// A table of these addresses, each with itself as its value.
+pub fn table<M: Map>(addresses: &'static [usize]) -> Model<M> {
+    model(move || {
+        let map = M::new(0);
+        insert(&map, addresses);
+        map.synchronize();
+        map
+    })
+}
+
+fn insert(map: &impl Map, addresses: &[usize]) {
+    let entries: Vec<_> = addresses
+        .iter()
+        .map(|&address| (address, address as u64))
+        .collect();
+    map.insert(&entries).unwrap();
+}
+
+fn get(map: &impl Map, index: Option<u32>, address: usize) -> Option<u64> {
+    wait_free(MOST_STEPS, || map.get(index, address))
+}
+
+fn find_8(map: &impl Map) {
+    assert_eq!(get(map, None, 8), Some(8));
+}
+
+/// The address may be absent, or have its first value or its replacement, but never another's.
+pub fn look(map: &impl Map, index: Option<u32>, address: usize) {
+    reached(match get(map, index, address) {
+        None => "absent",
+        Some(value) if value == address as u64 => "found",
+        Some(value) if value == address as u64 + 1 => "replaced",
+        Some(value) => panic!("{address} has the value {value}"),
+    });
+}
+
+pub fn replace_8(map: &impl Map) {
+    map.replace(&[(8, 9)]).unwrap();
+    map.synchronize();
+}
+
+scenario! {
+    fn an_inserted_function_is_seen_whole_or_not_at_all<M: Map>() -> Model<M> {
+        table::<M>(&[8])
+            .thread(0, |map| insert(map, &[16]))
+            .thread(1, |map| look(map, None, 16))
+            .require("absent")
+            .require("found")
+    }
+}
+
+scenario! {
+    fn a_function_found_by_index_is_seen_whole<M: Map>() -> Model<M> {
+        table::<M>(&[8])
+            .thread(0, |map| insert(map, &[16]))
+            .thread(1, |map| look(map, Some(1), 16))
+            .require("absent")
+            .require("found")
+    }
+}
+
+scenario! {
+    fn a_replaced_value_is_never_missed_or_freed_early<M: Map>() -> Model<M> {
+        table::<M>(&[8])
+            .thread(0, replace_8)
+            .thread(1, |map| (0..2).for_each(|_| assert!(matches!(get(map, None, 8), Some(8 | 9)))))
+            .without_drift(GRACE)
+    }
+}
+
+scenario! {
+    fn an_unregistered_reader_keeps_a_value_alive<M: Map = Counted, C>() -> Model<M> {
+        table::<M>(&[8])
+            .thread(0, replace_8)
+            .thread(1, |map| look(map, None, 8))
+            .migration(0)
+            .require("found")
+            .require("replaced")
+            .without_drift(GRACE)
+    }
+}
+
+scenario! {
+    fn a_key_is_never_missed_while_the_table_grows<M: Map>() -> Model<M> {
+        table::<M>(&[8, 16])
+            .thread(0, |map| {
+                insert(map, &[24]);
+                map.synchronize();
+            })
+            .thread(1, find_8)
+            .require_path("function table: rebuild")
+            .without_drift(GRACE)
+    }
+}
+
+scenario! {
+    fn a_key_is_never_missed_while_the_table_shrinks<M: Map>() -> Model<M> {
+        table::<M>(&[8, 16, 24, 32])
+            .thread(0, |map| {
+                map.remove(&[16, 24, 32]).unwrap();
+                map.synchronize();
+            })
+            .thread(1, find_8)
+            .require_path("function table: shrink")
+            .without_drift(GRACE)
+    }
+}
+
+scenario! {
+    /// argobots#178, as it would be here: the index and the memory go to another function.
+    fn a_stalled_reader_never_gets_the_next_owner_of_an_index<M: Map>() -> Model<M> {
+        table::<M>(&[8, 16])
+            .thread(0, |map| {
+                map.remove(&[8]).unwrap();
+                insert(map, &[24]);
+            })
+            .thread(1, |map| look(map, Some(0), 8))
+            .finally(|map| assert_eq!(map.index_of(24), Some(0)))
+            .require("absent")
+            .require("found")
+    }
+}
+
+scenario! {
+    fn a_removal_hides_no_key_that_probed_past_it<M: Map>() -> Model<M> {
+        table::<M>(&[NEIGHBOUR, 8])
+            .thread(0, |map| map.remove(&[NEIGHBOUR]).unwrap())
+            .thread(1, find_8)
+    }
+}
+
+/// Under the seed 0, in a table of four groups, it starts in the same one as 8.
+const NEIGHBOUR: usize = 16;
+
+scenario! {
+    fn no_part_of_a_failed_batch_is_ever_seen<M: Map>() -> Model<M> {
+        table::<M>(&[8])
+            .thread(0, |map| {
+                assert_eq!(map.insert(&[(16, 1), (24, 1), (16, 1)]), Err(libc::ENOTUNIQ));
+                assert_eq!(map.remove(&[8, 16]), Err(libc::ENOENT));
+            })
+            .thread(1, |map| {
+                assert_eq!(get(map, None, 16), None);
+                find_8(map);
+            })
+    }
+}
+
+scenario! {
+    fn a_refused_allocation_changes_nothing_under_a_reader<M: Map>() -> Model<M> {
+        table::<M>(&[8, 16])
+            .thread(0, |map| {
+                let inserted = map.insert(&[(24, 24)]).is_ok();
+                reached(if inserted { "inserted" } else { "refused" });
+                assert_eq!(map.count(), 2 + usize::from(inserted));
+            })
+            .allocation_failure()
+            .thread(1, find_8)
+            .require("inserted")
+            .require("refused")
+            .without_drift("the C's caller allocates the entries")
+    }
+}
+
+scenario! {
+    fn iteration_gives_a_steady_key_exactly_once<M: Map>() -> Model<M> {
+        table::<M>(&[16, 8])
+            .thread(0, |map| {
+                map.remove(&[16]).unwrap();
+                insert(map, &[24]);
+            })
+            .thread(1, |map| assert_eq!(map.entries().iter().filter(|entry| entry.0 == 8).count(), 1))
+            .require_path("function table: rebuild")
+    }
+}
+
+scenario! {
+    /// heapless#583 and the BPF freelist, 2026: a frozen peer, here the writer, stalls nobody.
+    fn an_nmi_at_any_step_of_a_rebuild_finds_its_key<M: Map>() -> Model<M> {
+        table::<M>(&[8, 16])
+            .thread(0, |map| {
+                insert(map, &[24]);
+                map.synchronize();
+            })
+            .nmi(find_8)
+            .require_path("function table: rebuild")
+    }
+}
+
+scenario! {
+    fn a_lookup_is_right_at_each_step_of_growing_replacing_and_shrinking<M: Map>() -> Model<M> {
+        table::<M>(&[8, 16])
+            .thread(0, |map| {
+                insert(map, &[24, 32]);
+                map.replace(&[(8, 9)]).unwrap();
+                map.remove(&[16, 24, 32]).unwrap();
+            })
+            .thread(1, |map| assert!(matches!(get(map, None, 8), Some(8 | 9))))
+            .require_path("function table: shrink")
+    }
+}
+
+scenario! {
+    fn a_key_is_never_missed_while_the_table_is_reseeded<M: Map>() -> Model<M> {
+        table::<M>(&[8])
+            .thread(0, |map| insert(map, &CROWD))
+            .thread(1, find_8)
+            .require_path("function table: reseed")
+    }
+}
+
+/// Under the second seed, nine addresses with the same eight places.
+const CROWD: [usize; 9] = [184, 456, 1536, 1680, 1824, 1968, 2632, 3096, 3240];
+
+scenario! {
+    /// arc-swap#200: the writer must not miss a reader's announcement, nested or not.
+    fn a_guard_nested_in_a_guard_keeps_its_value_alive<M: Map>() -> Model<M> {
+        table::<M>(&[8])
+            .thread(0, replace_8)
+            .thread(1, |map| look(map, None, 8))
+            .nmi(|map| look(map, None, 8))
+            .without_drift(GRACE)
+    }
+}
+
+scenario! {
+    #[ignore = "deep tier"]
+    fn two_writers_and_a_reader_agree<M: Map>() -> Model<M> {
+        table::<M>(&[8, 16])
+            .thread(0, |map| insert(map, &[24]))
+            .thread(1, |map| map.replace(&[(8, 9)]).unwrap())
+            .thread(2, |map| assert!(matches!(get(map, None, 8), Some(8 | 9))))
+            .finally(|map| assert_eq!(map.entries(), [(8, 9), (16, 16), (24, 24)]))
+    }
+}
