@@ -11,6 +11,7 @@
 #include <linux/log2.h>
 #include <linux/minmax.h>
 #include <linux/overflow.h>
+#include <linux/sched.h>
 #include <linux/slab.h>
 #include <linux/smp.h>
 #include <linux/stddef.h>
@@ -58,7 +59,8 @@ struct ks_freelist {
 	u32 capacity;
 	u64 added;
 
-	/* For teardown. */
+	/* For building and teardown. */
+	bool may_sleep;
 	u32 collected;
 	ks_freelist_release_fn release;
 	ks_freelist_done_fn done;

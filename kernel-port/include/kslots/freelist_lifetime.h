@@ -10,10 +10,22 @@
 /* The longest that teardown waits between two looks for the last objects. */
 #define __KS_FREELIST_MAX_POLL_MS	128
 
+static inline bool __ks_freelist_gfp_sleeps(gfp_t gfp)
+{
+	return (gfp & GFP_KERNEL) == GFP_KERNEL;
+}
+
+/* Lets others run now and then, in a loop that may have millions of objects to visit. */
+static inline void __ks_freelist_breathe(const struct ks_freelist *fl, u32 visited)
+{
+	if (fl->may_sleep && visited % 1024 == 1023)
+		cond_resched();
+}
+
 /* Zeroed memory, which may be vmalloc'ed only if @gfp allows that. */
 static inline void *__ks_freelist_alloc(size_t size, gfp_t gfp, int numa_node)
 {
-	if ((gfp & GFP_KERNEL) == GFP_KERNEL)
+	if (__ks_freelist_gfp_sleeps(gfp))
 		return kvzalloc_node(size, gfp, numa_node);
 	return kzalloc_node(size, gfp | __GFP_NOWARN, numa_node);
 }
@@ -24,8 +36,10 @@ __ks_freelist_free(struct ks_freelist *fl, ks_freelist_release_fn release, void 
 {
 	u32 index, cpu;
 
-	for (index = 0; release && index < fl->added; index++)
+	for (index = 0; release && index < fl->added; index++) {
 		release(__ks_stride_node(fl->strides[index % fl->cpus], index / fl->cpus), context);
+		__ks_freelist_breathe(fl, index);
+	}
 	for (cpu = 0; cpu < fl->cpus; cpu++)
 		kvfree(fl->strides[cpu]->allocation);
 	kvfree(fl->strides);
@@ -170,6 +184,7 @@ ks_freelist_init_inline(struct ks_freelist *fl, u32 capacity,
 	err = __ks_freelist_lay_out(fl, capacity, pitch, align, gfp);
 	if (err)
 		return err;
+	fl->may_sleep = __ks_freelist_gfp_sleeps(gfp);
 	for (cpu = 0; cpu < fl->cpus; cpu++) {
 		fl->strides[cpu]->nodes += objects->node_offset;
 		fl->strides[cpu]->pitch = pitch;
@@ -184,7 +199,9 @@ ks_freelist_init_inline(struct ks_freelist *fl, u32 capacity,
 		}
 		__ks_freelist_admit(stride, index / fl->cpus, node);
 		fl->added++;
+		__ks_freelist_breathe(fl, index);
 	}
+	fl->may_sleep = false;
 	return 0;
 }
 
@@ -213,7 +230,7 @@ ks_freelist_try_destroy(struct ks_freelist *fl, ks_freelist_release_fn release, 
 		while ((node = __ks_stride_take(fl->strides[cpu], &seen))) {
 			/* No ticket: a double put must not count the object twice. */
 			WRITE_ONCE(node->word, 0);
-			fl->collected++;
+			__ks_freelist_breathe(fl, fl->collected++);
 		}
 	}
 	if (fl->collected < fl->added)
@@ -230,13 +247,14 @@ ks_freelist_try_destroy(struct ks_freelist *fl, ks_freelist_release_fn release, 
  *
  * It polls, because a put signals nothing: that keeps a put to one store.
  *
- * Context: Process context. Sleeps only while some object is out.
+ * Context: Process context. May sleep.
  */
 static inline void
 ks_freelist_destroy(struct ks_freelist *fl, ks_freelist_release_fn release, void *context)
 {
 	unsigned int ms = 1;
 
+	fl->may_sleep = true;
 	while (!ks_freelist_try_destroy(fl, release, context)) {
 		msleep(ms);
 		ms = min_t(unsigned int, 2 * ms, __KS_FREELIST_MAX_POLL_MS);
@@ -279,6 +297,7 @@ ks_freelist_destroy_async(struct ks_freelist *fl, struct workqueue_struct *queue
 	fl->done = done;
 	fl->context = context;
 	fl->queue = queue;
+	fl->may_sleep = true;
 	INIT_DELAYED_WORK(&fl->work, __ks_freelist_destroy_work);
 	queue_delayed_work(queue, &fl->work, 0);
 }
