@@ -119,9 +119,10 @@ static inline int __ks_recorder_run_merge(struct __ks_recorder_merge *merge)
 
 	front = merge->heap;
 	while (merge->len && !stop) {
-		stop = __ks_recorder_offer(merge, front->cpu, __ks_recorder_copy(merge, front->cpu));
+		cpu = front->cpu;
+		stop = __ks_recorder_offer(merge, cpu, __ks_recorder_copy(merge, cpu));
 		if (!stop && !__ks_recorder_fetch(merge, front)) {
-			stop = __ks_recorder_offer(merge, front->cpu, NULL);
+			stop = __ks_recorder_offer(merge, cpu, NULL);
 			*front = merge->heap[--merge->len];
 		}
 		__ks_recorder_sink(merge, 0);

@@ -56,7 +56,8 @@ static struct bench *create(const struct workload *workload, bool ours)
 		return NULL;
 	bench->drained = workload->drained;
 	if (ours) {
-		if (!ks_recorder_init(&bench->rec, CAPACITY, sizeof(struct timed), mode, GFP_KERNEL))
+		if (!ks_recorder_init(&bench->rec, CAPACITY, sizeof(struct timed), mode,
+				      GFP_KERNEL))
 			return bench;
 	} else {
 		/* Its records are smaller than this, header and all. */

@@ -6,6 +6,7 @@
 /* The header leaves it to its caller to keep readers apart. */
 struct locked {
 	struct ks_recorder rec;
+	/* One for each CPU's buffer. */
 	struct mutex readers[];
 };
 
