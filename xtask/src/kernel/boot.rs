@@ -61,8 +61,21 @@ impl<'a> Guest<'a> {
     /// `dir`, which it empties first. A failed script, an oops, a warning or a
     /// hang is an error that names the log.
     pub fn run(&self, initramfs: &Initramfs, dir: &Path) -> Result<Run> {
-        fresh_dir(dir)?;
         let kvm = self.kvm_works()?;
+        let (mut run, mut ended) = self.boot(initramfs, dir, kvm)?;
+        if !kvm && verdict::hit_stale_breakpoint_while_booting(&run.log) {
+            progress("the emulator ran stale code before our script began, so booting once more");
+            (run, ended) = self.boot(initramfs, dir, kvm)?;
+        }
+        // Unpacked before the verdict, because a failed run's files help too.
+        let unpacked = unpack(&dir.join("out.tar.gz"), &run.files);
+        run.judge(|log| verdict::guest(log, (!ended).then_some(self.timeout)).and(unpacked))?;
+        Ok(run)
+    }
+
+    /// Also returns whether the guest ended by itself.
+    fn boot(&self, initramfs: &Initramfs, dir: &Path, kvm: bool) -> Result<(Run, bool)> {
+        fresh_dir(dir)?;
         progress(format_args!(
             "booting {} on {} CPUs, {}",
             self.kernel.label(),
@@ -99,10 +112,7 @@ impl<'a> Guest<'a> {
             log_path,
             files: dir.join("out"),
         };
-        // Unpacked before the verdict, because a failed run's files help too.
-        let unpacked = unpack(&dir.join("out.tar.gz"), &run.files);
-        run.judge(|log| verdict::guest(log, (!ended).then_some(self.timeout)).and(unpacked))?;
-        Ok(run)
+        Ok((run, ended))
     }
 
     fn qemu(&self, kvm: bool) -> Result<Command> {

@@ -68,6 +68,12 @@ pub fn guest(log: &str, killed_after: Option<Duration>) -> Result<()> {
     Ok(())
 }
 
+/// x86-64 Linux patches its own code through a passing breakpoint, which an emulated CPU has been
+/// seen to hit after it was gone. Before the script starts, nothing of ours can be the cause.
+pub fn hit_stale_breakpoint_while_booting(log: &str) -> bool {
+    log.contains("int3: 0000") && !log.contains(START)
+}
+
 fn is_complaint(line: &str) -> bool {
     // Lockdep's reports start the line. Notices about CPU flaws have the word later.
     text(line).starts_with("WARNING: ") || COMPLAINTS.iter().any(|start| line.contains(start))
@@ -199,6 +205,16 @@ reboot: Power down
     #[test]
     fn a_warning_that_missed_the_console_shows_in_the_taints() {
         assert!(failure(&GOOD.replace("12288", "12800")).contains("tainted"));
+    }
+
+    #[test]
+    fn only_a_breakpoint_before_the_script_is_blamed_on_the_emulator() {
+        let oops = "Oops: int3: 0000 [#1] SMP\n";
+        assert!(hit_stale_breakpoint_while_booting(oops));
+        assert!(!hit_stale_breakpoint_while_booting(&format!(
+            "{START}\n{oops}"
+        )));
+        assert!(!hit_stale_breakpoint_while_booting("Oops: 0002 [#1] SMP\n"));
     }
 
     #[test]
