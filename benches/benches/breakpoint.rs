@@ -1,3 +1,5 @@
-//! Admission of hardware breakpoints.
+//! The breakpoint ledger beside its baselines.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    kslots_bench::harness::main(kslots_bench::breakpoint::suite)
+}
