@@ -1,3 +1,5 @@
-//! Per-CPU buffers of fixed-size records.
+//! The recorder beside its peers.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    kslots_bench::harness::main(kslots_bench::recorder::suite)
+}
