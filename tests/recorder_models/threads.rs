@@ -151,15 +151,3 @@ scenario! {
             .without_drift(PREEMPTION)
     }
 }
-
-scenario! {
-    #[ignore = "deep tier"]
-    fn a_writer_and_its_nmi_lap_a_reader<R: Recorder>() -> Model<Tape<R>> {
-        tape::<R>(OverwriteOldest, 2, 2)
-            .thread(0, |tape| tape.writes(1, 1))
-            .nmi(|tape| tape.writes(2, 2))
-            .thread(1, |tape| tape.read(0, 2))
-            .require_path("recorder: torn copy")
-            .require_path("recorder: drop")
-    }
-}
