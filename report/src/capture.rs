@@ -43,6 +43,8 @@ pub struct Header {
     pub started: u64,
     pub release: String,
     pub missing: Vec<&'static str>,
+    /// An earlier reader took some of the records.
+    pub resumed: bool,
 }
 
 /// Tells a task from every other, one with the same pid included.
@@ -177,7 +179,7 @@ fn header(bytes: &[u8]) -> Result<Header> {
         (1..=MAX_CPUS).contains(&cpus),
         "damaged: it claims {cpus} CPUs, and a capture has 1 to {MAX_CPUS}"
     );
-    let missing = u64::from_le_bytes(field(bytes, 32));
+    let missing = u32::from_le_bytes(field(bytes, 32));
     Ok(Header {
         cpus: cpus as usize,
         started: u64::from_le_bytes(field(bytes, 24)),
@@ -186,6 +188,7 @@ fn header(bytes: &[u8]) -> Result<Header> {
             .filter(|bit| missing >> bit & 1 == 1)
             .map(|bit| PROBES[bit])
             .collect(),
+        resumed: field(bytes, 36) != [0; 4],
     })
 }
 

@@ -43,6 +43,8 @@ pub struct Pairing {
     longest: BTreeMap<(Reverse<u64>, TaskId, u64), Track>,
     keep: usize,
     records: u64,
+    /// The latest time in a record of a wait.
+    now: u64,
 }
 
 impl Pairing {
@@ -57,12 +59,16 @@ impl Pairing {
             longest: BTreeMap::new(),
             keep,
             records: 0,
+            now: 0,
         }
     }
 
     pub fn add(&mut self, record: &Record) {
         let &Record { metric, cpu, .. } = record;
         self.records += 1;
+        if metric == Metric::Wait {
+            self.now = self.now.max(record.time);
+        }
         match &record.event {
             Event::Start(edge) | Event::End(edge) => {
                 let track = match metric {
@@ -84,6 +90,24 @@ impl Pairing {
             }
             Event::Finish { .. } => {}
         }
+    }
+
+    /// Describes the oldest wait that has no end yet, if it outlasts every finished one:
+    /// no percentile shows a task that starves. After a loss, its end may just be missing.
+    pub fn starving(&self) -> Option<String> {
+        let waits = &self.totals.overall[Metric::Wait as usize];
+        let (since, task, name) = (self.live.iter())
+            .filter_map(|(task, track)| Some((track.open.as_ref()?.time, task, &track.name)))
+            .min()?;
+        let waited = self.now - since;
+        (waits.lost == 0 && waited > waits.durations.percentile(100)?).then(|| {
+            format!(
+                "{} ({}) had waited {} when the capture ended, longer than the maximum below",
+                text::from_kernel(name),
+                task.pid,
+                text::duration(waited)
+            )
+        })
     }
 
     pub fn finish(mut self) -> (Totals, Vec<Task>) {

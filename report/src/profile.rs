@@ -49,7 +49,8 @@ pub struct Profile {
     pub label: String,
     /// The longest total wait comes first.
     pub tasks: Vec<Task>,
-    /// What the figures do not cover: missing probes, missed calls and truncation.
+    /// What the figures do not cover: missing probes, missed calls, a missing
+    /// beginning or end, and a wait that outlasted the capture.
     pub warnings: Vec<String>,
     pub(crate) description: String,
     pub(crate) overall: [Stats; 3],
@@ -68,6 +69,9 @@ impl Profile {
         let mut warnings: Vec<_> = (header.missing.iter())
             .map(|probe| format!("the probe point {probe} was missing"))
             .collect();
+        if header.resumed {
+            warnings.push("an earlier reader took part of this recording".into());
+        }
         let mut pairing = Pairing::new(header.cpus, options.tasks);
         let mut ended = header.started;
         loop {
@@ -90,6 +94,7 @@ impl Profile {
             }
             pairing.add(&record);
         }
+        warnings.extend(pairing.starving());
         let (totals, tasks) = pairing.finish();
         Ok(Self {
             label,

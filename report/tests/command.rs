@@ -246,6 +246,7 @@ fn task_names_stay_text() {
         (b" @a;=b", " @a;=b", Some("' @a\\x3b=b")),
         (b"\x1b[2J\n\xff\\", r"\x1b[2J\x0a\xff\\", None),
         ("é\u{ffff}".as_bytes(), r"é\xef\xbf\xbf", None),
+        ("a\u{200f}".as_bytes(), r"a\xe2\x80\x8f", None),
         (b"sixteen-bytes-16", "sixteen-bytes-16", None),
     ] {
         let mut capture = capture();
@@ -266,6 +267,30 @@ fn missing_probes_and_missed_calls_are_shown() {
     for warning in ["sched_wakeup_new was missing", "missed 9 calls"] {
         assert!(report.table.contains(warning) && report.svg.contains(warning));
     }
+}
+
+#[test]
+fn a_task_that_starves_to_the_end_is_named_unless_its_end_may_be_lost() {
+    for (since, lost, named) in [(1000, 0, true), (1000, 1, false), (8999, 0, false)] {
+        let mut capture = capture();
+        capture.name[..4].copy_from_slice(b"thin");
+        capture.add(since, START, 0, (7, 0), 0);
+        capture.add(8995, START, 1, (8, 0), 0);
+        capture.add(9000, END, 1, (8, 0), 0);
+        capture.lose(0, lost);
+        let table = report(capture).table;
+        assert_eq!(table.contains("warning"), named, "{table}");
+        assert_eq!(table.contains("thin (7) had waited 8.00 µs"), named);
+    }
+}
+
+#[test]
+fn a_capture_that_another_reader_began_says_so() {
+    let mut bytes = one_span();
+    assert!(!run(&[&bytes], &[]).unwrap().table.contains("warning"));
+    bytes[36] = 1;
+    let table = run(&[&bytes], &[]).unwrap().table;
+    assert!(table.contains("warning: an earlier reader"), "{table}");
 }
 
 fn one_span() -> Vec<u8> {

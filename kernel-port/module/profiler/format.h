@@ -39,7 +39,9 @@ struct ks_capture_header {
 	__le32 cpus;
 	__le64 started;
 	/* A bit for each enum ks_probe_point. */
-	__le64 missing;
+	__le32 missing;
+	/* 1 if an earlier reader took records, which this capture therefore lacks. */
+	__le32 resumed;
 	char release[64];
 };
 

@@ -15,6 +15,8 @@ struct ks_recording {
 	/* These two are set when the hooks are detached. */
 	u64 stopped;
 	u64 missed;
+	/* A reader has taken records, whether or not it passed them on. */
+	bool drained;
 };
 
 /* There is one set of hooks: the caller serializes these two, and alternates them. */

@@ -37,6 +37,7 @@ static void append(struct ks_stream *stream, unsigned int cpu, struct ks_capture
 	memcpy(stream->bytes + stream->length, &record, sizeof(record));
 	stream->length += sizeof(record);
 	stream->records++;
+	stream->recording->drained = true;
 }
 
 static int visit(unsigned int cpu, const void *data, u64 lost, void *context)
@@ -68,7 +69,8 @@ void ks_stream_begin(struct ks_stream *stream, struct ks_recording *recording)
 		.version = cpu_to_le32(KS_CAPTURE_VERSION),
 		.cpus = cpu_to_le32(nr_cpu_ids),
 		.started = cpu_to_le64(recording->started),
-		.missing = cpu_to_le64(recording->missing),
+		.missing = cpu_to_le32(recording->missing),
+		.resumed = cpu_to_le32(recording->drained),
 	};
 
 	memcpy(header.magic, KS_CAPTURE_MAGIC, sizeof(header.magic));
