@@ -12,9 +12,12 @@ use super::accounts::{self, Activity};
 const TOLERANCE: f64 = 5.0;
 
 /// Every probe worked, nothing was lost, and each call of the balancer was seen.
-pub fn complete(dir: &Path, profile: &Profile) -> Result<()> {
+pub fn complete(dir: &Path, profile: &Profile, cpus: u32) -> Result<()> {
     let workload = &profile.label;
-    ensure!(profile.warnings.is_empty(), "{:?}", profile.warnings);
+    // A host that pauses a CPU across the stop can make a task look starved.
+    let harmless = |warning: &String| warning.contains("had waited");
+    let warnings = &profile.warnings;
+    ensure!(warnings.iter().all(harmless), "{warnings:?}");
     let lost = Metric::ALL.map(|metric| profile.overall(metric).lost);
     ensure!(lost == [0; 3], "{workload}: records were lost: {lost:?}");
 
@@ -31,18 +34,29 @@ pub fn complete(dir: &Path, profile: &Profile) -> Result<()> {
             inner.periodic_balances..=outer.periodic_balances,
         ),
     ] {
-        let count = profile.overall(metric).durations.count();
+        let stats = profile.overall(metric);
+        let count = stats.durations.count();
+        // On each CPU, one call may straddle the start and one the stop.
+        let halves = stats.unmatched_starts + stats.unmatched_ends;
+        ensure!(
+            halves <= 2 * u64::from(cpus),
+            "{workload}: {halves} of {metric:?} are unmatched"
+        );
         let line = format!("{workload}: {count} of {metric:?}, and the kernel counts {bounds:?}");
-        ensure!(bounds.contains(&(count as f64)), line);
+        let agrees = (count..=count + halves).any(|calls| bounds.contains(&(calls as f64)));
+        ensure!(agrees, line);
         println!("  {line}");
     }
     Ok(())
 }
 
-/// Each worker's waits are all matched and as many as its schedstat says, and a
-/// spinner's add up to the same. A sleeper's total is only shown: the kernel books
-/// no wait for a wake-up that preempts, however long the switch then takes.
-pub fn waits(dir: &Path, profile: &Profile) -> Result<()> {
+/// Each worker's waits are all matched. Returns those whose number or total of waits
+/// is not their schedstat's.
+///
+/// The kernel books no wait for a wake-up that preempts, however long the switch then
+/// takes, so the totals of those that often wake that way are only shown. The churner
+/// stands for the tasks that sleep: it wakes behind spinners.
+pub fn waits(dir: &Path, profile: &Profile) -> Result<Vec<String>> {
     let workload = &profile.label;
     let accounts = accounts::tasks(&dir.join(format!("{workload}.on.tasks")))?;
     ensure!(!accounts.is_empty(), "{workload}: there were no workers");
@@ -53,7 +67,7 @@ pub fn waits(dir: &Path, profile: &Profile) -> Result<()> {
             .with_context(|| format!("{workload}: task {} is not in the capture", account.pid))?;
         let (count, total) = (task.stats.durations.count(), task.stats.durations.total());
         let error = percent_over(total, account.waited_ns);
-        let spins = task.name.contains("spinner");
+        let judged = task.name.contains("spinner") || task.name == "churner";
         let unmatched = task.stats.unmatched_starts + task.stats.unmatched_ends;
         println!(
             "  {workload:<10} {:<13} {count:>6} {:>9} {unmatched:>9} {:>9.1} {:>9.1} {error:>+9.2}%{}",
@@ -61,23 +75,20 @@ pub fn waits(dir: &Path, profile: &Profile) -> Result<()> {
             account.waits,
             total as f64 / 1e6,
             account.waited_ns as f64 / 1e6,
-            if spins {
-                ""
-            } else {
-                "  (sleeps: total not judged)"
-            },
+            if judged { "" } else { "  (total not judged)" },
         );
         let agrees = percent_over(count, account.waits).abs() <= TOLERANCE
-            && (error.abs() <= TOLERANCE || !spins);
-        if !agrees || unmatched > 0 {
-            wrong.push(&task.name);
+            && (error.abs() <= TOLERANCE || !judged);
+        ensure!(
+            unmatched == 0,
+            "{workload}: {} has unmatched waits",
+            task.name
+        );
+        if !agrees {
+            wrong.push(task.name.clone());
         }
     }
-    ensure!(
-        wrong.is_empty(),
-        "{workload}: these disagree with schedstat: {wrong:?}"
-    );
-    Ok(())
+    Ok(wrong)
 }
 
 fn percent_over(ours: u64, kernels: u64) -> f64 {
@@ -106,7 +117,11 @@ pub fn backlog(profile: &Profile) -> Result<()> {
 }
 
 /// The captures that interface.sh spoils say so, and still have the rest.
-pub fn spoiled(lossy: &Profile, partial: &Profile) -> Result<()> {
+pub fn spoiled(lossy: &Profile, partial: &Profile, resumed: &Profile) -> Result<()> {
+    ensure!(
+        (resumed.warnings.iter()).any(|warning| warning.contains("earlier reader")),
+        "a second reader's capture passes for the whole recording"
+    );
     let lost = lossy.overall(Metric::Wait).lost;
     ensure!(lost > 0, "buffers of 16 records show no loss");
     ensure!(

@@ -52,13 +52,31 @@ state_is empty
 echo start >$files/control
 cat $files/capture >/tmp/read &
 reader=$!
-until [ -s /tmp/read ]; do usleep 10000; done
+# Until it has more than the header.
+until [ -s /tmp/read ] && [ "$(wc -c </tmp/read)" -gt 104 ]; do usleep 10000; done
 refused "busy" "cat $files/capture"
 refused "unavailable" "rmmod kslots_profiler"
 kill $reader
 wait $reader 2>/dev/null || :
 state_is recording
-rmmod kslots_profiler
+echo stop >$files/control
+cat $files/capture >/out/resumed.capture
+
+# Starts, stops and reads race each other, and then rmmod. Any may be refused.
+repeat() {
+	for _ in $(seq "$1"); do
+		sh -c "$2" >/dev/null 2>&1 || usleep 20000
+	done
+}
+repeat 5 "echo start >$files/control" &
+starter=$!
+repeat 10 "echo stop >$files/control && usleep 50000" &
+stopper=$!
+repeat 30 "cat $files/capture" &
+reader=$!
+wait $starter
+until rmmod kslots_profiler 2>/dev/null; do echo stop >$files/control; done
+wait $stopper $reader
 
 for _ in 1 2 3; do
 	insmod /kslots_profiler.ko
@@ -72,6 +90,8 @@ kill $load
 insmod /kslots_profiler.ko
 echo start >$files/control
 for _ in $(seq 400); do (:); done
+# The last may have been preempted on its way out.
+usleep 100000
 echo stop >$files/control
 dd if=$files/capture of=/out/backlog.capture bs=333 2>/dev/null
 rmmod kslots_profiler

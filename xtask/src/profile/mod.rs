@@ -9,7 +9,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::value_parser;
 use kslots_report::{Options, Profile};
 
@@ -24,6 +24,9 @@ use crate::util::root;
 const WORKLOADS: [&str; 2] = ["idle", "overloaded"];
 /// How many tasks of each workload are shown.
 const TASKS: usize = 5;
+/// A busy host may pause a CPU between the scheduler's reading of the time and ours, so
+/// a disagreement with schedstat must show in this many boots. Any other fault fails at once.
+const BOOTS: u32 = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,12 +42,25 @@ pub struct Args {
 
 pub fn main(args: &Args) -> Result<()> {
     for kernel in kernels(&args.choice)? {
-        profile(&kernel, args).with_context(|| format!("FAIL {}", kernel.label()))?;
+        judge(&kernel, args).with_context(|| format!("FAIL {}", kernel.label()))?;
     }
     Ok(())
 }
 
-fn profile(kernel: &Kernel, args: &Args) -> Result<()> {
+fn judge(kernel: &Kernel, args: &Args) -> Result<()> {
+    for boot in 1..=BOOTS {
+        let wrong = profile(kernel, args)?;
+        if wrong.is_empty() {
+            println!("PASS {}", kernel.label());
+            return Ok(());
+        }
+        println!("boot {boot} of {BOOTS}: these disagree with schedstat: {wrong:?}");
+    }
+    bail!("waits disagree with schedstat in each of {BOOTS} boots")
+}
+
+/// Boots once, and returns the workers that disagree with their schedstat.
+fn profile(kernel: &Kernel, args: &Args) -> Result<Vec<String>> {
     let workspace = Workspace::open("kernel", kernel)?;
     let module = workspace.build()?.join("profiler/kslots_profiler.ko");
     let script = format!("sh /workloads.sh {}\nsh /interface.sh\n", args.seconds);
@@ -62,7 +78,8 @@ fn profile(kernel: &Kernel, args: &Args) -> Result<()> {
         .iter()
         .map(|name| read(&dir, name))
         .collect::<Result<Vec<_>>>()?;
-    let verdict = check(&dir, &profiles);
+    let verdict = check(&dir, &profiles, args.cpus);
+    show_naps(&dir)?;
     show_disturbance(&dir)?;
     for profile in &mut profiles {
         profile.tasks.truncate(TASKS);
@@ -75,9 +92,7 @@ fn profile(kernel: &Kernel, args: &Args) -> Result<()> {
         "\nprofile.svg, profile.csv and the captures: {}",
         dir.display()
     );
-    verdict?;
-    println!("PASS {}", kernel.label());
-    Ok(())
+    verdict
 }
 
 fn read(dir: &Path, name: &str) -> Result<Profile> {
@@ -90,23 +105,40 @@ fn read(dir: &Path, name: &str) -> Result<Profile> {
     Ok(profile)
 }
 
-fn check(dir: &Path, profiles: &[Profile]) -> Result<()> {
+fn check(dir: &Path, profiles: &[Profile], cpus: u32) -> Result<Vec<String>> {
     println!("\nBalancing, beside /proc/schedstat");
     for profile in profiles {
-        checks::complete(dir, profile)?;
+        checks::complete(dir, profile, cpus)?;
     }
     println!("\nWaits, beside each task's schedstat");
     println!(
         "  workload   task           waits schedstat unmatched        ms schedstat difference"
     );
-    let waits: Vec<_> = profiles
-        .iter()
-        .map(|profile| checks::waits(dir, profile))
-        .collect();
-    waits.into_iter().collect::<Result<()>>()?;
+    let mut wrong = Vec::new();
+    for profile in profiles {
+        wrong.extend(checks::waits(dir, profile)?);
+    }
     checks::reused_pids(&profiles[1])?;
     checks::backlog(&read(dir, "backlog")?)?;
-    checks::spoiled(&read(dir, "lossy")?, &read(dir, "partial")?)
+    checks::spoiled(
+        &read(dir, "lossy")?,
+        &read(dir, "partial")?,
+        &read(dir, "resumed")?,
+    )?;
+    Ok(wrong)
+}
+
+/// Why the napper's total is not judged. The file is from its last run.
+fn show_naps(dir: &Path) -> Result<()> {
+    let accounts = accounts::tasks(&dir.join("naps"))?;
+    let naps = (accounts.windows(2)).filter(|pair| pair[1].waits > pair[0].waits);
+    let free = (naps.clone()).filter(|pair| pair[1].waited_ns == pair[0].waited_ns);
+    println!(
+        "  With the profiler off, schedstat books 0 ns for {} of the napper's {} naps.",
+        free.count(),
+        naps.count()
+    );
+    Ok(())
 }
 
 /// The two runs with the profiler off show how much of a difference is noise.

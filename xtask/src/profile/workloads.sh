@@ -21,8 +21,13 @@ spin() {
 	while :; do :; done
 }
 
+# Notes the kernel's account of it after each nap, as accounts() does but with no pid.
 nap() {
-	while :; do usleep 20000; done
+	while :; do
+		usleep 20000
+		read -r account </proc/self/schedstat
+		echo "0 $account"
+	done >/out/naps
 }
 
 produce() {
