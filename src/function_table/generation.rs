@@ -6,6 +6,7 @@
 
 use core::alloc::Layout;
 use core::cell::Cell;
+use core::ops::ControlFlow::{self, Break, Continue};
 use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -169,34 +170,53 @@ impl<V, P: Platform> Generation<V, P> {
         }
     }
 
+    /// Breaks with the answer, unless the group is full and does not have the address.
+    #[inline(always)]
+    fn search(&self, probe: &Probe, address: usize) -> ControlFlow<Option<NonNull<Node<V>>>> {
+        // SAFETY: a probe's group is below `groups`.
+        let tags = unsafe { self.tags().get_unchecked(probe.group) };
+        // ORDER tag: the other half.
+        let tags = tags.load(Acquire);
+        // A borrow can flag a live slot with another tag, but never a dead or empty one.
+        let differences = tags ^ (LANES * u64::from(probe.tag));
+        let mut matches = differences.wrapping_sub(LANES) & !differences & (LANES << 7);
+        while matches != 0 {
+            let slot = probe.group * Self::WIDTH + matches.trailing_zeros() as usize / 8;
+            // SAFETY: lanes past the width stay empty, so this one is in the group.
+            let slot = unsafe { self.slots().get_unchecked(slot) };
+            P::reading(slot.address.as_ptr().cast(), size_of::<usize>());
+            if slot.address.get() == address {
+                // ORDER replace: the other half.
+                let node = slot.node.load(Acquire);
+                // SAFETY: a slot has its node before its tag, and keeps one.
+                return Break(Some(unsafe { NonNull::new_unchecked(node) }));
+            }
+            matches &= matches - 1;
+        }
+        match (tags >> (8 * (Self::WIDTH - 1))) as u8 {
+            EMPTY => Break(None),
+            _ => Continue(()),
+        }
+    }
+
     #[inline(always)]
     pub(super) fn lookup(&self, address: usize) -> Option<NonNull<Node<V>>> {
+        match self.search(&self.probe(address), address) {
+            Break(answer) => answer,
+            Continue(()) => self.lookup_further(address),
+        }
+    }
+
+    /// Inlined, this loop is unrolled, and costs every caller its registers.
+    #[cold]
+    #[inline(never)]
+    fn lookup_further(&self, address: usize) -> Option<NonNull<Node<V>>> {
         let mut probe = self.probe(address);
         loop {
-            // SAFETY: a probe's group is below `groups`.
-            let tags = unsafe { self.tags().get_unchecked(probe.group) };
-            // ORDER tag: the other half.
-            let tags = tags.load(Acquire);
-            // A borrow can flag a live slot with another tag, but never a dead or empty one.
-            let differences = tags ^ (LANES * u64::from(probe.tag));
-            let mut matches = differences.wrapping_sub(LANES) & !differences & (LANES << 7);
-            while matches != 0 {
-                let slot = probe.group * Self::WIDTH + matches.trailing_zeros() as usize / 8;
-                // SAFETY: lanes past the width stay empty, so this one is in the group.
-                let slot = unsafe { self.slots().get_unchecked(slot) };
-                P::reading(slot.address.as_ptr().cast(), size_of::<usize>());
-                if slot.address.get() == address {
-                    // ORDER replace: the other half.
-                    let node = slot.node.load(Acquire);
-                    // SAFETY: a slot has its node before its tag, and keeps one.
-                    return Some(unsafe { NonNull::new_unchecked(node) });
-                }
-                matches &= matches - 1;
-            }
-            if (tags >> (8 * (Self::WIDTH - 1))) as u8 == EMPTY {
-                return None;
-            }
             probe.advance(self.groups)?;
+            if let Break(answer) = self.search(&probe, address) {
+                return answer;
+            }
         }
     }
 

@@ -211,7 +211,9 @@ static inline __must_check int ks_dispatcher_attach(struct ks_dispatcher *d, str
 	if (count > KS_MAX_OBJECTS)
 		return -E2BIG;
 	link->count = count;
-	link->pins = outlasts_section ? alloc_percpu(unsigned long) : NULL;
+	link->pins = NULL;
+	if (outlasts_section)
+		link->pins = alloc_percpu(unsigned long);
 	link->addresses = kvmalloc_array(count, sizeof(*addresses), GFP_KERNEL);
 	batch = kvmalloc_array(count, sizeof(*batch), GFP_KERNEL);
 	if (batch && link->addresses && (link->pins || !outlasts_section)) {

@@ -27,8 +27,8 @@ static __always_inline void shim_rcu_read_lock(void)
 
 	if (unlikely(!shim_reader.listed))
 		shim_list_reader();
-	shim_store(&shim_reader.word, likely(!word) ? shim_load(&shim_epoch, SHIM_RELAXED) : word + 1,
-		   SHIM_RELEASE);
+	word = likely(!word) ? shim_load(&shim_epoch, SHIM_RELAXED) : word + 1;
+	shim_store(&shim_reader.word, word, SHIM_RELEASE);
 	shim_light_barrier();
 }
 
