@@ -4,6 +4,8 @@
 set -e
 
 insmod /kslots.ko "$@"
+top=/sys/kernel/debug/kslots-function-table/top
+[ ! -e $top ] || cat $top >/out/top
 rmmod kslots
 # A shared kworker keeps the name of the last queue that it served: that is no leak.
 if grep -sE '^(kworker/R-)?kslots' /proc/modules /proc/[0-9]*/comm ||

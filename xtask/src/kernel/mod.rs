@@ -80,6 +80,8 @@ enum Mode {
     Torture,
     /// Benchmarks beside the kernel's own structures
     Bench,
+    /// Trace every kernel function through the function table, and bring back the top counts
+    Trace,
     /// Torture and benchmarks, through kernel-port/run-on-host.sh
     HostScript,
 }
@@ -178,6 +180,7 @@ fn test(kernel: &Kernel, args: &Args, suites: usize) -> Result<String> {
         Mode::Selftest => ("sh /load.sh", 0),
         Mode::Torture => ("sh /load.sh torture=1", 8),
         Mode::Bench => ("sh /load.sh bench=1", rows),
+        Mode::Trace => ("sh /load.sh trace_all=1", 120),
         Mode::HostScript => (
             "sh /run-on-host.sh -m /kslots.ko -o /out/results >/out/stdout",
             8 + rows,
