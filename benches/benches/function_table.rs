@@ -1,3 +1,5 @@
-//! Function addresses to metadata.
+//! The function table beside its peers, and dispatch beside a dedicated hook.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    kslots_bench::harness::main(kslots_bench::function_table::suite)
+}

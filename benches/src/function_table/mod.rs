@@ -1,1 +1,83 @@
-//! Function addresses to metadata.
+//! The function table's benchmarks: which workloads run, and what they must show.
+
+pub mod dedicated;
+mod dispatch;
+mod lookups;
+
+use std::time::Instant;
+
+use kslots::function_table::{Dispatcher, FunctionTable, Handlers};
+
+use crate::harness::{Goal, Host, Suite, heap_bytes};
+
+const FUNCTIONS: usize = 47_000;
+
+/// Every case and target.
+pub fn suite(host: &Host) -> Suite {
+    let mut suite = Suite::new(
+        "function-table",
+        "a lookup and a read of its value, or a traced call",
+    );
+    lookups::add(&mut suite, host);
+    dispatch::add(&mut suite);
+    suite.target(
+        "attaching 470,000 functions: time over that for 47,000",
+        Goal::AtMost(15.0),
+        |_| Some(attach_ms(10 * FUNCTIONS) / attach_ms(FUNCTIONS)),
+    );
+    suite.target("attaching 47,000 functions: ms", Goal::Report, |_| {
+        Some(attach_ms(FUNCTIONS))
+    });
+    for (how, batch) in [("in one batch", FUNCTIONS), ("one by one", 1)] {
+        let name = format!("lookup structure, filled {how}: bytes a function");
+        suite.target(name, Goal::AtMost(64.0), move |_| {
+            Some(bytes_a_function(batch))
+        });
+    }
+    suite
+}
+
+/// Addresses as a kernel's: ascending, aligned to 16, and mostly close, with a long tail of sizes.
+fn addresses(count: usize) -> Vec<usize> {
+    let (mut random, mut address) = (fastrand::Rng::with_seed(1), 0xffff_ffff_8100_0000_usize);
+    let mut next = || {
+        address += 16 * (2.0 * 64f64.powf(random.f64())) as usize;
+        address
+    };
+    (0..count).map(|_| next()).collect()
+}
+
+fn targets(count: usize) -> Vec<(usize, u64)> {
+    addresses(count).into_iter().zip(0..).collect()
+}
+
+/// The best of three, each on a new dispatcher.
+fn attach_ms(count: usize) -> f64 {
+    let targets = targets(count);
+    let once = |_| {
+        let dispatcher = Dispatcher::<()>::new().unwrap();
+        let start = Instant::now();
+        let _link = dispatcher
+            .attach(Handlers::new(()).on_entry(|(), _| ()), &targets)
+            .unwrap();
+        start.elapsed().as_secs_f64() * 1e3
+    };
+    (0..3).map(once).fold(f64::INFINITY, f64::min)
+}
+
+/// All that the table holds, less the nodes in which the values lie.
+fn bytes_a_function(batch: usize) -> f64 {
+    let addresses = addresses(FUNCTIONS);
+    let (table, bytes) = heap_bytes(|| {
+        let table = FunctionTable::new().unwrap();
+        for batch in addresses.chunks(batch) {
+            table
+                .insert_batch(batch.iter().map(|&address| (address, 0u64)))
+                .unwrap();
+        }
+        table
+    });
+    table.synchronize();
+    let (_, node) = heap_bytes(|| table.replace(addresses[0], 1));
+    bytes as f64 / FUNCTIONS as f64 - node as f64
+}

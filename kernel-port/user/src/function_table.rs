@@ -262,3 +262,62 @@ impl Drop for Link<'_> {
         unsafe { (self.0.0.detach)(self.0.1, self.1) }
     }
 }
+
+/// How a timed call finds its link.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub enum Route {
+    /// `ks_call_enter`.
+    Address,
+    /// `ks_call_enter_index`.
+    Index,
+    /// A hook for that one function.
+    Dedicated,
+}
+
+unsafe extern "C" {
+    safe static ks_timing_has_retpolines: bool;
+    fn ks_timing_create(addresses: *const usize, count: usize, with_exit: bool) -> Raw;
+    fn ks_timing_destroy(timing: Raw);
+    fn ks_timing_run(timing: Raw, route: Route, hot: &usize, count: u64);
+    fn ks_timing_run_retpolines(timing: Raw, route: Route, hot: &usize, count: u64);
+}
+
+/// The loops of `glue/function_table_timing.c`, on one link with empty handlers.
+pub struct Timing(Raw);
+
+// SAFETY: the header's calls work from any thread, and nothing is detached before the drop.
+unsafe impl Sync for Timing {}
+
+impl Timing {
+    /// Whether the compiler could build the loops with retpolines too.
+    #[must_use]
+    pub fn has_retpolines() -> bool {
+        ks_timing_has_retpolines
+    }
+
+    /// Attaches the link to these functions, or aborts.
+    #[must_use]
+    pub fn new(addresses: &[usize], with_exit: bool) -> Self {
+        // SAFETY: the array has this length.
+        Self(unsafe { ks_timing_create(addresses.as_ptr(), addresses.len(), with_exit) })
+    }
+
+    /// Makes `count` traced calls of one of them.
+    pub fn run(&self, route: Route, retpolines: bool, address: usize, count: u64) {
+        let run = if retpolines {
+            ks_timing_run_retpolines
+        } else {
+            ks_timing_run
+        };
+        // SAFETY: it is live.
+        unsafe { run(self.0, route, &address, count) }
+    }
+}
+
+impl Drop for Timing {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses it after this.
+        unsafe { ks_timing_destroy(self.0) }
+    }
+}

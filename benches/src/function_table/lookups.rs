@@ -1,0 +1,184 @@
+//! Lookups beside other maps. Each peer is sized for its load, and has the fast Fx hash.
+
+use std::hint::black_box;
+
+use kslots::function_table::FunctionTable;
+use rand::{Rng, SeedableRng, rngs::StdRng, seq::SliceRandom};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::{FUNCTIONS, addresses};
+use crate::harness::{Goal, Host, OURS, Suite, timed};
+
+const KEYS: usize = 1 << 16;
+const UNREGISTERED: &str = "kslots, no reader";
+const FX: &str = "FxHashMap";
+const FX_BOXED: &str = "FxHashMap of boxes";
+const PAPAYA: &str = "papaya";
+const CONCURRENT: [&str; 3] = [PAPAYA, "dashmap", "scc"];
+
+#[derive(Clone, Copy)]
+struct Load {
+    order: &'static str,
+    hits: bool,
+}
+
+impl Load {
+    fn keys(self) -> Vec<usize> {
+        let (mut random, mut all) = (StdRng::seed_from_u64(1), addresses(FUNCTIONS));
+        all.shuffle(&mut random);
+        let zipf = rand_distr::Zipf::new(FUNCTIONS as f64, 1.0).unwrap();
+        let mut rank = || match self.order {
+            "hot" => 0,
+            "Zipf" => random.sample(zipf) as usize - 1,
+            _ => random.random_range(0..FUNCTIONS),
+        };
+        (0..KEYS)
+            .map(|_| all[rank()] + if self.hits { 0 } else { 8 })
+            .collect()
+    }
+
+    /// Does `count` lookups, and checks that they found what they should.
+    #[inline(always)]
+    fn run(self, keys: &[usize], count: u64, get: impl Fn(usize) -> Option<u64>) {
+        let (mut left, mut found) = (count as usize, 0);
+        while left > 0 {
+            let pass = black_box(&keys[..left.min(KEYS)]);
+            for &key in pass {
+                found += get(key).unwrap_or(0);
+            }
+            left -= pass.len();
+        }
+        assert_eq!(found, if self.hits { count } else { 0 });
+    }
+}
+
+/// One workload, to which contenders are added.
+struct Cases<'a>(&'a mut Suite, &'a str, usize, Load);
+
+impl Cases<'_> {
+    fn add<M: Sync + 'static>(
+        &mut self,
+        contender: &'static str,
+        build: fn() -> M,
+        job: fn(&M, Load, &[usize], u64),
+    ) {
+        let Self(ref mut suite, name, threads, load) = *self;
+        suite.case(name, threads, contender, move || {
+            let (map, keys) = (build(), load.keys());
+            move |count| {
+                timed(0..threads, |_| {
+                    // The other cases have had the caches since the last slice.
+                    job(&map, load, &keys, KEYS as u64);
+                    || job(&map, load, &keys, count)
+                })
+            }
+        });
+    }
+}
+
+fn entries() -> impl Iterator<Item = (usize, u64)> {
+    addresses(FUNCTIONS).into_iter().map(|address| (address, 1))
+}
+
+fn ours() -> FunctionTable<u64> {
+    let table = FunctionTable::new().unwrap();
+    table.insert_batch(entries()).unwrap();
+    table
+}
+
+fn papaya() -> papaya::HashMap<usize, u64, FxBuildHasher> {
+    let map = papaya::HashMap::with_capacity_and_hasher(FUNCTIONS, FxBuildHasher);
+    entries().for_each(|(address, value)| _ = map.pin().insert(address, value));
+    map
+}
+
+fn scc() -> scc::HashIndex<usize, u64, FxBuildHasher> {
+    let map = scc::HashIndex::with_capacity_and_hasher(FUNCTIONS, FxBuildHasher);
+    entries().for_each(|(address, value)| map.insert_sync(address, value).unwrap());
+    map
+}
+
+fn guard_held(mut cases: Cases<'_>) {
+    cases.add(OURS, ours, |table, load, keys, count| {
+        let guard = table.pin();
+        load.run(keys, count, |key| guard.get(key).copied());
+    });
+    cases.add(PAPAYA, papaya, |map, load, keys, count| {
+        let pinned = map.pin();
+        load.run(keys, count, |key| pinned.get(&key).copied());
+    });
+    cases.add(
+        FX,
+        || FxHashMap::from_iter(entries()),
+        |map, load, keys, count| {
+            load.run(keys, count, |key| map.get(&key).copied());
+        },
+    );
+    let boxed =
+        || FxHashMap::from_iter(entries().map(|(address, value)| (address, Box::new(value))));
+    cases.add(FX_BOXED, boxed, |map, load, keys, count| {
+        load.run(keys, count, |key| map.get(&key).map(|value| **value));
+    });
+}
+
+fn own_guard(mut cases: Cases<'_>) {
+    cases.add(OURS, ours, |table, load, keys, count| {
+        let reader = table.reader().unwrap();
+        load.run(keys, count, |key| reader.pin().get(key).copied());
+    });
+    cases.add(UNREGISTERED, ours, |table, load, keys, count| {
+        load.run(keys, count, |key| table.pin().get(key).copied());
+    });
+    cases.add(PAPAYA, papaya, |map, load, keys, count| {
+        load.run(keys, count, |key| map.pin().get(&key).copied());
+    });
+    let dashmap = || dashmap::DashMap::<_, _, FxBuildHasher>::from_iter(entries());
+    cases.add("dashmap", dashmap, |map, load, keys, count| {
+        load.run(keys, count, |key| map.get(&key).map(|value| *value));
+    });
+    cases.add("scc", scc, |map, load, keys, count| {
+        load.run(keys, count, |key| map.peek_with(&key, |_, value| *value));
+    });
+}
+
+pub(super) fn add(suite: &mut Suite, host: &Host) {
+    for (hits, kind) in [(true, "hits"), (false, "misses")] {
+        for order in ["hot", "Zipf", "uniform"] {
+            let load = Load { order, hits };
+            let held = format!("guard held, {order} {kind}");
+            guard_held(Cases(suite, &held, 1, load));
+            let name = held.clone();
+            suite.target(
+                format!("{held}: speed over papaya's"),
+                Goal::AtLeast(2.0),
+                move |run| run.speedup(&name, 1, &[PAPAYA]),
+            );
+            suite.target(
+                format!("{held}: time over FxHashMap's"),
+                Goal::AtMost(1.2),
+                move |run| run.speedup(&held, 1, &[FX]).map(f64::recip),
+            );
+
+            let own = format!("own guard, {order} {kind}");
+            for &threads in &host.threads {
+                own_guard(Cases(suite, &own, threads, load));
+                // Level is at most 10% more time, to the table's two decimals.
+                for (contender, how, goal) in
+                    [(OURS, "a reader", 2.0), (UNREGISTERED, "no reader", 0.91)]
+                {
+                    let name = format!("{own}, {threads}T, {how}: speed over the fastest peer's");
+                    let goal = if threads <= 2 {
+                        Goal::AtLeast(goal)
+                    } else {
+                        Goal::Report
+                    };
+                    let own = own.clone();
+                    suite.target(name, goal, move |run| {
+                        let ns = |contender| run.ns(&own, threads, contender);
+                        Some(run.speedup(&own, threads, &CONCURRENT)? * ns(OURS)? / ns(contender)?)
+                    });
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! The dedicated hook does the work that it is timed for.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use kslots::function_table::FunctionTable;
+use kslots_bench::function_table::dedicated::{Hook, Link};
+
+#[test]
+fn the_dedicated_hook_runs_both_handlers_around_the_function() {
+    static SUM: AtomicU64 = AtomicU64::new(0);
+    let link = Link::new(
+        |hit| _ = SUM.fetch_add(hit.0 as u64, Relaxed),
+        Some(|_, result| _ = SUM.fetch_add(100 * result, Relaxed)),
+    );
+    let guards = FunctionTable::new().unwrap();
+    let hook = Hook::new(guards.reader().unwrap(), &link);
+    assert_eq!(hook.call(8, || SUM.load(Relaxed)), 8);
+    assert_eq!(SUM.load(Relaxed), 808);
+}
