@@ -49,11 +49,14 @@ __ks_freelist_free(struct ks_freelist *fl, ks_freelist_release_fn release, void 
 	fl->added = 0;
 }
 
-/* Gives each slot @size bytes, aligned to @align. */
-static inline int
-__ks_freelist_lay_out(struct ks_freelist *fl, u32 capacity, size_t size, size_t align, gfp_t gfp)
+/*
+ * Gives each slot @size bytes, aligned to @align. Each CPU gets @per_cpu strides
+ * in a row, and each stride is followed by @annex zeroes, which are the caller's.
+ */
+static inline int __ks_freelist_lay_out(struct ks_freelist *fl, u32 capacity, size_t size,
+					size_t align, u32 per_cpu, size_t annex, gfp_t gfp)
 {
-	u32 cpu, slot, slots, cpus = nr_cpu_ids;
+	u32 cpu, slot, slots, cpus = nr_cpu_ids * per_cpu;
 	struct __ks_stride *stride;
 	void *allocation;
 	size_t header, bytes;
@@ -65,7 +68,7 @@ __ks_freelist_lay_out(struct ks_freelist *fl, u32 capacity, size_t size, size_t 
 	if (align > INT_MAX / 4)
 		return -EOVERFLOW;
 	align = max_t(size_t, align, SMP_CACHE_BYTES);
-	header = ALIGN(sizeof(*stride), align);
+	header = ALIGN(sizeof(*stride) + annex, align);
 	/* Past INT_MAX, kvmalloc() warns and refuses. */
 	if (size_mul((capacity + cpus - 1) / cpus, size) > INT_MAX - header - 2 * align)
 		return -EOVERFLOW;
@@ -77,7 +80,7 @@ __ks_freelist_lay_out(struct ks_freelist *fl, u32 capacity, size_t size, size_t 
 		slots = capacity / cpus + (cpu < capacity % cpus);
 		/* kmalloc() aligns only some sizes, so take enough to align by hand. */
 		bytes = header + ALIGN(slots * size, align) + align - 1;
-		numa_node = cpu_possible(cpu) ? cpu_to_node(cpu) : NUMA_NO_NODE;
+		numa_node = cpu_possible(cpu / per_cpu) ? cpu_to_node(cpu / per_cpu) : NUMA_NO_NODE;
 		allocation = __ks_freelist_alloc(bytes, gfp, numa_node);
 		if (!allocation) {
 			__ks_freelist_free(fl, NULL, NULL);
@@ -111,7 +114,7 @@ __ks_freelist_lay_out(struct ks_freelist *fl, u32 capacity, size_t size, size_t 
  */
 static inline __must_check int ks_freelist_init(struct ks_freelist *fl, u32 capacity, gfp_t gfp)
 {
-	return __ks_freelist_lay_out(fl, capacity, sizeof(void *), __alignof__(void *), gfp);
+	return __ks_freelist_lay_out(fl, capacity, sizeof(void *), __alignof__(void *), 1, 0, gfp);
 }
 
 /**
@@ -181,7 +184,7 @@ ks_freelist_init_inline(struct ks_freelist *fl, u32 capacity,
 		return -EINVAL;
 	if (objects->size > INT_MAX)
 		return -EOVERFLOW;
-	err = __ks_freelist_lay_out(fl, capacity, pitch, align, gfp);
+	err = __ks_freelist_lay_out(fl, capacity, pitch, align, 1, 0, gfp);
 	if (err)
 		return err;
 	fl->may_sleep = __ks_freelist_gfp_sleeps(gfp);

@@ -182,30 +182,54 @@ __ks_stride_pop(struct __ks_stride *stride, u64 *seen)
 	}
 }
 
+/* Claims the cell of @slot if it still holds the even @value; else updates @value. */
+static __always_inline bool __ks_stride_claim(struct __ks_stride *stride, u32 slot, u64 *value)
+{
+	u64 free = *value;
+
+	/*
+	 * ORDER claim: acquires handoff, and releases for second-pass, so that
+	 * whoever sees this object out also sees the puts that came before this
+	 * get.
+	 */
+	*value = cmpxchg64(&stride->cells[slot], free, __ks_bumped(free));
+	return likely(*value == free);
+}
+
+/* The node of a cell just claimed from @value, with its ticket. */
+static __always_inline struct ks_freelist_node *
+__ks_stride_lend(struct __ks_stride *stride, u32 slot, u64 value)
+{
+	struct ks_freelist_node *node = __ks_stride_node(stride, slot);
+
+	node->word = __ks_home_ticket(stride->cpu, slot, __ks_bumped(value));
+	return node;
+}
+
+/* One try at the object of this home cell. A failure proves nothing. */
+static __always_inline struct ks_freelist_node *
+__ks_stride_take_cell(struct __ks_stride *stride, u32 slot)
+{
+	u64 value = READ_ONCE(stride->cells[slot]), free = value;
+
+	if (__ks_is_even(value) && __ks_stride_claim(stride, slot, &value))
+		return __ks_stride_lend(stride, slot, free);
+	return NULL;
+}
+
 /* Takes a free object. With none, adds to @seen the counts that said so. */
 static __always_inline struct ks_freelist_node *
 __ks_stride_take(struct __ks_stride *stride, u64 *seen)
 {
-	struct ks_freelist_node *node;
-	u64 value, found;
+	u64 value, free;
 	u32 slot;
 
 	for (slot = 0; slot < KS_HOME_CELLS; slot++) {
 		value = READ_ONCE(stride->cells[slot]);
 		while (__ks_is_even(value)) {
-			/*
-			 * ORDER claim: acquires handoff, and releases for
-			 * second-pass, so that whoever sees this object out
-			 * also sees the puts that came before this get.
-			 */
-			found = cmpxchg64(&stride->cells[slot], value, __ks_bumped(value));
-			if (likely(found == value)) {
-				node = __ks_stride_node(stride, slot);
-				node->word = __ks_home_ticket(stride->cpu, slot,
-							      __ks_bumped(value));
-				return node;
-			}
-			value = found;
+			free = value;
+			if (__ks_stride_claim(stride, slot, &value))
+				return __ks_stride_lend(stride, slot, free);
 		}
 		*seen += value;
 	}
