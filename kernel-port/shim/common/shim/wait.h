@@ -9,6 +9,12 @@
 #define msleep(ms)			({ might_sleep(); shim_delay(ms); })
 #define cond_resched()			might_sleep()
 
+/* With no clock in the backend, time passes only in a sleep. */
+#ifndef shim_jiffies
+#define shim_jiffies()			0ULL
+#endif
+#define get_jiffies_64()		shim_jiffies()
+
 typedef struct wait_queue_head { u32 word; } wait_queue_head_t;
 
 struct wait_queue_entry {
@@ -63,6 +69,15 @@ struct wait_queue_entry {
 #define wait_event_killable_exclusive(q, c) \
 	(__shim_wait(q, c, true, TASK_KILLABLE, MAX_SCHEDULE_TIMEOUT) < 0 ? -ERESTARTSYS : 0)
 #define wait_event_interruptible	wait_event_killable
+
+struct irq_work {
+	void (*func)(struct irq_work *work);
+};
+
+/* The shim's wait queues work in any context, so this work runs at once. */
+#define init_irq_work(w, fn)		((void)((w)->func = (fn)))
+#define irq_work_queue(w)		({ (w)->func(w); true; })
+#define irq_work_sync(w)		((void)(w))
 
 struct workqueue_struct;
 
