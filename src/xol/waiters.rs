@@ -10,7 +10,7 @@
 #![cfg_attr(not(feature = "std"), allow(dead_code, unused_imports))]
 
 use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crossbeam_utils::CachePadded;
 
@@ -78,7 +78,7 @@ impl<P: Platform> Waiters<P> {
     #[inline(never)]
     fn wake_one(&self) {
         // ORDER freed: with `counted`, either this release sees the sleeper, or the sleeper sees
-        // its slot. It also releases the slot for `woken`.
+        // its slot. It also releases the slot to whoever sees `wakes` change.
         P::fence(SeqCst);
         if self.queue.sleepers.load(Relaxed) == 0 {
             return;
@@ -113,8 +113,9 @@ impl<P: Platform> Waiters<P> {
             self.state.store(ARMED, Relaxed);
         }
         let taken = loop {
-            // ORDER woken: whoever sees a release's wake-up sees its slot; pairs with `freed`.
-            let seen = queue.wakes.load(Acquire);
+            // Whoever sees a release's wake-up sees its slot: `take` fails only after the
+            // freelist's `second-pass`, which acquires `freed`.
+            let seen = queue.wakes.load(Relaxed);
             let taken = take();
             if taken.is_some() || !P::wait(queue.wakes.raw(), seen, deadline) {
                 break taken;

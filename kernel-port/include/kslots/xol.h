@@ -1,0 +1,368 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef _KSLOTS_XOL_H
+#define _KSLOTS_XOL_H
+
+#include <linux/bitops.h>
+#include <linux/kernel.h>
+
+#include "xol_set.h"
+#include "xol_waiters.h"
+
+/**
+ * DOC: XOL slots
+ *
+ * Slots for executing instructions out of line, which remember what they hold.
+ *
+ * Contexts: a non-waiting acquire works wherever the owner's write does.
+ * Release, invalidate and the counts work in any context, NMI and PREEMPT_RT
+ * included. They mask nothing, and are inlined or notrace.
+ *
+ * Progress: those calls are lock-free, apart from that write, and from the
+ * wake-up that a release makes while a task waits.
+ *
+ * One holder: a slot has one at a time, who may sleep, migrate and release it
+ * anywhere.
+ *
+ * Right bytes: a slot starts with the bytes asked for, and is never rewritten
+ * while held.
+ *
+ * Reuse: each CPU's slots form sets of up to 8, and the bytes choose the set.
+ * There, an acquire prefers a free slot that holds them, then one with unknown
+ * content, and then evicts. Only a completed write makes content known.
+ *
+ * Full is true: an acquire fails or sleeps only if every slot was held at once,
+ * and never sleeps on while one stays free. Fairness is not promised.
+ *
+ * Memory: 96 bytes a slot, and a copy of it if it is over 16 bytes; a few cache
+ * lines a set, all on its CPU's NUMA node.
+ */
+
+/* The most bytes in a slot. */
+#define KS_XOL_MAX_SLOT_SIZE	65536U
+
+typedef int (*ks_xol_write_fn)(void *context, unsigned long address, const void *insn, size_t len);
+
+/**
+ * struct ks_xol_area - the memory that the slots are in
+ * @base: its address, in any address space: only @write ever touches it
+ * @size: its bytes, which are divided into as many slots as fit
+ * @slot_size: the bytes in a slot
+ * @reserved: how many slots at the start are the owner's, and never lent
+ * @write: writes an instruction and flushes, so that any CPU that runs there
+ *	afterwards runs it. Returns 0 or a negative error. It runs in the
+ *	acquirer's context, and calls for different slots may overlap.
+ * @context: passed to @write
+ */
+struct ks_xol_area {
+	unsigned long base;
+	size_t size;
+	u32 slot_size;
+	u32 reserved;
+	ks_xol_write_fn write;
+	void *context;
+};
+
+/**
+ * struct ks_xol - lends out the slots of an area
+ *
+ * Every field is private. A set is a stride of the list, and CPU c has those
+ * from c * per_cpu on. A set's slots are neighbours in the area.
+ */
+struct ks_xol {
+	/* private: */
+	struct ks_freelist list;
+	struct __ks_xol_record **records;	/* in the order of their addresses */
+	unsigned long first;			/* the first slot that is not reserved */
+	u32 slot_size;
+	u32 cpus;
+	u32 per_cpu;
+	atomic64_t epoch;	/* content is known only in the one in which its write began */
+	ks_xol_write_fn write;
+	void *context;
+	struct __ks_xol_waiters waiters;
+};
+
+/* The index of the set in which @cpu, which may be any number, keeps the bytes of @hint. */
+static __always_inline u32 __ks_xol_choose(const struct ks_xol *xol, u32 cpu, u64 hint)
+{
+	if (unlikely(cpu >= xol->cpus))
+		cpu %= xol->cpus;
+	return cpu * xol->per_cpu + ((hint >> 32) * xol->per_cpu >> 32);
+}
+
+/* Takes a slot of this CPU's, or else of another's, or proves that all are held. */
+static noinline notrace __maybe_unused struct ks_freelist_node *
+__ks_xol_take_any(struct ks_xol *xol, u32 set)
+{
+	u32 cpu = set / xol->per_cpu, end = (cpu + 1) * xol->per_cpu, sibling = set;
+	struct ks_freelist_node *node;
+	struct __ks_xol_record *record;
+	u64 seen = 0;
+
+	do {
+		node = __ks_stride_take(xol->list.strides[sibling], &seen);
+		if (node)
+			return node;
+		sibling = sibling + 1 < end ? sibling + 1 : end - xol->per_cpu;
+	} while (sibling != set);
+	node = __ks_freelist_steal(&xol->list, xol->list.strides[set]);
+	record = __ks_xol_record_of(node);
+	if (record && record->directory->cpu != cpu)
+		__ks_xol_raise(&record->steals);
+	return node;
+}
+
+static noinline __maybe_unused int
+__ks_xol_wait(struct ks_xol *xol, u32 set, long timeout, struct ks_freelist_node **node)
+{
+	u64 start = get_jiffies_64();
+	long left = timeout;
+	u32 seen;
+
+	if (timeout <= 0)
+		return -ETIMEDOUT;
+	__ks_xol_begin_wait(&xol->waiters);
+	for (;;) {
+		seen = __ks_xol_wakes(&xol->waiters);
+		*node = __ks_xol_take_any(xol, set);
+		if (*node || left <= 0 || fatal_signal_pending(current))
+			break;
+		left = __ks_xol_sleep(&xol->waiters, seen, left);
+		/* Turns that lose their slot to others without sleeping count too. */
+		if (timeout != MAX_SCHEDULE_TIMEOUT)
+			left = min_t(long, left, timeout - (get_jiffies_64() - start));
+	}
+	__ks_xol_end_wait(&xol->waiters);
+	if (*node)
+		return 0;
+	return left <= 0 ? -ETIMEDOUT : -EINTR;
+}
+
+/* Takes the slot that is best to overwrite, or proves that all are held. */
+static noinline notrace __maybe_unused struct ks_freelist_node *
+__ks_xol_take_victim(struct ks_xol *xol, u32 set)
+{
+	return __ks_xol_set_take_victim(xol->list.strides[set], atomic64_read(&xol->epoch)) ?:
+	       __ks_xol_take_any(xol, set);
+}
+
+static __always_inline int __ks_xol_put(struct ks_xol *xol, struct __ks_xol_record *record)
+{
+	int err = ks_freelist_put(&xol->list, &record->node);
+
+	if (likely(!err))
+		__ks_xol_notify(&xol->waiters);
+	return err;
+}
+
+/* Releases the slot if the write fails. */
+static noinline notrace __maybe_unused int
+__ks_xol_write(struct ks_xol *xol, struct __ks_xol_record *record, const u8 *bytes, size_t len,
+	       u64 epoch)
+{
+	struct __ks_xol_key key = __ks_xol_key_of(bytes, len);
+	int err = xol->write(xol->context, record->address, bytes, len);
+
+	if (err) {
+		record->key.len = 0;
+		__ks_xol_note(record, 0, 0);
+		__ks_xol_put(xol, record);
+		return err;
+	}
+	record->key = key;
+	record->epoch = epoch;
+	if (len > __KS_XOL_SHORT)
+		memcpy(record->copy, bytes, len);
+	__ks_xol_note(record, __ks_xol_hint(key, bytes), epoch);
+	__ks_xol_raise(&record->writes);
+	return 0;
+}
+
+static __always_inline int __ks_xol_acquire(struct ks_xol *xol, const u8 *bytes, size_t len,
+					    bool waits, long timeout, unsigned long *address)
+{
+	struct ks_freelist_node *node, *waited;
+	struct __ks_xol_record *record;
+	struct __ks_xol_key key;
+	u64 hint, epoch;
+	u32 set;
+	int err;
+
+	if (unlikely(!len || len > xol->slot_size))
+		return -EINVAL;
+	key = __ks_xol_key_of(bytes, len);
+	hint = __ks_xol_hint(key, bytes);
+	set = __ks_xol_choose(xol, raw_smp_processor_id(), hint);
+	node = __ks_xol_set_take_match(xol->list.strides[set], hint);
+	if (unlikely(!node))
+		node = __ks_xol_take_victim(xol, set);
+	if (unlikely(!node)) {
+		err = waits ? __ks_xol_wait(xol, set, timeout, &waited) : -EBUSY;
+		if (err)
+			return err;
+		node = waited;
+	}
+	record = container_of(node, struct __ks_xol_record, node);
+	/* ORDER epoch: a write in the new epoch follows what the owner did before invalidate. */
+	epoch = atomic64_read_acquire(&xol->epoch);
+	if (likely(__ks_xol_holds(record, key, bytes, epoch))) {
+		__ks_xol_note_reuse(record, epoch);
+		__ks_xol_raise(&record->hits);
+	} else {
+		err = __ks_xol_write(xol, record, bytes, len, epoch);
+		if (err)
+			return err;
+	}
+	*address = record->address;
+	return 0;
+}
+
+/**
+ * ks_xol_try_acquire - acquire a slot that holds an instruction, without waiting
+ * @xol: the allocator
+ * @insn: the instruction's bytes, which must not change during the call
+ * @len: how many
+ * @address: gets the slot's address
+ *
+ * Costs one compare-and-swap while this CPU's set has a free slot, and
+ * O(CPUs + slots) at worst.
+ *
+ * Context: Any in which the area's write works.
+ * Return: 0; -EINVAL if @len is 0 or past the slot size; -EBUSY if every slot
+ * was held at once; or the write's error, and then the slot is free again with
+ * its content unknown.
+ */
+static __always_inline __must_check int
+ks_xol_try_acquire(struct ks_xol *xol, const void *insn, size_t len, unsigned long *address)
+{
+	return __ks_xol_acquire(xol, insn, len, false, 0, address);
+}
+
+/**
+ * ks_xol_acquire_timeout - acquire a slot, sleeping for a while if all are held
+ * @xol: the allocator
+ * @insn: as for ks_xol_try_acquire()
+ * @len: likewise
+ * @timeout: the most jiffies to sleep, or MAX_SCHEDULE_TIMEOUT
+ * @address: gets the slot's address
+ *
+ * Context: Process context. The sleep is killable.
+ * Return: as for ks_xol_try_acquire(), but in place of -EBUSY: -ETIMEDOUT, or
+ * -EINTR on a fatal signal.
+ */
+static __always_inline __must_check int
+ks_xol_acquire_timeout(struct ks_xol *xol, const void *insn, size_t len, long timeout,
+		       unsigned long *address)
+{
+	might_sleep();
+	return __ks_xol_acquire(xol, insn, len, true, timeout, address);
+}
+
+/**
+ * ks_xol_acquire - acquire a slot, sleeping while all are held
+ * @xol: the allocator
+ * @insn: as for ks_xol_try_acquire()
+ * @len: likewise
+ * @address: gets the slot's address
+ *
+ * Context: Process context. The sleep is killable.
+ * Return: as for ks_xol_try_acquire(), but in place of -EBUSY: -EINTR on a
+ * fatal signal.
+ */
+static __always_inline __must_check int
+ks_xol_acquire(struct ks_xol *xol, const void *insn, size_t len, unsigned long *address)
+{
+	return ks_xol_acquire_timeout(xol, insn, len, MAX_SCHEDULE_TIMEOUT, address);
+}
+
+/**
+ * ks_xol_release - release a slot, from any CPU or task
+ * @xol: the allocator
+ * @address: what an acquire gave. A task's exit path must release what it holds.
+ *
+ * A correct release cannot fail. A wrong one changes nothing and is reported,
+ * unless it races with another use of the slot, or the slot has been lent
+ * again: that looks like its new holder's release.
+ *
+ * Context: Any. Where wake_up() is not safe, it wakes through an irq_work.
+ * Return: 0; -EALREADY if the slot is free; -EINVAL if @address is not the start
+ * of a slot that @xol lends.
+ */
+static __always_inline int ks_xol_release(struct ks_xol *xol, unsigned long address)
+{
+	unsigned long offset = address - xol->first, number;
+	u32 size = xol->slot_size;
+
+	/* A destroyed allocator has no slots, and no size to divide by. */
+	if (unlikely(offset >= (unsigned long)xol->list.capacity * size))
+		return -EINVAL;
+	number = likely(!(size & (size - 1))) ? offset >> __ffs(size) : offset / size;
+	if (unlikely(number * size != offset))
+		return -EINVAL;
+	return __ks_xol_put(xol, xol->records[number]);
+}
+
+/**
+ * ks_xol_invalidate - forget what every slot holds
+ * @xol: the allocator
+ *
+ * Call it after the area's memory has changed: each slot is then written before
+ * it is lent again. Slots that are held stay held.
+ *
+ * Context: Any. Wait-free, O(1).
+ */
+static __always_inline void ks_xol_invalidate(struct ks_xol *xol)
+{
+	/* ORDER invalidate: releases the owner's changes to the memory, for epoch. */
+	atomic64_fetch_add_release(__KS_XOL_EPOCH_STEP, &xol->epoch);
+}
+
+/**
+ * ks_xol_free_estimate - count the free slots
+ * @xol: the allocator
+ *
+ * Context: Any. Wait-free, O(slots).
+ * Return: the count, which is exact if no other call is under way.
+ */
+static __always_inline u32 ks_xol_free_estimate(const struct ks_xol *xol)
+{
+	return ks_freelist_free_estimate(&xol->list);
+}
+
+/**
+ * struct ks_xol_counts - what an allocator has done, modulo 2^64
+ * @hits: acquires that skipped the write and the flush
+ * @writes: acquires that completed them
+ * @steals: slots taken from another CPU's share
+ * @waits: acquires that found every slot held, and waited
+ */
+struct ks_xol_counts {
+	u64 hits;
+	u64 writes;
+	u64 steals;
+	u64 waits;
+};
+
+/**
+ * ks_xol_read_counts - add up the counts
+ * @xol: the allocator
+ *
+ * Context: Any. Wait-free, O(slots).
+ * Return: the counts, which are exact if no other call is under way.
+ */
+static __always_inline struct ks_xol_counts ks_xol_read_counts(const struct ks_xol *xol)
+{
+	struct ks_xol_counts counts = { .waits = atomic64_read(&xol->waiters.waits) };
+	u32 number;
+
+	for (number = 0; number < xol->list.capacity; number++) {
+		counts.hits += READ_ONCE(xol->records[number]->hits);
+		counts.writes += READ_ONCE(xol->records[number]->writes);
+		counts.steals += READ_ONCE(xol->records[number]->steals);
+	}
+	return counts;
+}
+
+#include "xol_lifetime.h"
+
+#endif /* _KSLOTS_XOL_H */

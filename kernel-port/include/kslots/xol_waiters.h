@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Sleeping until an XOL slot is free, at almost no cost to a release until
+ * somebody first does. Internal: include <kslots/xol.h>.
+ *
+ * A release frees its slot and looks for sleepers; a waiter counts itself and
+ * looks for a slot. Each needs smp_mb() in between, which would double the cost
+ * of a release. So releases skip theirs until the first waiter arms them, for
+ * good, and makes up for it by interrupting every CPU.
+ *
+ * Each release wakes one sleeper, who always looks again before it gives up. It
+ * leaves the queue first: otherwise it could absorb a second wake-up while it
+ * takes the slot of the first. A waiter can sleep through a release only if it
+ * stalls while a multiple of 2^32 others are made.
+ */
+#ifndef _KSLOTS_XOL_WAITERS_H
+#define _KSLOTS_XOL_WAITERS_H
+
+#include <linux/atomic.h>
+#include <linux/cache.h>
+#include <linux/container_of.h>
+#include <linux/irq_work.h>
+#include <linux/irqflags.h>
+#include <linux/limits.h>
+#include <linux/preempt.h>
+#include <linux/sched.h>
+#include <linux/sched/signal.h>
+#include <linux/smp.h>
+#include <linux/wait.h>
+
+#define __KS_XOL_UNARMED	0
+/* Releases must fence, but some that did not may still be unseen. */
+#define __KS_XOL_ARMING		1
+#define __KS_XOL_ARMED		2
+
+struct __ks_xol_waiters {
+	u64 state;
+
+	/* Padded by hand, since kmalloc() need not honour an alignment. */
+	u8 before[SMP_CACHE_BYTES];
+	atomic64_t sleepers;
+	atomic64_t waits;
+	u32 wakes;		/* changes with each release that finds a sleeper */
+	wait_queue_head_t queue;
+	struct irq_work work;
+	u8 after[SMP_CACHE_BYTES];
+};
+
+/* One run may stand for several releases, so it wakes all. */
+static inline void __ks_xol_wake_deferred(struct irq_work *work)
+{
+	wake_up_all(&container_of(work, struct __ks_xol_waiters, work)->queue);
+}
+
+static inline void __ks_xol_waiters_init(struct __ks_xol_waiters *waiters)
+{
+	waiters->wakes = U32_MAX;
+	init_waitqueue_head(&waiters->queue);
+	init_irq_work(&waiters->work, __ks_xol_wake_deferred);
+}
+
+/* Whether the queue's lock and the scheduler's may be taken here. */
+static __always_inline bool __ks_xol_may_wake(void)
+{
+#ifdef CONFIG_PREEMPT_RT
+	return preemptible();
+#else
+	return in_task() && !irqs_disabled();
+#endif
+}
+
+static noinline notrace __maybe_unused void __ks_xol_wake_one(struct __ks_xol_waiters *waiters)
+{
+	u32 seen;
+
+	/*
+	 * ORDER freed: with counted, either this release sees the sleeper, or
+	 * the sleeper sees its slot. It also releases the slot to whoever
+	 * sees wakes change.
+	 */
+	smp_mb();
+	if (!atomic64_read(&waiters->sleepers))
+		return;
+	seen = READ_ONCE(waiters->wakes);
+	while (!try_cmpxchg_relaxed(&waiters->wakes, &seen, seen + 1))
+		;
+	if (__ks_xol_may_wake())
+		wake_up(&waiters->queue);
+	else
+		irq_work_queue(&waiters->work);
+}
+
+/* Follows the freeing of a slot. */
+static __always_inline void __ks_xol_notify(struct __ks_xol_waiters *waiters)
+{
+	/* ORDER unarmed: with arm, either this release sees the state, or the waiter its slot. */
+	barrier();
+	if (unlikely(READ_ONCE(waiters->state) != __KS_XOL_UNARMED))
+		__ks_xol_wake_one(waiters);
+}
+
+static inline void __ks_xol_begin_wait(struct __ks_xol_waiters *waiters)
+{
+	bool armed;
+
+	atomic64_inc(&waiters->waits);
+	armed = READ_ONCE(waiters->state) == __KS_XOL_ARMED;
+	if (!armed) {
+		WRITE_ONCE(waiters->state, __KS_XOL_ARMING);
+		/* ORDER arm: stands in for the fence that releases skipped; pairs with unarmed. */
+		kick_all_cpus_sync();
+	}
+	atomic64_inc(&waiters->sleepers);
+	/* ORDER counted: pairs with freed, and passes arm on to those who see ARMED. */
+	smp_mb();
+	if (!armed)
+		WRITE_ONCE(waiters->state, __KS_XOL_ARMED);
+}
+
+/*
+ * To be read before each look for a slot. Whoever sees a release's wake-up sees
+ * its slot: a look fails only after second-pass, which acquires freed.
+ */
+static inline u32 __ks_xol_wakes(struct __ks_xol_waiters *waiters)
+{
+	return READ_ONCE(waiters->wakes);
+}
+
+/* Sleeps, unless there was a wake-up since @seen. Returns the jiffies left. */
+static inline long __ks_xol_sleep(struct __ks_xol_waiters *waiters, u32 seen, long left)
+{
+	DEFINE_WAIT(entry);
+
+	prepare_to_wait_exclusive(&waiters->queue, &entry, TASK_KILLABLE);
+	if (READ_ONCE(waiters->wakes) == seen)
+		left = schedule_timeout(left);
+	finish_wait(&waiters->queue, &entry);
+	cond_resched();
+	return left;
+}
+
+static inline void __ks_xol_end_wait(struct __ks_xol_waiters *waiters)
+{
+	atomic64_add(-1, &waiters->sleepers);
+}
+
+#endif /* _KSLOTS_XOL_WAITERS_H */

@@ -1,0 +1,113 @@
+//! Real executable memory.
+
+use std::io::ErrorKind;
+use std::{fs, mem, ptr, slice, thread};
+
+use kslots::xol::{Area, Memory, Xol};
+
+use crate::common::{process::isolated, without_hanging};
+
+/// A function that returns `value`.
+fn constant(value: u16) -> Vec<u8> {
+    let [low, high] = value.to_le_bytes();
+    if cfg!(target_arch = "x86_64") {
+        vec![0xb8, low, high, 0, 0, 0xc3]
+    } else {
+        (0xd65f_03c0_5280_0000 | u64::from(value) << 5)
+            .to_le_bytes()
+            .into()
+    }
+}
+
+#[test]
+fn each_thread_runs_the_instruction_that_it_asked_for() {
+    let area = Area::new(1).unwrap();
+    let slot_size = area.addresses().len() / 2;
+    let xol = &Xol::new(area, slot_size).unwrap();
+    let run = |value| {
+        let slot = xol.acquire(&constant(value)).unwrap();
+        // SAFETY: the slot holds a whole function of this type, and outlives the call.
+        let function: extern "C" fn() -> u32 = unsafe { mem::transmute(slot.as_ptr()) };
+        assert_eq!(function(), value.into());
+    };
+    without_hanging(|| {
+        thread::scope(|scope| {
+            for thread in 0..6 {
+                scope.spawn(move || (0..2_000).for_each(|step| run(thread + step / 4 % 5)));
+            }
+        });
+    });
+    assert!(xol.counts().hits > 0 && xol.counts().writes > 2);
+}
+
+#[test]
+fn an_area_is_whole_pages_and_never_writable_where_it_runs() {
+    // SAFETY: `sysconf` has no preconditions.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let mappings = || -> Vec<String> {
+        let maps = fs::read_to_string("/proc/self/maps").unwrap();
+        let ours = maps.lines().filter(|line| line.contains("kslots-xol"));
+        ours.map(|line| line.split(' ').nth(1).unwrap().into())
+            .collect()
+    };
+    isolated("", || {
+        let area = Area::new(2 * page + 1).unwrap();
+        assert_eq!(area.addresses().len(), 3 * page);
+        let mut found = mappings();
+        found.sort();
+        assert_eq!(found, ["r-xs", "rw-s"]);
+        drop(area);
+        assert_eq!(mappings(), [""; 0]);
+    });
+}
+
+#[test]
+fn a_write_changes_its_own_bytes_and_no_others() {
+    let area = Area::new(1).unwrap();
+    let (start, end) = (area.addresses().start, area.addresses().end);
+    for (offset, len) in (0..5).flat_map(|offset| (0..11).map(move |len| (offset, len))) {
+        let mut expected = [0xee; 16];
+        area.write(start, &expected).unwrap();
+        expected[offset..][..len].fill(len as u8);
+        area.write(start + offset, &expected[offset..][..len])
+            .unwrap();
+        // SAFETY: the area is readable, and nothing writes to it meanwhile.
+        let found = unsafe { slice::from_raw_parts(ptr::with_exposed_provenance::<u8>(start), 16) };
+        assert_eq!(found, expected);
+    }
+    area.write(end - 2, &[1, 2]).unwrap();
+    for outside in [start - 1, end - 1, end, usize::MAX] {
+        assert_eq!(
+            area.write(outside, &[1, 2]).unwrap_err().kind(),
+            ErrorKind::InvalidInput
+        );
+    }
+}
+
+#[test]
+fn a_refused_area_says_what_was_refused() {
+    let why = |bytes| Area::new(bytes).unwrap_err().to_string();
+    assert!(
+        why(0).contains("not a possible size") && why(usize::MAX).contains("not a possible size")
+    );
+    assert!(why(1 << 62).contains("the writable mapping was refused"));
+}
+
+#[test]
+fn the_child_of_a_fork_cannot_spoil_the_parents_slots() {
+    isolated("", || {
+        let area = Area::new(1).unwrap();
+        let start = area.addresses().start;
+        // SAFETY: the child only makes system calls, and the area is readable.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                let error = area.write(start, &[1]).err().map(|error| error.kind());
+                libc::_exit((error != Some(ErrorKind::AddrNotAvailable)).into());
+            }
+            let mut status = -1;
+            assert_eq!(libc::waitpid(child, &mut status, 0), child);
+            assert_eq!((status, *ptr::with_exposed_provenance::<u8>(start)), (0, 0));
+        }
+    });
+}
