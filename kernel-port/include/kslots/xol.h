@@ -33,7 +33,7 @@
  * Full is true: an acquire fails or sleeps only if every slot was held at once,
  * and never sleeps on while one stays free. Fairness is not promised.
  *
- * Memory: 96 bytes a slot, and a copy of it if it is over 16 bytes; a few cache
+ * Memory: 88 bytes a slot, and a copy of it if it is over 16 bytes; a few cache
  * lines a set, all on its CPU's NUMA node.
  */
 

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef KS_XOL_SUITE_H
+#define KS_XOL_SUITE_H
+
+#include <kslots/xol.h>
+
+#include "harness/test.h"
+
+extern const struct ks_case ks_xol_selftests[];
+extern const struct ks_case ks_xol_tortures[];
+extern const struct ks_case ks_xol_benchmarks[];
+
+int ks_xol_example(void);
+int ks_xol_write_data(void *context, unsigned long address, const void *insn, size_t len);
+
+#define KS_CODE_SLOT_SIZE	16
+#define KS_CODE_MOST_SLOTS	16
+
+int ks_code_open(struct ks_xol_area *area, u32 slots);
+void ks_code_close(struct ks_xol_area *area);
+size_t ks_code_constant(u8 code[KS_CODE_SLOT_SIZE], u16 value);
+u32 ks_code_run(unsigned long address);
+
+#endif /* KS_XOL_SUITE_H */
