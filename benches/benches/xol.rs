@@ -1,3 +1,5 @@
-//! Slots for executing instructions out of line.
+//! XOL slots beside a shared bitmap.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    kslots_bench::harness::main(kslots_bench::xol::suite)
+}
