@@ -25,6 +25,7 @@ static inline u32 __ks_xol_stock(struct ks_xol *xol, u32 set, size_t pitch, u32 
 		record->way = way;
 		xol->records[number] = record;
 		__ks_freelist_admit(stride, way, &record->node);
+		__ks_freelist_breathe(&xol->list, number);
 	}
 	return number;
 }

@@ -84,6 +84,15 @@ static noinline notrace __maybe_unused void __ks_xol_wake_one(struct __ks_xol_wa
 	seen = READ_ONCE(waiters->wakes);
 	while (!try_cmpxchg_relaxed(&waiters->wakes, &seen, seen + 1))
 		;
+	/*
+	 * Sleepers that are woken but have yet to run are off the queue, and every
+	 * CPU would line up for its lock on their account.
+	 *
+	 * ORDER bumped: with the barrier in prepare_to_wait_exclusive(), either
+	 * this release sees the sleeper on the queue, or it sees wakes change.
+	 */
+	if (!wq_has_sleeper(&waiters->queue))
+		return;
 	if (__ks_xol_may_wake())
 		wake_up(&waiters->queue);
 	else
