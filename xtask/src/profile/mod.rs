@@ -70,6 +70,9 @@ fn profile(kernel: &Kernel, args: &Args) -> Result<Vec<String>> {
         initramfs.add(&root().join("xtask/src/profile").join(script), script)?;
     }
     let mut guest = Guest::new(kernel, args.cpus);
+    // At boot, while one CPU runs: QEMU can miss a patch to code that another is running,
+    // and a counter then stays at zero.
+    guest.kernel_args.push("schedstats=enable".into());
     // Most of it is for the captures' way out, through a serial port.
     guest.timeout += Duration::from_secs(30 * u64::from(args.seconds));
     let dir = guest.run(&initramfs, &workspace.dir.join("profile"))?.files;

@@ -99,7 +99,6 @@ dismiss() {
 }
 
 mkfifo /tmp/pipe
-echo 1 >/proc/sys/kernel/sched_schedstats
 insmod /kslots_profiler.ko
 for workload in idle overloaded; do
 	run $workload before
