@@ -20,6 +20,7 @@ mod slot;
 
 use core::fmt;
 use core::marker::PhantomData;
+use core::sync::atomic::Ordering::{Acquire, Release};
 
 use bytemuck::Pod;
 
@@ -51,7 +52,8 @@ pub const MAX_RECORD_SIZE: usize = 1 << 16;
 /// # Ok::<(), kslots::Error>(())
 /// ```
 ///
-/// A type that may hold padding or pointers is no record:
+/// A type that may hold padding or pointers is no record, so no `Rc` can cross threads in one (as
+/// in lockfree-object-pool#1):
 ///
 /// ```compile_fail,E0277
 /// kslots::recorder::Recorder::<std::rc::Rc<u8>>::with_capacity(2);
@@ -131,8 +133,15 @@ impl<T: Pod, P: Platform> Recorder<T, P> {
     ///
     /// As for [`try_write`](Self::try_write).
     #[inline]
-    pub fn try_write_with(&self, make: impl FnMut() -> T) -> Result<(), Full> {
-        self.buffer(P::cpu()).append(make)
+    pub fn try_write_with(&self, mut make: impl FnMut() -> T) -> Result<(), Full> {
+        self.buffer(P::cpu()).append(|| {
+            // ORDER time: `make` sees what the makers of earlier records saw, on any CPU.
+            P::fence(Acquire);
+            let record = make();
+            // ORDER time: `make` is done before the claim that later writers see.
+            P::fence(Release);
+            record
+        })
     }
 
     /// Drains each CPU's buffer in turn, as [`drain_on`](Self::drain_on) does.

@@ -18,7 +18,7 @@ scenario! {
 
 scenario! {
     /// perf's ring buffer, 2019: an outer writer published an older head over a nested one's.
-    /// The BPF freelist, 2026: with one possible CPU, a nested call span for ever.
+    /// The BPF freelist, 2026: with one possible CPU, a nested call spun for ever.
     fn the_head_never_goes_back_under_an_nmi_in_an_irq<R: Recorder>() -> Model<Tape<R>> {
         tape::<R>(DropNewest, 4, 0)
             .thread(0, |tape| tape.writes(1, 2))
@@ -69,5 +69,6 @@ scenario! {
             .irq(|tape| tape.write_timed(2))
             .nmi(|tape| tape.write_timed(3))
             .require_path("recorder: claim lost")
+            .without_drift("only the Rust, whose writers migrate, fences its clock")
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use kslots::platform::Platform;
 use kslots::recorder::{Event, Mode};
-use kslots_c::recorder::Api;
+use kslots_c::recorder::{Api, Clock};
 use kslots_check::c::Source;
 use kslots_check::{Checked, Model, lock_free, wait_free};
 
@@ -52,8 +52,13 @@ fn name(writer: usize, turn: usize) -> u64 {
 thread_local!(static CLOCK: Cell<*const AtomicU64> = const { Cell::new(ptr::null()) });
 
 extern "C-unwind" fn tick() -> u64 {
-    // SAFETY: `write_timed` has pointed it at the running model's state.
+    // SAFETY: `write_by` has pointed it at the running model's state.
     <Checked>::fetch_add(unsafe { &*CLOCK.get() }, 1, Relaxed)
+}
+
+extern "C-unwind" fn glance() -> u64 {
+    // SAFETY: as in `tick`.
+    <Checked>::load(unsafe { &*CLOCK.get() }, Relaxed)
 }
 
 pub struct Tape<R> {
@@ -92,10 +97,24 @@ impl<R: Recorder> Tape<R> {
         assert!(self.attempt(writer, write), "a write was dropped");
     }
 
+    /// Writes by a clock that each reading advances.
     pub fn write_timed(&self, writer: usize) {
+        self.write_by(writer, tick);
+    }
+
+    /// Writes by a clock that is only loaded, as a count of timer ticks is, and so may be stale.
+    pub fn write_coarsely_timed(&self, writer: usize) {
+        self.write_by(writer, glance);
+    }
+
+    pub fn advance_clock(&self) {
+        <Checked>::store(&self.clock, 1, Relaxed);
+    }
+
+    fn write_by(&self, writer: usize, clock: Clock) {
         CLOCK.set(&self.clock);
         self.timed.set(true);
-        let write = |record| lock_free(|| self.recorder.write_timed(record, tick));
+        let write = |record| lock_free(|| self.recorder.write_timed(record, clock));
         self.attempt(writer, write);
     }
 

@@ -118,13 +118,26 @@ scenario! {
     fn a_merge_beside_two_writing_cpus_is_sorted<R: Recorder>() -> Model<Tape<R>> {
         tape::<R>(DropNewest, 1, 0)
             .cpus(2)
-            .thread(0, |tape| tape.write_timed(1))
+            // Names serve as times, so the first CPU's record is the later.
+            .thread(0, |tape| tape.writes(2, 1))
             .thread(1, |tape| {
-                tape.write_timed(2);
-                tape.write_timed(2);
+                tape.writes(1, 2);
                 tape.merge();
             })
             .require_path("recorder: drop")
+    }
+}
+
+scenario! {
+    fn times_are_in_order_when_two_threads_share_a_buffer<R: Recorder>() -> Model<Tape<R>> {
+        tape::<R>(DropNewest, 2, 0)
+            .thread(0, |tape| {
+                tape.advance_clock();
+                tape.write_coarsely_timed(1);
+            })
+            .thread(0, |tape| tape.write_coarsely_timed(2))
+            .require_path("recorder: claim lost")
+            .without_drift(PREEMPTION)
     }
 }
 
