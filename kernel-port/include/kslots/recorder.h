@@ -8,6 +8,7 @@
 #include <linux/limits.h>
 #include <linux/log2.h>
 #include <linux/preempt.h>
+#include <linux/sched.h>
 #include <linux/slab.h>
 #include <linux/smp.h>
 #include <linux/topology.h>
@@ -21,8 +22,8 @@
  * that is being measured.
  *
  * Contexts: a write works in any context, NMI and PREEMPT_RT included, nested
- * to any depth. It is inlined, and masks only preemption. On x86-64 it takes no
- * locked instruction.
+ * to any depth. It is inlined, and masks only preemption, for as long as the copy
+ * takes. On x86-64 it takes no locked instruction.
  *
  * Progress: a write starts again only if a nested one interrupted it. A read is
  * wait-free, and never delays a writer.
@@ -99,8 +100,12 @@ __ks_recorder_lay_out(void *allocation, struct __ks_recorder_shape shape)
 		.counted = __KS_RECORDER_FIRST_DROPS,
 		.allocation = allocation,
 	};
-	for (position = first; position != first + shape.lap; position += __KS_RECORDER_STEP)
+	for (position = first; position != first + shape.lap; position += __KS_RECORDER_STEP) {
 		__ks_recorder_slot(buffer, shape, position)->stamp = position;
+		/* There may be 2^24 slots, for each of thousands of CPUs. */
+		if (position % (1024 * __KS_RECORDER_STEP) == 0)
+			cond_resched();
+	}
 	return buffer;
 }
 
@@ -112,7 +117,7 @@ __ks_recorder_lay_out(void *allocation, struct __ks_recorder_shape shape)
  * @mode: what a write to a full buffer does
  * @gfp: how to allocate, as for kvmalloc()
  *
- * Context: Process context.
+ * Context: Process context. It may sleep, whatever @gfp says.
  * Return: 0; -EINVAL for a capacity of 0 or an unknown mode; -E2BIG past
  * KS_MAX_OBJECTS, KS_RECORDER_MAX_SIZE or KS_MAX_CPUS; -EOVERFLOW if one CPU's
  * buffer would reach 2 GiB; -ENOMEM. After an error nothing is allocated, and
@@ -220,7 +225,8 @@ ks_recorder_write(struct ks_recorder *rec, const void *record, size_t size)
  * @record: as for ks_recorder_write()
  * @size: likewise
  * @timestamp: the member of @record that takes the time
- * @clock: a clock that works in the caller's context, such as local_clock
+ * @clock: a clock that works in the caller's context, such as local_clock. It is
+ *	called with preemption off, and must not write to @rec.
  *
  * A time that is read before a write can be overtaken by an interrupt's record.
  * This reads it as the slot is claimed, and again if it was overtaken, so each

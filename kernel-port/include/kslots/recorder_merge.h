@@ -126,6 +126,7 @@ static inline int __ks_recorder_run_merge(struct __ks_recorder_merge *merge)
 			*front = merge->heap[--merge->len];
 		}
 		__ks_recorder_sink(merge, 0);
+		cond_resched();
 	}
 	return stop;
 }
@@ -146,7 +147,7 @@ static inline int __ks_recorder_run_merge(struct __ks_recorder_merge *merge)
  * While writers run, the next drain may begin earlier than this one ended. To
  * avoid that, have @visit stop at a time by which all writes had finished.
  *
- * Context: Process context.
+ * Context: Process context. It may sleep, whatever @gfp says, and so may @visit.
  * Return: 0; what @visit returned, if it ended the drain; -EINVAL if the time
  * is not inside the record; -ENOMEM.
  */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
 #include <linux/cpu.h>
+#include <linux/delay.h>
+#include <linux/workqueue.h>
 
 #include <kslots/recorder.h>
 
@@ -124,6 +126,46 @@ static void a_merge_puts_all_cpus_in_order(struct ks_test *t)
 	ks_recorder_destroy(&m.rec);
 }
 
+struct bystander {
+	struct work_struct work;
+	bool queued;
+	bool ran;
+};
+
+static void stand_by(struct work_struct *work)
+{
+	WRITE_ONCE(container_of(work, struct bystander, work)->ran, true);
+}
+
+/* Never sleeps, and ends the merge once another task has had this CPU. */
+static int dawdle(unsigned int cpu, const void *record, u64 lost, void *context)
+{
+	struct bystander *other = context;
+
+	if (!other->queued)
+		other->queued = queue_work_on(cpu, system_highpri_wq, &other->work);
+	mdelay(1);
+	return READ_ONCE(other->ran);
+}
+
+static void a_long_merge_lets_other_tasks_run(struct ks_test *t)
+{
+	struct bystander other = {};
+	struct ks_recorder rec;
+
+	if (!KS_EXPECT_EQ(t, ks_recorder_init(&rec, 4096, sizeof(u64), KS_RECORDER_DROP_NEWEST,
+					      GFP_KERNEL), 0))
+		return;
+	INIT_WORK_ONSTACK(&other.work, stand_by);
+	migrate_disable();
+	write_range(&rec, 1, ks_recorder_capacity(&rec));
+	KS_EXPECT_EQ(t, ks_recorder_drain_merged(&rec, 0, dawdle, &other, GFP_KERNEL), 1);
+	migrate_enable();
+	flush_work(&other.work);
+	destroy_work_on_stack(&other.work);
+	ks_recorder_destroy(&rec);
+}
+
 static void bad_sizes_and_cpus_are_errors(struct ks_test *t)
 {
 	enum ks_recorder_mode mode = KS_RECORDER_DROP_NEWEST;
@@ -151,6 +193,7 @@ const struct ks_case ks_recorder_selftests[] = {
 	KS_CASE(drops_are_told_where_they_happened),
 	KS_CASE(overwriting_keeps_the_newest),
 	KS_CASE(a_merge_puts_all_cpus_in_order),
+	KS_CASE(a_long_merge_lets_other_tasks_run),
 	KS_CASE(bad_sizes_and_cpus_are_errors),
 	KS_CASE(the_example_runs),
 	{}
