@@ -65,7 +65,10 @@ static void write_one(struct ks_actor *actor, struct books *books)
 
 	for (i = 0; i < ARRAY_SIZE(record.seals); i++)
 		record.seals[i] = seal(&record, i);
-	record.cpu = get_cpu();
+	/* Only the recorder may mask preemption: on PREEMPT_RT, a softirq strikes by preempting. */
+	if (actor->context == KS_TASK)
+		migrate_disable();
+	record.cpu = smp_processor_id();
 	account = &books->accounts[record.cpu];
 	ks_op_begin(actor);
 	err = ks_recorder_write_timed(&books->rec, &record, sizeof(record), &record.time, tick);
@@ -73,7 +76,8 @@ static void write_one(struct ks_actor *actor, struct books *books)
 	local_inc(&account->attempted);
 	if (err)
 		local_inc(&account->dropped);
-	put_cpu();
+	if (actor->context == KS_TASK)
+		migrate_enable();
 }
 
 /* What is wrong with a record from @cpu, or NULL. */
@@ -160,6 +164,8 @@ static void audit(struct ks_test *t, struct books *books, enum ks_recorder_mode 
 	ks_note(t, "%llu delivered, %llu dropped, %llu overwritten", delivered, dropped,
 		lost - dropped);
 	KS_EXPECT(t, delivered && lost);
+	if (mode == KS_RECORDER_OVERWRITE_OLDEST)
+		KS_EXPECT(t, lost > dropped);
 }
 
 static void torture(struct ks_test *t, enum ks_recorder_mode mode)
