@@ -24,7 +24,7 @@ fn each_contender_holds_its_capacity_in_order() {
 }
 
 #[test]
-fn every_target_finds_its_cases_and_a_timing_counts_what_was_delivered() {
+fn every_target_finds_its_cases_and_the_small_ones_deliver() {
     let threads = vec![1, 2];
     let suite = kslots_bench::recorder::suite(&Host { threads });
     let mut run = Run::default();

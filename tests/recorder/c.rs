@@ -6,8 +6,8 @@ use kslots_c::recorder::{DROP_NEWEST, Recorder};
 use kslots_c::script::{fail_allocation_after, live_allocations};
 use libc::{E2BIG, EINVAL, ENOMEM, EOVERFLOW};
 
-use crate::Cpus;
 use crate::either::Machine;
+use crate::{Cpus, move_to};
 
 fn new<const CPUS: usize>(capacity: usize, size: usize, mode: i32) -> Result<Recorder, i32> {
     // SAFETY: the recorder stays on this thread, whose machine `api` scripts.
@@ -63,4 +63,22 @@ fn a_wrong_call_is_refused_and_changes_nothing() {
         assert_eq!(record, [7; 12]);
         assert_eq!(recorder.read(0, &mut record), Ok((false, 0)));
     }
+}
+
+/// hw_breakpoint, 2013. The glue shows the header only the first CPU as online.
+#[test]
+fn an_offline_cpu_has_a_buffer_that_a_merge_drains() {
+    let recorder = new::<3>(4, 8, DROP_NEWEST).unwrap();
+    // SAFETY: this is the only reader.
+    assert_eq!(unsafe { recorder.read(2, &mut [0; 8]) }, Ok((false, 0)));
+    move_to(2);
+    recorder.write(&[7; 8]).unwrap();
+    let mut seen = Vec::new();
+    let mut visit = |cpu, record: Option<&[u8]>, _| {
+        seen.push((cpu, record.map(<[u8]>::to_vec)));
+        0
+    };
+    // SAFETY: as above.
+    assert_eq!(unsafe { recorder.drain_merged(0, &mut visit) }, 0);
+    assert_eq!(seen, [(2, Some(vec![7; 8]))]);
 }

@@ -76,6 +76,21 @@ fn a_handler_may_drain_inside_a_write_and_sees_only_whole_records() {
     }
 }
 
+/// Real threads seldom meet inside so short a copy.
+#[test]
+fn a_record_that_is_overwritten_at_any_step_of_its_read_is_whole_or_lost() {
+    at_every_step(|step| {
+        let builder = Builder::new().platform::<Scripted>().cpus(1);
+        let recorder = builder.mode(Mode::OverwriteOldest).build(1).unwrap();
+        recorder.try_write([1u64; 3]).unwrap();
+        let overwrite = || recorder.try_write([2; 3]).unwrap();
+        let first = step.interrupt(|| recorder.drain().next(), overwrite);
+        let all = first.into_iter().chain(recorder.drain());
+        let all: Vec<_> = all.map(Event::record).collect();
+        assert!(matches!(all[..], [Some([1, 1, 1]) | None, Some([2, 2, 2])]));
+    });
+}
+
 #[test]
 fn a_reader_that_is_always_lapped_gives_up_and_counts_exactly() {
     use kslots::platform::{Atomic, Platform};
