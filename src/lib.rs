@@ -1,5 +1,13 @@
 //! Lock-free, per-CPU data structures for the hot paths of tracing.
 //!
+//! | module | holds |
+//! |---|---|
+//! | [`freelist`] | a bounded pool of objects |
+//! | [`xol`] | slots in which probed instructions run out of line |
+//! | [`breakpoint`] | the ledger that admits hardware breakpoints, and its histogram |
+//! | [`function_table`] | function addresses to metadata, and tracing links |
+//! | [`recorder`] | per-CPU buffers of fixed-size records |
+//!
 //! ```
 //! let pool = kslots::Freelist::from_fn(1024, |_| [0u8; 512])?;
 //! if let Some(mut buffer) = pool.try_get() {
@@ -26,7 +34,7 @@
 //! |---|---|
 //! | none | [`StaticFreelist`], for which the caller supplies the CPU number |
 //! | `alloc` | the structures that are sized at run time |
-//! | `std` (default) | `alloc`, and the operating system's CPU number and count |
+//! | `std` (default) | `alloc`, and the operating system's CPU number, sleeping and process-wide barrier |
 
 #![no_std]
 
@@ -50,10 +58,14 @@ pub mod recorder;
 #[cfg(feature = "alloc")]
 pub mod xol;
 
+#[cfg(feature = "alloc")]
+pub use breakpoint::{Ledger, SlotHistogram};
 pub use error::Error;
 #[cfg(feature = "alloc")]
 pub use freelist::Freelist;
 pub use freelist::StaticFreelist;
+#[cfg(feature = "alloc")]
+pub use {function_table::FunctionTable, recorder::Recorder, xol::Xol};
 
 /// The most objects that one structure holds.
 pub const MAX_OBJECTS: usize = 1 << 24;
