@@ -91,6 +91,7 @@ impl<P: Platform> Ledger<P> {
     }
 
     /// Gives `child` a copy of each of `parents`, in one step, and appends them to `into`.
+    /// A parent whose task has exited is copied as it last stood.
     ///
     /// ```
     /// # use kslots::breakpoint::{Kind, Ledger, Registers, Target};

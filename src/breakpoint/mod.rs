@@ -17,7 +17,9 @@
 //! admitted exactly when that survives. Every call is linearizable and all-or-nothing.
 //!
 //! Contexts: the ledger's calls take locks and may sleep, as does dropping a [`Reservation`] or a
-//! [`Task`]. The `try_` forms never wait. The histogram works in any context.
+//! [`Task`]. The `try_` forms never wait for the ledger. They may enter the allocator, which has
+//! locks of its own: for a task on one CPU, to grow a vector of copies, or with the last `Arc` of a
+//! task, whose drop they then run. The histogram works in any context.
 //!
 //! Progress: tasks never compete for a register, so a task's request locks only that task and the
 //! calling CPU's shard. A request for a CPU alone stops all the others.

@@ -3,8 +3,9 @@
 use std::ptr::null_mut;
 
 use kslots::breakpoint::Registers;
-use kslots_c::{breakpoint::NATIVE as API, script};
-use libc::{EEXIST, EINVAL, ENOENT, ENOMEM, ENOSPC, ERANGE, EXDEV};
+use kslots_c::breakpoint::{NATIVE as API, nested_tries_without_smp};
+use kslots_c::script;
+use libc::{EBUSY, EEXIST, EINVAL, ENOENT, ENOMEM, ENOSPC, ERANGE, EXDEV};
 
 use crate::contract::c::C;
 
@@ -75,4 +76,12 @@ fn a_failed_init_leaks_nothing() {
     script::set_cpus(Some(8193));
     assert_eq!(C::new(&API, FOUR).err(), Some(-EINVAL));
     assert_eq!(script::live_allocations(), 0);
+}
+
+#[test]
+fn a_try_inside_a_request_is_busy_on_a_kernel_without_smp() {
+    script::set_cpus(Some(1));
+    let mut answers = [[0; 2]; 3];
+    assert_eq!(nested_tries_without_smp(&mut answers), 0);
+    assert_eq!(answers, [[-EBUSY; 2], [-EBUSY; 2], [4; 2]]);
 }

@@ -35,7 +35,7 @@ static inline void ks_breakpoint_task_init(struct ks_breakpoint_ledger *l,
 					   struct ks_breakpoint_task *task)
 {
 	*task = (struct ks_breakpoint_task){ .ledger = l };
-	raw_spin_lock_init(&task->lock);
+	raw_spin_lock_init(&task->lock.raw);
 }
 
 /**
@@ -90,7 +90,7 @@ static inline int ks_breakpoint_try_reserve(struct ks_breakpoint_ledger *l,
  * @bp: the breakpoint
  *
  * After its task's exit this only makes @bp fit for reuse, and may be left out.
- * If it is not, the task must still be there.
+ * If it is not, the task must still be there, and not initialized again.
  *
  * Context: may sleep.
  * Return: 0 for any breakpoint that @l holds. Otherwise -ENOENT if it is not
@@ -163,7 +163,8 @@ static inline int ks_breakpoint_try_modify(struct ks_breakpoint_ledger *l, struc
  * @count: how many of each
  * @why: NULL, or filled in with -ENOSPC
  *
- * A new child always has room for what one live task holds.
+ * A new child always has room for what one live task holds. A parent whose task
+ * has exited is copied as it last stood. Preemption is off for the whole batch.
  *
  * Context: may sleep.
  * Return: 0; -EPERM if a parent is a CPU's; or as for ks_breakpoint_modify().

@@ -35,7 +35,7 @@ struct ks_breakpoint {
 struct ks_breakpoint_task {
 	/* private: */
 	struct ks_breakpoint_ledger *ledger;
-	raw_spinlock_t lock;	/* Guards all that follows. */
+	struct __ks_bp_lock lock;	/* Guards all that follows. */
 	u32 exited;
 	u8 unbound[__KS_BP_CLASSES];
 	/* Its breakpoints that are bound to a CPU, sorted by it. */
@@ -54,7 +54,7 @@ static __always_inline void __ks_bp_close(struct ks_breakpoint_task *task,
 {
 	struct ks_breakpoint_ledger *l = task->ledger;
 
-	raw_spin_unlock(&task->lock);
+	__ks_bp_unlock(&task->lock);
 	__ks_bp_leave(l, entered);
 }
 

@@ -11,9 +11,9 @@
 #include <linux/overflow.h>
 #include <linux/percpu.h>
 #include <linux/slab.h>
-#include <linux/spinlock.h>
 
 #include "breakpoint_histogram.h"
+#include "breakpoint_lock.h"
 
 #define __KS_BP_CLASSES 2
 
@@ -63,7 +63,7 @@ struct ks_breakpoint_refusal {
  * another, so only the wrapping sum over all shards means anything.
  */
 struct __ks_bp_shard {
-	raw_spinlock_t lock;	/* Guards the counts, and holds off a freezer. */
+	struct __ks_bp_lock lock;	/* Guards the counts, and holds off a freezer. */
 	u64 counts[];
 };
 
@@ -86,7 +86,7 @@ struct ks_breakpoint_ledger {
 	bool separate;
 
 	u32 frozen;
-	raw_spinlock_t turnstile;	/* Guards the setting of frozen. */
+	struct __ks_bp_lock turnstile;	/* Guards the setting of frozen. */
 	struct mutex queue;		/* Where those that wait for a thaw sleep. */
 };
 
@@ -210,10 +210,10 @@ static inline int __ks_bp_init(struct ks_breakpoint_ledger *l, bool separate, u3
 		return -ENOMEM;
 	}
 	for_each_possible_cpu(cpu) {
-		raw_spin_lock_init(&per_cpu_ptr(l->shards, cpu)->lock);
+		raw_spin_lock_init(&per_cpu_ptr(l->shards, cpu)->lock.raw);
 		__ks_bp_levels_init(__ks_bp_bound(l, cpu, 0), levels);
 	}
-	raw_spin_lock_init(&l->turnstile);
+	raw_spin_lock_init(&l->turnstile.raw);
 	mutex_init(&l->queue);
 	return 0;
 }

@@ -20,18 +20,6 @@
 
 #include "breakpoint_books.h"
 
-/* Takes a spinlock, or with !@wait gives false if it is taken. */
-#define __ks_bp_take(lock, wait) ({			\
-	raw_spinlock_t *__lock = (lock);		\
-	bool __taken = true;				\
-							\
-	if (wait)					\
-		raw_spin_lock(__lock);			\
-	else						\
-		__taken = raw_spin_trylock(__lock);	\
-	__taken;					\
-})
-
 static inline bool __ks_bp_is_frozen(const struct ks_breakpoint_ledger *l)
 {
 	/* ORDER thaw: whoever finds the ledger open sees what the last freezer wrote. */
@@ -58,14 +46,14 @@ static __always_inline bool __ks_bp_enter(struct ks_breakpoint_ledger *l,
 		return false;
 	if (likely(!__ks_bp_is_frozen(l)))
 		return true;
-	raw_spin_unlock(&shard->lock);
+	__ks_bp_unlock(&shard->lock);
 	if (!wait)
 		return false;
 
 	mutex_lock(&l->queue);
-	raw_spin_lock(&l->turnstile);
-	raw_spin_lock(&shard->lock);
-	raw_spin_unlock(&l->turnstile);
+	__ks_bp_take(&l->turnstile, true);
+	__ks_bp_take(&shard->lock, true);
+	__ks_bp_unlock(&l->turnstile);
 	entered->queued = true;
 	return true;
 }
@@ -73,7 +61,7 @@ static __always_inline bool __ks_bp_enter(struct ks_breakpoint_ledger *l,
 static __always_inline void __ks_bp_leave(struct ks_breakpoint_ledger *l,
 					  const struct __ks_bp_entered *entered)
 {
-	raw_spin_unlock(&entered->shard->lock);
+	__ks_bp_unlock(&entered->shard->lock);
 	if (unlikely(entered->queued))
 		mutex_unlock(&l->queue);
 }
@@ -92,7 +80,7 @@ static __always_inline void __ks_bp_thaw(struct ks_breakpoint_ledger *l, bool wa
 	if (wait)
 		mutex_unlock(&l->queue);
 	else
-		raw_spin_unlock(&l->turnstile);
+		__ks_bp_unlock(&l->turnstile);
 }
 
 /* Passes through every shard, and sums them. */
@@ -109,7 +97,7 @@ static inline bool __ks_bp_sweep(struct __ks_bp_frozen *frozen, bool wait)
 			return false;
 		for (i = 0; i < l->slots[0] + l->slots[1]; i++)
 			sums[i] += shard->counts[i];
-		raw_spin_unlock(&shard->lock);
+		__ks_bp_unlock(&shard->lock);
 	}
 	for (class = 0; class < __KS_BP_CLASSES; class++) {
 		for (i = 0; i < l->slots[class] && sums[__ks_bp_first(l, class) + i]; i++)
@@ -126,12 +114,12 @@ static __always_inline bool __ks_bp_freeze(struct ks_breakpoint_ledger *l,
 	if (!__ks_bp_take(&l->turnstile, wait))
 		return false;
 	if (!wait && __ks_bp_is_frozen(l)) {
-		raw_spin_unlock(&l->turnstile);
+		__ks_bp_unlock(&l->turnstile);
 		return false;
 	}
 	WRITE_ONCE(l->frozen, 1);
 	if (wait)
-		raw_spin_unlock(&l->turnstile);
+		__ks_bp_unlock(&l->turnstile);
 
 	*frozen = (struct __ks_bp_frozen){ .ledger = l };
 	if (__ks_bp_sweep(frozen, wait))

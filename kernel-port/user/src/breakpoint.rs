@@ -63,4 +63,8 @@ unsafe extern "C" {
     /// The table of the native build.
     #[link_name = "ks_glue_breakpoint"]
     pub safe static NATIVE: Api;
+
+    /// Runs `glue/breakpoint_uniprocessor.c`.
+    #[link_name = "ks_glue_breakpoint_uniprocessor"]
+    pub safe fn nested_tries_without_smp(answers: &mut [[c_int; 2]; 3]) -> c_int;
 }
