@@ -17,35 +17,44 @@ use crate::ledger;
 
 const CPUS: usize = 3;
 
-/// Each thread asks, over and over, for 1 of the 4 registers on CPU 0: two as one task, wherever it
-/// runs; two as that task on the CPU; and four as the CPU. `hold` runs its last argument while it
-/// has the register, and returns false if there was no space.
+/// Each thread asks, over and over, for 1 of the 4 registers on CPU 0: four as one task, and four
+/// as the CPU. The task's are all unbound, then half, then none, since the ledger counts the two
+/// sorts apart. `hold` runs its last argument while it has the register, and returns false if there
+/// was no space.
 fn contend(hold: impl Fn(usize, Breakpoint, bool, &dyn Fn()) -> bool + Sync) {
+    for unbound in [4, 2, 0] {
+        without_hanging(|| contend_with(unbound, &hold));
+    }
+}
+
+fn contend_with(unbound: usize, hold: impl Fn(usize, Breakpoint, bool, &dyn Fn()) -> bool + Sync) {
     let (holders, refusals) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let nap = || thread::sleep(std::time::Duration::from_micros(1));
     let work = |name: usize| {
         script::set_cpus(Some(CPUS as u32));
         let wanted = Breakpoint {
             task: (name < 4).then_some(0),
-            cpu: (name >= 2).then_some(0),
+            cpu: (name >= unbound).then_some(0),
             kind: Data,
             weight: 1,
         };
         let using = || {
             assert!(holders.fetch_add(1, SeqCst) < 4, "a fifth was admitted");
-            thread::sleep(std::time::Duration::from_micros(1));
+            nap();
             holders.fetch_sub(1, SeqCst);
         };
         for round in 0.. {
-            if round >= 1000 && refusals.load(SeqCst) >= 100 {
+            if round >= 400 && refusals.load(SeqCst) >= 100 {
                 break;
             }
-            let admitted = hold(name, wanted, round % 4 != 0, &using);
-            refusals.fetch_add(usize::from(!admitted), SeqCst);
+            if !hold(name, wanted, round % 4 != 0, &using) {
+                refusals.fetch_add(1, SeqCst);
+                // Or it would use up its rounds while the first four holders sleep.
+                nap();
+            }
         }
     };
-    without_hanging(|| {
-        thread::scope(|scope| (0..8).for_each(|name| drop(scope.spawn(move || work(name)))))
-    });
+    thread::scope(|scope| (0..8).for_each(|name| drop(scope.spawn(move || work(name)))));
 }
 
 #[test]
