@@ -66,13 +66,14 @@ static void step(struct ks_actor *actor)
 	struct hand *hand = actor->state;
 	struct arena *a = actor->data;
 
-	if (!hand->held)
+	/* Held from one step to the next, or the ledger would seldom be full. */
+	if (hand->held)
+		release(actor, a, hand, wait);
+	else
 		reserve(actor, a, hand, wait);
 	ks_breakpoint_histogram_move(&a->histogram, &hand->owner, count);
 	ks_actor_expect(actor, ks_breakpoint_histogram_max(&a->histogram) >= count,
 			"the histogram missed an owner");
-	if (hand->held)
-		release(actor, a, hand, wait);
 }
 
 static void finish(struct ks_actor *actor)
@@ -99,6 +100,7 @@ static void no_more_are_admitted_than_fit_in_every_context(struct ks_test *t)
 			ks_note(t, "%u admitted, %u refused, %u busy", atomic_read(&a->admitted),
 				atomic_read(&a->refused), atomic_read(&a->busy));
 			KS_EXPECT(t, atomic_read(&a->admitted));
+			KS_EXPECT(t, atomic_read(&a->refused));
 			KS_EXPECT(t, !ks_breakpoint_in_use(&a->ledger));
 			KS_EXPECT_EQ(t, ks_breakpoint_histogram_max(&a->histogram), 0);
 		}
