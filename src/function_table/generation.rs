@@ -2,7 +2,7 @@
 //!
 //! Slots come in groups of eight. Each group has a word of tags, a byte a slot, so one load says
 //! which slots may hold an address and whether the search goes on. A group fills from its first
-//! slot, and a removed slot stays dead until the next generation (once).
+//! slot, and a removed slot stays dead until its own address comes back (once).
 
 use core::alloc::Layout;
 use core::cell::Cell;
@@ -34,7 +34,8 @@ struct Slot<V, P> {
 /// What only the writer knows of a group. The masks have a bit for each slot.
 #[derive(Clone, Copy)]
 struct Marks {
-    filled: u8,
+    /// Live or dead.
+    used: u8,
     live: u8,
     claimed: u8,
 }
@@ -94,6 +95,7 @@ impl<V, P: Platform> Generation<V, P> {
 
     /// With `capacity` slots filled, five in eight are.
     pub(super) fn new(capacity: usize, indices: usize, seed: u64) -> Result<NonNull<Self>, Error> {
+        const { assert!(1 <= Self::WIDTH && Self::WIDTH <= 8) };
         let groups = (capacity * 8).div_ceil(5 * Self::WIDTH);
         let slots = size_of::<Self>();
         let tags = slots + groups * Self::WIDTH * size_of::<Slot<V, P>>();
@@ -249,14 +251,20 @@ impl<V, P: Platform> Generation<V, P> {
     }
 
     /// The live or claimed slot with this address; or else the one that it would take, if any.
+    ///
+    /// That is its own dead slot if it has one. Otherwise an address that comes and goes would
+    /// use up its 64 places, and force a rebuild each time.
     pub(super) fn find(&self, address: usize) -> Result<usize, Option<usize>> {
         let mut probe = self.probe(address);
         loop {
             let (marks, first) = (self.marks()[probe.group].get(), probe.group * Self::WIDTH);
-            let filled = usize::from(marks.filled);
-            for lane in (0..filled).filter(|lane| (marks.live | marks.claimed) & 1 << lane != 0) {
+            let filled = (marks.used | marks.claimed).count_ones() as usize;
+            for lane in 0..filled {
                 if self.slots()[first + lane].address.get() == address {
-                    return Ok(first + lane);
+                    return match (marks.live | marks.claimed) & 1 << lane {
+                        0 => Err(Some(first + lane)),
+                        _ => Ok(first + lane),
+                    };
                 }
             }
             if filled < Self::WIDTH {
@@ -288,24 +296,23 @@ impl<V, P: Platform> Generation<V, P> {
     }
 
     /// Claims the vacancy that `find` gave. Readers see nothing yet.
+    ///
+    /// A dead slot costs room too, since its function takes a new index.
     pub(super) fn fill(&self, slot: usize, address: usize) {
-        let place = &self.slots()[slot].address;
-        P::writing(place.as_ptr().cast(), size_of::<usize>());
-        place.set(address);
-        self.mark(slot, |marks, bit| {
-            marks.filled += 1;
-            marks.claimed |= bit;
-        });
+        // A dead slot has the address already, and a reader may be comparing it.
+        if self.mark(slot, |marks, bit| marks.used & bit == 0) {
+            let place = &self.slots()[slot].address;
+            P::writing(place.as_ptr().cast(), size_of::<usize>());
+            place.set(address);
+        }
+        self.claim(slot);
         self.books.room.update(|room| room - 1);
     }
 
     /// Undoes `claim` or `fill`. A batch undoes all its fills or none.
     pub(super) fn unclaim(&self, slot: usize) {
         let filled = !self.is_live(slot);
-        self.mark(slot, |marks, bit| {
-            marks.filled -= u8::from(filled);
-            marks.claimed &= !bit;
-        });
+        self.mark(slot, |marks, bit| marks.claimed &= !bit);
         self.books.room.update(|room| room + usize::from(filled));
     }
 
@@ -332,6 +339,7 @@ impl<V, P: Platform> Generation<V, P> {
             self.set_tag(slot, self.probe(address.get()).tag);
         }
         self.mark(slot, |marks, bit| {
+            marks.used |= bit;
             marks.live |= bit;
             marks.claimed &= !bit;
         });

@@ -155,3 +155,24 @@ both! {
         assert_holds(&map, &hostile);
     }
 }
+
+both! {
+    fn a_function_that_comes_and_goes_forces_no_rebuild<M: Map>() {
+        let (map, all) = (M::new(1), functions(0..2_000));
+        map.insert(&all).unwrap();
+        let toggle = |_| {
+            let (allocations, ()) = refusing_each(|| map.insert(&[(8, 1)]), || ());
+            assert_eq!(map.get(None, 8), Some(1));
+            map.remove(&[8]).unwrap();
+            assert_eq!(map.insert(&[(8, 2), (8, 3)]), Err(ENOTUNIQ));
+            assert_eq!(map.get(None, 8), None);
+            allocations
+        };
+        // A rebuild is one allocation more.
+        let allocations: Vec<_> = (0..900).map(toggle).collect();
+        assert_eq!(allocations.iter().max(), allocations.iter().min());
+        // In time it uses up the indices, which only a rebuild gives back.
+        (0..3_000).for_each(|_| _ = toggle(0));
+        assert_holds(&map, &all);
+    }
+}

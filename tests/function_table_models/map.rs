@@ -136,6 +136,20 @@ scenario! {
 }
 
 scenario! {
+    fn a_function_that_comes_back_to_its_slot_is_seen_whole<M: Map>() -> Model<M> {
+        table::<M>(&[8])
+            .thread(0, |map| {
+                map.remove(&[8]).unwrap();
+                map.insert(&[(8, 9)]).unwrap();
+            })
+            .thread(1, |map| look(map, None, 8))
+            .require("absent")
+            .require("found")
+            .require("replaced")
+    }
+}
+
+scenario! {
     fn a_removal_hides_no_key_that_probed_past_it<M: Map>() -> Model<M> {
         table::<M>(&[NEIGHBOUR, 8])
             .thread(0, |map| map.remove(&[NEIGHBOUR]).unwrap())

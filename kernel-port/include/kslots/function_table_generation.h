@@ -5,8 +5,8 @@
  *
  * Slots come in groups of eight. Each group has a word of tags, a byte a slot,
  * so one load says which slots may hold an address and whether the search goes
- * on. A group fills from its first slot, and a removed slot stays dead until the
- * next generation. So a lookup never has to check again what it has read.
+ * on. A group fills from its first slot, and a removed slot stays dead until its
+ * own address comes back. So a lookup never has to check again what it has read.
  */
 #ifndef _KSLOTS_FUNCTION_TABLE_GENERATION_H
 #define _KSLOTS_FUNCTION_TABLE_GENERATION_H
@@ -51,7 +51,9 @@ struct __ks_ft_slot {
 
 /* What only the writer knows of a group. The masks have a bit for each slot. */
 struct __ks_ft_marks {
-	u8 filled, live, claimed;
+	/* Live or dead. */
+	u8 used;
+	u8 live, claimed;
 };
 
 struct __ks_ft_generation {
@@ -190,6 +192,9 @@ static inline u8 __ks_ft_bit(u32 slot)
 /*
  * Whether a live or claimed slot has this address. If none has, @slot is the one
  * that it would take, or negative.
+ *
+ * That is its own dead slot if it has one. Otherwise an address that comes and
+ * goes would use up its 64 places, and force a rebuild each time.
  */
 static inline bool __ks_ft_find(struct __ks_ft_generation *g, unsigned long address, int *slot)
 {
@@ -200,13 +205,12 @@ static inline bool __ks_ft_find(struct __ks_ft_generation *g, unsigned long addr
 	do {
 		marks = &g->marks[probe.group];
 		first = probe.group * __KS_FT_WIDTH;
-		for (*slot = first; *slot < first + marks->filled; ++*slot) {
-			if (((marks->live | marks->claimed) & __ks_ft_bit(*slot)) &&
-			    g->slots[*slot].address == address)
-				return true;
+		for (*slot = first; *slot < first + __KS_FT_WIDTH; ++*slot) {
+			if (!((marks->used | marks->claimed) & __ks_ft_bit(*slot)))
+				return false;
+			if (g->slots[*slot].address == address)
+				return (marks->live | marks->claimed) & __ks_ft_bit(*slot);
 		}
-		if (marks->filled < __KS_FT_WIDTH)
-			return false;
 	} while (__ks_ft_advance(&probe, g->groups));
 	*slot = -1;
 	return false;
@@ -237,11 +241,16 @@ static inline bool __ks_ft_claim(struct __ks_ft_generation *g, u32 slot)
 	return fresh;
 }
 
-/* Claims the vacancy that __ks_ft_find() gave. Readers see nothing yet. */
+/*
+ * Claims the vacancy that __ks_ft_find() gave. Readers see nothing yet.
+ *
+ * A dead slot costs room too, since its function takes a new index.
+ */
 static inline void __ks_ft_fill(struct __ks_ft_generation *g, u32 slot, unsigned long address)
 {
-	g->slots[slot].address = address;
-	__ks_ft_marks(g, slot)->filled++;
+	/* A dead slot has the address already, and a reader may be comparing it. */
+	if (!(__ks_ft_marks(g, slot)->used & __ks_ft_bit(slot)))
+		g->slots[slot].address = address;
 	__ks_ft_claim(g, slot);
 	g->room--;
 }
@@ -253,10 +262,7 @@ static inline void __ks_ft_unclaim(struct __ks_ft_generation *g, unsigned long a
 
 	__ks_ft_find(g, address, &slot);
 	__ks_ft_marks(g, slot)->claimed &= ~__ks_ft_bit(slot);
-	if (!__ks_ft_is_live(g, slot)) {
-		__ks_ft_marks(g, slot)->filled--;
-		g->room++;
-	}
+	g->room += !__ks_ft_is_live(g, slot);
 }
 
 /* There are no fewer indices than slots to fill, so the cursor never runs out. */
@@ -276,6 +282,7 @@ static inline void __ks_ft_publish(struct __ks_ft_generation *g, u32 slot,
 	__ks_ft_set_index(g, function->index, function);
 	if (!__ks_ft_is_live(g, slot))
 		__ks_ft_set_tag(g, slot, __ks_ft_probe(g, function->address).tag);
+	__ks_ft_marks(g, slot)->used |= __ks_ft_bit(slot);
 	__ks_ft_marks(g, slot)->live |= __ks_ft_bit(slot);
 	__ks_ft_marks(g, slot)->claimed &= ~__ks_ft_bit(slot);
 }
