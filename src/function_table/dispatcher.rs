@@ -1,9 +1,9 @@
 //! Attaching and detaching links.
 
 use core::cell::Cell;
-use core::fmt;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::Relaxed;
+use core::{fmt, mem};
 
 use super::grace::Counters;
 use super::link::{Chain, Core, Hook};
@@ -171,7 +171,17 @@ impl<A, P: Platform> Dispatcher<A, P> {
 
 impl<A, P: Platform> Drop for Dispatcher<A, P> {
     fn drop(&mut self) {
+        /// If a state's destructor panics, this drops the rest.
+        struct Rest<'d, A, P: Platform>(&'d Dispatcher<A, P>);
+        impl<A, P: Platform> Drop for Rest<'_, A, P> {
+            fn drop(&mut self) {
+                self.0.reap();
+            }
+        }
+
+        let rest = Rest(self);
         self.reap();
+        mem::forget(rest);
     }
 }
 

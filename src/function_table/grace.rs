@@ -166,6 +166,8 @@ impl<P: Platform> Grace<P> {
     }
 
     pub(super) fn unregister(&self, record: &Record<P>) {
+        // Guards borrow their reader, so any that still count were leaked.
+        announce(&record.word, 0);
         let _registry = Locked::<P>::new(&self.registry);
         record.taken.set(false);
     }

@@ -57,6 +57,22 @@ impl<V, P: Platform> fmt::Debug for Reader<'_, V, P> {
 /// Keeps alive what its lookups find. Writers may wait for it, so do not sleep with it or leak it.
 ///
 /// Each lookup sees the table as it is then, not as it was when the guard was taken.
+///
+/// A guard stays on its thread:
+///
+/// ```compile_fail,E0277
+/// fn sent(_: impl Send) {}
+/// let table = kslots::function_table::FunctionTable::<u8>::new().unwrap();
+/// sent(table.pin());
+/// ```
+///
+/// What it finds does not outlive it:
+///
+/// ```compile_fail,E0716
+/// let table = kslots::function_table::FunctionTable::<u8>::new().unwrap();
+/// let value = table.pin().get(8);
+/// assert!(value.is_none());
+/// ```
 #[must_use]
 pub struct Guard<'a, V, P: Platform = Native> {
     table: &'a FunctionTable<V, P>,

@@ -5,7 +5,7 @@
 //! Contexts: guards, lookups and traced calls work in any, signal handlers included. Writers, and
 //! registering a [`Reader`] or a [`Caller`], lock and allocate.
 //! Progress: a guard and a lookup are wait-free. A lookup compares at most 64 addresses.
-//! Memory: at most 54 bytes a function after growth, and a 24-byte header on each value.
+//! Memory: 54 bytes a function after growth, and a 24-byte header on each value.
 //! Invariant (grace): what a guard can reach is freed only after that guard is gone.
 //! Invariant (once): a slot holds one address, from when it is published until its generation is
 //! freed. So a lookup never has to check again what it has read.

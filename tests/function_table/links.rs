@@ -119,3 +119,19 @@ both! {
         assert!(attach(&[(8, 0)]).is_ok(), "a detached link leaves its place free");
     }
 }
+
+both! {
+    fn a_call_can_pin_every_link_of_a_full_function<L: Links>() {
+        let (links, log) = (L::new(), Log::default());
+        let cookies = || 0..MAX_LINKS as u64;
+        let attach = |cookie| links.attach(false, log.listener(0), &[(8, cookie)]).unwrap();
+        let mut full: Vec<_> = cookies().map(attach).collect();
+        links.call(None, 8, || {
+            full.clear();
+            assert_eq!((links.reap(), links.index_of(8)), (MAX_LINKS, None));
+            7
+        });
+        assert_eq!(log.take()[2 * MAX_LINKS..], Vec::from_iter(cookies().map(|at| (Exit, at, 7))));
+        assert_eq!((links.reap(), log.listeners()), (0, 0));
+    }
+}

@@ -9,6 +9,7 @@ use kslots::{Error, MAX_CPUS, MAX_OBJECTS};
 use crate::common::allocator::measure;
 use crate::common::drops::{Drops, expect_planned_panic, planned_panic};
 use crate::common::scripted::{Scripted, trace};
+use crate::common::without_hanging;
 use crate::map::{SECOND_SEED, colliding};
 use crate::{addresses, functions};
 
@@ -164,4 +165,41 @@ fn a_dropped_readers_record_serves_the_next() {
     let table = FunctionTable::<()>::new().unwrap();
     drop(table.reader());
     assert_eq!(measure(|| table.reader().map(drop)).1.requests, 0);
+}
+
+#[test]
+fn a_leaked_guard_ends_with_its_reader() {
+    let (table, value) = (FunctionTable::new().unwrap(), Arc::new(()));
+    table.insert(8, Arc::clone(&value)).unwrap();
+    std::mem::forget(table.reader().unwrap().pin());
+    table.remove(8).unwrap();
+    without_hanging(|| table.synchronize());
+    assert_eq!(Arc::strong_count(&value), 1);
+}
+
+/// rtrb#185, for the state of links.
+#[test]
+fn a_links_destructor_that_panics_leaks_no_other_link() {
+    struct State(bool, Arc<()>);
+    impl Drop for State {
+        fn drop(&mut self) {
+            assert!(Arc::strong_count(&self.1) > 1);
+            if self.0 {
+                planned_panic()
+            }
+        }
+    }
+
+    let (dispatcher, alive) = (Dispatcher::<()>::new().unwrap(), Arc::new(()));
+    let links = [false, true, false].map(|panics| {
+        let handlers = Handlers::new(State(panics, Arc::clone(&alive))).on_exit(|_, _, _| ());
+        dispatcher.attach(handlers, &[(8, 0)]).unwrap()
+    });
+    dispatcher.caller().unwrap().call(8, &(), || {
+        drop(links);
+        0
+    });
+    assert_eq!(Arc::strong_count(&alive), 4);
+    expect_planned_panic(|| drop(dispatcher));
+    assert_eq!(Arc::strong_count(&alive), 1);
 }
