@@ -4,7 +4,7 @@
  *
  * Contexts: lookups work in any, NMIs and ftrace callbacks included. Writers sleep.
  * Progress: a lookup is wait-free, and compares at most 64 addresses.
- * Memory: at most 54 bytes a function after growth. The entries are the caller's.
+ * Memory: 54 bytes a function after growth. The entries are the caller's.
  *
  * A reader must be inside a section that synchronize_rcu() waits for: under
  * rcu_read_lock(), or with preemption off while RCU is watching. An ftrace
@@ -43,7 +43,7 @@ static inline __must_check int ks_function_table_init(struct ks_function_table *
  * @table: the table
  * @release: if not NULL, called for each entry that is left
  *
- * Context: May sleep. No callback is left queued, so a module needs no rcu_barrier().
+ * Context: May sleep. No callback into the module is left queued, so it needs no rcu_barrier().
  */
 static inline void ks_function_table_destroy(struct ks_function_table *table,
 					     void (*release)(struct ks_function *function))
@@ -147,7 +147,8 @@ static inline __must_check int ks_function_table_insert(struct ks_function_table
  * @functions: the new entries. On success the array holds the old ones.
  * @count: how many
  *
- * A lookup finds the old entry or the new, and the index stays.
+ * A lookup finds the old entry or the new, and the index stays. An entry that
+ * replaces itself is both, and must not be freed.
  *
  * Context: May sleep, and wait for a grace period.
  * Return: 0; -ENOENT if an address is absent; or -EINVAL, -ENOTUNIQ or -E2BIG.
@@ -182,8 +183,10 @@ static inline int ks_function_table_remove(struct ks_function_table *table,
 		err = __ks_ft_stage_one(__ks_ft_current(table), addresses[i], __KS_FT_PRESENT);
 		i += !err;
 	}
-	while (err && i--)
+	while (err && i--) {
+		cond_resched();
 		__ks_ft_unclaim(__ks_ft_current(table), addresses[i]);
+	}
 	for (i = 0; !err && i < count; i++) {
 		function = __ks_ft_take(table, addresses[i]);
 		if (removed)

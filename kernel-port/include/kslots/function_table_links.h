@@ -159,6 +159,7 @@ static inline int __ks_ft_hook_all(struct ks_dispatcher *d, struct ks_link *link
 	u32 i, made;
 
 	for (made = 0; made < link->count; made++) {
+		cond_resched();
 		chain = __ks_ft_extend(d, link, link->addresses[made], cookies ? cookies[made] : 0);
 		if (IS_ERR(chain)) {
 			err = PTR_ERR(chain);

@@ -82,8 +82,10 @@ static inline int __ks_ft_stage(struct ks_function_table *table, struct __ks_ft_
 		if (table->count + most_room - g->room > KS_MAX_OBJECTS)
 			err = -E2BIG;
 	}
-	while (err && staged--)
+	while (err && staged--) {
+		cond_resched();
 		__ks_ft_unclaim(g, batch[staged]->address);
+	}
 	return err;
 }
 
@@ -152,8 +154,10 @@ static inline int __ks_ft_put(struct ks_function_table *table, struct ks_functio
 	struct ks_function *old;
 
 	if (err == -EAGAIN) {
-		for (i = 0; i < count; i++)
+		for (i = 0; i < count; i++) {
+			cond_resched();
 			need += !__ks_ft_find(g, batch[i]->address, &slot);
+		}
 		err = __ks_ft_rebuild(table, min(need, KS_MAX_OBJECTS), batch, count, expect);
 		g = __ks_ft_current(table);
 	}
