@@ -1,6 +1,8 @@
 //! Links, one call at a time, in both languages.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+use std::time::Duration;
 
 use kslots::function_table::MAX_LINKS;
 
@@ -133,5 +135,30 @@ both! {
         });
         assert_eq!(log.take()[2 * MAX_LINKS..], Vec::from_iter(cookies().map(|at| (Exit, at, 7))));
         assert_eq!((links.reap(), log.listeners()), (0, 0));
+    }
+}
+
+both! {
+    fn detach_waits_for_a_running_entry_handler<L: Links>() {
+        let links = L::new();
+        let (tell, told) = mpsc::channel();
+        let dawdle = move |_, _, _, _| {
+            let tell = tell.clone();
+            tell.send("began").unwrap();
+            thread::sleep(Duration::from_millis(100));
+            tell.send("ended").unwrap();
+            0
+        };
+        let link = links.attach(true, Box::new(dawdle), &[(8, 0)]).unwrap();
+        let address = (&raw const links).expose_provenance();
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                // SAFETY: `links` outlives the scope, and no other thread makes calls.
+                unsafe { &*std::ptr::with_exposed_provenance::<L>(address) }.call(None, 8, || 0)
+            });
+            assert_eq!(told.recv(), Ok("began"));
+            drop(link);
+            assert_eq!(told.try_recv(), Ok("ended"));
+        });
     }
 }
