@@ -1,11 +1,12 @@
 //! Executable memory on Linux: the same pages mapped twice, once to write and once to run.
 
+use core::mem::ManuallyDrop;
 use core::ops::Range;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::format;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::{format, process};
 
 const SYNC_CORE: libc::c_int = 1 << 5;
 const REGISTER_SYNC_CORE: libc::c_int = 1 << 6;
@@ -24,13 +25,11 @@ fn membarrier(command: libc::c_int) -> bool {
     unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
 }
 
-/// One mapping of the pages. A child of `fork` does not inherit it, since it would share the
-/// pages but not the record of what they hold.
+/// One mapping.
 #[derive(Debug)]
 struct View {
     start: NonNull<u8>,
     len: usize,
-    process: u32,
 }
 
 // SAFETY: a view is only a mapping, and gives no access to its bytes without `unsafe`.
@@ -39,42 +38,79 @@ unsafe impl Send for View {}
 unsafe impl Sync for View {}
 
 impl View {
-    fn new(file: &OwnedFd, len: usize, access: libc::c_int, what: &str) -> io::Result<Self> {
-        let (access, file) = (libc::PROT_READ | access, file.as_raw_fd());
+    /// Of `file`, which a child of `fork` does not inherit, since it would share the pages but not
+    /// the record of what they hold. With no file, of private memory that such a child finds zeroed.
+    fn new(
+        file: Option<&OwnedFd>,
+        len: usize,
+        access: libc::c_int,
+        what: &str,
+    ) -> io::Result<Self> {
+        let (file, flags, advice, advice_name) = match file {
+            Some(file) => (
+                file.as_raw_fd(),
+                libc::MAP_SHARED,
+                libc::MADV_DONTFORK,
+                "MADV_DONTFORK",
+            ),
+            None => (
+                -1,
+                libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+                libc::MADV_WIPEONFORK,
+                "MADV_WIPEONFORK",
+            ),
+        };
         // SAFETY: the kernel chooses an address that nothing uses.
-        let start = unsafe { libc::mmap(ptr::null_mut(), len, access, libc::MAP_SHARED, file, 0) };
+        let start = unsafe {
+            libc::mmap(
+                ptr::null_mut(),
+                len,
+                libc::PROT_READ | access,
+                flags,
+                file,
+                0,
+            )
+        };
         let view = Self {
             start: NonNull::new(start.cast())
                 .filter(|_| start != libc::MAP_FAILED)
                 .ok_or_else(|| refused(what))?,
             len,
-            process: process::id(),
         };
         // SAFETY: the range is the mapping just made.
-        if unsafe { libc::madvise(start, len, libc::MADV_DONTFORK) } != 0 {
-            return Err(refused("MADV_DONTFORK"));
+        if unsafe { libc::madvise(start, len, advice) } != 0 {
+            return Err(refused(advice_name));
         }
         Ok(view)
-    }
-
-    fn is_mapped(&self) -> bool {
-        self.process == process::id()
     }
 }
 
 impl Drop for View {
     fn drop(&mut self) {
-        if self.is_mapped() {
-            // SAFETY: the mapping is ours, and ends here.
-            unsafe { libc::munmap(self.start.as_ptr().cast(), self.len) };
-        }
+        // SAFETY: the mapping is ours, and ends here. `Executable` drops none that a fork took away.
+        unsafe { libc::munmap(self.start.as_ptr().cast(), self.len) };
     }
 }
 
 #[derive(Debug)]
 pub(crate) struct Executable {
-    data: View,
-    code: View,
+    data: ManuallyDrop<View>,
+    code: ManuallyDrop<View>,
+    /// Starts with a flag that only a fork clears. A process ID would not do: a descendant can have
+    /// the same one, by reuse or in another namespace, and something else at these addresses.
+    witness: View,
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        if self.mapped().load(Relaxed) {
+            // SAFETY: neither is used again.
+            unsafe {
+                ManuallyDrop::drop(&mut self.data);
+                ManuallyDrop::drop(&mut self.code);
+            }
+        }
+    }
 }
 
 impl Executable {
@@ -110,10 +146,22 @@ impl Executable {
         if unsafe { libc::ftruncate(file.as_raw_fd(), len as libc::off_t) } != 0 {
             return Err(refused("ftruncate"));
         }
-        Ok(Self {
-            data: View::new(&file, len, libc::PROT_WRITE, "the writable mapping")?,
-            code: View::new(&file, len, libc::PROT_EXEC, "the executable mapping")?,
-        })
+        let witness = View::new(None, page, libc::PROT_WRITE, "a private page")?;
+        let data = View::new(Some(&file), len, libc::PROT_WRITE, "the writable mapping")?;
+        let code = View::new(Some(&file), len, libc::PROT_EXEC, "the executable mapping")?;
+        let executable = Self {
+            data: ManuallyDrop::new(data),
+            code: ManuallyDrop::new(code),
+            witness,
+        };
+        executable.mapped().store(true, Relaxed);
+        Ok(executable)
+    }
+
+    /// Whether this process has the two views.
+    fn mapped(&self) -> &AtomicBool {
+        // SAFETY: the witness is mapped in every process, and is reached only as this atomic.
+        unsafe { self.witness.start.cast().as_ref() }
     }
 
     /// Where the code runs.
@@ -128,7 +176,7 @@ impl Executable {
         if address < start || address > end || bytes.len() > end - address {
             return Err(ErrorKind::InvalidInput.into());
         }
-        if !self.data.is_mapped() {
+        if !self.mapped().load(Relaxed) {
             return Err(ErrorKind::AddrNotAvailable.into());
         }
         self.copy(address - start, bytes);

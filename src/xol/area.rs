@@ -10,7 +10,14 @@ use crate::platform::executable::Executable;
 /// ever both writable and executable.
 ///
 /// A write makes system calls, but takes no lock and does not allocate, so a signal handler may
-/// make one. The child of a `fork` does not inherit the pages, and must build an area of its own.
+/// make one.
+///
+/// Running a slot is `unsafe`, and its caller answers for two things that no acquire checks:
+///
+/// - The child of a `fork` does not inherit the pages, and must build an area of its own. There a
+///   write fails, but an acquire that needs none still succeeds, with an address that is not mapped.
+/// - A direct [`write`](Memory::write) to a slot that is not reserved changes it even while it is
+///   held, and goes unnoticed until [`invalidate`](super::Xol::invalidate).
 ///
 /// ```
 /// use kslots::xol::{Area, Xol};

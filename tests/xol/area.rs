@@ -111,3 +111,59 @@ fn the_child_of_a_fork_cannot_spoil_the_parents_slots() {
         }
     });
 }
+
+/// Makes `getpid` return 0 from now on, in this thread and its children.
+fn share_one_process_id() {
+    let step = |code: u32, skip, k| libc::sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf: skip,
+        k,
+    };
+    let mut steps = [
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JEQ, 1, libc::SYS_getpid as u32),
+        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ERRNO),
+        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW),
+    ];
+    let program = libc::sock_fprog {
+        len: steps.len() as u16,
+        filter: steps.as_mut_ptr(),
+    };
+    let mode = libc::c_ulong::from(libc::SECCOMP_MODE_FILTER);
+    // SAFETY: the program is whole, and outlives the call.
+    unsafe {
+        assert_eq!(
+            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1u64, 0u64, 0u64, 0u64),
+            0
+        );
+        assert_eq!(
+            libc::prctl(libc::PR_SET_SECCOMP, mode, &raw const program),
+            0
+        );
+    }
+}
+
+/// A descendant gets its ancestor's ID when that is reused, or in a new PID namespace.
+#[test]
+fn a_child_with_its_parents_process_id_leaves_what_it_mapped_there_alone() {
+    isolated("", || {
+        share_one_process_id();
+        let area = Area::new(1).unwrap();
+        let (start, len) = (area.addresses().start, area.addresses().len());
+        // SAFETY: the child only makes system calls, and maps where it has nothing.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
+                let place = ptr::with_exposed_provenance_mut(start);
+                let own = libc::mmap(place, len, libc::PROT_READ, flags, -1, 0);
+                let wrote = area.write(start, &[1]).is_ok();
+                drop(area);
+                libc::_exit(i32::from(wrote) + i32::from(own.cast::<u8>().read_volatile()));
+            }
+            let mut status = -1;
+            assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
+        }
+    });
+}
