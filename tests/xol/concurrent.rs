@@ -49,9 +49,9 @@ both! {
         let held = xol.acquire_timeout(&[1], 0).unwrap();
         assert_eq!(xol.acquire_timeout(&[1], 0).err(), Some(libc::ETIMEDOUT));
         let start = Instant::now();
-        assert_eq!(xol.acquire_timeout(&[1], 30).err(), Some(libc::ETIMEDOUT));
+        assert_eq!(xol.acquire_timeout(&[1], 300).err(), Some(libc::ETIMEDOUT));
         // The C counts whole jiffies.
-        assert!(start.elapsed() >= Duration::from_millis(29));
+        assert!(start.elapsed() >= Duration::from_millis(299));
         xol.release(held);
         assert_eq!((xol.counts(), xol.free_estimate()), ([0, 1, 0, 1], 1));
     }
