@@ -59,11 +59,15 @@ static inline void __ks_xol_waiters_init(struct __ks_xol_waiters *waiters)
 	init_irq_work(&waiters->work, __ks_xol_wake_deferred);
 }
 
-/* Whether the queue's lock and the scheduler's may be taken here. */
+/*
+ * Whether the queue's lock and the scheduler's may be taken here. Whoever holds
+ * one has interrupts off, except on PREEMPT_RT. There the queue's lock leaves
+ * its holder preemptible, so a probe that fires under it cannot tell.
+ */
 static __always_inline bool __ks_xol_may_wake(void)
 {
 #ifdef CONFIG_PREEMPT_RT
-	return preemptible();
+	return false;
 #else
 	return in_task() && !irqs_disabled();
 #endif

@@ -173,6 +173,14 @@ static void release_masked(struct waiter *waiter, struct task_struct *task)
 	local_irq_enable();
 }
 
+/* As a probe inside wake_up() would. On PREEMPT_RT, nothing shows that the lock is held. */
+static void release_under_lock(struct waiter *waiter, struct task_struct *task)
+{
+	spin_lock_irq(&waiter->xol.waiters.queue.lock);
+	release(waiter, task);
+	spin_unlock_irq(&waiter->xol.waiters.queue.lock);
+}
+
 static void kill(struct waiter *waiter, struct task_struct *task)
 {
 	send_sig(SIGKILL, task, 1);
@@ -188,6 +196,11 @@ static void a_release_with_irqs_off_wakes_a_waiter(struct ks_test *t)
 	end_wait(t, 0, release_masked);
 }
 
+static void a_release_under_the_queues_lock_wakes_a_waiter(struct ks_test *t)
+{
+	end_wait(t, 0, release_under_lock);
+}
+
 static void a_wait_is_killable(struct ks_test *t)
 {
 	end_wait(t, -EINTR, kill);
@@ -200,6 +213,7 @@ const struct ks_case ks_xol_selftests[] = {
 	KS_CASE(bad_calls_are_refused),
 	KS_CASE(a_release_wakes_a_waiter),
 	KS_CASE(a_release_with_irqs_off_wakes_a_waiter),
+	KS_CASE(a_release_under_the_queues_lock_wakes_a_waiter),
 	KS_CASE(a_wait_is_killable),
 	{}
 };
