@@ -87,12 +87,11 @@ scenario! {
 }
 
 scenario! {
-    #[ignore = "deep tier"]
     fn three_threads_share_two_slots<A: Allocator>() -> Model<Probes<A>> {
-        linearizable::<A>(2, 2, |p| p.step(1))
-            .thread(0, |p| p.try_step(1))
-            .thread(0, |p| _ = p.try_acquire(2).map(|held| p.keep(0, Ok(held))))
-            .thread(1, |p| _ = p.try_acquire(1).map(|held| p.keep(1, Ok(held))))
+        linearizable::<A>(2, 2, |p| (0..2).for_each(|place| p.keep(place, p.try_acquire(1))))
+            .thread(0, |p| p.release_kept(0))
+            .thread(0, |p| _ = p.try_acquire(2).map(|held| p.keep(2, Ok(held))))
+            .thread(1, |p| _ = p.try_acquire(1).map(|held| p.keep(3, Ok(held))))
             .require_path("freelist: empty")
     }
 }

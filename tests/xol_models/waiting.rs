@@ -13,10 +13,6 @@ fn held<A: Allocator>(count: usize, armed: bool) -> Model<Probes<A>> {
     slots(1, count, prepare).without_drift("a futex and a wait queue sleep differently")
 }
 
-fn wait_and_release<A: Allocator>(p: &Probes<A>) {
-    p.release(p.acquire(1).unwrap());
-}
-
 scenario! {
     /// sbitmap, 2024: a thread slept while freed bits were on their way back.
     fn the_first_waiter_misses_no_release<A: Allocator>() -> Model<Probes<A>> {
@@ -53,7 +49,7 @@ scenario! {
             .without_drift("a futex and a wait queue sleep differently")
             .thread(0, |p| assert!(p.try_acquire(UNFLUSHABLE).is_err()))
             .thread(0, |p| p.keep(1, p.acquire(2)))
-            .quick_bound(2)
+            .bound(2)
             .require_path("xol: slept")
     }
 }
@@ -76,23 +72,15 @@ scenario! {
 
 scenario! {
     #[ignore = "deep tier"]
-    fn two_waiters_arm_at_once_and_both_are_served<A: Allocator>() -> Model<Probes<A>> {
+    fn two_waiters_arm_at_once_and_miss_no_release<A: Allocator>() -> Model<Probes<A>> {
         held::<A>(1, false)
-            .thread(0, |p| p.release_kept(0))
-            .thread(0, wait_and_release)
-            .thread(0, wait_and_release)
-            .bound(2)
-    }
-}
-
-scenario! {
-    #[ignore = "deep tier"]
-    fn a_waiter_that_gives_up_swallows_no_wake_up<A: Allocator>() -> Model<Probes<A>> {
-        held::<A>(1, true)
-            .thread(0, |p| p.release_kept(0))
-            .thread(0, |p| _ = p.acquire_timeout(1).map(|held| p.release(held)))
-            .thread(0, wait_and_release)
-            .bound(2)
+            .thread(0, |p| {
+                assert_eq!(p.acquire_timeout(1).err(), Some(libc::ETIMEDOUT));
+                p.release_kept(0);
+            })
+            .thread(0, |p| p.keep(1, p.acquire(1)))
+            .bound(1)
+            .require_path("xol: slept")
     }
 }
 
