@@ -2,6 +2,7 @@
 
 mod floor;
 mod host;
+pub mod plot;
 mod results;
 mod sampled;
 mod suite;

@@ -61,7 +61,7 @@ fn targets(suite: &Suite, runs: &[Run]) -> Vec<Vec<String>> {
     rows
 }
 
-fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
+pub(super) fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
     let mut seen = Vec::new();
     for item in items {
         if !seen.contains(&item) {
