@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod integrated;
 mod kernel;
 mod lint;
 mod models;

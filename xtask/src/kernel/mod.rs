@@ -12,6 +12,7 @@ pub mod host;
 pub mod initramfs;
 pub mod module;
 pub mod packages;
+pub mod source;
 pub mod tree;
 pub mod verdict;
 
@@ -53,6 +54,9 @@ pub struct Args {
     /// Call it a hang after this long [default: grows with the work]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<u64>,
+    /// Build Linux with its probes and breakpoints on our headers, and test those instead
+    #[arg(long, conflicts_with_all = ["suite", "kernel", "kdir", "mode", "seconds", "threads"])]
+    integrated: bool,
 }
 
 // The options that choose kernels, for each command that boots guests.
@@ -87,6 +91,9 @@ enum Mode {
 }
 
 pub fn main(args: &Args) -> Result<()> {
+    if args.integrated {
+        return crate::integrated::main(args.choice.arch);
+    }
     let suites = suites()?;
     if let Some(suite) = &args.suite {
         ensure!(
