@@ -36,7 +36,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let address = |number: usize| 0x40_0000 + 48 * number;
     let threads = Native::cpus();
     let probes = FunctionTable::new()?;
-    probes.insert_batch((0..PROBES).map(|number| (address(number), probe(number))))?;
+    probes.insert_batch((0..PROBES).map(|number| (address(number), Box::new(probe(number)))))?;
     let xol = Xol::new(Area::new((8 * threads + 1) * SLOT)?, SLOT)?;
     let instances = Freelist::from_fn(8 * threads, |_| 0u64)?;
 

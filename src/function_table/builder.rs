@@ -3,7 +3,7 @@
 use core::fmt;
 use core::marker::PhantomData;
 
-use super::{Dispatcher, FunctionTable};
+use super::{Dispatcher, FunctionTable, Value};
 use crate::platform::{Native, Platform};
 use crate::{Error, MAX_CPUS};
 
@@ -11,7 +11,7 @@ use crate::{Error, MAX_CPUS};
 ///
 /// ```
 /// let table = kslots::function_table::Builder::new().cpus(256).build()?;
-/// table.insert(0x1000, "main")?;
+/// table.insert(0x1000, Box::new("main"))?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[must_use]
@@ -71,7 +71,7 @@ impl<P: Platform> Builder<P> {
     /// # Errors
     ///
     /// If the CPU count is 0 or past [`MAX_CPUS`], or memory is refused.
-    pub fn build<V>(self) -> Result<FunctionTable<V, P>, Error> {
+    pub fn build<V: Value>(self) -> Result<FunctionTable<V, P>, Error> {
         // Asked even when the answer is not wanted, because it readies `P::cpu`.
         let possible = P::cpus();
         let cpus = Error::check_range("CPU count", self.cpus.unwrap_or(possible), 1, MAX_CPUS)?;

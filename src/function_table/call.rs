@@ -6,9 +6,9 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
+use super::chain::{Chain, Hook};
 use super::grace::lower;
-use super::link::{Chain, Core};
-use super::node::Node;
+use super::link::Core;
 use super::{Guard, Hit, MAX_LINKS, Reader};
 use crate::platform::{Native, Platform, Word};
 
@@ -53,7 +53,7 @@ struct Pin<A, P: Platform> {
 
 /// The links that a call entered under, and will leave under.
 struct Pins<'a, A, P: Platform> {
-    places: &'a mut [MaybeUninit<Pin<A, P>>; MAX_LINKS],
+    places: &'a mut [MaybeUninit<Pin<A, P>>],
     len: usize,
 }
 
@@ -99,7 +99,7 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
     /// If `function` or a handler panics, the remaining handlers are skipped.
     #[inline(always)]
     pub fn call(&self, address: usize, args: &A, function: impl FnOnce() -> u64) -> u64 {
-        self.dispatch(|guard| guard.node(address), address, args, function)
+        self.dispatch(|guard| guard.get(address), address, args, function)
     }
 
     /// Like [`call`](Self::call), with no hashing. With a stale index, no handler runs.
@@ -112,7 +112,7 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
         function: impl FnOnce() -> u64,
     ) -> u64 {
         self.dispatch(
-            |guard| guard.node_by_index(index, address),
+            |guard| guard.get_by_index(index, address),
             address,
             args,
             function,
@@ -127,7 +127,7 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
     #[inline(always)]
     fn dispatch(
         &self,
-        find: impl FnOnce(&Guard<'_, Chain<A, P>, P>) -> Option<NonNull<Node<Chain<A, P>>>>,
+        find: impl for<'g> FnOnce(&'g Guard<'_, Chain<A, P>, P>) -> Option<&'g [Hook<A, P>]>,
         address: usize,
         args: &A,
         function: impl FnOnce() -> u64,
@@ -136,21 +136,67 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
             self.miss();
             return function();
         }
+        let (busy, guard) = (Busy::new(&self.busy), self.reader.pin());
+        let hooks = ptr::from_ref(find(&guard).unwrap_or_default());
+        let call = Call {
+            busy,
+            guard,
+            hooks,
+            address,
+            args,
+        };
+        // With one link the loops fold away, and the pin stays in registers.
+        match hooks.len() {
+            1 => call.run::<1>(function),
+            _ => call.run_many(function),
+        }
+    }
+
+    #[cold]
+    fn miss(&self) {
+        self.missed.fetch_add(1, Relaxed);
+    }
+}
+
+/// A call whose links have been found.
+struct Call<'a, A, P: Platform> {
+    guard: Guard<'a, Chain<A, P>, P>,
+    busy: Busy<'a>,
+    /// Found under the guard.
+    hooks: *const [Hook<A, P>],
+    address: usize,
+    args: &'a A,
+}
+
+impl<A, P: Platform> Call<'_, A, P> {
+    #[inline(never)]
+    fn run_many(self, function: impl FnOnce() -> u64) -> u64 {
+        self.run::<MAX_LINKS>(function)
+    }
+
+    /// There are at most `N` hooks.
+    #[inline(always)]
+    fn run<const N: usize>(self, function: impl FnOnce() -> u64) -> u64 {
+        let Self {
+            busy,
+            guard,
+            hooks,
+            address,
+            args,
+        } = self;
         let hit = |cookie| Hit {
             address,
             cookie,
             args,
         };
-        let mut places = [const { MaybeUninit::uninit() }; MAX_LINKS];
+        let mut places = [const { MaybeUninit::uninit() }; N];
         let mut pins = Pins {
             places: &mut places,
             len: 0,
         };
 
-        let (busy, guard) = (Busy::new(&self.busy), self.reader.pin());
-        // SAFETY: every node is a chain, and outlives the guard (grace).
-        let hooks = find(&guard).map_or(&[][..], |node| unsafe { Chain::hooks(node) });
-        for hook in hooks {
+        // SAFETY: they are not used once the guard has gone (grace).
+        for hook in unsafe { &*hooks } {
             let Some(core) = NonNull::new(hook.link.load(Relaxed)) else {
                 continue;
             };
@@ -176,11 +222,12 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
             // SAFETY: as for `entry`.
             unsafe { link.modify_return?(link.state, &hit(cookie)) }
         });
+        let flag = busy.0;
         drop(busy);
 
         let result = modified.unwrap_or_else(function);
         if pins.len != 0 {
-            let _busy = Busy::new(&self.busy);
+            let _busy = Busy::new(flag);
             for (link, cookie) in pins.links() {
                 if let Some(exit) = link.exit {
                     // SAFETY: as for `entry`.
@@ -189,11 +236,6 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
             }
         }
         result
-    }
-
-    #[cold]
-    fn miss(&self) {
-        self.missed.fetch_add(1, Relaxed);
     }
 }
 

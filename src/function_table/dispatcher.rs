@@ -5,10 +5,11 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::Relaxed;
 use core::{fmt, mem};
 
+use super::chain::Chain;
 use super::grace::Counters;
-use super::link::{Chain, Core, Hook};
-use super::node::List;
-use super::writer::{Expect, Writer};
+use super::link::Core;
+use super::owned::List;
+use super::writer::{Entry, Expect, Writer};
 use super::{Builder, Caller, FunctionTable, Handlers, WriteError};
 use crate::platform::{Native, Platform};
 use crate::{Error, MAX_OBJECTS};
@@ -57,11 +58,19 @@ impl<A> Dispatcher<A> {
     }
 }
 
-fn hooks<'a, A, P: Platform>(writer: &'a Chains<'_, A, P>, address: usize) -> &'a [Hook<A, P>] {
-    // SAFETY: every node is a chain, and only `&mut` of the writer retires one.
-    writer
-        .get(address)
-        .map_or(&[], |node| unsafe { Chain::hooks(node) })
+/// Adds the link to the chain of each target, or of none.
+fn hook_all<A, P: Platform>(
+    writer: &mut Chains<'_, A, P>,
+    core: NonNull<Core<A, P>>,
+    targets: &[(usize, u64)],
+) -> Result<(), WriteError> {
+    let mut batch = List::<_, P>::new();
+    batch.reserve(targets.len())?;
+    for &target in targets {
+        let chain = Chain::extend(writer.get(target.0).unwrap_or_default(), core, target)?;
+        batch.push(Entry::new(target.0, chain));
+    }
+    writer.put(&mut batch, Expect::Either).map(drop)
 }
 
 impl<A, P: Platform> Dispatcher<A, P> {
@@ -104,14 +113,7 @@ impl<A, P: Platform> Dispatcher<A, P> {
         }
         let core = Core::new(handlers, targets, self.table.grace.cpus())?;
         let mut writer = Writer::lock(&self.table);
-        let mut batch = List::new();
-        let attached = targets
-            .iter()
-            .try_for_each(|&target| {
-                Chain::extend(&mut batch, hooks(&writer, target.0), core, target)
-            })
-            .and_then(|()| writer.put(&mut batch, Expect::Either));
-        if let Err(error) = attached {
+        if let Err(error) = hook_all(&mut writer, core, targets) {
             // SAFETY: no call has seen it.
             unsafe { (core.as_ref().free)(core) };
             return Err(error);
@@ -127,18 +129,16 @@ impl<A, P: Platform> Dispatcher<A, P> {
         let mut writer = Writer::lock(&self.table);
         // SAFETY: it is not yet on the list of those to free.
         let link = unsafe { core.as_ref() };
-        for &address in link.addresses() {
+        writer.take_if(link.addresses(), |writer, address| {
             let mut others = false;
-            for hook in hooks(&writer, address) {
+            for hook in writer.get(address).unwrap_or_default() {
                 match hook.link.load(Relaxed) {
                     ours if ours == core.as_ptr() => hook.link.store(ptr::null_mut(), Relaxed),
                     other => others |= !other.is_null(),
                 }
             }
-            if !others {
-                writer.take(address);
-            }
-        }
+            !others
+        });
         writer.tidy();
         writer.synchronize();
         link.next.set(self.detached.replace(Some(core)));

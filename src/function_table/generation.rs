@@ -2,18 +2,17 @@
 //!
 //! Slots come in groups of eight. Each group has a word of tags, a byte a slot, so one load says
 //! which slots may hold an address and whether the search goes on. A group fills from its first
-//! slot, and a removed slot stays dead until its own address comes back (once).
+//! slot, and a removed slot stays dead until its own address comes back (once). Until
+//! then it keeps its index too.
 
 use core::alloc::Layout;
 use core::cell::Cell;
-use core::ops::ControlFlow::{self, Break, Continue};
-use core::ptr::{self, NonNull};
-use core::sync::atomic::AtomicPtr;
+use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicPtr, AtomicU32};
 
 use crossbeam_utils::CachePadded;
 
-use super::node::Node;
 use crate::Error;
 use crate::platform::{Block, Platform, Word};
 
@@ -24,11 +23,13 @@ const EMPTY: u8 = 0xff;
 const DEAD: u8 = 0x80;
 const LANES: u64 = 0x0101_0101_0101_0101;
 
-type Pointer<V, P> = Word<P, AtomicPtr<Node<V>>>;
+/// What an index holds if it has no live slot. Both have the top bit, which no slot has.
+const UNUSED: u32 = u32::MAX;
+const RESERVED: u32 = u32::MAX - 1;
 
-struct Slot<V, P> {
+struct Slot<P> {
     address: Cell<usize>,
-    node: Pointer<V, P>,
+    value: Word<P, AtomicPtr<()>>,
 }
 
 /// What only the writer knows of a group. The masks have a bit for each slot.
@@ -41,26 +42,27 @@ struct Marks {
 }
 
 /// What the writer changes, away from the line that readers load.
-pub(super) struct Books<V, P: Platform> {
+pub(super) struct Books<P: Platform> {
     /// How many more slots may be filled.
-    pub(super) room: Cell<usize>,
+    room: Cell<usize>,
     /// No index below this is given out again before the next generation.
     cursor: Cell<usize>,
-    pub(super) retired_next: Cell<Option<NonNull<Generation<V, P>>>>,
+    pub(super) retired_next: Cell<Option<NonNull<Generation<P>>>>,
 }
 
 #[repr(C)]
-pub(super) struct Generation<V, P: Platform> {
+pub(super) struct Generation<P: Platform> {
     pub(super) seed: u64,
     groups: usize,
-    slots: NonNull<Slot<V, P>>,
+    slots: NonNull<Slot<P>>,
     tags: NonNull<Word<P>>,
-    by_index: NonNull<Pointer<V, P>>,
+    by_index: NonNull<Word<P, AtomicU32>>,
     pub(super) indices: usize,
+    by_slot: NonNull<Cell<u32>>,
     marks: NonNull<Cell<Marks>>,
     pub(super) bytes: usize,
     block: Block<P>,
-    pub(super) books: CachePadded<Books<V, P>>,
+    pub(super) books: CachePadded<Books<P>>,
 }
 
 /// The groups that may hold an address, in order, and its tag.
@@ -83,13 +85,44 @@ impl Probe {
     }
 }
 
+/// One reading of a group's tags.
+struct Group {
+    first: usize,
+    /// The top bit of each lane that may hold the address.
+    matches: u64,
+    /// Whether the address may lie in a later group.
+    full: bool,
+}
+
+/// A slot that was live when a reader reached it.
+pub(super) struct Found<'a, P>(&'a Slot<P>);
+
+impl<P: Platform> Found<'_, P> {
+    #[inline(always)]
+    pub(super) fn address(&self) -> usize {
+        P::reading(self.0.address.as_ptr().cast(), size_of::<usize>());
+        self.0.address.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn value(&self) -> *mut () {
+        // ORDER replace: the other half.
+        self.0.value.load(Acquire)
+    }
+}
+
+#[inline(always)]
+fn live(slot: u32) -> Option<usize> {
+    (slot as i32 >= 0).then_some(slot as usize)
+}
+
 pub(super) fn next_seed(seed: u64) -> u64 {
     seed.wrapping_add(1)
         .wrapping_mul(GOLDEN_RATIO)
         .rotate_left(32)
 }
 
-impl<V, P: Platform> Generation<V, P> {
+impl<P: Platform> Generation<P> {
     /// Slots in a group. The checker narrows it, so that a few functions fill one.
     pub(super) const WIDTH: usize = P::HOME_CELLS;
 
@@ -98,16 +131,17 @@ impl<V, P: Platform> Generation<V, P> {
         const { assert!(1 <= Self::WIDTH && Self::WIDTH <= 8) };
         let groups = (capacity * 8).div_ceil(5 * Self::WIDTH);
         let slots = size_of::<Self>();
-        let tags = slots + groups * Self::WIDTH * size_of::<Slot<V, P>>();
+        let tags = slots + groups * Self::WIDTH * size_of::<Slot<P>>();
         let by_index = tags + groups * size_of::<Word<P>>();
-        let marks = by_index + indices * size_of::<Pointer<V, P>>();
+        let by_slot = by_index + indices * size_of::<u32>();
+        let marks = by_slot + groups * Self::WIDTH * size_of::<u32>();
         let bytes = marks + groups * size_of::<Marks>();
         let block = Block::new(bytes, Layout::new::<Self>().align())?;
         let start = block.start();
         // SAFETY: the block is fresh, and has room for each part at an aligned offset.
         unsafe {
             start.write_bytes(0, bytes);
-            start.add(tags).write_bytes(EMPTY, by_index - tags);
+            start.add(tags).write_bytes(EMPTY, by_slot - tags); // And `UNUSED`.
             start.cast().write(Self {
                 seed,
                 groups,
@@ -115,6 +149,7 @@ impl<V, P: Platform> Generation<V, P> {
                 tags: start.add(tags).cast(),
                 by_index: start.add(by_index).cast(),
                 indices,
+                by_slot: start.add(by_slot).cast(),
                 marks: start.add(marks).cast(),
                 bytes,
                 block,
@@ -128,7 +163,7 @@ impl<V, P: Platform> Generation<V, P> {
         Ok(start.cast())
     }
 
-    /// Frees it, but not its nodes.
+    /// Frees it, but not its values.
     ///
     /// # Safety
     ///
@@ -139,7 +174,7 @@ impl<V, P: Platform> Generation<V, P> {
     }
 
     #[inline(always)]
-    fn slots(&self) -> &[Slot<V, P>] {
+    fn slots(&self) -> &[Slot<P>] {
         // SAFETY: `new` initialized so many, here and below.
         unsafe { NonNull::slice_from_raw_parts(self.slots, self.groups * Self::WIDTH).as_ref() }
     }
@@ -151,9 +186,15 @@ impl<V, P: Platform> Generation<V, P> {
     }
 
     #[inline(always)]
-    fn by_index(&self) -> &[Pointer<V, P>] {
+    fn by_index(&self) -> &[Word<P, AtomicU32>] {
         // SAFETY: as for `slots`.
         unsafe { NonNull::slice_from_raw_parts(self.by_index, self.indices).as_ref() }
+    }
+
+    #[inline(always)]
+    fn by_slot(&self) -> &[Cell<u32>] {
+        // SAFETY: as for `slots`.
+        unsafe { NonNull::slice_from_raw_parts(self.by_slot, self.slots().len()).as_ref() }
     }
 
     fn marks(&self) -> &[Cell<Marks>] {
@@ -166,66 +207,85 @@ impl<V, P: Platform> Generation<V, P> {
         let product = u128::from(address as u64 ^ self.seed) * u128::from(GOLDEN_RATIO);
         let hash = product as u64 ^ (product >> 64) as u64;
         Probe {
-            group: (((hash >> 32) * self.groups as u64) >> 32) as usize,
+            group: ((u128::from(hash) * self.groups as u128) >> 64) as usize,
             step: 0,
             tag: hash as u8 & !DEAD,
         }
     }
 
-    /// Breaks with the answer, unless the group is full and does not have the address.
     #[inline(always)]
-    fn search(&self, probe: &Probe, address: usize) -> ControlFlow<Option<NonNull<Node<V>>>> {
+    fn group(&self, probe: &Probe) -> Group {
         // SAFETY: a probe's group is below `groups`.
         let tags = unsafe { self.tags().get_unchecked(probe.group) };
         // ORDER tag: the other half.
         let tags = tags.load(Acquire);
         // A borrow can flag a live slot with another tag, but never a dead or empty one.
         let differences = tags ^ (LANES * u64::from(probe.tag));
-        let mut matches = differences.wrapping_sub(LANES) & !differences & (LANES << 7);
-        while matches != 0 {
-            let slot = probe.group * Self::WIDTH + matches.trailing_zeros() as usize / 8;
-            // SAFETY: lanes past the width stay empty, so this one is in the group.
-            let slot = unsafe { self.slots().get_unchecked(slot) };
-            P::reading(slot.address.as_ptr().cast(), size_of::<usize>());
-            if slot.address.get() == address {
-                // ORDER replace: the other half.
-                let node = slot.node.load(Acquire);
-                // SAFETY: a slot has its node before its tag, and keeps one.
-                return Break(Some(unsafe { NonNull::new_unchecked(node) }));
-            }
-            matches &= matches - 1;
-        }
-        match (tags >> (8 * (Self::WIDTH - 1))) as u8 {
-            EMPTY => Break(None),
-            _ => Continue(()),
+        Group {
+            first: probe.group * Self::WIDTH,
+            matches: differences.wrapping_sub(LANES) & !differences & (LANES << 7),
+            full: (tags >> (8 * (Self::WIDTH - 1))) as u8 != EMPTY,
         }
     }
 
     #[inline(always)]
-    pub(super) fn lookup(&self, address: usize) -> Option<NonNull<Node<V>>> {
-        match self.search(&self.probe(address), address) {
-            Break(answer) => answer,
-            Continue(()) => self.lookup_further(address),
+    fn next_match(&self, group: &mut Group) -> Option<Found<'_, P>> {
+        let lane = (group.matches != 0).then(|| group.matches.trailing_zeros() as usize / 8)?;
+        group.matches &= group.matches - 1;
+        // SAFETY: lanes past the width stay empty, so this one is in the group.
+        Some(Found(unsafe {
+            self.slots().get_unchecked(group.first + lane)
+        }))
+    }
+
+    /// Nearly every lookup ends at its first group's first match, or at having none.
+    #[inline(always)]
+    pub(super) fn lookup(&self, address: usize) -> Option<Found<'_, P>> {
+        let mut group = self.group(&self.probe(address));
+        match self.next_match(&mut group) {
+            Some(found) if found.address() == address => Some(found),
+            None if !group.full => None,
+            _ => self.lookup_further(address, group.matches, group.full),
         }
     }
 
     /// Inlined, this loop is unrolled, and costs every caller its registers.
     #[cold]
     #[inline(never)]
-    fn lookup_further(&self, address: usize) -> Option<NonNull<Node<V>>> {
+    fn lookup_further(&self, address: usize, matches: u64, full: bool) -> Option<Found<'_, P>> {
         let mut probe = self.probe(address);
+        let first = probe.group * Self::WIDTH;
+        let mut group = Group {
+            first,
+            matches,
+            full,
+        };
         loop {
-            probe.advance(self.groups)?;
-            if let Break(answer) = self.search(&probe, address) {
-                return answer;
+            while let Some(found) = self.next_match(&mut group) {
+                if found.address() == address {
+                    return Some(found);
+                }
             }
+            group.full.then(|| probe.advance(self.groups))??;
+            group = self.group(&probe);
         }
     }
 
     #[inline(always)]
-    pub(super) fn lookup_index(&self, index: usize) -> Option<NonNull<Node<V>>> {
+    pub(super) fn lookup_index(&self, index: usize) -> Option<Found<'_, P>> {
         // ORDER index: the other half.
-        NonNull::new(self.by_index().get(index)?.load(Acquire))
+        let slot = live(self.by_index().get(index)?.load(Acquire))?;
+        // SAFETY: `publish` stored the number of a slot.
+        Some(Found(unsafe { self.slots().get_unchecked(slot) }))
+    }
+
+    /// The index of a slot that a lookup in this generation found.
+    #[inline(always)]
+    pub(super) fn index_of(&self, found: &Found<'_, P>) -> u32 {
+        let offset = NonNull::from(found.0).addr().get() - self.slots.addr().get();
+        let index = &self.by_slot()[offset / size_of::<Slot<P>>()];
+        P::reading(index.as_ptr().cast(), size_of::<u32>());
+        index.get()
     }
 
     // The rest is for the writer.
@@ -233,13 +293,13 @@ impl<V, P: Platform> Generation<V, P> {
     fn set_tag(&self, slot: usize, tag: u8) {
         let (tags, shift) = (&self.tags()[slot / Self::WIDTH], 8 * (slot % Self::WIDTH));
         let new = tags.load(Relaxed) & !(0xff << shift) | u64::from(tag) << shift;
-        // ORDER tag: a reader who sees a live tag sees its slot and its node.
+        // ORDER tag: a reader who sees a live tag sees its slot.
         tags.store(new, Release);
     }
 
-    fn set_index(&self, index: u32, node: *mut Node<V>) {
-        // ORDER index: a reader who finds a node by its index sees its value.
-        self.by_index()[index as usize].store(node, Release);
+    fn set_index(&self, index: u32, slot: u32) {
+        // ORDER index: a reader who finds a slot by its index sees its address.
+        self.by_index()[index as usize].store(slot, Release);
     }
 
     fn mark<R>(&self, slot: usize, change: impl FnOnce(&mut Marks, u8) -> R) -> R {
@@ -274,12 +334,20 @@ impl<V, P: Platform> Generation<V, P> {
         }
     }
 
-    pub(super) fn node_in(&self, slot: usize) -> NonNull<Node<V>> {
-        NonNull::new(self.slots()[slot].node.load(Relaxed)).expect("a live slot has a node")
+    pub(super) fn address_in(&self, slot: usize) -> usize {
+        self.slots()[slot].address.get()
     }
 
-    pub(super) fn node_at(&self, index: usize) -> Option<NonNull<Node<V>>> {
-        NonNull::new(self.by_index()[index].load(Relaxed))
+    pub(super) fn value_in(&self, slot: usize) -> *mut () {
+        self.slots()[slot].value.load(Relaxed)
+    }
+
+    pub(super) fn slot_at(&self, index: usize) -> Option<usize> {
+        live(self.by_index()[index].load(Relaxed))
+    }
+
+    fn is_used(&self, slot: usize) -> bool {
+        self.mark(slot, |marks, bit| marks.used & bit != 0)
     }
 
     pub(super) fn is_live(&self, slot: usize) -> bool {
@@ -295,48 +363,53 @@ impl<V, P: Platform> Generation<V, P> {
         })
     }
 
-    /// Claims the vacancy that `find` gave. Readers see nothing yet.
-    ///
-    /// A dead slot costs room too, since its function takes a new index.
-    pub(super) fn fill(&self, slot: usize, address: usize) {
+    /// Claims the vacancy that `find` gave, if there is room. Readers see nothing yet.
+    pub(super) fn fill(&self, slot: usize, address: usize) -> bool {
         // A dead slot has the address already, and a reader may be comparing it.
-        if self.mark(slot, |marks, bit| marks.used & bit == 0) {
+        if !self.is_used(slot) {
+            let Some(room) = self.books.room.get().checked_sub(1) else {
+                return false;
+            };
+            self.books.room.set(room);
             let place = &self.slots()[slot].address;
             P::writing(place.as_ptr().cast(), size_of::<usize>());
             place.set(address);
         }
-        self.claim(slot);
-        self.books.room.update(|room| room - 1);
+        self.claim(slot)
     }
 
     /// Undoes `claim` or `fill`. A batch undoes all its fills or none.
     pub(super) fn unclaim(&self, slot: usize) {
-        let filled = !self.is_live(slot);
+        let filled = !self.is_used(slot);
         self.mark(slot, |marks, bit| marks.claimed &= !bit);
         self.books.room.update(|room| room + usize::from(filled));
     }
 
-    /// There are no fewer indices than slots to fill, so the cursor never runs out.
-    pub(super) fn take_index(&self) -> u32 {
+    /// A claimed slot's index. There are no fewer than slots to fill, so the cursor never runs out.
+    pub(super) fn index_for(&self, slot: usize) -> u32 {
+        if self.is_used(slot) {
+            return self.by_slot()[slot].get();
+        }
         let mut index = self.books.cursor.get();
-        while self.node_at(index).is_some() {
+        while self.by_index()[index].load(Relaxed) != UNUSED {
             index += 1;
         }
         self.books.cursor.set(index + 1);
         index as u32
     }
 
-    /// Shows readers the node in a claimed slot.
-    pub(super) fn publish(&self, slot: usize, index: u32, node: NonNull<Node<V>>) {
-        let Slot {
-            address,
-            node: pointer,
-        } = &self.slots()[slot];
-        // ORDER replace: a reader who finds a new node in an old slot sees its value.
-        pointer.store(node.as_ptr(), Release);
-        self.set_index(index, node.as_ptr());
+    /// Shows readers the value in a claimed slot.
+    pub(super) fn publish(&self, slot: usize, index: u32, value: *mut ()) {
+        if !self.is_used(slot) {
+            let place = &self.by_slot()[slot];
+            P::writing(place.as_ptr().cast(), size_of::<u32>());
+            place.set(index);
+        }
+        // ORDER replace: a reader who finds a new value in an old slot sees what it points to.
+        self.slots()[slot].value.store(value, Release);
         if !self.is_live(slot) {
-            self.set_tag(slot, self.probe(address.get()).tag);
+            self.set_index(index, slot as u32);
+            self.set_tag(slot, self.probe(self.address_in(slot)).tag);
         }
         self.mark(slot, |marks, bit| {
             marks.used |= bit;
@@ -345,9 +418,10 @@ impl<V, P: Platform> Generation<V, P> {
         });
     }
 
-    pub(super) fn unpublish(&self, slot: usize, index: u32) {
+    /// The slot keeps its value's word, but no longer owns it.
+    pub(super) fn unpublish(&self, slot: usize) {
         self.set_tag(slot, DEAD);
-        self.set_index(index, ptr::null_mut());
+        self.set_index(self.by_slot()[slot].get(), RESERVED);
         self.mark(slot, |marks, bit| {
             marks.live &= !bit;
             marks.claimed &= !bit;

@@ -12,7 +12,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crossbeam_utils::CachePadded;
 
-use super::node::Owned;
+use super::owned::Owned;
 use crate::Error;
 use crate::platform::{Block, Platform, Word};
 

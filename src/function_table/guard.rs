@@ -1,13 +1,11 @@
 //! The read side.
 
-use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Acquire;
 use core::{fmt, iter};
 
-use super::FunctionTable;
-use super::generation::Generation;
+use super::generation::{Found, Generation};
 use super::grace::{Record, Section};
-use super::node::Node;
+use super::{FunctionTable, Value};
 use crate::Error;
 use crate::platform::{Native, Platform};
 
@@ -21,15 +19,15 @@ use crate::platform::{Native, Platform};
 /// let table = kslots::function_table::FunctionTable::<u8>::new().unwrap();
 /// shared(table.reader().unwrap());
 /// ```
-pub struct Reader<'t, V, P: Platform = Native> {
+pub struct Reader<'t, V: Value, P: Platform = Native> {
     table: &'t FunctionTable<V, P>,
     record: &'t Record<P>,
 }
 
 // SAFETY: the record is this reader's alone, and its guards borrow it, so none stays behind.
-unsafe impl<V: Send + Sync, P: Platform> Send for Reader<'_, V, P> {}
+unsafe impl<V: Value + Send + Sync, P: Platform> Send for Reader<'_, V, P> {}
 
-impl<'t, V, P: Platform> Reader<'t, V, P> {
+impl<'t, V: Value, P: Platform> Reader<'t, V, P> {
     pub(super) fn new(table: &'t FunctionTable<V, P>) -> Result<Self, Error> {
         let record = table.grace.register()?;
         Ok(Self { table, record })
@@ -42,13 +40,13 @@ impl<'t, V, P: Platform> Reader<'t, V, P> {
     }
 }
 
-impl<V, P: Platform> Drop for Reader<'_, V, P> {
+impl<V: Value, P: Platform> Drop for Reader<'_, V, P> {
     fn drop(&mut self) {
         self.table.grace.unregister(self.record);
     }
 }
 
-impl<V, P: Platform> fmt::Debug for Reader<'_, V, P> {
+impl<V: Value, P: Platform> fmt::Debug for Reader<'_, V, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Reader").finish_non_exhaustive()
     }
@@ -69,17 +67,17 @@ impl<V, P: Platform> fmt::Debug for Reader<'_, V, P> {
 /// What it finds does not outlive it:
 ///
 /// ```compile_fail,E0716
-/// let table = kslots::function_table::FunctionTable::<u8>::new().unwrap();
+/// let table = kslots::function_table::FunctionTable::<Box<u8>>::new().unwrap();
 /// let value = table.pin().get(8);
 /// assert!(value.is_none());
 /// ```
 #[must_use]
-pub struct Guard<'a, V, P: Platform = Native> {
+pub struct Guard<'a, V: Value, P: Platform = Native> {
     table: &'a FunctionTable<V, P>,
     _section: Section<'a, P>,
 }
 
-impl<'a, V, P: Platform> Guard<'a, V, P> {
+impl<'a, V: Value, P: Platform> Guard<'a, V, P> {
     #[inline(always)]
     pub(super) fn new(table: &'a FunctionTable<V, P>, section: Section<'a, P>) -> Self {
         Self {
@@ -89,7 +87,7 @@ impl<'a, V, P: Platform> Guard<'a, V, P> {
     }
 
     #[inline(always)]
-    fn generation(&self) -> &Generation<V, P> {
+    fn generation(&self) -> &Generation<P> {
         // ORDER generation: the other half.
         let current = self.table.current.load(Acquire);
         P::reading(current.cast(), size_of::<u64>());
@@ -98,36 +96,22 @@ impl<'a, V, P: Platform> Guard<'a, V, P> {
     }
 
     #[inline(always)]
-    fn entry(&self, node: NonNull<Node<V>>) -> (usize, u32, &V) {
-        let node = node.as_ptr();
-        // SAFETY: a lookup found it, so it outlives this guard (grace), and these do not change.
-        unsafe {
-            P::reading((&raw const (*node).address).cast(), size_of::<usize>());
-            ((*node).address, (*node).index, &(*node).value)
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn node(&self, address: usize) -> Option<NonNull<Node<V>>> {
-        self.generation().lookup(address)
-    }
-
-    #[inline(always)]
-    pub(super) fn node_by_index(&self, index: u32, address: usize) -> Option<NonNull<Node<V>>> {
-        let node = self.generation().lookup_index(index as usize)?;
-        (self.entry(node).0 == address).then_some(node)
+    fn value(&self, found: &Found<'_, P>) -> V::Ref<'_> {
+        // SAFETY: the slot was live during this guard, so its value outlives it (grace).
+        unsafe { V::peek(found.value()) }
     }
 
     /// The value of the function at `address`. Wait-free.
     #[inline(always)]
-    pub fn get(&self, address: usize) -> Option<&V> {
-        self.node(address).map(|node| self.entry(node).2)
+    pub fn get(&self, address: usize) -> Option<V::Ref<'_>> {
+        Some(self.value(&self.generation().lookup(address)?))
     }
 
     /// The stable index of the function at `address`. Wait-free.
     #[inline]
     pub fn index_of(&self, address: usize) -> Option<u32> {
-        self.node(address).map(|node| self.entry(node).1)
+        let generation = self.generation();
+        Some(generation.index_of(&generation.lookup(address)?))
     }
 
     /// The value of the function at `address`, if it has this index, with no hashing. Wait-free.
@@ -135,29 +119,28 @@ impl<'a, V, P: Platform> Guard<'a, V, P> {
     /// A removed function's index goes to another in time. The address keeps a caller with a
     /// stale index from getting that one's value.
     #[inline(always)]
-    pub fn get_by_index(&self, index: u32, address: usize) -> Option<&V> {
-        self.node_by_index(index, address)
-            .map(|node| self.entry(node).2)
+    pub fn get_by_index(&self, index: u32, address: usize) -> Option<V::Ref<'_>> {
+        let found = self.generation().lookup_index(index as usize)?;
+        (found.address() == address).then(|| self.value(&found))
     }
 
     /// Each function's address and value, in the order of their indices.
     ///
     /// One that is present throughout comes exactly once.
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &V)> {
+    pub fn iter(&self) -> impl Iterator<Item = (usize, V::Ref<'_>)> {
         let mut next = 0;
         iter::from_fn(move || {
             let generation = self.generation();
-            let node =
-                (next..generation.indices).find_map(|index| generation.lookup_index(index))?;
-            let (address, index, value) = self.entry(node);
-            next = index as usize + 1;
-            Some((address, value))
+            let (index, found) = (next..generation.indices)
+                .find_map(|index| Some((index, generation.lookup_index(index)?)))?;
+            next = index + 1;
+            Some((found.address(), self.value(&found)))
         })
     }
 }
 
-impl<V: fmt::Debug, P: Platform> fmt::Debug for Guard<'_, V, P> {
+impl<V: Value, P: Platform> fmt::Debug for Guard<'_, V, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(self.iter()).finish()
+        f.debug_struct("Guard").finish_non_exhaustive()
     }
 }

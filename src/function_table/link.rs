@@ -1,16 +1,13 @@
-//! A link's handlers, and the chain of links on one function.
+//! A link's handlers.
 
 use core::cell::Cell;
-use core::ptr::{self, NonNull};
-use core::sync::atomic::AtomicPtr;
-use core::sync::atomic::Ordering::Relaxed;
+use core::ptr::NonNull;
 use core::{fmt, mem};
 
 use super::grace::Counters;
-use super::node::{List, Node, Owned};
-use super::{MAX_LINKS, WriteError};
+use super::owned::Owned;
 use crate::Error;
-use crate::platform::{Block, Platform, Word};
+use crate::platform::{Block, Platform};
 
 /// What a handler is told of a call.
 #[derive(Debug)]
@@ -148,65 +145,5 @@ impl<A, P: Platform> Core<A, P> {
     pub(super) fn addresses(&self) -> &[usize] {
         // SAFETY: `new` wrote so many.
         unsafe { NonNull::slice_from_raw_parts(self.addresses.start().cast(), self.len).as_ref() }
-    }
-}
-
-/// One link on one function. Detaching clears it in place, and so needs no memory.
-pub(super) struct Hook<A, P: Platform> {
-    pub(super) link: Word<P, AtomicPtr<Core<A, P>>>,
-    pub(super) cookie: u64,
-}
-
-/// A function's value in the dispatcher's table: a count, and so many hooks in the node's tail.
-#[repr(C)]
-pub(super) struct Chain<A, P: Platform> {
-    len: usize,
-    hooks: [Hook<A, P>; 0],
-}
-
-impl<A, P: Platform> Chain<A, P> {
-    /// # Safety
-    ///
-    /// The node came from `extend`, and lives for `'a`.
-    #[inline(always)]
-    pub(super) unsafe fn hooks<'a>(node: NonNull<Node<Self>>) -> &'a [Hook<A, P>] {
-        // SAFETY: the caller's promise; the node's pointer covers its tail.
-        unsafe {
-            let chain = &raw const (*node.as_ptr()).value;
-            P::reading(chain.cast(), size_of::<usize>());
-            &*ptr::slice_from_raw_parts((&raw const (*chain).hooks).cast(), (*chain).len)
-        }
-    }
-
-    /// Adds to `batch` a chain of what is left of `old`, and then `link`.
-    pub(super) fn extend(
-        batch: &mut List<Self, P>,
-        old: &[Hook<A, P>],
-        link: NonNull<Core<A, P>>,
-        (address, cookie): (usize, u64),
-    ) -> Result<(), WriteError> {
-        let mut kept = [(ptr::null_mut(), 0); MAX_LINKS];
-        let mut len = 0;
-        let old = old
-            .iter()
-            .map(|hook| (hook.link.load(Relaxed), hook.cookie));
-        for hook in old
-            .filter(|(link, _)| !link.is_null())
-            .chain([(link.as_ptr(), cookie)])
-        {
-            *kept.get_mut(len).ok_or(WriteError::TooManyLinks(address))? = hook;
-            len += 1;
-        }
-        let tail = (len * size_of::<Hook<A, P>>()) as u32;
-        let node = batch.add(address, Self { len, hooks: [] }, tail)?;
-        for (place, &(link, cookie)) in kept[..len].iter().enumerate() {
-            let link = Word::from_atomic(AtomicPtr::new(link));
-            // SAFETY: the tail is fresh, and has room for `len` hooks.
-            unsafe {
-                let hooks = (&raw mut (*node.as_ptr()).value.hooks).cast::<Hook<A, P>>();
-                hooks.add(place).write(Hook { link, cookie });
-            }
-        }
-        Ok(())
     }
 }

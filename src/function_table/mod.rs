@@ -5,7 +5,7 @@
 //! Contexts: guards, lookups and traced calls work in any, signal handlers included. Writers, and
 //! registering a [`Reader`] or a [`Caller`], lock and allocate.
 //! Progress: a guard and a lookup are wait-free. A lookup compares at most 64 addresses.
-//! Memory: 54 bytes a function after growth, and a 24-byte header on each value.
+//! Memory: 58 bytes a function after growth, with its value's word.
 //! Invariant (grace): what a guard can reach is freed only after that guard is gone.
 //! Invariant (once): a slot holds one address, from when it is published until its generation is
 //! freed. So a lookup never has to check again what it has read.
@@ -13,14 +13,16 @@
 
 mod builder;
 mod call;
+mod chain;
 mod dispatcher;
 mod error;
 mod generation;
 mod grace;
 mod guard;
 mod link;
-mod node;
+mod owned;
 mod table;
+mod value;
 mod writer;
 
 pub use builder::Builder;
@@ -30,6 +32,7 @@ pub use error::WriteError;
 pub use guard::{Guard, Reader};
 pub use link::{Handlers, Hit};
 pub use table::FunctionTable;
+pub use value::Value;
 
 /// The most links on one function. A call keeps three words for each on its stack.
 pub const MAX_LINKS: usize = 16;

@@ -2,26 +2,26 @@
 
 use core::cell::UnsafeCell;
 use core::fmt;
+use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicPtr, AtomicU32};
 
 use crossbeam_utils::CachePadded;
 
 use super::generation::Generation;
 use super::grace::Grace;
-use super::node::List;
-use super::writer::{Expect, State, Writer};
-use super::{Builder, Guard, Reader, WriteError};
+use super::writer::{Entry, Expect, State, Writer};
+use super::{Builder, Guard, Reader, Value, WriteError};
 use crate::Error;
 use crate::platform::{Native, Platform, Word};
 
-/// A map from a function's address to a `V`, with wait-free lookups.
+/// A map from a function's address to a [`Value`], with wait-free lookups.
 ///
 /// ```
 /// use kslots::function_table::FunctionTable;
 ///
 /// let table = FunctionTable::new()?;
-/// let index = table.insert(0x1000, "open")?;
-/// table.insert_batch([(0x1040, "read"), (0x10c0, "close")])?;
+/// let index = table.insert(0x1000, Box::new("open"))?;
+/// table.insert_batch([(0x1040, Box::new("read")), (0x10c0, Box::new("close"))])?;
 ///
 /// let reader = table.reader()?; // Once for each thread.
 /// let guard = reader.pin();
@@ -32,9 +32,9 @@ use crate::platform::{Native, Platform, Word};
 ///
 /// # Writers
 ///
-/// Every method but [`pin`](Self::pin) and [`pin_on`](Self::pin_on) takes a lock, so none is for
-/// a signal handler. A write may also wait for the guards that exist, and drop old values. So
-/// **a thread that holds a guard must not write**, nor may a value's destructor: it can deadlock.
+/// Writes and [`reader`](Self::reader) take a lock, so they are not for a signal handler. A write
+/// may also wait for the guards that exist, and drop old values. So **a thread that holds a guard
+/// must not write**, nor may a value's destructor: it can deadlock.
 ///
 /// A write that fails changes nothing, and drops the values that it was given. Readers may see
 /// part of a batch that is succeeding.
@@ -43,21 +43,29 @@ use crate::platform::{Native, Platform, Word};
 ///
 /// ```compile_fail,E0277
 /// fn shared(_: impl Sync) {}
-/// shared(kslots::function_table::FunctionTable::<std::rc::Rc<u8>>::new().unwrap());
+/// shared(kslots::function_table::FunctionTable::<Box<std::rc::Rc<u8>>>::new().unwrap());
 /// ```
-pub struct FunctionTable<V, P: Platform = Native> {
-    pub(super) current: Word<P, AtomicPtr<Generation<V, P>>>,
+pub struct FunctionTable<V: Value, P: Platform = Native> {
+    pub(super) current: Word<P, AtomicPtr<Generation<P>>>,
     pub(super) grace: Grace<P>,
-    pub(super) locked: CachePadded<(AtomicU32, UnsafeCell<State<V, P>>)>,
+    pub(super) books: CachePadded<Books<V, P>>,
+}
+
+/// What writers change, away from the line that readers load.
+pub(super) struct Books<V: Value, P: Platform> {
+    pub(super) lock: AtomicU32,
+    pub(super) state: UnsafeCell<State<V, P>>,
+    /// As of the last write that ended.
+    pub(super) len: Word<P>,
 }
 
 // SAFETY: the table owns its values, and nothing in it is tied to a thread.
-unsafe impl<V: Send, P: Platform> Send for FunctionTable<V, P> {}
+unsafe impl<V: Value + Send, P: Platform> Send for FunctionTable<V, P> {}
 // SAFETY: any thread may borrow a value, or drop it. What is not atomic is under a lock, or does
 // not change once published.
-unsafe impl<V: Send + Sync, P: Platform> Sync for FunctionTable<V, P> {}
+unsafe impl<V: Value + Send + Sync, P: Platform> Sync for FunctionTable<V, P> {}
 
-impl<V> FunctionTable<V> {
+impl<V: Value> FunctionTable<V> {
     /// An empty table.
     ///
     /// # Errors
@@ -68,14 +76,18 @@ impl<V> FunctionTable<V> {
     }
 }
 
-impl<V, P: Platform> FunctionTable<V, P> {
+impl<V: Value, P: Platform> FunctionTable<V, P> {
     pub(super) fn with(cpus: usize, seed: Option<u64>) -> Result<Self, Error> {
         let grace = Grace::new(cpus)?;
         let (state, current) = State::new(seed.unwrap_or(grace.entropy()))?;
         Ok(Self {
             current: Word::from_atomic(AtomicPtr::new(current.as_ptr())),
             grace,
-            locked: CachePadded::new((AtomicU32::new(0), UnsafeCell::new(state))),
+            books: CachePadded::new(Books {
+                lock: AtomicU32::new(0),
+                state: UnsafeCell::new(state),
+                len: Word::new(0),
+            }),
         })
     }
 
@@ -101,14 +113,9 @@ impl<V, P: Platform> FunctionTable<V, P> {
         Reader::new(self)
     }
 
-    fn put(
-        &self,
-        entries: impl IntoIterator<Item = (usize, V)>,
-        expect: Expect,
-    ) -> Result<u32, WriteError> {
-        let mut batch = List::collect(entries)?;
+    fn put(&self, batch: &mut [Entry<V>], expect: Expect) -> Result<u32, WriteError> {
         let mut writer = Writer::lock(self);
-        let index = writer.put(&mut batch, expect)?;
+        let index = writer.put(batch, expect)?;
         writer.tidy();
         Ok(index)
     }
@@ -119,7 +126,7 @@ impl<V, P: Platform> FunctionTable<V, P> {
     ///
     /// If the address is 0 or present, the table is at its limit, or memory is refused.
     pub fn insert(&self, address: usize, value: V) -> Result<u32, WriteError> {
-        self.put([(address, value)], Expect::Absent)
+        self.put(&mut [Entry::new(address, value)], Expect::Absent)
     }
 
     /// Adds all these functions, or none.
@@ -131,7 +138,8 @@ impl<V, P: Platform> FunctionTable<V, P> {
         &self,
         entries: impl IntoIterator<Item = (usize, V)>,
     ) -> Result<(), WriteError> {
-        self.put(entries, Expect::Absent).map(drop)
+        self.put(&mut Entry::collect::<P>(entries)?, Expect::Absent)
+            .map(drop)
     }
 
     /// Gives a function a new value. A lookup finds the old one or the new, and the index stays.
@@ -140,7 +148,8 @@ impl<V, P: Platform> FunctionTable<V, P> {
     ///
     /// If the address is absent, or memory is refused.
     pub fn replace(&self, address: usize, value: V) -> Result<(), WriteError> {
-        self.replace_batch([(address, value)])
+        self.put(&mut [Entry::new(address, value)], Expect::Present)
+            .map(drop)
     }
 
     /// Replaces all these values, or none.
@@ -152,7 +161,8 @@ impl<V, P: Platform> FunctionTable<V, P> {
         &self,
         entries: impl IntoIterator<Item = (usize, V)>,
     ) -> Result<(), WriteError> {
-        self.put(entries, Expect::Present).map(drop)
+        self.put(&mut Entry::collect::<P>(entries)?, Expect::Present)
+            .map(drop)
     }
 
     /// Removes a function. It needs no memory. The value is dropped after a later grace period.
@@ -181,19 +191,21 @@ impl<V, P: Platform> FunctionTable<V, P> {
         Writer::lock(self).synchronize();
     }
 
-    /// How many functions there are. It takes the writers' lock, so hold no guard.
+    /// How many functions there were when the last write ended. Wait-free.
     pub fn len(&self) -> usize {
-        Writer::lock(self).len()
+        self.books.len.load(Relaxed) as usize
     }
 
-    /// Whether there are none. It takes the writers' lock, so hold no guard.
+    /// Whether there were none. Wait-free.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 }
 
-impl<V: fmt::Debug, P: Platform> fmt::Debug for FunctionTable<V, P> {
+impl<V: Value, P: Platform> fmt::Debug for FunctionTable<V, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.pin().fmt(f)
+        f.debug_struct("FunctionTable")
+            .field("len", &self.len())
+            .finish_non_exhaustive()
     }
 }

@@ -6,16 +6,52 @@
 use core::mem::{self, ManuallyDrop};
 use core::ops::Deref;
 use core::ptr::NonNull;
-use core::sync::atomic::Ordering::Release;
+use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::generation::{Generation, next_seed};
-use super::node::{List, Node};
-use super::{FunctionTable, WriteError};
+use super::owned::List;
+use super::value::Packed;
+use super::{FunctionTable, Value, WriteError};
 use crate::platform::Platform;
 use crate::{Error, MAX_OBJECTS};
 
-/// A writer that leaves more bytes than this retired waits for a grace period.
-const MOST_RETIRED: usize = 64 << 10;
+/// A writer that leaves more than this retired waits for a grace period.
+const MOST_RETIRED_BYTES: usize = 64 << 10;
+const MOST_RETIRED_VALUES: usize = 1024;
+
+/// One function of a batch.
+pub(super) struct Entry<V: Value> {
+    address: usize,
+    /// Until it is published.
+    value: Option<Packed<V>>,
+    /// Once it is staged.
+    slot: usize,
+}
+
+impl<V: Value> Entry<V> {
+    pub(super) fn new(address: usize, value: V) -> Self {
+        Self {
+            address,
+            value: Some(Packed::new(value)),
+            slot: 0,
+        }
+    }
+
+    pub(super) fn collect<P: Platform>(
+        entries: impl IntoIterator<Item = (usize, V)>,
+    ) -> Result<List<Self, P>, WriteError> {
+        let (mut batch, mut entries) = (List::new(), entries.into_iter());
+        while let Some((address, value)) = entries.next() {
+            let more = entries.size_hint().0.saturating_add(1);
+            if more > MAX_OBJECTS - batch.len() {
+                return Err(WriteError::TooManyFunctions);
+            }
+            batch.reserve(more)?;
+            batch.push(Self::new(address, value));
+        }
+        Ok(batch)
+    }
+}
 
 /// What a batch expects of its addresses.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,38 +62,38 @@ pub(super) enum Expect {
 }
 
 /// What the table's lock guards.
-pub(super) struct State<V, P: Platform> {
-    current: NonNull<Generation<V, P>>,
+pub(super) struct State<V: Value, P: Platform> {
+    current: NonNull<Generation<P>>,
     len: usize,
     shrink_below: usize,
-    retired_nodes: List<V, P>,
-    retired_generations: Option<NonNull<Generation<V, P>>>,
+    retired_values: List<Packed<V>, P>,
+    retired_generations: Option<NonNull<Generation<P>>>,
     retired_bytes: usize,
 }
 
-impl<V, P: Platform> State<V, P> {
-    const LEAST_CAPACITY: usize = 2 * Generation::<V, P>::WIDTH;
+impl<V: Value, P: Platform> State<V, P> {
+    const LEAST_CAPACITY: usize = 2 * Generation::<P>::WIDTH;
 
-    pub(super) fn new(seed: u64) -> Result<(Self, NonNull<Generation<V, P>>), Error> {
+    pub(super) fn new(seed: u64) -> Result<(Self, NonNull<Generation<P>>), Error> {
         let current = Generation::new(Self::LEAST_CAPACITY, Self::LEAST_CAPACITY, seed)?;
         let state = Self {
             current,
             len: 0,
             shrink_below: 0,
-            retired_nodes: List::new(),
+            retired_values: List::new(),
             retired_generations: None,
             retired_bytes: 0,
         };
         Ok((state, current))
     }
 
-    fn current(&self) -> &Generation<V, P> {
+    fn current(&self) -> &Generation<P> {
         // SAFETY: only `&mut self` retires it.
         unsafe { self.current.as_ref() }
     }
 
-    /// No reader can reach what is retired.
-    fn free_retired(&mut self) {
+    /// No reader can reach them.
+    fn free_retired_generations(&mut self) {
         while let Some(old) = self.retired_generations {
             // SAFETY: the list owns it, and the grace period is over (grace).
             unsafe {
@@ -66,32 +102,35 @@ impl<V, P: Platform> State<V, P> {
             }
         }
         self.retired_bytes = 0;
-        drop(mem::replace(&mut self.retired_nodes, List::new()));
     }
 }
 
-impl<V, P: Platform> Drop for State<V, P> {
+impl<V: Value, P: Platform> Drop for State<V, P> {
     fn drop(&mut self) {
-        for index in 0..self.current().indices {
-            if let Some(node) = self.current().node_at(index) {
-                // SAFETY: the table owned it, under this index alone.
-                unsafe { self.retired_nodes.push(node) };
-            }
-        }
-        self.current()
-            .books
-            .retired_next
-            .set(self.retired_generations);
-        self.retired_generations = Some(self.current);
-        self.free_retired();
+        self.free_retired_generations();
+        let last = Draft(self.current);
+        let slots = (0..last.indices).filter_map(|index| last.slot_at(index));
+        // SAFETY: a live slot owns its value, and has one index.
+        drop_all(slots.map(|slot| unsafe { Packed::<V>::from_word(last.value_in(slot)) }));
     }
 }
 
-/// A generation that readers have not seen.
-struct Draft<V, P: Platform>(NonNull<Generation<V, P>>);
+/// Drops each item, even after one's destructor has panicked.
+fn drop_all<I: Iterator>(items: I) {
+    struct Rest<I: Iterator>(I);
+    impl<I: Iterator> Drop for Rest<I> {
+        fn drop(&mut self) {
+            self.0.by_ref().for_each(drop);
+        }
+    }
+    Rest(items.fuse()).0.by_ref().for_each(drop);
+}
 
-impl<V, P: Platform> Deref for Draft<V, P> {
-    type Target = Generation<V, P>;
+/// A generation that no reader can reach.
+struct Draft<P: Platform>(NonNull<Generation<P>>);
+
+impl<P: Platform> Deref for Draft<P> {
+    type Target = Generation<P>;
 
     fn deref(&self) -> &Self::Target {
         // SAFETY: the draft owns it.
@@ -99,67 +138,58 @@ impl<V, P: Platform> Deref for Draft<V, P> {
     }
 }
 
-impl<V, P: Platform> Drop for Draft<V, P> {
+impl<P: Platform> Drop for Draft<P> {
     fn drop(&mut self) {
         // SAFETY: the draft owns it.
         unsafe { Generation::free(self.0) }
     }
 }
 
-/// The address and the index of a node that the batch or the locked table owns.
-fn key<V>(node: NonNull<Node<V>>) -> (usize, u32) {
-    // SAFETY: this file has no other nodes, and only the writer changes these fields.
-    unsafe { ((*node.as_ptr()).address, (*node.as_ptr()).index) }
-}
-
-fn set_index<V>(unpublished: NonNull<Node<V>>, index: u32) {
-    // SAFETY: the batch owns the node, and no reader has it.
-    unsafe { (*unpublished.as_ptr()).index = index }
-}
-
 /// The table's lock, held.
-pub(super) struct Writer<'a, V, P: Platform> {
+pub(super) struct Writer<'a, V: Value, P: Platform> {
     table: &'a FunctionTable<V, P>,
+    /// Values past their grace period, dropped once the lock is free.
+    garbage: List<Packed<V>, P>,
 }
 
-impl<V, P: Platform> Drop for Writer<'_, V, P> {
+impl<V: Value, P: Platform> Drop for Writer<'_, V, P> {
     fn drop(&mut self) {
-        P::unlock(&self.table.locked.0);
+        P::unlock(&self.table.books.lock);
     }
 }
 
-impl<'a, V, P: Platform> Writer<'a, V, P> {
+impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
     pub(super) fn lock(table: &'a FunctionTable<V, P>) -> Self {
-        P::lock(&table.locked.0);
-        Self { table }
+        P::lock(&table.books.lock);
+        Self {
+            table,
+            garbage: List::new(),
+        }
     }
 
     fn state(&self) -> &State<V, P> {
         // SAFETY: we hold the lock.
-        unsafe { &*self.table.locked.1.get() }
+        unsafe { &*self.table.books.state.get() }
     }
 
     fn state_mut(&mut self) -> &mut State<V, P> {
         // SAFETY: we hold the lock.
-        unsafe { &mut *self.table.locked.1.get() }
+        unsafe { &mut *self.table.books.state.get() }
     }
 
-    fn current(&self) -> &Generation<V, P> {
+    fn current(&self) -> &Generation<P> {
         self.state().current()
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.state().len
-    }
-
-    pub(super) fn get(&self, address: usize) -> Option<NonNull<Node<V>>> {
+    pub(super) fn get(&self, address: usize) -> Option<V::Ref<'_>> {
         let slot = self.current().find(address).ok()?;
-        Some(self.current().node_in(slot))
+        // SAFETY: the slot is live, and only `&mut self` retires its value.
+        Some(unsafe { V::peek(self.current().value_in(slot)) })
     }
 
-    /// Claims a slot for one node. `None` if there is no room within a lookup's reach.
+    /// Claims a slot for one address. `None` if there is no room within a lookup's reach.
     fn stage_one(
-        target: &Generation<V, P>,
+        target: &Generation<P>,
         address: usize,
         expect: Expect,
     ) -> Result<Option<usize>, WriteError> {
@@ -171,61 +201,62 @@ impl<'a, V, P: Platform> Writer<'a, V, P> {
             Ok(slot) if target.claim(slot) => Ok(Some(slot)),
             Ok(_) => Err(WriteError::Duplicate(address)),
             Err(_) if expect == Expect::Present => Err(WriteError::Absent(address)),
-            Err(vacancy) => Ok(vacancy
-                .filter(|_| target.books.room.get() > 0)
-                .inspect(|&slot| target.fill(slot, address))),
+            Err(vacancy) => Ok(vacancy.filter(|&slot| target.fill(slot, address))),
         }
     }
 
-    /// Claims a slot for every node, or for none. False if they do not fit.
+    /// Claims a slot for every entry, or for none. False if they do not fit.
     fn stage(
         &self,
-        target: &Generation<V, P>,
-        batch: &List<V, P>,
+        target: &Generation<P>,
+        batch: &mut [Entry<V>],
         expect: Expect,
     ) -> Result<bool, WriteError> {
-        let most_room = target.books.room.get();
-        for (staged, node) in batch.iter().enumerate() {
-            let full = self.len() + most_room - target.books.room.get() == MAX_OBJECTS;
-            let slot = match full && target.find(key(node).0).is_err() {
+        let mut len = self.state().len;
+        for staged in 0..batch.len() {
+            let address = batch[staged].address;
+            let slot = match len == MAX_OBJECTS && target.find(address).is_err() {
                 true => Err(WriteError::TooManyFunctions),
-                false => Self::stage_one(target, key(node).0, expect),
+                false => Self::stage_one(target, address, expect),
             };
             let Ok(Some(slot)) = slot else {
-                for node in batch.iter().take(staged) {
-                    target.unclaim(key(node).1 as usize);
+                for entry in &batch[..staged] {
+                    target.unclaim(entry.slot);
                 }
                 return slot.map(|_| false);
             };
-            set_index(node, slot as u32);
+            len += usize::from(!target.is_live(slot));
+            batch[staged].slot = slot;
         }
         Ok(true)
     }
 
-    /// Copies the live nodes below the index `span`. False if they do not fit.
-    fn copy(&self, target: &Generation<V, P>, span: usize) -> bool {
-        (0..span)
-            .filter_map(|index| self.current().node_at(index))
-            .all(|node| {
-                let (address, index) = key(node);
-                let Err(Some(slot)) = target.find(address) else {
-                    return false;
-                };
-                target.fill(slot, address);
-                target.publish(slot, index, node);
-                true
-            })
+    /// Copies the live slots below the index `span`. False if they do not fit.
+    fn copy(&self, target: &Generation<P>, span: usize) -> bool {
+        let old = self.current();
+        (0..span).all(|index| {
+            let Some(from) = old.slot_at(index) else {
+                return true;
+            };
+            let address = old.address_in(from);
+            let Err(Some(slot)) = target.find(address) else {
+                return false;
+            };
+            target.fill(slot, address);
+            target.publish(slot, index as u32, old.value_in(from));
+            true
+        })
     }
 
     /// Moves to a new generation, sized for `need` functions, in which the batch is staged.
     fn rebuild(
         &mut self,
         need: usize,
-        batch: &List<V, P>,
+        batch: &mut [Entry<V>],
         expect: Expect,
     ) -> Result<(), WriteError> {
         let old = self.current();
-        let highest = (0..old.indices).rfind(|&index| old.node_at(index).is_some());
+        let highest = (0..old.indices).rfind(|&index| old.slot_at(index).is_some());
         let span = highest.map_or(0, |index| index + 1);
         // A rebuild reads every index, so enough inserts must fit to pay for that.
         let mut capacity = (need + need / 2)
@@ -256,24 +287,27 @@ impl<'a, V, P: Platform> Writer<'a, V, P> {
         Ok(())
     }
 
-    /// Puts in all the nodes, or none. Returns the index of the last.
+    /// Puts in all the entries, or none. Returns the index of the last.
     pub(super) fn put(
         &mut self,
-        batch: &mut List<V, P>,
+        batch: &mut [Entry<V>],
         expect: Expect,
     ) -> Result<u32, WriteError> {
+        if expect != Expect::Absent {
+            self.reserve_retired(batch.len().min(self.state().len))?;
+        }
         if !self.stage(self.current(), batch, expect)? {
-            let is_new = |node: &_| self.current().find(key(*node).0).is_err();
-            let need = self.len() + batch.iter().filter(is_new).count();
+            let is_new = |entry: &&Entry<V>| self.current().find(entry.address).is_err();
+            let need = self.state().len + batch.iter().filter(is_new).count();
             self.rebuild(need.min(MAX_OBJECTS), batch, expect)?;
         }
         let mut index = 0;
-        while let Some(node) = batch.pop() {
-            let (target, slot) = (self.current(), key(node).1 as usize);
-            let old = target.is_live(slot).then(|| target.node_in(slot));
-            index = old.map_or_else(|| target.take_index(), |old| key(old).1);
-            set_index(node, index);
-            target.publish(slot, index, node);
+        for Entry { value, slot, .. } in batch {
+            let target = self.current();
+            let old = target.is_live(*slot).then(|| target.value_in(*slot));
+            let new = value.take().expect("a batch is put once").into_word();
+            index = target.index_for(*slot);
+            target.publish(*slot, index, new);
             match old {
                 Some(old) => self.retire(old),
                 None => self.state_mut().len += 1,
@@ -294,39 +328,70 @@ impl<'a, V, P: Platform> Writer<'a, V, P> {
                 return Err(error);
             }
         }
-        addresses.iter().for_each(|&address| self.take(address));
+        self.take_if(addresses, |_, _| true);
         Ok(())
     }
 
-    /// Removes an address that is present.
-    pub(super) fn take(&mut self, address: usize) {
-        let target = self.current();
-        let slot = target.find(address).expect("the address is present");
-        let node = target.node_in(slot);
-        target.unpublish(slot, key(node).1);
-        self.state_mut().len -= 1;
-        self.retire(node);
+    /// Removes those of the addresses that `goes` picks. Each is present, and comes once.
+    pub(super) fn take_if(&mut self, addresses: &[usize], goes: impl Fn(&Self, usize) -> bool) {
+        let can_defer = self.reserve_retired(addresses.len()).is_ok();
+        for &address in addresses {
+            if goes(self, address) {
+                let target = self.current();
+                let slot = target.find(address).expect("the address is present");
+                let value = target.value_in(slot);
+                target.unpublish(slot);
+                self.state_mut().len -= 1;
+                if can_defer {
+                    self.retire(value);
+                }
+            }
+        }
+        if !can_defer {
+            // With no memory for a list, the dead slots serve as one.
+            P::reached("function table: removed without memory");
+            self.table.grace.synchronize();
+            let target = self.current();
+            let dead = addresses.iter().filter_map(|&at| target.find(at).err()?);
+            // SAFETY: these slots owned their values until the loop above (grace).
+            drop_all(dead.map(|slot| unsafe { Packed::<V>::from_word(target.value_in(slot)) }));
+        }
     }
 
-    fn retire(&mut self, unpublished: NonNull<Node<V>>) {
-        let state = self.state_mut();
-        // SAFETY: the table owned it, and has let go.
-        state.retired_bytes += unsafe { state.retired_nodes.push(unpublished) };
+    fn reserve_retired(&mut self, more: usize) -> Result<(), Error> {
+        match mem::needs_drop::<V>() {
+            true => self.state_mut().retired_values.reserve(more),
+            false => Ok(()),
+        }
+    }
+
+    fn retire(&mut self, unpublished: *mut ()) {
+        if mem::needs_drop::<V>() {
+            // SAFETY: its slot has let go, and the list outlasts a grace period (grace).
+            let value = unsafe { Packed::from_word(unpublished) };
+            self.state_mut().retired_values.push(value);
+        }
     }
 
     /// Ends a write: shrinks the table if memory allows, and bounds what is retired.
     pub(super) fn tidy(&mut self) {
-        if self.len() < self.state().shrink_below {
+        let len = self.state().len;
+        self.table.books.len.store(len as u64, Relaxed);
+        if len < self.state().shrink_below {
             P::reached("function table: shrink");
-            _ = self.rebuild(self.len(), &List::new(), Expect::Either);
+            _ = self.rebuild(len, &mut [], Expect::Either);
         }
-        if self.state().retired_bytes > MOST_RETIRED {
+        let state = self.state();
+        if state.retired_bytes > MOST_RETIRED_BYTES
+            || state.retired_values.len() > MOST_RETIRED_VALUES
+        {
             self.synchronize();
         }
     }
 
     pub(super) fn synchronize(&mut self) {
         self.table.grace.synchronize();
-        self.state_mut().free_retired();
+        self.state_mut().free_retired_generations();
+        self.garbage = mem::replace(&mut self.state_mut().retired_values, List::new());
     }
 }

@@ -47,25 +47,25 @@ fn nested_signals_never_miss_a_key_while_the_table_changes() {
             unsafe { (&raw mut self.0).write_volatile(0) }
         }
     }
-    struct OneThread<'a>(Reader<'a, Poisoned>);
+    struct OneThread<'a>(Reader<'a, Box<Poisoned>>);
     // SAFETY: the storm has one thread.
     unsafe impl Sync for OneThread<'_> {}
 
     let (table, churn) = (FunctionTable::new().unwrap(), addresses(&functions(0..300)));
-    table.insert(8, Poisoned(8)).unwrap();
+    table.insert(8, Box::new(Poisoned(8))).unwrap();
     let reader = &OneThread(table.reader().unwrap());
     let write = || {
         table
-            .insert_batch(churn.iter().map(|&at| (at, Poisoned(at))))
+            .insert_batch(churn.iter().map(|&at| (at, Box::new(Poisoned(at)))))
             .unwrap();
-        table.replace(8, Poisoned(8)).unwrap();
+        table.replace(8, Box::new(Poisoned(8))).unwrap();
         table.remove_batch(&churn).unwrap();
         table.synchronize();
     };
     beside(write, || {
         storm(1, &["registered", "counted"], |context| {
             let (other, OneThread(reader)) = (churn[context.round() % churn.len()], reader);
-            let check = |guard: kslots::function_table::Guard<'_, Poisoned>| {
+            let check = |guard: kslots::function_table::Guard<'_, Box<Poisoned>>| {
                 let steady = guard.get(8).unwrap();
                 assert!(guard.get(other).is_none_or(|value| value.0 == other) && steady.0 == 8);
             };

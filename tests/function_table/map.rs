@@ -68,6 +68,33 @@ both! {
     }
 }
 
+both! {
+    fn the_index_of_a_dead_slot_goes_to_no_other_function_before_a_rebuild<M: Map>() {
+        let (map, all) = (M::new(1), functions(0..60));
+        map.insert(&all[..16]).unwrap();
+        map.remove(&addresses(&all[..1])).unwrap();
+        // The rebuild carries indices that lie ahead of the cursor.
+        map.insert(&all[16..17]).unwrap();
+        map.remove(&addresses(&all[5..6])).unwrap();
+        map.insert(&all[17..19]).unwrap();
+        map.insert(&all[5..6]).unwrap();
+        assert_holds(&map, &all[1..19]);
+    }
+}
+
+both! {
+    /// iceoryx2#986: no size is a power of two, and none may lose a key as its slots fill and die.
+    fn a_table_of_ten_overwrites_nothing_however_often_it_turns_over<M: Map>() {
+        let (map, all) = (M::new(1), functions(0..500));
+        map.insert(&all[..10]).unwrap();
+        for window in all.windows(11) {
+            map.remove(&[window[0].0]).unwrap();
+            map.insert(&window[10..]).unwrap();
+            assert_holds(&map, &window[1..]);
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 enum Write {
     Insert(Vec<(usize, u64)>),
@@ -162,17 +189,15 @@ both! {
         map.insert(&all).unwrap();
         let toggle = |_| {
             let (allocations, ()) = refusing_each(|| map.insert(&[(8, 1)]), || ());
-            assert_eq!(map.get(None, 8), Some(1));
+            assert_eq!(map.get(Some(2_000), 8), Some(1));
             map.remove(&[8]).unwrap();
             assert_eq!(map.insert(&[(8, 2), (8, 3)]), Err(ENOTUNIQ));
             assert_eq!(map.get(None, 8), None);
             allocations
         };
         // A rebuild is one allocation more.
-        let allocations: Vec<_> = (0..900).map(toggle).collect();
+        let allocations: Vec<_> = (0..4_000).map(toggle).collect();
         assert_eq!(allocations.iter().max(), allocations.iter().min());
-        // In time it uses up the indices, which only a rebuild gives back.
-        (0..3_000).for_each(|_| _ = toggle(0));
         assert_holds(&map, &all);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use kslots::function_table::{Builder, Dispatcher, FunctionTable, Handlers, WriteError};
 use kslots::{Error, MAX_CPUS, MAX_OBJECTS};
@@ -11,7 +12,7 @@ use crate::common::drops::{Drops, expect_planned_panic, planned_panic};
 use crate::common::scripted::{Scripted, trace};
 use crate::common::without_hanging;
 use crate::map::{SECOND_SEED, colliding};
-use crate::{addresses, functions};
+use crate::{Stingy, addresses, functions, refusing_each};
 
 /// rtrb#185.
 #[test]
@@ -19,15 +20,75 @@ fn a_destructor_that_panics_drops_nothing_twice_and_leaves_the_table_usable() {
     let drops = Drops::panicking_at(1);
     let table = FunctionTable::new().unwrap();
     table
-        .insert_batch((1..=4).map(|address| (address, drops.make())))
+        .insert_batch((1..=4).map(|address| (address, Box::new(drops.make()))))
         .unwrap();
     table.remove_batch(&[1, 2, 3]).unwrap();
     assert_eq!(drops.counts(), [0; 4]);
     expect_planned_panic(|| table.synchronize());
     assert_eq!(drops.counts(), [1, 1, 1, 0]);
-    assert_eq!(table.insert(4, drops.make()), Err(WriteError::Present(4)));
+    assert_eq!(
+        table.insert(4, Box::new(drops.make())),
+        Err(WriteError::Present(4))
+    );
     drop(table);
     assert_eq!(drops.counts(), [1; 5]);
+}
+
+#[test]
+fn a_panic_while_the_table_is_dropped_leaks_no_other_value() {
+    let (drops, table) = (Drops::panicking_at(1), FunctionTable::new().unwrap());
+    let entries = (1..=4).map(|address| (address, Box::new(drops.make())));
+    table.insert_batch(entries).unwrap();
+    table.remove(4).unwrap();
+    expect_planned_panic(|| drop(table));
+    assert_eq!(drops.counts(), [1; 4]);
+}
+
+#[test]
+fn a_removal_with_no_memory_drops_just_what_it_removes() {
+    let table = Builder::new().platform::<Stingy>().build().unwrap();
+    let values = [(); 3].map(Arc::new);
+    table.insert_batch((1..).zip(values.clone())).unwrap();
+    let remove = || table.remove_batch(&[1, 3]).or(Err(0));
+    assert_eq!(refusing_each(remove, || ()).0, 0);
+    assert_eq!(values.each_ref().map(Arc::strong_count), [1, 2, 1]);
+}
+
+#[test]
+fn retired_values_are_bounded_without_a_call_to_synchronize() {
+    let (table, value) = (FunctionTable::new().unwrap(), Arc::new(()));
+    table.insert(8, Arc::clone(&value)).unwrap();
+    for _ in 0..3_000 {
+        table.replace(8, Arc::clone(&value)).unwrap();
+        assert!(Arc::strong_count(&value) <= 2 + 1024);
+    }
+}
+
+#[test]
+fn every_bit_of_an_integer_comes_back() {
+    let (wide, narrow) = (FunctionTable::new().unwrap(), FunctionTable::new().unwrap());
+    wide.insert_batch([(1, 0), (2, u64::MAX)]).unwrap();
+    narrow.insert(1, i8::MIN).unwrap();
+    assert_eq!(Vec::from_iter(wide.pin().iter()), [(1, 0), (2, u64::MAX)]);
+    assert_eq!(narrow.pin().get(1), Some(i8::MIN));
+}
+
+#[test]
+fn a_guards_holder_may_count_while_a_writer_waits_for_it() {
+    let table = FunctionTable::new().unwrap();
+    without_hanging(|| {
+        std::thread::scope(|scope| {
+            let _guard = table.pin();
+            // Growing so far retires enough to wait for the guard, with the lock held.
+            scope.spawn(|| (1..=5_000).for_each(|at| _ = table.insert(at, 0).unwrap()));
+            let until = Instant::now() + Duration::from_millis(200);
+            while table.is_empty() || Instant::now() < until {
+                assert!(table.len() < 5_000);
+                std::thread::yield_now();
+            }
+        });
+    });
+    assert_eq!(table.len(), 5_000);
 }
 
 #[test]
@@ -58,7 +119,7 @@ fn values_may_be_empty_or_highly_aligned() {
     struct Aligned;
     let table = FunctionTable::new().unwrap();
     table
-        .insert_batch((1..20).map(|address| (address, Aligned)))
+        .insert_batch((1..20).map(|address| (address, Box::new(Aligned))))
         .unwrap();
     let guard = table.pin();
     let aligned = guard
@@ -76,7 +137,7 @@ fn sizes_past_the_limits_are_refused_at_once() {
         ));
     }
     let table = FunctionTable::new().unwrap();
-    let (outcome, usage) = measure(|| table.insert_batch((1..MAX_OBJECTS + 2).map(|at| (at, ()))));
+    let (outcome, usage) = measure(|| table.insert_batch((1..MAX_OBJECTS + 2).map(|at| (at, 0))));
     assert_eq!(
         (outcome, usage.requests),
         (Err(WriteError::TooManyFunctions), 0)
@@ -85,16 +146,12 @@ fn sizes_past_the_limits_are_refused_at_once() {
 
 #[test]
 fn memory_follows_the_count_up_and_down() {
-    const NODE: isize = 32;
     const SLACK: isize = 70 << 10;
     let (table, all) = (FunctionTable::new().unwrap(), functions(0..20_000));
     let mut kept = 0;
     for (count, &(address, value)) in (1..).zip(&all) {
         kept += measure(|| table.insert(address, value).unwrap()).1.kept;
-        assert!(
-            kept <= count * (54 + NODE) + SLACK,
-            "{kept} bytes for {count}"
-        );
+        assert!(kept <= count * 58 + SLACK, "{kept} bytes for {count}");
     }
     for _ in 0..5 {
         kept += measure(|| table.replace_batch(all.iter().copied()).unwrap())
@@ -123,7 +180,7 @@ fn a_lookup_compares_at_most_64_addresses_whatever_they_are() {
         let guard = table.pin();
         most = most.max(trace(|| assert!(guard.get(address).is_some())).len());
     }
-    // Beside the addresses: the generation twice, 8 words of tags, and the node twice.
+    // Beside the addresses: the generation twice, 8 words of tags, and the value.
     assert!((32..=64 + 12).contains(&most), "{most} accesses");
 }
 
@@ -162,7 +219,7 @@ fn readers_on_different_cpus_write_no_common_line() {
 
 #[test]
 fn a_dropped_readers_record_serves_the_next() {
-    let table = FunctionTable::<()>::new().unwrap();
+    let table = FunctionTable::<u8>::new().unwrap();
     drop(table.reader());
     assert_eq!(measure(|| table.reader().map(drop)).1.requests, 0);
 }

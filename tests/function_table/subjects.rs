@@ -6,7 +6,7 @@ use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
-use kslots::function_table::{self as rust, Builder, Handlers, WriteError};
+use kslots::function_table::{self as rust, Builder, Handlers, Value, WriteError};
 use kslots::platform::Platform;
 use kslots_c::function_table as c;
 pub use kslots_c::function_table::{Event, Listener};
@@ -84,14 +84,63 @@ impl<T, P: Platform> Drop for Fixed<T, P> {
     }
 }
 
+/// A box in the platform's memory, so that the checker sees a read of it race, or follow its free.
+pub struct Tracked<P: Platform>(NonNull<u64>, PhantomData<P>);
+
+impl<P: Platform> Tracked<P> {
+    pub fn new(value: u64) -> Outcome<Self> {
+        // SAFETY: the size is not zero, and the place is fresh.
+        unsafe {
+            let place = P::allocate(Layout::new::<u64>()).ok_or(libc::ENOMEM)?;
+            P::writing(place.as_ptr(), size_of::<u64>());
+            place.cast().write(value);
+            Ok(Self(place.cast(), PhantomData))
+        }
+    }
+
+    fn all(entries: &[(usize, u64)]) -> Outcome<Vec<(usize, Self)>> {
+        let boxed = |&(address, value)| Ok((address, Self::new(value)?));
+        entries.iter().map(boxed).collect()
+    }
+}
+
+// SAFETY: nothing writes the box after `new`.
+unsafe impl<P: Platform> Value for Tracked<P> {
+    type Ref<'a> = u64;
+
+    fn into_word(self) -> *mut () {
+        std::mem::ManuallyDrop::new(self).0.as_ptr().cast()
+    }
+
+    unsafe fn from_word(word: *mut ()) -> Self {
+        Self(NonNull::new(word.cast()).unwrap(), PhantomData)
+    }
+
+    unsafe fn peek<'a>(word: *mut ()) -> Self::Ref<'a>
+    where
+        Self: 'a,
+    {
+        P::reading(word.cast(), size_of::<u64>());
+        // SAFETY: the caller's promise.
+        unsafe { word.cast::<u64>().read() }
+    }
+}
+
+impl<P: Platform> Drop for Tracked<P> {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated it so.
+        unsafe { P::deallocate(self.0.cast(), Layout::new::<u64>()) }
+    }
+}
+
 /// With `REGISTERED`, only one thread may look up.
 pub struct RustMap<P: Platform, const REGISTERED: bool> {
-    reader: Option<rust::Reader<'static, u64, P>>,
-    table: Fixed<rust::FunctionTable<u64, P>, P>,
+    reader: Option<rust::Reader<'static, Tracked<P>, P>>,
+    table: Fixed<rust::FunctionTable<Tracked<P>, P>, P>,
 }
 
 impl<P: Platform, const REGISTERED: bool> RustMap<P, REGISTERED> {
-    pub fn pin(&self) -> rust::Guard<'_, u64, P> {
+    pub fn pin(&self) -> rust::Guard<'_, Tracked<P>, P> {
         self.reader
             .as_ref()
             .map_or_else(|| self.table.get().pin(), rust::Reader::pin)
@@ -108,14 +157,14 @@ impl<P: Platform, const REGISTERED: bool> Map for RustMap<P, REGISTERED> {
     fn insert(&self, entries: &[(usize, u64)]) -> Outcome {
         self.table
             .get()
-            .insert_batch(entries.iter().copied())
+            .insert_batch(Tracked::all(entries)?)
             .map_err(errno)
     }
 
     fn replace(&self, entries: &[(usize, u64)]) -> Outcome {
         self.table
             .get()
-            .replace_batch(entries.iter().copied())
+            .replace_batch(Tracked::all(entries)?)
             .map_err(errno)
     }
 
@@ -125,8 +174,8 @@ impl<P: Platform, const REGISTERED: bool> Map for RustMap<P, REGISTERED> {
 
     fn get(&self, index: Option<u32>, address: usize) -> Option<u64> {
         match index {
-            Some(index) => self.pin().get_by_index(index, address).copied(),
-            None => self.pin().get(address).copied(),
+            Some(index) => self.pin().get_by_index(index, address),
+            None => self.pin().get(address),
         }
     }
 
@@ -135,10 +184,7 @@ impl<P: Platform, const REGISTERED: bool> Map for RustMap<P, REGISTERED> {
     }
 
     fn entries(&self) -> Vec<(usize, u64)> {
-        self.pin()
-            .iter()
-            .map(|(address, &value)| (address, value))
-            .collect()
+        self.pin().iter().collect()
     }
 
     fn count(&self) -> usize {

@@ -3,14 +3,16 @@
 use kslots::function_table::{Builder, FunctionTable};
 use kslots_check::{Checked, Model};
 
-fn replacing(name: &str, read: impl Fn(&FunctionTable<u64, Checked>) + 'static) {
+use crate::subjects::Tracked;
+
+fn replacing(name: &str, read: impl Fn(&FunctionTable<Tracked<Checked>, Checked>) + 'static) {
     let setup = || {
         let table = Builder::new().platform().seed(0).build().unwrap();
-        table.insert(8, 8).unwrap();
+        table.insert(8, Tracked::new(8).unwrap()).unwrap();
         table
     };
     let model = Model::new(name, setup).thread(0, read).thread(1, |table| {
-        table.replace(8, 9).unwrap();
+        table.replace(8, Tracked::new(9).unwrap()).unwrap();
         table.synchronize();
     });
     println!("{}", model.check().unwrap());

@@ -9,7 +9,7 @@ type Rust = RustMap<Checked, true>;
 type Counted = RustMap<Checked, false>;
 type C = CMap<CheckedC>;
 
-/// The guard, the generation, 8 words of tags and a node.
+/// The guard, the generation, 8 words of tags and a value.
 const MOST_STEPS: u32 = 16;
 
 /// A table of these addresses, each with itself as its value.
@@ -54,6 +54,7 @@ pub fn replace_8(map: &impl Map) {
 }
 
 scenario! {
+    /// objpool, 2023: on weak memory, an entry must not be read ahead of what announces it.
     fn an_inserted_function_is_seen_whole_or_not_at_all<M: Map>() -> Model<M> {
         table::<M>(&[8])
             .thread(0, |map| insert(map, &[16]))
@@ -91,6 +92,17 @@ scenario! {
             .require("found")
             .require("replaced")
             .without_drift(GRACE)
+    }
+}
+
+scenario! {
+    fn a_removal_that_is_refused_memory_frees_nothing_early<M: Map>() -> Model<M> {
+        table::<M>(&[8, 16])
+            .thread(0, |map| map.remove(&[8]).unwrap())
+            .allocation_failure()
+            .thread(1, |map| look(map, None, 8))
+            .require_path("function table: removed without memory")
+            .without_drift("the C's caller frees the entries")
     }
 }
 
@@ -203,7 +215,8 @@ scenario! {
 }
 
 scenario! {
-    /// heapless#583 and the BPF freelist, 2026: a frozen peer, here the writer, stalls nobody.
+    /// heapless#583, and objpool and the BPF freelist, 2026: the writer that an NMI freezes shows
+    /// it nothing unwritten, and does not stall it.
     fn an_nmi_at_any_step_of_a_rebuild_finds_its_key<M: Map>() -> Model<M> {
         table::<M>(&[8, 16])
             .thread(0, |map| {

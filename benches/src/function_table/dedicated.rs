@@ -33,14 +33,14 @@ impl Link {
 
 /// One thread's hook.
 pub struct Hook<'a> {
-    reader: Reader<'a, ()>,
+    reader: Reader<'a, u8>,
     busy: AtomicBool,
     link: AtomicPtr<Link>,
 }
 
 impl<'a> Hook<'a> {
     /// A hook that takes its guards from `reader`.
-    pub fn new(reader: Reader<'a, ()>, link: &'a Link) -> Self {
+    pub fn new(reader: Reader<'a, u8>, link: &'a Link) -> Self {
         let link = AtomicPtr::new(std::ptr::from_ref(link).cast_mut());
         Self {
             reader,

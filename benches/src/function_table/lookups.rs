@@ -101,7 +101,7 @@ fn scc() -> scc::HashIndex<usize, u64, FxBuildHasher> {
 fn guard_held(mut cases: Cases<'_>) {
     cases.add(OURS, ours, |table, load, keys, count| {
         let guard = table.pin();
-        load.run(keys, count, |key| guard.get(key).copied());
+        load.run(keys, count, |key| guard.get(key));
     });
     cases.add(PAPAYA, papaya, |map, load, keys, count| {
         let pinned = map.pin();
@@ -124,10 +124,10 @@ fn guard_held(mut cases: Cases<'_>) {
 fn own_guard(mut cases: Cases<'_>) {
     cases.add(OURS, ours, |table, load, keys, count| {
         let reader = table.reader().unwrap();
-        load.run(keys, count, |key| reader.pin().get(key).copied());
+        load.run(keys, count, |key| reader.pin().get(key));
     });
     cases.add(UNREGISTERED, ours, |table, load, keys, count| {
-        load.run(keys, count, |key| table.pin().get(key).copied());
+        load.run(keys, count, |key| table.pin().get(key));
     });
     cases.add(PAPAYA, papaya, |map, load, keys, count| {
         load.run(keys, count, |key| map.pin().get(&key).copied());

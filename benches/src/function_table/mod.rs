@@ -65,19 +65,18 @@ fn attach_ms(count: usize) -> f64 {
     (0..3).map(once).fold(f64::INFINITY, f64::min)
 }
 
-/// All that the table holds, less the nodes in which the values lie.
+/// All that the table holds, its values included.
 fn bytes_a_function(batch: usize) -> f64 {
     let addresses = addresses(FUNCTIONS);
-    let (table, bytes) = heap_bytes(|| {
+    let (_table, bytes) = heap_bytes(|| {
         let table = FunctionTable::new().unwrap();
         for batch in addresses.chunks(batch) {
             table
                 .insert_batch(batch.iter().map(|&address| (address, 0u64)))
                 .unwrap();
         }
+        table.synchronize();
         table
     });
-    table.synchronize();
-    let (_, node) = heap_bytes(|| table.replace(addresses[0], 1));
-    bytes as f64 / FUNCTIONS as f64 - node as f64
+    bytes as f64 / FUNCTIONS as f64
 }

@@ -4,7 +4,7 @@
  *
  * Contexts: lookups work in any, NMIs and ftrace callbacks included. Writers sleep.
  * Progress: a lookup is wait-free, and compares at most 64 addresses.
- * Memory: 54 bytes a function after growth. The entries are the caller's.
+ * Memory: 58 bytes a function after growth. The entries are the caller's.
  *
  * A reader must be inside a section that synchronize_rcu() waits for: under
  * rcu_read_lock(), or with preemption off while RCU is watching. An ftrace
@@ -49,14 +49,14 @@ static inline void ks_function_table_destroy(struct ks_function_table *table,
 					     void (*release)(struct ks_function *function))
 {
 	struct __ks_ft_generation *g = rcu_dereference_protected(table->generation, true);
-	struct ks_function *function;
 	u32 index;
+	int slot;
 
 	for (index = 0; release && index < g->indices; index++) {
 		cond_resched();
-		function = __ks_ft_at(g, index);
-		if (function)
-			release(function);
+		slot = __ks_ft_slot_at(g, index);
+		if (slot >= 0)
+			release(__ks_ft_in(g, slot));
 	}
 	kvfree(g);
 	mutex_destroy(&table->lock);
@@ -95,9 +95,9 @@ ks_function_table_lookup(struct ks_function_table *table, unsigned long address)
 static __always_inline struct ks_function *
 ks_function_table_lookup_index(struct ks_function_table *table, u32 index, unsigned long address)
 {
-	struct ks_function *function = __ks_ft_lookup_index(__ks_ft_read(table), index);
+	const struct __ks_ft_slot *slot = __ks_ft_lookup_index(__ks_ft_read(table), index);
 
-	return function && function->address == address ? function : NULL;
+	return likely(slot && slot->address == address) ? __ks_ft_value(slot) : NULL;
 }
 
 /**
@@ -115,11 +115,11 @@ static __always_inline struct ks_function *
 ks_function_table_next(struct ks_function_table *table, u32 *cursor)
 {
 	struct __ks_ft_generation *g = __ks_ft_read(table);
-	struct ks_function *function = NULL;
+	const struct __ks_ft_slot *slot = NULL;
 
-	while (!function && *cursor < g->indices)
-		function = __ks_ft_lookup_index(g, (*cursor)++);
-	return function;
+	while (!slot && *cursor < g->indices)
+		slot = __ks_ft_lookup_index(g, (*cursor)++);
+	return slot ? __ks_ft_value(slot) : NULL;
 }
 
 /**
@@ -175,12 +175,13 @@ static inline int ks_function_table_remove(struct ks_function_table *table,
 					   struct ks_function **removed)
 {
 	struct ks_function *function;
+	int slot, err = 0;
 	size_t i = 0;
-	int err = 0;
 
 	mutex_lock(&table->lock);
 	while (!err && i < count) {
-		err = __ks_ft_stage_one(__ks_ft_current(table), addresses[i], __KS_FT_PRESENT);
+		slot = __ks_ft_stage_one(__ks_ft_current(table), addresses[i], __KS_FT_PRESENT);
+		err = min(slot, 0);
 		i += !err;
 	}
 	while (err && i--) {
@@ -199,20 +200,15 @@ static inline int ks_function_table_remove(struct ks_function_table *table,
 }
 
 /**
- * ks_function_table_count() - how many functions there are
+ * ks_function_table_count() - how many functions there were when the last write ended
  * @table: the table
  *
- * Context: May sleep.
+ * Context: Any.
  * Return: The count.
  */
-static inline u32 ks_function_table_count(struct ks_function_table *table)
+static __always_inline u32 ks_function_table_count(const struct ks_function_table *table)
 {
-	u32 count;
-
-	mutex_lock(&table->lock);
-	count = table->count;
-	mutex_unlock(&table->lock);
-	return count;
+	return READ_ONCE(table->shown_count);
 }
 
 #endif /* _KSLOTS_FUNCTION_TABLE_H */

@@ -6,7 +6,8 @@
  * Slots come in groups of eight. Each group has a word of tags, a byte a slot,
  * so one load says which slots may hold an address and whether the search goes
  * on. A group fills from its first slot, and a removed slot stays dead until its
- * own address comes back. So a lookup never has to check again what it has read.
+ * own address comes back, and keeps its index until then. So a lookup never has
+ * to check again what it has read.
  */
 #ifndef _KSLOTS_FUNCTION_TABLE_GENERATION_H
 #define _KSLOTS_FUNCTION_TABLE_GENERATION_H
@@ -30,6 +31,9 @@
 #define __KS_FT_EMPTY		0xff
 #define __KS_FT_DEAD		0x80
 #define __KS_FT_LANES		0x0101010101010101ULL
+/* What an index holds if it has no live slot. */
+#define __KS_FT_UNUSED		(-1)
+#define __KS_FT_RESERVED	(-2)
 
 /**
  * struct ks_function - a table's entry, to embed in your metadata
@@ -60,7 +64,8 @@ struct __ks_ft_generation {
 	u64 seed;
 	u32 groups, indices;
 	u64 *tags;
-	struct ks_function __rcu **by_index;
+	int *by_index;
+	u32 *by_slot;
 	struct __ks_ft_marks *marks;
 	size_t bytes;
 	/* How many more slots may be filled. */
@@ -99,7 +104,8 @@ static inline struct __ks_ft_generation *__ks_ft_new(u32 capacity, u32 indices, 
 	struct __ks_ft_generation *g;
 	size_t tags = struct_size(g, slots, groups * __KS_FT_WIDTH);
 	size_t by_index = tags + groups * sizeof(*g->tags);
-	size_t marks = by_index + indices * sizeof(*g->by_index);
+	size_t by_slot = by_index + indices * sizeof(*g->by_index);
+	size_t marks = by_slot + groups * __KS_FT_WIDTH * sizeof(*g->by_slot);
 	size_t bytes = marks + groups * sizeof(*g->marks);
 
 	g = kvzalloc(bytes, GFP_KERNEL | __GFP_NOWARN);
@@ -110,10 +116,12 @@ static inline struct __ks_ft_generation *__ks_ft_new(u32 capacity, u32 indices, 
 	g->indices = indices;
 	g->tags = (void *)g + tags;
 	g->by_index = (void *)g + by_index;
+	g->by_slot = (void *)g + by_slot;
 	g->marks = (void *)g + marks;
 	g->bytes = bytes;
 	g->room = capacity;
-	memset(g->tags, __KS_FT_EMPTY, by_index - tags);
+	/* This makes each index __KS_FT_UNUSED too. */
+	memset(g->tags, __KS_FT_EMPTY, by_slot - tags);
 	return g;
 }
 
@@ -124,40 +132,62 @@ __ks_ft_probe(const struct __ks_ft_generation *g, unsigned long address)
 	u64 hash = (u64)product ^ (u64)(product >> 64);
 
 	return (struct __ks_ft_probe){
-		.group = (hash >> 32) * g->groups >> 32,
+		.group = (unsigned __int128)hash * g->groups >> 64,
 		.tag = hash & (__KS_FT_DEAD - 1),
 	};
+}
+
+static __always_inline struct ks_function *__ks_ft_value(const struct __ks_ft_slot *slot)
+{
+	/* ORDER replace: the other half. */
+	return rcu_dereference_raw(slot->function);
+}
+
+/* Returns the top bit of each lane that may hold the address. */
+static __always_inline u64 __ks_ft_group(const struct __ks_ft_generation *g,
+					 const struct __ks_ft_probe *probe, bool *full)
+{
+	/* ORDER tag: the other half. */
+	u64 tags = smp_load_acquire(&g->tags[probe->group]);
+	/* A borrow can flag a live slot with another tag, but no dead or empty one. */
+	u64 differences = tags ^ (__KS_FT_LANES * probe->tag);
+
+	*full = (u8)(tags >> 8 * (__KS_FT_WIDTH - 1)) != __KS_FT_EMPTY;
+	return (differences - __KS_FT_LANES) & ~differences & (__KS_FT_LANES << 7);
+}
+
+static __always_inline const struct __ks_ft_slot *
+__ks_ft_match(const struct __ks_ft_generation *g, const struct __ks_ft_probe *probe, u64 matches)
+{
+	return &g->slots[(size_t)probe->group * __KS_FT_WIDTH + __ffs(matches) / 8];
 }
 
 static __always_inline struct ks_function *
 __ks_ft_lookup(const struct __ks_ft_generation *g, unsigned long address)
 {
 	struct __ks_ft_probe probe = __ks_ft_probe(g, address);
-	const struct __ks_ft_slot *slot;
-	u64 tags, differences, matches;
+	bool full;
+	u64 matches = __ks_ft_group(g, &probe, &full);
 
-	do {
-		/* ORDER tag: the other half. */
-		tags = smp_load_acquire(&g->tags[probe.group]);
-		/* A borrow can flag a live slot with another tag, but no dead or empty one. */
-		differences = tags ^ (__KS_FT_LANES * probe.tag);
-		matches = (differences - __KS_FT_LANES) & ~differences & (__KS_FT_LANES << 7);
-		for (; matches; matches &= matches - 1) {
-			slot = &g->slots[probe.group * __KS_FT_WIDTH + __ffs(matches) / 8];
-			/* ORDER replace: the other half. */
-			if (likely(slot->address == address))
-				return rcu_dereference_raw(slot->function);
-		}
-	} while (unlikely((u8)(tags >> 8 * (__KS_FT_WIDTH - 1)) != __KS_FT_EMPTY) &&
-		 __ks_ft_advance(&probe, g->groups));
-	return NULL;
+	/* Nearly every lookup ends at its first group's first match, or at having none. */
+	if (likely(matches && __ks_ft_match(g, &probe, matches)->address == address))
+		return __ks_ft_value(__ks_ft_match(g, &probe, matches));
+	for (matches &= matches - 1;; matches = __ks_ft_group(g, &probe, &full)) {
+		for (; matches; matches &= matches - 1)
+			if (__ks_ft_match(g, &probe, matches)->address == address)
+				return __ks_ft_value(__ks_ft_match(g, &probe, matches));
+		if (likely(!full) || !__ks_ft_advance(&probe, g->groups))
+			return NULL;
+	}
 }
 
-static __always_inline struct ks_function *
+static __always_inline const struct __ks_ft_slot *
 __ks_ft_lookup_index(const struct __ks_ft_generation *g, u32 index)
 {
 	/* ORDER index: the other half. */
-	return index < g->indices ? rcu_dereference_raw(g->by_index[index]) : NULL;
+	long slot = likely(index < g->indices) ? smp_load_acquire(&g->by_index[index]) : -1;
+
+	return likely(slot >= 0) ? &g->slots[slot] : NULL;
 }
 
 /* The rest is for the writer. */
@@ -168,15 +198,14 @@ static inline void __ks_ft_set_tag(struct __ks_ft_generation *g, u32 slot, u64 t
 	u32 shift = 8 * (slot % __KS_FT_WIDTH);
 	u64 new = (READ_ONCE(*tags) & ~(0xffULL << shift)) | tag << shift;
 
-	/* ORDER tag: a reader who sees a live tag sees its slot and its entry. */
+	/* ORDER tag: a reader who sees a live tag sees its slot. */
 	smp_store_release(tags, new);
 }
 
-static inline void __ks_ft_set_index(struct __ks_ft_generation *g, u32 index,
-				     struct ks_function *function)
+static inline void __ks_ft_set_index(struct __ks_ft_generation *g, u32 index, int slot)
 {
-	/* ORDER index: a reader who finds an entry by its index sees all of it. */
-	rcu_assign_pointer(g->by_index[index], function);
+	/* ORDER index: a reader who finds a slot by its index sees its address. */
+	smp_store_release(&g->by_index[index], slot);
 }
 
 static inline struct __ks_ft_marks *__ks_ft_marks(struct __ks_ft_generation *g, u32 slot)
@@ -221,9 +250,15 @@ static inline struct ks_function *__ks_ft_in(struct __ks_ft_generation *g, u32 s
 	return rcu_access_pointer(g->slots[slot].function);
 }
 
-static inline struct ks_function *__ks_ft_at(struct __ks_ft_generation *g, u32 index)
+/* Negative if the index has no live slot. */
+static inline int __ks_ft_slot_at(struct __ks_ft_generation *g, u32 index)
 {
-	return rcu_access_pointer(g->by_index[index]);
+	return READ_ONCE(g->by_index[index]);
+}
+
+static inline bool __ks_ft_is_used(struct __ks_ft_generation *g, u32 slot)
+{
+	return __ks_ft_marks(g, slot)->used & __ks_ft_bit(slot);
 }
 
 static inline bool __ks_ft_is_live(struct __ks_ft_generation *g, u32 slot)
@@ -241,18 +276,17 @@ static inline bool __ks_ft_claim(struct __ks_ft_generation *g, u32 slot)
 	return fresh;
 }
 
-/*
- * Claims the vacancy that __ks_ft_find() gave. Readers see nothing yet.
- *
- * A dead slot costs room too, since its function takes a new index.
- */
-static inline void __ks_ft_fill(struct __ks_ft_generation *g, u32 slot, unsigned long address)
+/* Claims the vacancy that __ks_ft_find() gave, if there is room. Readers see nothing yet. */
+static inline bool __ks_ft_fill(struct __ks_ft_generation *g, u32 slot, unsigned long address)
 {
 	/* A dead slot has the address already, and a reader may be comparing it. */
-	if (!(__ks_ft_marks(g, slot)->used & __ks_ft_bit(slot)))
+	if (!__ks_ft_is_used(g, slot)) {
+		if (!g->room)
+			return false;
+		g->room--;
 		g->slots[slot].address = address;
-	__ks_ft_claim(g, slot);
-	g->room--;
+	}
+	return __ks_ft_claim(g, slot);
 }
 
 /* Undoes a claim or a fill. Fills are undone last first. */
@@ -262,13 +296,15 @@ static inline void __ks_ft_unclaim(struct __ks_ft_generation *g, unsigned long a
 
 	__ks_ft_find(g, address, &slot);
 	__ks_ft_marks(g, slot)->claimed &= ~__ks_ft_bit(slot);
-	g->room += !__ks_ft_is_live(g, slot);
+	g->room += !__ks_ft_is_used(g, slot);
 }
 
-/* There are no fewer indices than slots to fill, so the cursor never runs out. */
-static inline u32 __ks_ft_take_index(struct __ks_ft_generation *g)
+/* A claimed slot's index. There are no fewer than slots to fill, so the cursor never runs out. */
+static inline u32 __ks_ft_index_for(struct __ks_ft_generation *g, u32 slot)
 {
-	while (__ks_ft_at(g, g->cursor))
+	if (__ks_ft_is_used(g, slot))
+		return g->by_slot[slot];
+	while (__ks_ft_slot_at(g, g->cursor) != __KS_FT_UNUSED)
 		g->cursor++;
 	return g->cursor++;
 }
@@ -277,20 +313,22 @@ static inline u32 __ks_ft_take_index(struct __ks_ft_generation *g)
 static inline void __ks_ft_publish(struct __ks_ft_generation *g, u32 slot,
 				   struct ks_function *function)
 {
+	g->by_slot[slot] = function->index;
 	/* ORDER replace: a reader who finds a new entry in an old slot sees all of it. */
 	rcu_assign_pointer(g->slots[slot].function, function);
-	__ks_ft_set_index(g, function->index, function);
-	if (!__ks_ft_is_live(g, slot))
+	if (!__ks_ft_is_live(g, slot)) {
+		__ks_ft_set_index(g, function->index, slot);
 		__ks_ft_set_tag(g, slot, __ks_ft_probe(g, function->address).tag);
+	}
 	__ks_ft_marks(g, slot)->used |= __ks_ft_bit(slot);
 	__ks_ft_marks(g, slot)->live |= __ks_ft_bit(slot);
 	__ks_ft_marks(g, slot)->claimed &= ~__ks_ft_bit(slot);
 }
 
-static inline void __ks_ft_unpublish(struct __ks_ft_generation *g, u32 slot, u32 index)
+static inline void __ks_ft_unpublish(struct __ks_ft_generation *g, u32 slot)
 {
 	__ks_ft_set_tag(g, slot, __KS_FT_DEAD);
-	__ks_ft_set_index(g, index, NULL);
+	__ks_ft_set_index(g, g->by_slot[slot], __KS_FT_RESERVED);
 	__ks_ft_marks(g, slot)->live &= ~__ks_ft_bit(slot);
 	__ks_ft_marks(g, slot)->claimed &= ~__ks_ft_bit(slot);
 }

@@ -350,37 +350,57 @@ static inline unsigned long ks_dispatcher_missed(struct ks_dispatcher *d)
 	return __ks_ft_sum(&d->cpus->missed);
 }
 
-static __always_inline bool __ks_ft_run(struct __ks_ft_chain *chain, struct ks_call *call,
-					struct ks_hit *hit)
+/* Given a constant @count of 1, here and on exit, the loops fold away. */
+static __always_inline bool __ks_ft_run(struct __ks_ft_hook *hooks, u32 count,
+					struct ks_call *call, struct ks_hit *hit)
 {
 	struct ks_link *link;
-	u32 i;
+	u32 i, pinned = 0;
 
-	for (i = 0; chain && i < chain->count; i++) {
-		link = READ_ONCE(chain->hooks[i].link);
-		if (!link)
+	for (i = 0; i < count; i++) {
+		link = READ_ONCE(hooks[i].link);
+		if (unlikely(!link))
 			continue;
-		hit->cookie = chain->hooks[i].cookie;
+		hit->cookie = hooks[i].cookie;
 		if (link->pins) {
 			__ks_ft_count(link->pins, 1);
-			call->pinned[call->count++] = (struct __ks_ft_hook){ link, hit->cookie };
+			call->pinned[pinned++] = (struct __ks_ft_hook){ link, hit->cookie };
 		}
 		if (link->entry)
 			link->entry(link, hit);
 	}
-	for (i = 0; i < call->count; i++) {
+	call->count = pinned;
+	for (i = 0; i < pinned; i++) {
 		link = call->pinned[i].link;
+		if (!link->modify_return)
+			continue;
 		hit->cookie = call->pinned[i].cookie;
-		if (link->modify_return && link->modify_return(link, hit, &call->result))
+		if (link->modify_return(link, hit, &call->result))
 			return true;
 	}
 	return false;
+}
+
+static __always_inline void __ks_ft_leave(struct ks_call *call, u32 count, struct ks_hit *hit,
+					  u64 result)
+{
+	struct ks_link *link;
+	u32 i;
+
+	for (i = 0; i < count; i++) {
+		link = call->pinned[i].link;
+		hit->cookie = call->pinned[i].cookie;
+		if (link->exit)
+			link->exit(link, hit, result);
+		__ks_ft_count(link->pins, -1);
+	}
 }
 
 static __always_inline bool __ks_ft_enter(struct ks_dispatcher *d, struct ks_call *call,
 					  const u32 *index, unsigned long address, void *args)
 {
 	struct ks_hit hit = { .address = address, .args = args };
+	struct __ks_ft_chain *chain;
 	struct ks_function *function;
 	bool *busy, modified = false;
 
@@ -393,7 +413,11 @@ static __always_inline bool __ks_ft_enter(struct ks_dispatcher *d, struct ks_cal
 	} else {
 		function = index ? ks_function_table_lookup_index(&d->table, *index, address) :
 				   ks_function_table_lookup(&d->table, address);
-		modified = __ks_ft_run(__ks_ft_chain(function), call, &hit);
+		chain = __ks_ft_chain(function);
+		if (likely(function && chain->count == 1))
+			modified = __ks_ft_run(chain->hooks, 1, call, &hit);
+		else if (function)
+			modified = __ks_ft_run(chain->hooks, chain->count, call, &hit);
 		__ks_ft_set_busy(busy, false);
 	}
 	preempt_enable_notrace();
@@ -448,22 +472,17 @@ static __always_inline void ks_call_exit(struct ks_dispatcher *d, struct ks_call
 					 u64 result)
 {
 	struct ks_hit hit = { .address = call->address, .args = args };
-	struct ks_link *link;
 	bool *busy, was;
-	u32 i;
 
 	if (!call->count)
 		return;
 	preempt_disable_notrace();
 	busy = __ks_ft_busy_flag(d->cpus);
 	was = __ks_ft_set_busy(busy, true);
-	for (i = 0; i < call->count; i++) {
-		link = call->pinned[i].link;
-		hit.cookie = call->pinned[i].cookie;
-		if (link->exit)
-			link->exit(link, &hit, result);
-		__ks_ft_count(link->pins, -1);
-	}
+	if (likely(call->count == 1))
+		__ks_ft_leave(call, 1, &hit, result);
+	else
+		__ks_ft_leave(call, call->count, &hit, result);
 	__ks_ft_set_busy(busy, was);
 	preempt_enable_notrace();
 }

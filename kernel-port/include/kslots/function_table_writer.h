@@ -30,6 +30,8 @@ struct ks_function_table {
 	/* Guards the rest, and all that the writer changes in a generation. */
 	struct mutex lock;
 	u32 count, shrink_below;
+	/* As of the last write that ended. */
+	u32 shown_count;
 	size_t retired_bytes;
 };
 
@@ -47,7 +49,7 @@ static inline struct ks_function *__ks_ft_get(struct ks_function_table *table,
 	return __ks_ft_find(g, address, &slot) ? __ks_ft_in(g, slot) : NULL;
 }
 
-/* Claims a slot. -EAGAIN if there is no room within a lookup's reach. */
+/* Claims a slot, and returns it. -EAGAIN if there is no room within a lookup's reach. */
 static inline int __ks_ft_stage_one(struct __ks_ft_generation *g, unsigned long address,
 				    enum __ks_ft_expect expect)
 {
@@ -59,27 +61,25 @@ static inline int __ks_ft_stage_one(struct __ks_ft_generation *g, unsigned long 
 	if (__ks_ft_find(g, address, &slot)) {
 		if (expect == __KS_FT_ABSENT && __ks_ft_is_live(g, slot))
 			return -EEXIST;
-		return __ks_ft_claim(g, slot) ? 0 : -ENOTUNIQ;
+		return __ks_ft_claim(g, slot) ? slot : -ENOTUNIQ;
 	}
 	if (expect == __KS_FT_PRESENT)
 		return -ENOENT;
-	if (slot < 0 || !g->room)
-		return -EAGAIN;
-	__ks_ft_fill(g, slot, address);
-	return 0;
+	return slot >= 0 && __ks_ft_fill(g, slot, address) ? slot : -EAGAIN;
 }
 
 /* Claims a slot for every entry, or for none. */
 static inline int __ks_ft_stage(struct ks_function_table *table, struct __ks_ft_generation *g,
 				struct ks_function **batch, u32 count, enum __ks_ft_expect expect)
 {
-	u32 staged = 0, most_room = g->room;
-	int err = 0;
+	u32 staged = 0, total = table->count;
+	int slot, err = 0;
 
 	while (!err && staged < count) {
-		err = __ks_ft_stage_one(g, batch[staged]->address, expect);
+		slot = __ks_ft_stage_one(g, batch[staged]->address, expect);
+		err = min(slot, 0);
 		staged += !err;
-		if (table->count + most_room - g->room > KS_MAX_OBJECTS)
+		if (!err && !__ks_ft_is_live(g, slot) && ++total > KS_MAX_OBJECTS)
 			err = -E2BIG;
 	}
 	while (err && staged--) {
@@ -93,19 +93,20 @@ static inline int __ks_ft_stage(struct ks_function_table *table, struct __ks_ft_
 static inline int __ks_ft_copy(struct __ks_ft_generation *old, struct __ks_ft_generation *g,
 			       u32 span)
 {
-	struct ks_function *function;
+	unsigned long address;
+	int from, slot;
 	u32 index;
-	int slot;
 
 	for (index = 0; index < span; index++) {
 		cond_resched();
-		function = __ks_ft_at(old, index);
-		if (!function)
+		from = __ks_ft_slot_at(old, index);
+		if (from < 0)
 			continue;
-		if (__ks_ft_find(g, function->address, &slot) || slot < 0)
+		address = old->slots[from].address;
+		if (__ks_ft_find(g, address, &slot) || slot < 0)
 			return -EAGAIN;
-		__ks_ft_fill(g, slot, function->address);
-		__ks_ft_publish(g, slot, function);
+		__ks_ft_fill(g, slot, address);
+		__ks_ft_publish(g, slot, __ks_ft_in(old, from));
 	}
 	return 0;
 }
@@ -119,7 +120,7 @@ static inline int __ks_ft_rebuild(struct ks_function_table *table, u32 need,
 	u64 seed = old->seed;
 	int err;
 
-	while (span && !__ks_ft_at(old, span - 1))
+	while (span && __ks_ft_slot_at(old, span - 1) < 0)
 		span--;
 	/* A rebuild reads every index, so enough inserts must fit to pay for that. */
 	capacity = max(need + need / 2, span / 16);
@@ -166,7 +167,7 @@ static inline int __ks_ft_put(struct ks_function_table *table, struct ks_functio
 		__ks_ft_find(g, batch[i]->address, &slot);
 		old = __ks_ft_is_live(g, slot) ? __ks_ft_in(g, slot) : NULL;
 		if (old != batch[i])
-			batch[i]->index = old ? old->index : __ks_ft_take_index(g);
+			batch[i]->index = __ks_ft_index_for(g, slot);
 		__ks_ft_publish(g, slot, batch[i]);
 		table->count += !old;
 		if (expect != __KS_FT_ABSENT)
@@ -186,7 +187,7 @@ static inline struct ks_function *__ks_ft_take(struct ks_function_table *table,
 	cond_resched();
 	__ks_ft_find(g, address, &slot);
 	function = __ks_ft_in(g, slot);
-	__ks_ft_unpublish(g, slot, function->index);
+	__ks_ft_unpublish(g, slot);
 	table->count--;
 	return function;
 }
@@ -200,6 +201,7 @@ static inline void __ks_ft_synchronize(struct ks_function_table *table)
 /* Ends a write: shrinks the table if memory allows, and bounds what is retired. */
 static inline void __ks_ft_tidy(struct ks_function_table *table)
 {
+	WRITE_ONCE(table->shown_count, table->count);
 	if (table->count < table->shrink_below)
 		__ks_ft_rebuild(table, table->count, NULL, 0, __KS_FT_EITHER);
 	if (table->retired_bytes > __KS_FT_MOST_RETIRED)

@@ -1,0 +1,99 @@
+//! The links on one function.
+
+use core::alloc::Layout;
+use core::mem::ManuallyDrop;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::AtomicPtr;
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::link::Core;
+use super::owned::allocate;
+use super::{MAX_LINKS, Value, WriteError};
+use crate::platform::{Platform, Word};
+
+/// One link on one function. Detaching clears it in place, and so needs no memory.
+pub(super) struct Hook<A, P: Platform> {
+    pub(super) link: Word<P, AtomicPtr<Core<A, P>>>,
+    pub(super) cookie: u64,
+}
+
+#[repr(C)]
+struct Head<A, P: Platform> {
+    len: usize,
+    hooks: [Hook<A, P>; 0],
+}
+
+/// A function's value in the dispatcher's table: an allocation with a count, and so many hooks.
+pub(super) struct Chain<A, P: Platform>(NonNull<Head<A, P>>);
+
+impl<A, P: Platform> Chain<A, P> {
+    fn layout(len: usize) -> Layout {
+        let size = size_of::<Head<A, P>>() + len * size_of::<Hook<A, P>>();
+        Layout::from_size_align(size, align_of::<Head<A, P>>()).expect("a chain is small")
+    }
+
+    /// A chain of what is left of `old`, and then `link`.
+    pub(super) fn extend(
+        old: &[Hook<A, P>],
+        link: NonNull<Core<A, P>>,
+        (address, cookie): (usize, u64),
+    ) -> Result<Self, WriteError> {
+        let mut kept = [(ptr::null_mut(), 0); MAX_LINKS];
+        let mut len = 0;
+        let old = old
+            .iter()
+            .map(|hook| (hook.link.load(Relaxed), hook.cookie));
+        for hook in old
+            .filter(|(link, _)| !link.is_null())
+            .chain([(link.as_ptr(), cookie)])
+        {
+            *kept.get_mut(len).ok_or(WriteError::TooManyLinks(address))? = hook;
+            len += 1;
+        }
+        let head = allocate::<Head<A, P>, P>(Self::layout(len))?;
+        // SAFETY: the memory is fresh, and has room for a head and `len` hooks.
+        unsafe {
+            head.write(Head { len, hooks: [] });
+            for (place, &(link, cookie)) in kept[..len].iter().enumerate() {
+                let link = Word::from_atomic(AtomicPtr::new(link));
+                head.add(1).cast().add(place).write(Hook { link, cookie });
+            }
+        }
+        Ok(Self(head))
+    }
+}
+
+// SAFETY: a hook's link is atomic, and the rest of a chain does not change.
+unsafe impl<A, P: Platform> Value for Chain<A, P> {
+    type Ref<'a>
+        = &'a [Hook<A, P>]
+    where
+        Self: 'a;
+
+    fn into_word(self) -> *mut () {
+        ManuallyDrop::new(self).0.as_ptr().cast()
+    }
+
+    unsafe fn from_word(word: *mut ()) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { NonNull::new_unchecked(word.cast()) })
+    }
+
+    #[inline(always)]
+    unsafe fn peek<'a>(word: *mut ()) -> Self::Ref<'a>
+    where
+        Self: 'a,
+    {
+        let head = word.cast::<Head<A, P>>();
+        P::reading(head.cast(), size_of::<usize>());
+        // SAFETY: the caller's promise; `extend` put so many hooks after the head.
+        unsafe { &*ptr::slice_from_raw_parts(head.add(1).cast(), (*head).len) }
+    }
+}
+
+impl<A, P: Platform> Drop for Chain<A, P> {
+    fn drop(&mut self) {
+        // SAFETY: we own it, and `extend` allocated it so.
+        unsafe { P::deallocate(self.0.cast(), Self::layout(self.0.as_ref().len)) }
+    }
+}
