@@ -1,10 +1,10 @@
 //! A traced call.
 
-use core::fmt;
 use core::mem::MaybeUninit;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU64};
+use core::{fmt, slice};
 
 use super::chain::{Chain, Hook};
 use super::grace::lower;
@@ -45,42 +45,104 @@ impl Drop for Busy<'_> {
     }
 }
 
+/// What every handler of one call is told.
+struct Call<'a, A> {
+    address: usize,
+    args: &'a A,
+}
+
+impl<A> Call<'_, A> {
+    #[inline(always)]
+    fn hit(&self, cookie: u64) -> Hit<'_, A> {
+        Hit {
+            address: self.address,
+            cookie,
+            args: self.args,
+        }
+    }
+
+    /// Enters under a hook's link, and pins it if it has more handlers to run.
+    #[inline(always)]
+    fn enter<P: Platform>(&self, hook: &Hook<A, P>) -> Option<Pin<A, P>> {
+        let (core, cookie) = (NonNull::new(hook.link.load(Relaxed))?, hook.cookie);
+        P::reading(core.as_ptr().cast(), 1);
+        // SAFETY: a link outlives the guard that the hook is borrowed from (pinned).
+        let link = unsafe { core.as_ref() };
+        let pin = link.pins.as_ref().map(|counters| Pin {
+            link: core,
+            cookie,
+            counter: counters.raise(P::cpu(), 0).into(),
+        });
+        if let Some(entry) = link.entry {
+            // SAFETY: a link's handlers take its state.
+            unsafe { entry(link.state, &self.hit(cookie)) };
+        }
+        pin
+    }
+
+    #[inline(always)]
+    fn modify_return<P: Platform>(&self, pin: &Pin<A, P>) -> Option<u64> {
+        let link = pin.link();
+        // SAFETY: as in `enter`.
+        unsafe { link.modify_return?(link.state, &self.hit(pin.cookie)) }
+    }
+
+    #[inline(always)]
+    fn exit<P: Platform>(&self, pin: &Pin<A, P>, result: u64) {
+        let link = pin.link();
+        if let Some(exit) = link.exit {
+            // SAFETY: as in `enter`.
+            unsafe { exit(link.state, &self.hit(pin.cookie), result) };
+        }
+    }
+}
+
+/// A link that a call entered under, and will leave under.
 struct Pin<A, P: Platform> {
     link: NonNull<Core<A, P>>,
     cookie: u64,
     counter: NonNull<Word<P>>,
 }
 
-/// The links that a call entered under, and will leave under.
-struct Pins<'a, A, P: Platform> {
-    places: &'a mut [MaybeUninit<Pin<A, P>>],
+impl<A, P: Platform> Pin<A, P> {
+    #[inline(always)]
+    fn link(&self) -> &Core<A, P> {
+        P::reading(self.link.as_ptr().cast(), 1);
+        // SAFETY: it is pinned until `self` drops (pinned).
+        unsafe { self.link.as_ref() }
+    }
+}
+
+impl<A, P: Platform> Drop for Pin<A, P> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the counter is its link's, which it keeps alive until this store.
+        lower(unsafe { self.counter.as_ref() });
+    }
+}
+
+/// The pins of one call. The first `len` places are written.
+struct Pins<A, P: Platform> {
+    places: [MaybeUninit<Pin<A, P>>; MAX_LINKS],
     len: usize,
 }
 
-impl<A, P: Platform> Pins<'_, A, P> {
-    #[inline(always)]
-    fn all(&self) -> &[Pin<A, P>] {
-        // SAFETY: the first `len` are written.
-        unsafe { &*ptr::slice_from_raw_parts(self.places.as_ptr().cast(), self.len) }
+impl<A, P: Platform> Pins<A, P> {
+    fn push(&mut self, pin: Pin<A, P>) {
+        self.places[self.len].write(pin);
+        self.len += 1;
     }
 
-    #[inline(always)]
-    fn links(&self) -> impl Iterator<Item = (&Core<A, P>, u64)> {
-        self.all().iter().map(|pin| {
-            P::reading(pin.link.as_ptr().cast(), 1);
-            // SAFETY: it is pinned until `self` drops (pinned).
-            (unsafe { pin.link.as_ref() }, pin.cookie)
-        })
+    fn all(&mut self) -> &mut [Pin<A, P>] {
+        // SAFETY: so many are written.
+        unsafe { slice::from_raw_parts_mut(self.places.as_mut_ptr().cast(), self.len) }
     }
 }
 
-impl<A, P: Platform> Drop for Pins<'_, A, P> {
-    #[inline(always)]
+impl<A, P: Platform> Drop for Pins<A, P> {
     fn drop(&mut self) {
-        for pin in self.all() {
-            // SAFETY: the counter is its link's, which it keeps alive until this store.
-            lower(unsafe { pin.counter.as_ref() });
-        }
+        // SAFETY: they are not used again.
+        unsafe { ptr::drop_in_place(self.all()) }
     }
 }
 
@@ -137,105 +199,62 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
             return function();
         }
         let (busy, guard) = (Busy::new(&self.busy), self.reader.pin());
-        let hooks = ptr::from_ref(find(&guard).unwrap_or_default());
-        let call = Call {
-            busy,
-            guard,
-            hooks,
-            address,
-            args,
+        let call = Call { address, args };
+        let hooks = find(&guard).unwrap_or_default();
+        let [hook] = hooks else {
+            // SAFETY: they were found under this guard.
+            return unsafe { self.run_many(ptr::from_ref(hooks), guard, busy, call, function) };
         };
-        // With one link the loops fold away, and the pin stays in registers.
-        match hooks.len() {
-            1 => call.run::<1>(function),
-            _ => call.run_many(function),
+        let pin = call.enter(hook);
+        drop(guard);
+        let modified = pin.as_ref().and_then(|pin| call.modify_return(pin));
+        drop(busy);
+        let result = modified.unwrap_or_else(function);
+        if let Some(pin) = pin {
+            let _busy = Busy::new(&self.busy);
+            call.exit(&pin, result);
         }
+        result
+    }
+
+    /// The rest of `dispatch`, with loops. Out of line, it leaves one link's pin in registers.
+    ///
+    /// # Safety
+    ///
+    /// The hooks live as long as the guard.
+    #[cold]
+    #[inline(never)]
+    unsafe fn run_many(
+        &self,
+        hooks: *const [Hook<A, P>],
+        guard: Guard<'_, Chain<A, P>, P>,
+        busy: Busy<'_>,
+        call: Call<'_, A>,
+        function: impl FnOnce() -> u64,
+    ) -> u64 {
+        let mut pins = Pins {
+            places: [const { MaybeUninit::uninit() }; MAX_LINKS],
+            len: 0,
+        };
+        // SAFETY: the caller's promise.
+        let hooks = unsafe { &*hooks }.iter();
+        hooks
+            .filter_map(|hook| call.enter(hook))
+            .for_each(|pin| pins.push(pin));
+        drop(guard);
+        let modified = pins.all().iter().find_map(|pin| call.modify_return(pin));
+        drop(busy);
+        let result = modified.unwrap_or_else(function);
+        if pins.len != 0 {
+            let _busy = Busy::new(&self.busy);
+            pins.all().iter().for_each(|pin| call.exit(pin, result));
+        }
+        result
     }
 
     #[cold]
     fn miss(&self) {
         self.missed.fetch_add(1, Relaxed);
-    }
-}
-
-/// A call whose links have been found.
-struct Call<'a, A, P: Platform> {
-    guard: Guard<'a, Chain<A, P>, P>,
-    busy: Busy<'a>,
-    /// Found under the guard.
-    hooks: *const [Hook<A, P>],
-    address: usize,
-    args: &'a A,
-}
-
-impl<A, P: Platform> Call<'_, A, P> {
-    #[inline(never)]
-    fn run_many(self, function: impl FnOnce() -> u64) -> u64 {
-        self.run::<MAX_LINKS>(function)
-    }
-
-    /// There are at most `N` hooks.
-    #[inline(always)]
-    fn run<const N: usize>(self, function: impl FnOnce() -> u64) -> u64 {
-        let Self {
-            busy,
-            guard,
-            hooks,
-            address,
-            args,
-        } = self;
-        let hit = |cookie| Hit {
-            address,
-            cookie,
-            args,
-        };
-        let mut places = [const { MaybeUninit::uninit() }; N];
-        let mut pins = Pins {
-            places: &mut places,
-            len: 0,
-        };
-
-        // SAFETY: they are not used once the guard has gone (grace).
-        for hook in unsafe { &*hooks } {
-            let Some(core) = NonNull::new(hook.link.load(Relaxed)) else {
-                continue;
-            };
-            P::reading(core.as_ptr().cast(), 1);
-            // SAFETY: a link outlives each guard under which it was found (pinned).
-            let (link, cookie) = (unsafe { core.as_ref() }, hook.cookie);
-            if let Some(counters) = &link.pins {
-                let counter = counters.raise(P::cpu(), 0).into();
-                pins.places[pins.len].write(Pin {
-                    link: core,
-                    cookie,
-                    counter,
-                });
-                pins.len += 1;
-            }
-            if let Some(entry) = link.entry {
-                // SAFETY: a link's handlers take its state, here and below.
-                unsafe { entry(link.state, &hit(cookie)) };
-            }
-        }
-        drop(guard);
-        let modified = pins.links().find_map(|(link, cookie)| {
-            // SAFETY: as for `entry`.
-            unsafe { link.modify_return?(link.state, &hit(cookie)) }
-        });
-        let flag = busy.0;
-        drop(busy);
-
-        let result = modified.unwrap_or_else(function);
-        if pins.len != 0 {
-            let _busy = Busy::new(flag);
-            for (link, cookie) in pins.links() {
-                if let Some(exit) = link.exit {
-                    // SAFETY: as for `entry`.
-                    unsafe { exit(link.state, &hit(cookie), result) };
-                }
-            }
-        }
-        result
     }
 }
 

@@ -57,10 +57,16 @@ impl<P: Platform, const N: usize> Counters<P, N> {
 
     #[inline(always)]
     pub(super) fn raise(&self, cpu: usize, which: usize) -> &Word<P> {
-        let lines = self.lines();
-        let counter = &lines.get(cpu).unwrap_or_else(|| &lines[cpu % lines.len()])[which];
+        let line = self.lines().get(cpu).unwrap_or_else(|| self.stray(cpu));
+        let counter = &line[which];
         counter.fetch_add(1, Relaxed);
         counter
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn stray(&self, cpu: usize) -> &CachePadded<[Word<P>; N]> {
+        &self.lines()[cpu % self.cpus]
     }
 
     pub(super) fn are_zero(&self) -> bool {

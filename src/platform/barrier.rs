@@ -11,9 +11,15 @@ pub(super) fn light() {
     if EXPEDITED.load(Relaxed) {
         compiler_fence(SeqCst);
     } else {
+        seldom();
         fence(SeqCst);
     }
 }
+
+/// Moves its caller's branch off the straight path.
+#[cold]
+#[inline(always)]
+fn seldom() {}
 
 /// The first call registers the process, and light barriers are full fences until then. So a
 /// structure that uses the pair makes one heavy barrier as it is built.

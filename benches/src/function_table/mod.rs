@@ -4,9 +4,11 @@ pub mod dedicated;
 mod dispatch;
 mod lookups;
 
+use std::hint::black_box;
 use std::time::Instant;
 
 use kslots::function_table::{Dispatcher, FunctionTable, Handlers};
+use rustc_hash::FxHashMap;
 
 use crate::harness::{Goal, Host, Suite, heap_bytes};
 
@@ -24,6 +26,11 @@ pub fn suite(host: &Host) -> Suite {
         "attaching 470,000 functions: time over that for 47,000",
         Goal::AtMost(15.0),
         |_| Some(attach_ms(10 * FUNCTIONS) / attach_ms(FUNCTIONS)),
+    );
+    suite.target(
+        "filling an FxHashMap with 470,000 boxes: time over that for 47,000",
+        Goal::Report,
+        |_| Some(fill_ms(10 * FUNCTIONS) / fill_ms(FUNCTIONS)),
     );
     suite.target("attaching 47,000 functions: ms", Goal::Report, |_| {
         Some(attach_ms(FUNCTIONS))
@@ -60,6 +67,18 @@ fn attach_ms(count: usize) -> f64 {
         let _link = dispatcher
             .attach(Handlers::new(()).on_entry(|(), _| ()), &targets)
             .unwrap();
+        start.elapsed().as_secs_f64() * 1e3
+    };
+    (0..3).map(once).fold(f64::INFINITY, f64::min)
+}
+
+/// The same for a map that only stores a box for each, to show what outgrowing the caches costs.
+fn fill_ms(count: usize) -> f64 {
+    let targets = targets(count);
+    let once = |_| {
+        let start = Instant::now();
+        let boxed = targets.iter().map(|&(at, cookie)| (at, Box::new(cookie)));
+        let _map = black_box(FxHashMap::from_iter(boxed));
         start.elapsed().as_secs_f64() * 1e3
     };
     (0..3).map(once).fold(f64::INFINITY, f64::min)
