@@ -6,4 +6,5 @@ pub mod freelist;
 pub mod function_table;
 pub mod harness;
 pub mod recorder;
+pub mod scaling;
 pub mod xol;

@@ -9,6 +9,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use aligned_vec::{AVec, CACHELINE_ALIGN};
 use crossbeam_utils::CachePadded;
 use kslots::platform::{Native, Platform};
 
@@ -82,9 +83,9 @@ impl Held {
 
 /// The published ledger.
 pub struct Published<P = Native> {
-    cpus: Vec<CachePadded<Cpu>>,
-    tasks: Vec<Task>,
-    buckets: Vec<AtomicU64>,
+    cpus: AVec<CachePadded<Cpu>>,
+    tasks: AVec<Task>,
+    buckets: AVec<AtomicU64>,
     keys: CachePadded<AtomicU64>,
     unbound_tasks: CachePadded<Histogram>,
     pinned_cpus: CachePadded<Histogram>,
@@ -120,7 +121,7 @@ impl<P: Platform> Published<P> {
             FAST => P::heavy_barrier(),
             _ => P::fence(SeqCst),
         }
-        for cpu in &self.cpus {
+        for cpu in self.cpus.iter() {
             while P::load(&cpu.reading, Acquire) != 0 {
                 P::relax();
             }
@@ -241,8 +242,8 @@ impl<P: Platform> Published<P> {
 
 impl<P: Platform> Baseline for Published<P> {
     fn new(cpus: usize, tasks: usize, held: usize) -> Self {
-        fn many<T: Default>(count: usize) -> Vec<T> {
-            (0..count).map(|_| T::default()).collect()
+        fn many<T: Default>(count: usize) -> AVec<T> {
+            AVec::from_iter(CACHELINE_ALIGN, (0..count).map(|_| T::default()))
         }
         // Makes the light barrier light.
         P::heavy_barrier();

@@ -4,13 +4,14 @@ use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use aligned_vec::{ABox, AVec, CACHELINE_ALIGN};
 use crossbeam_utils::CachePadded;
 use kslots::platform::{Native, Platform};
 
 /// One bit a slot, which all CPUs search from the start. With `COUNTED`, there is also a count of
 /// the slots that are held, as before Linux 6.13.
 pub struct Bitmap<const COUNTED: bool, P = Native> {
-    words: Box<[AtomicU64]>,
+    words: ABox<[AtomicU64]>,
     held: CachePadded<AtomicU64>,
     sleepers: CachePadded<AtomicU64>,
     wakes: AtomicU32,
@@ -23,7 +24,7 @@ impl<const COUNTED: bool, P: Platform> Bitmap<COUNTED, P> {
         let past_the_end = |word: usize| u64::MAX.unbounded_shl((slots - 64 * word).min(64) as u32);
         let words = (0..slots.div_ceil(64)).map(past_the_end);
         Self {
-            words: words.map(AtomicU64::new).collect(),
+            words: AVec::from_iter(CACHELINE_ALIGN, words.map(AtomicU64::new)).into_boxed_slice(),
             held: CachePadded::default(),
             sleepers: CachePadded::default(),
             wakes: AtomicU32::new(0),

@@ -1,0 +1,111 @@
+//! All five structures and their baselines on 1 to 256 simulated CPUs.
+//! `docs/performance/scaling.md` gives the model, the workloads and the figures.
+
+mod breakpoint;
+mod command;
+mod fit;
+mod function_table;
+mod lending;
+mod pace;
+pub mod page;
+mod plots;
+mod pools;
+mod published;
+mod recorder;
+pub mod results;
+pub mod rings;
+pub mod spread_bitmap;
+pub mod tables;
+
+use kslots_sim::{Costs, Machine, Outcome};
+use serde::Serialize;
+
+pub use command::main;
+
+/// From `cargo bench --bench scaling -- --fit`, on 2 virtual CPUs of an AMD EPYC (Zen 3), while
+/// they were far apart. So are most pairs of CPUs in a large machine, so the figures use these.
+pub const FAR: Costs = Costs {
+    access: 0.2,
+    locked: 2.6,
+    relax: 27.0,
+    transfer: 100.0,
+    tenure: 60.0,
+    system_call: 550.0,
+    wake_up: 5_000.0,
+};
+
+/// The same, while they were near. These show how much a figure depends on the costs.
+pub const NEAR: Costs = Costs {
+    access: 0.2,
+    locked: 2.6,
+    relax: 27.0,
+    transfer: 25.0,
+    tenure: 3.9,
+    system_call: 550.0,
+    wake_up: 5_000.0,
+};
+
+/// The sizes of cache line that are simulated.
+pub const LINES: [usize; 2] = [64, 128];
+
+/// A machine with the [`FAR`] costs.
+pub fn machine(cpus: usize, line: usize) -> Machine {
+    let costs = FAR;
+    Machine { cpus, line, costs }
+}
+
+/// What a workload is to show.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// Ours must make no transfer, and scale in proportion to the CPUs.
+    Steady {
+        /// The most locked instructions that it may make in an operation, if there is a limit.
+        locked: Option<u64>,
+    },
+    /// CPUs have to share. It needs at least 4.
+    Hard,
+}
+
+/// One thing for the CPUs to do.
+pub struct Workload {
+    /// As `cargo xtask bench` names it.
+    pub structure: &'static str,
+    /// No two are the same.
+    pub name: &'static str,
+    /// What it is to show.
+    pub kind: Kind,
+    /// Ours, and then the baselines.
+    pub contenders: Vec<Contender>,
+}
+
+/// One structure under one workload.
+#[derive(Clone, Copy)]
+pub struct Contender {
+    /// The name in the results.
+    pub name: &'static str,
+    /// Builds it, laid out for this machine, and simulates it.
+    pub run: fn(Machine) -> Outcome,
+}
+
+impl Kind {
+    const ONE_LOCKED: Self = Self::Steady { locked: Some(1) };
+}
+
+impl Contender {
+    fn new(name: &'static str, run: fn(Machine) -> Outcome) -> Self {
+        Self { name, run }
+    }
+}
+
+/// Every workload of every structure.
+pub fn workloads() -> Vec<Workload> {
+    let all = [
+        lending::freelist(),
+        lending::xol(),
+        breakpoint::workloads(),
+        function_table::workloads(),
+        recorder::workloads(),
+    ];
+    all.into_iter().flatten().collect()
+}
