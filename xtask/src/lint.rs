@@ -15,7 +15,12 @@ use crate::kernel::{DEFAULT_SERIES, cache};
 use crate::util::{cargo, output, progress, root, run};
 
 /// The C that runs in a kernel. The rest runs in user space.
-const KERNEL_C: [&str; 2] = ["kernel-port/include/", "kernel-port/module/"];
+const KERNEL_C: [&str; 4] = [
+    "kernel-port/include/",
+    "kernel-port/module/",
+    "kernel-port/integration/glue/",
+    "kernel-port/integration/checks/gate/",
+];
 
 /// checkpatch's messages that hold only where the kernel's own API is at hand.
 const KERNEL_ONLY_MESSAGES: &[&str] = &[

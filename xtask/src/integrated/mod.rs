@@ -1,16 +1,126 @@
 //! `cargo xtask kernel --integrated`: Linux's own probes and breakpoints, on our headers.
+//!
+//! [`grafts`] names what is replaced, [`patches`] makes patches of that through
+//! [`edit`] and [`outline`], and [`build`] applies them to a stock build. Both
+//! kernels boot: [`kunit`] compares them, and the grafted one runs our checks.
 
-use anyhow::Result;
+mod build;
+mod edit;
+mod grafts;
+mod kunit;
+mod outline;
+mod patches;
 
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use self::patches::Series;
 use crate::kernel::arch::Arch;
-use crate::kernel::source;
+use crate::kernel::boot::{Guest, Run};
+use crate::kernel::host::{self, Need};
+use crate::kernel::initramfs::Initramfs;
+use crate::kernel::module::Workspace;
+use crate::kernel::tree::Kernel;
+use crate::kernel::{source, verdict};
+use crate::util::{progress, run, target_dir};
 
 /// The stock kernel that the grafts go into, and that they are compared with.
 const FRAGMENTS: &[&str] = &["kunit", "lockdep"];
 
-pub fn main(arch: Option<Arch>) -> Result<()> {
-    for arch in arch.map_or(Arch::ALL.to_vec(), |arch| vec![arch]) {
-        println!("{}", source::build(arch, FRAGMENTS)?.build_dir.display());
+/// Below kernel-port.
+const CHECKS: &str = "integration/checks";
+
+/// What each line of the guest's counters starts with.
+const COUNTER: &str = "# counter ";
+
+pub fn main(arch: Option<Arch>, cpus: u32, timeout: Option<u64>) -> Result<()> {
+    ensure!(
+        cpus >= 2,
+        "--integrated needs 2 CPUs or more: on one, KUnit skips every hw_breakpoint case"
+    );
+    let arches = arch.map_or(Arch::ALL.to_vec(), |arch| vec![arch]);
+    host::require(arches.iter().copied().flat_map(needs))?;
+
+    let (source, dir) = (source::tree()?, target_dir().join("integrated/patches"));
+    let series = patches::write(grafts::GRAFTS, &source, &dir)?;
+    progress("checking the patches");
+    patches::check(&series, &source)?;
+
+    let timeout = Duration::from_secs(timeout.unwrap_or(900 + 30 * u64::from(cpus)));
+    let mut summary = format!("patches, clean under checkpatch: {}", dir.display());
+    let mut failures = 0;
+    for &arch in &arches {
+        summary += &match test(arch, &series, cpus, timeout) {
+            Ok(report) => format!("\nPASS {report}"),
+            Err(error) => {
+                failures += 1;
+                format!("\nFAIL {arch}: {error:#}")
+            }
+        };
     }
+    println!("\n{summary}");
+    ensure!(failures == 0, "{failures} of {} failed", arches.len());
     Ok(())
+}
+
+fn needs(arch: Arch) -> Vec<Need> {
+    let libc = match arch {
+        _ if arch.is_host() => "libc6-dev",
+        Arch::X86_64 => "libc6-dev-amd64-cross",
+        Arch::Arm64 => "libc6-dev-arm64-cross",
+    };
+    let mut needs = host::to_boot(arch);
+    needs.extend([
+        Need::package(libc),
+        Need::package("perl"),
+        Need::program("diff", "diffutils"),
+        Need::program("patch", "patch"),
+    ]);
+    needs
+}
+
+/// Tests one architecture, and describes the success.
+fn test(arch: Arch, series: &Series, cpus: u32, timeout: Duration) -> Result<String> {
+    let boot = |kernel: &Kernel, initramfs: &Initramfs, dir: &Path| -> Result<Run> {
+        let mut guest = Guest::new(kernel, cpus);
+        guest.timeout = timeout;
+        guest.kernel_args.push("kunit.enable=1".into());
+        guest.run(initramfs, dir)
+    };
+    let stock = source::build(arch, FRAGMENTS)?;
+    let (grafted, _lock) = build::grafted(&stock, series)?;
+    let workspace = Workspace::open("integrated", &grafted)?;
+    let checks = checks(&workspace, arch)?;
+
+    let idle = Initramfs::new(arch, "")?;
+    let baseline = boot(&stock, &idle, &workspace.dir.join("stock"))?.judge(kunit::cases)?;
+    let run = boot(&grafted, &checks, &workspace.dir.join("guest"))?;
+    let kunit = run.judge(|log| kunit::compare(&baseline, &kunit::cases(log)?))?;
+    let ours = run.log.split(verdict::START).nth(1).unwrap_or_default();
+    let tally = run.judge(|_| verdict::ktap(ours))?;
+
+    let mut report = format!(
+        "{}\n  KUnit, as on the stock kernel: {kunit}\n  checks: {} passed, {} skipped",
+        grafted.label(),
+        tally.passed,
+        tally.skipped.len()
+    );
+    for counter in ours.lines().filter_map(|line| line.strip_prefix(COUNTER)) {
+        report += &format!("\n  {counter}");
+    }
+    Ok(format!("{report}\n  log: {}", run.log_path.display()))
+}
+
+/// Builds the checks, and returns a system that runs them.
+fn checks(workspace: &Workspace, arch: Arch) -> Result<Initramfs> {
+    progress(format_args!("building the checks for {arch}"));
+    run(workspace.make().args(["-C", CHECKS, "KCFLAGS=-Werror"]))?;
+    let dir = workspace.dir.join("kernel-port").join(CHECKS);
+    let initramfs = Initramfs::new(arch, "insmod /ks_gate.ko\n/ks-checks --after-kunit\n")?;
+    for file in ["ks-checks", "gate/ks_gate.ko"] {
+        initramfs.add(&dir.join(file), file.trim_start_matches("gate/"))?;
+    }
+    Ok(initramfs)
 }

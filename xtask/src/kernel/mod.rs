@@ -92,7 +92,7 @@ enum Mode {
 
 pub fn main(args: &Args) -> Result<()> {
     if args.integrated {
-        return crate::integrated::main(args.choice.arch);
+        return crate::integrated::main(args.choice.arch, args.cpus, args.timeout);
     }
     let suites = suites()?;
     if let Some(suite) = &args.suite {
