@@ -7,6 +7,7 @@ mod kernel;
 mod lint;
 mod models;
 mod profile;
+mod surface;
 mod util;
 
 use clap::Parser;
@@ -30,6 +31,8 @@ enum Command {
     Mutate(models::mutate::Args),
     /// Run every linter on the Rust, the C and the shell scripts
     Lint(lint::Args),
+    /// Compare the public Rust, C and commands with their listings in surface/
+    Surface(surface::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -40,6 +43,7 @@ fn main() -> anyhow::Result<()> {
         Command::Models(args) => models::table::main(&args),
         Command::Mutate(args) => models::mutate::main(&args),
         Command::Lint(args) => lint::main(&args),
+        Command::Surface(args) => surface::main(&args),
         Command::Bench(options) => bench::main(&options),
     }
 }

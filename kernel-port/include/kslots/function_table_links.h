@@ -85,6 +85,7 @@ struct ks_call {
 
 /* The links of all functions. Its members are private. */
 struct ks_dispatcher {
+	/* private: */
 	struct __ks_ft_cpu __percpu *cpus;
 	struct ks_function_table table;
 	/* Links past their grace period that calls still pin. Under the table's lock. */

@@ -26,6 +26,7 @@ enum __ks_ft_expect { __KS_FT_ABSENT, __KS_FT_PRESENT, __KS_FT_EITHER };
 
 /* A map from addresses to entries. Its members are private. */
 struct ks_function_table {
+	/* private: */
 	struct __ks_ft_generation __rcu *generation;
 	/* Guards the rest, and all that the writer changes in a generation. */
 	struct mutex lock;
