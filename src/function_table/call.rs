@@ -16,7 +16,8 @@ use crate::platform::{Native, Platform, Word};
 ///
 /// While one of its handlers runs, a call through it is not traced, and counts as
 /// [`missed`](Self::missed). That is what stops a handler from recursing. It also skips a call
-/// from a signal that interrupts a handler, so give signal handlers a caller of their own.
+/// from a signal that interrupts a handler or the lookup before it, so give signal handlers a
+/// caller of their own.
 pub struct Caller<'d, A, P: Platform = Native> {
     reader: Reader<'d, Chain<A, P>, P>,
     // These two belong to one thread, and are atomic for its signal handlers.
@@ -181,7 +182,7 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
         )
     }
 
-    /// How many calls were made inside a handler, and so were not traced.
+    /// How many calls were made inside a handler or the lookup before it, and so were not traced.
     pub fn missed(&self) -> u64 {
         self.missed.load(Relaxed)
     }

@@ -165,7 +165,8 @@ impl<V: Value, P: Platform> FunctionTable<V, P> {
             .map(drop)
     }
 
-    /// Removes a function. It needs no memory. The value is dropped after a later grace period.
+    /// Removes a function. The value is dropped after a later grace period; or, if there is no
+    /// memory to note it down, after one that this call waits for.
     ///
     /// # Errors
     ///

@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, sync::Arc};
 use core::marker::PhantomData;
-use core::mem::ManuallyDrop;
+use core::mem::{ManuallyDrop, needs_drop};
 use core::ptr;
 
 /// A value that fits in a word: an integer, a reference, a [`Box`] or an [`Arc`].
@@ -22,8 +22,9 @@ use core::ptr;
 ///
 /// # Safety
 ///
-/// If `Self` is `Sync`, many threads and signal handlers may call [`peek`](Self::peek) on one word
-/// at once, and use what it gives.
+/// A word is shared as a `&Self` would be. Any number of [`Ref`](Self::Ref)s to it may exist at
+/// once, so none may be exclusive. If `Self` is `Sync`, many threads and signal handlers may call
+/// [`peek`](Self::peek) on it at once. If `Self` is `Send`, any thread may take it back.
 #[diagnostic::on_unimplemented(
     message = "a function table cannot hold `{Self}` in one word",
     note = "use `Box<{Self}>` or `Arc<{Self}>`"
@@ -33,6 +34,10 @@ pub unsafe trait Value {
     type Ref<'a>
     where
         Self: 'a;
+
+    /// Whether the word owns anything. If not, a table may forget it instead of taking it back, and
+    /// so keeps no list of those that were replaced or removed.
+    const OWNS: bool = true;
 
     /// Turns the value into its word.
     fn into_word(self) -> *mut ();
@@ -61,6 +66,8 @@ macro_rules! integers {
         unsafe impl Value for $integer {
             type Ref<'a> = Self;
 
+            const OWNS: bool = false;
+
             #[inline]
             fn into_word(self) -> *mut () {
                 ptr::without_provenance_mut(self as usize)
@@ -88,6 +95,8 @@ macro_rules! pointers {
         // SAFETY: the pointer is `Sync` only if `T` is, and a lookup gets a shared reference.
         unsafe impl<T> Value for $pointer {
             type Ref<'a> = &'a T where Self: 'a;
+
+            const OWNS: bool = needs_drop::<Self>();
 
             fn into_word(self) -> *mut () {
                 $into(self) as *mut ()

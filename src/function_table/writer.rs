@@ -215,7 +215,8 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
         let mut len = self.state().len;
         for staged in 0..batch.len() {
             let address = batch[staged].address;
-            let slot = match len == MAX_OBJECTS && target.find(address).is_err() {
+            let may_add = expect != Expect::Present && address != 0;
+            let slot = match len == MAX_OBJECTS && may_add && target.find(address).is_err() {
                 true => Err(WriteError::TooManyFunctions),
                 false => Self::stage_one(target, address, expect),
             };
@@ -353,30 +354,36 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
             self.table.grace.synchronize();
             let target = self.current();
             let dead = addresses.iter().filter_map(|&at| target.find(at).err()?);
+            // A destructor that panics would skip `tidy`.
+            self.show_len();
             // SAFETY: these slots owned their values until the loop above (grace).
             drop_all(dead.map(|slot| unsafe { Packed::<V>::from_word(target.value_in(slot)) }));
         }
     }
 
     fn reserve_retired(&mut self, more: usize) -> Result<(), Error> {
-        match mem::needs_drop::<V>() {
+        match V::OWNS {
             true => self.state_mut().retired_values.reserve(more),
             false => Ok(()),
         }
     }
 
     fn retire(&mut self, unpublished: *mut ()) {
-        if mem::needs_drop::<V>() {
+        if V::OWNS {
             // SAFETY: its slot has let go, and the list outlasts a grace period (grace).
             let value = unsafe { Packed::from_word(unpublished) };
             self.state_mut().retired_values.push(value);
         }
     }
 
+    fn show_len(&self) {
+        self.table.books.len.store(self.state().len as u64, Relaxed);
+    }
+
     /// Ends a write: shrinks the table if memory allows, and bounds what is retired.
     pub(super) fn tidy(&mut self) {
+        self.show_len();
         let len = self.state().len;
-        self.table.books.len.store(len as u64, Relaxed);
         if len < self.state().shrink_below {
             P::reached("function table: shrink");
             _ = self.rebuild(len, &mut [], Expect::Either);

@@ -28,6 +28,7 @@ macro_rules! both {
 }
 
 mod concurrent;
+mod hit_path;
 mod links;
 mod map;
 mod rust_only;

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kslots::function_table::{Builder, Dispatcher, FunctionTable, Handlers, WriteError};
+use kslots::function_table::{Builder, Dispatcher, FunctionTable, Handlers, Value, WriteError};
 use kslots::{Error, MAX_CPUS, MAX_OBJECTS};
 
 use crate::common::allocator::measure;
@@ -12,7 +12,7 @@ use crate::common::drops::{Drops, expect_planned_panic, planned_panic};
 use crate::common::scripted::{Scripted, trace};
 use crate::common::without_hanging;
 use crate::map::{SECOND_SEED, colliding};
-use crate::{Stingy, addresses, functions, refusing_each};
+use crate::{GRANTS, Stingy, addresses, functions, refusing_each};
 
 /// rtrb#185.
 #[test]
@@ -52,6 +52,62 @@ fn a_removal_with_no_memory_drops_just_what_it_removes() {
     let remove = || table.remove_batch(&[1, 3]).or(Err(0));
     assert_eq!(refusing_each(remove, || ()).0, 0);
     assert_eq!(values.each_ref().map(Arc::strong_count), [1, 2, 1]);
+}
+
+#[test]
+fn a_panic_in_a_removal_with_no_memory_leaves_the_count_right() {
+    let drops = Drops::panicking_at(0);
+    let table = Builder::new().platform::<Stingy>().build().unwrap();
+    let entries = (1..=3).map(|address| (address, Box::new(drops.make())));
+    table.insert_batch(entries).unwrap();
+    GRANTS.set(Some(0));
+    expect_planned_panic(|| _ = table.remove_batch(&[1, 2]));
+    GRANTS.set(None);
+    assert_eq!((drops.counts(), table.len()), (vec![1, 1, 0], 1));
+}
+
+#[test]
+fn a_value_with_no_destructor_is_taken_back_if_its_word_owns_memory() {
+    struct Wide([u64; 4]);
+    // SAFETY: the word is a box's, and a lookup gets a shared reference.
+    unsafe impl Value for Wide {
+        type Ref<'a> = &'a Self;
+
+        fn into_word(self) -> *mut () {
+            Box::new(self).into_word()
+        }
+
+        unsafe fn from_word(word: *mut ()) -> Self {
+            // SAFETY: the caller's promise.
+            *unsafe { Box::<Self>::from_word(word) }
+        }
+
+        unsafe fn peek<'a>(word: *mut ()) -> Self::Ref<'a> {
+            // SAFETY: the caller's promise.
+            unsafe { Box::<Self>::peek(word) }
+        }
+    }
+
+    let table = FunctionTable::new().unwrap();
+    let ((), usage) = measure(|| {
+        table.insert(8, Wide([1; 4])).unwrap();
+        table.replace(8, Wide([2; 4])).unwrap();
+        assert_eq!(table.pin().get(8).unwrap().0, [2; 4]);
+        table.remove(8).unwrap();
+        table.synchronize();
+    });
+    assert_eq!(usage.kept, 0);
+}
+
+#[test]
+#[ignore = "takes a gigabyte"]
+fn a_full_table_names_the_cause_of_each_refusal() {
+    let (table, absent) = (FunctionTable::new().unwrap(), MAX_OBJECTS + 1);
+    table.insert_batch((1..absent).map(|at| (at, 0))).unwrap();
+    assert_eq!(table.insert(absent, 0), Err(WriteError::TooManyFunctions));
+    assert_eq!(table.replace(absent, 0), Err(WriteError::Absent(absent)));
+    assert_eq!(table.insert(0, 0), Err(WriteError::NullAddress));
+    assert_eq!(table.replace(1, 1), Ok(()));
 }
 
 #[test]
