@@ -7,6 +7,7 @@
  * Nothing else on the machine may take or give up a breakpoint meanwhile.
  */
 
+#include <linux/cpu.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/kthread.h>
 #include <linux/prandom.h>
@@ -18,13 +19,15 @@
 
 #ifdef KS_HAVE_HW_BREAKPOINT
 
-#define OPERATIONS 20000
+/* On PREEMPT_RT, perf waits for a grace period each time that it frees an event. */
+#define SHORT_GAME IS_ENABLED(CONFIG_PREEMPT_RT)
+#define OPERATIONS (SHORT_GAME ? 500 : 20000)
 #define SEED 0x6b736c6f7473
 #define TASKS 4
 #define CPUS 3
 #define NAMES 48
 #define MAX_COPIES 3
-/* Each request, of each kind, must be admitted and refused this often. */
+/* In a full game, each request, of each kind, must be admitted and refused this often. */
 #define ENOUGH 50
 
 enum request { FOR_CPU, FOR_TASK, FOR_TASK_ON_CPU, MODIFY, INHERIT, REQUESTS };
@@ -52,6 +55,8 @@ struct game {
 	struct player tasks[TASKS];
 	int cpus[CPUS];
 	struct entry entries[NAMES];
+	/* How many of the entries are in play. */
+	u32 names;
 	struct rnd_state random;
 	unsigned long start;
 	u32 played, releases, exits;
@@ -163,7 +168,7 @@ static void modify(struct game *g, struct entry *e)
 static void inherit(struct game *g, struct player *parent, struct player *child)
 {
 	struct ks_breakpoint *parents[MAX_COPIES], *copies[MAX_COPIES];
-	struct entry *made[MAX_COPIES], *from, *to = g->entries, *end = to + NAMES;
+	struct entry *made[MAX_COPIES], *from, *to = g->entries, *end = to + g->names;
 	int ours, theirs = 0;
 	u32 i, count = 0;
 
@@ -206,7 +211,7 @@ static void exit_task(struct game *g, struct player *task)
 static void play_one(struct game *g)
 {
 	struct player *task = &g->tasks[below(g, TASKS)];
-	struct entry *e = &g->entries[below(g, NAMES)];
+	struct entry *e = &g->entries[below(g, g->names)];
 	u32 roll = below(g, 100);
 
 	if (roll < 1) {
@@ -237,7 +242,7 @@ static void report(struct game *g)
 
 		ks_note(g->t, "%s: %u admitted, %u refused", request_names[request],
 			of[0][0] + of[1][0], of[0][1] + of[1][1]);
-		for (kind = 0; kind < 2; kind++) {
+		for (kind = 0; kind < 2 && !SHORT_GAME; kind++) {
 			KS_EXPECT(g->t, of[kind][0] >= ENOUGH);
 			/* Within one class a modify always fits. */
 			if (request != MODIFY || g->separate)
@@ -310,12 +315,16 @@ void ks_breakpoint_oracle(struct ks_test *t)
 		return;
 	g->t = t;
 	/* The kernel binds events only to CPUs that are online. */
+	cpu_hotplug_disable();
 	for (i = 0; i < CPUS; i++)
 		g->cpus[i] = cpumask_local_spread(i, NUMA_NO_NODE);
+	/* With more, a lone CPU would nearly always be full. */
+	g->names = num_online_cpus() > 1 ? NAMES : NAMES / 2;
 	if (measure(g)) {
 		play(g);
 		ks_breakpoint_destroy(&g->ledger);
 	}
+	cpu_hotplug_enable();
 	kfree(g);
 }
 
