@@ -31,6 +31,9 @@ static int member_main(void *arg)
 
 	wait_for_completion(&team->go);
 	while (!READ_ONCE(team->stop)) {
+		/* A CPU that goes offline unpins its threads. They return when it does. */
+		if (raw_smp_processor_id() != self->cpu && cpu_active(self->cpu))
+			set_cpus_allowed_ptr(current, cpumask_of(self->cpu));
 		team->work(team->data, self - team->members);
 		cond_resched();
 	}

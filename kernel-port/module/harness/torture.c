@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
+#include <linux/cpuhotplug.h>
 #include <linux/hash.h>
 #include <linux/hrtimer.h>
 #include <linux/sched/clock.h>
@@ -41,6 +42,9 @@ struct run {
 	void *states;
 	struct cpu_timers __percpu *timers;
 	bool has_nmi;
+	/* The hotplug state that keeps the timers going, and how often a CPU has left it. */
+	int hotplug;
+	unsigned int departures;
 	/* Set once an interrupt of this kind has made a nested call. */
 	bool nested[KS_NR_CONTEXTS];
 	bool failed;
@@ -138,13 +142,28 @@ static void init_timer(struct timer *timer, struct run *run, struct ks_actor *ac
 #endif
 }
 
-static void start_local_timers(void *data)
-{
-	struct run *run = data;
-	struct cpu_timers *timers = this_cpu_ptr(run->timers);
+/* For the hotplug callbacks, which get no argument. Cases run one at a time. */
+static struct run *current_run;
 
-	hrtimer_start(&timers->soft.hrtimer, MIN_PERIOD_NS, timer_mode(&timers->soft));
-	hrtimer_start(&timers->hard.hrtimer, MIN_PERIOD_NS, timer_mode(&timers->hard));
+static void start_here(struct timer *timer)
+{
+	/* While its CPU was offline, it ran on another. */
+	hrtimer_cancel(&timer->hrtimer);
+	hrtimer_start(&timer->hrtimer, MIN_PERIOD_NS, timer_mode(timer));
+}
+
+static int on_cpu_online(unsigned int cpu)
+{
+	start_here(&per_cpu_ptr(current_run->timers, cpu)->soft);
+	start_here(&per_cpu_ptr(current_run->timers, cpu)->hard);
+	return 0;
+}
+
+/* The timers stay on, so that the CPU is in use until its last moment. */
+static int on_cpu_offline(unsigned int cpu)
+{
+	current_run->departures++;
+	return 0;
 }
 
 static void start_interrupts(struct ks_test *t, struct run *run)
@@ -162,13 +181,19 @@ static void start_interrupts(struct ks_test *t, struct run *run)
 		init_timer(&timers->soft, run, interrupt_actor(run, KS_SOFTIRQ, cpu));
 		init_timer(&timers->hard, run, interrupt_actor(run, KS_HARDIRQ, cpu));
 	}
-	on_each_cpu(start_local_timers, run, true);
+	current_run = run;
+	run->hotplug = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "kslots:torture", on_cpu_online,
+					 on_cpu_offline);
+	if (run->hotplug < 0)
+		KS_FAIL(t, "cannot start the timers: error %d", run->hotplug);
 }
 
 static void stop_interrupts(struct run *run)
 {
 	int cpu;
 
+	if (run->hotplug >= 0)
+		cpuhp_remove_state_nocalls(run->hotplug);
 	for_each_possible_cpu(cpu) {
 		hrtimer_cancel(&per_cpu_ptr(run->timers, cpu)->soft.hrtimer);
 		hrtimer_cancel(&per_cpu_ptr(run->timers, cpu)->hard.hrtimer);
@@ -226,6 +251,8 @@ static void report(struct ks_test *t, const struct run *run)
 		if (!nested[i] && !t->failures)
 			KS_FAIL(t, "no %s landed inside another call", context_names[i]);
 	}
+	if (run->departures)
+		ks_note(t, "CPUs went offline %u times", run->departures);
 }
 
 static bool allocate(struct run *run, void *data)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Runs one step function from threads on every CPU, and from softirqs, hard IRQs
- * and (on x86-64) NMIs that interrupt them and each other.
+ * and (see nmi.h) NMIs that interrupt them and each other.
  *
  * The step brackets each call of the structure with ks_op_begin() and
  * ks_op_end(). The test fails unless every kind of interrupt made a call while
