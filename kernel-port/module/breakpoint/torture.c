@@ -111,5 +111,6 @@ static void no_more_are_admitted_than_fit_in_every_context(struct ks_test *t)
 
 const struct ks_case ks_breakpoint_tortures[] = {
 	KS_CASE(no_more_are_admitted_than_fit_in_every_context),
+	KS_STARVE_CASE(ks_breakpoint_starve),
 	{}
 };

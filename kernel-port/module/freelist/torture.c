@@ -193,5 +193,6 @@ static void get_never_fails_while_an_object_is_free(struct ks_test *t)
 const struct ks_case ks_freelist_tortures[] = {
 	KS_CASE(an_object_has_one_holder_in_every_context),
 	KS_CASE(get_never_fails_while_an_object_is_free),
+	KS_STARVE_CASE(ks_freelist_starve),
 	{}
 };

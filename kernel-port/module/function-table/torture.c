@@ -134,5 +134,6 @@ free:
 
 const struct ks_case ks_function_table_tortures[] = {
 	KS_CASE(calls_are_whole_while_links_come_and_go),
+	KS_STARVE_CASE(ks_function_table_starve),
 	{}
 };

@@ -201,5 +201,6 @@ static void each_write_is_delivered_whole_or_overwritten(struct ks_test *t)
 const struct ks_case ks_recorder_tortures[] = {
 	KS_CASE(each_write_is_delivered_whole_or_dropped),
 	KS_CASE(each_write_is_delivered_whole_or_overwritten),
+	KS_STARVE_CASE(ks_recorder_starve),
 	{}
 };

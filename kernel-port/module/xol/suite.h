@@ -11,6 +11,7 @@ extern const struct ks_case ks_xol_tortures[];
 extern const struct ks_case ks_xol_benchmarks[];
 
 int ks_xol_example(void);
+void ks_xol_starve(struct ks_test *t);
 int ks_xol_write_data(void *context, unsigned long address, const void *insn, size_t len);
 
 #define KS_CODE_SLOT_SIZE	16

@@ -179,5 +179,6 @@ const struct ks_case ks_xol_tortures[] = {
 	KS_CASE(acquire_never_fails_while_a_slot_is_free),
 	KS_CASE(sleepers_are_woken_from_every_context),
 	KS_CASE(more_threads_than_slots_run_their_own_instructions),
+	KS_STARVE_CASE(ks_xol_starve),
 	{}
 };

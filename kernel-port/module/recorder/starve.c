@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The recorder, short of memory. */
+
+#include "harness/starve.h"
+
+#include <kslots/recorder.h>
+
+#include "suite.h"
+
+static int count_record(unsigned int cpu, const void *record, u64 lost, void *context)
+{
+	*(int *)context += !!record;
+	return 0;
+}
+
+static int scenario(struct ks_test *t)
+{
+	struct ks_recorder rec;
+	int err, records = 0;
+	u64 time = 1;
+
+	err = ks_recorder_init(&rec, 4, sizeof(time), KS_RECORDER_DROP_NEWEST, GFP_KERNEL);
+	if (!err) {
+		KS_EXPECT_EQ(t, ks_recorder_write(&rec, &time, sizeof(time)), 0);
+		err = ks_recorder_drain_merged(&rec, 0, count_record, &records, GFP_KERNEL);
+		/* A drain that failed has left the record for the next. */
+		KS_EXPECT_EQ(t, records, !err);
+		if (err)
+			KS_EXPECT(t, !ks_recorder_drain_merged(&rec, 0, count_record, &records,
+							       GFP_KERNEL));
+		KS_EXPECT_EQ(t, records, 1);
+	}
+	ks_recorder_destroy(&rec);
+	return err;
+}
+
+void ks_recorder_starve(struct ks_test *t)
+{
+	ks_starve(t, scenario);
+}
