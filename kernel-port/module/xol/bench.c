@@ -86,7 +86,8 @@ static unsigned long shared_burst(void *instance, unsigned int thread)
 	unsigned long slot, done = 0;
 
 	while (done < BURST) {
-		slot = find_first_zero_bit(shared->bits, slots);
+		/* Only a guess, which the test-and-set confirms. */
+		slot = data_race(find_first_zero_bit(shared->bits, slots));
 		if (slot >= slots || test_and_set_bit(slot, shared->bits))
 			continue;
 		if (counted)

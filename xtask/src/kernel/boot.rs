@@ -27,6 +27,8 @@ pub struct Guest<'a> {
     pub kernel_args: Vec<String>,
     /// More for QEMU's command line. A later option overrides an earlier one.
     pub qemu_args: Vec<String>,
+    /// Whether to print the console from the script's start. It is logged anyway.
+    pub show_console: bool,
 }
 
 /// What a guest left behind.
@@ -36,6 +38,8 @@ pub struct Run {
     pub log_path: PathBuf,
     /// The guest's `/out`.
     pub files: PathBuf,
+    /// The time-out, if it struck.
+    pub killed_after: Option<Duration>,
 }
 
 impl Run {
@@ -54,27 +58,32 @@ impl<'a> Guest<'a> {
             timeout: Duration::from_secs(180 + 10 * u64::from(cpus)),
             kernel_args: Vec::new(),
             qemu_args: Vec::new(),
+            show_console: true,
         }
     }
 
-    /// Boots, shows the console from the script's start, and keeps the results in
-    /// `dir`, which it empties first. A failed script, an oops, a warning or a
-    /// hang is an error that names the log.
+    /// Boots, and keeps the results in `dir`, which it empties first. A failed
+    /// script, an oops, a warning or a hang is an error that names the log.
     pub fn run(&self, initramfs: &Initramfs, dir: &Path) -> Result<Run> {
-        let kvm = self.kvm_works()?;
-        let (mut run, mut ended) = self.boot(initramfs, dir, kvm)?;
-        if !kvm && verdict::hit_stale_breakpoint_while_booting(&run.log) {
-            progress("the emulator ran stale code before our script began, so booting once more");
-            (run, ended) = self.boot(initramfs, dir, kvm)?;
-        }
+        let run = self.run_unjudged(initramfs, dir)?;
         // Unpacked before the verdict, because a failed run's files help too.
         let unpacked = unpack(&dir.join("out.tar.gz"), &run.files);
-        run.judge(|log| verdict::guest(log, (!ended).then_some(self.timeout)).and(unpacked))?;
+        run.judge(|log| verdict::guest(log, run.killed_after).and(unpacked))?;
         Ok(run)
     }
 
-    /// Also returns whether the guest ended by itself.
-    fn boot(&self, initramfs: &Initramfs, dir: &Path, kvm: bool) -> Result<(Run, bool)> {
+    /// For a guest that is meant to complain. Its files stay packed.
+    pub fn run_unjudged(&self, initramfs: &Initramfs, dir: &Path) -> Result<Run> {
+        let kvm = self.kvm_works()?;
+        let run = self.boot(initramfs, dir, kvm)?;
+        if !kvm && verdict::hit_stale_breakpoint_while_booting(&run.log) {
+            progress("the emulator ran stale code before our script began, so booting once more");
+            return self.boot(initramfs, dir, kvm);
+        }
+        Ok(run)
+    }
+
+    fn boot(&self, initramfs: &Initramfs, dir: &Path, kvm: bool) -> Result<Run> {
         fresh_dir(dir)?;
         progress(format_args!(
             "booting {} on {} CPUs, {}",
@@ -100,19 +109,19 @@ impl<'a> Guest<'a> {
         let ended = watch(qemu, self.timeout, |line| {
             writeln!(log_file, "{line}")?;
             log.extend([line, "\n"]);
-            if started && !line.contains(verdict::EXIT) {
+            if started && self.show_console && !line.contains(verdict::EXIT) {
                 writeln!(io::stdout(), "{line}")?;
             }
             started |= line.contains(verdict::START);
             Ok(ControlFlow::Continue(()))
         })?;
 
-        let run = Run {
+        Ok(Run {
             log,
             log_path,
             files: dir.join("out"),
-        };
-        Ok((run, ended))
+            killed_after: (!ended).then_some(self.timeout),
+        })
     }
 
     fn qemu(&self, kvm: bool) -> Result<Command> {

@@ -8,10 +8,16 @@
 pub mod arch;
 pub mod boot;
 pub mod cache;
+mod compile;
+mod debug;
 pub mod host;
 pub mod initramfs;
+mod kcsan;
+mod matrix;
 pub mod module;
 pub mod packages;
+mod rows;
+mod sites;
 pub mod source;
 pub mod tree;
 pub mod verdict;
@@ -25,7 +31,6 @@ use clap::{ValueEnum, value_parser};
 
 use self::arch::Arch;
 use self::boot::Guest;
-use self::initramfs::Initramfs;
 use self::module::Workspace;
 use self::tree::Kernel;
 use crate::util::root;
@@ -57,7 +62,25 @@ pub struct Args {
     /// Build Linux with its probes and breakpoints on our headers, and test those instead
     #[arg(long, conflicts_with_all = ["suite", "kernel", "kdir", "mode", "seconds", "threads"])]
     integrated: bool,
+    /// Build kernels with KCSAN, KASAN, lockdep and pseudo-NMI, and run the modules in each; WORD picks rows by name
+    #[arg(long, value_name = "WORD", num_args = 0..=1, default_missing_value = "", conflicts_with_all = SET_BY_ROWS)]
+    debug: Option<String>,
+    /// Try each of Debian's kernels on machines of each shape, and each compiler; WORD picks rows by name
+    #[arg(long, value_name = "WORD", num_args = 0..=1, default_missing_value = "", conflicts_with_all = SET_BY_ROWS, conflicts_with = "debug")]
+    matrix: Option<String>,
 }
+
+/// The options that each row of `--debug` and `--matrix` chooses for itself.
+const SET_BY_ROWS: [&str; 8] = [
+    "suite",
+    "arch",
+    "kernel",
+    "kdir",
+    "cpus",
+    "mode",
+    "threads",
+    "integrated",
+];
 
 // The options that choose kernels, for each command that boots guests.
 #[derive(clap::Args)]
@@ -93,6 +116,13 @@ enum Mode {
 pub fn main(args: &Args) -> Result<()> {
     if args.integrated {
         return crate::integrated::main(args.choice.arch, args.cpus, args.timeout);
+    }
+    let timeout = args.timeout.map(Duration::from_secs);
+    if let Some(word) = &args.debug {
+        return rows::run(debug::rows(args.seconds, timeout), word);
+    }
+    if let Some(word) = &args.matrix {
+        return rows::run(matrix::rows(args.seconds, timeout), word);
     }
     let suites = suites()?;
     if let Some(suite) = &args.suite {
@@ -171,7 +201,7 @@ pub fn kernels(args: &Choice) -> Result<Vec<Kernel>> {
 /// Runs the module on one kernel, and describes the success.
 fn test(kernel: &Kernel, args: &Args, suites: usize) -> Result<String> {
     let workspace = Workspace::open("kernel", kernel)?;
-    let modules = workspace.build()?;
+    workspace.build()?;
 
     let mut parameters = format!(
         "seconds={} threads={}",
@@ -193,14 +223,8 @@ fn test(kernel: &Kernel, args: &Args, suites: usize) -> Result<String> {
             8 + rows,
         ),
     };
-    let initramfs = Initramfs::new(kernel.arch, &format!("{command} {parameters}\n"))?;
-    initramfs.add(&modules.join("kslots.ko"), "kslots.ko")?;
-    for script in ["xtask/src/kernel/load.sh", "kernel-port/run-on-host.sh"] {
-        initramfs.add(
-            &root().join(script),
-            script.rsplit('/').next().unwrap_or(script),
-        )?;
-    }
+    let script = format!("{command} {parameters}\n");
+    let initramfs = workspace.initramfs(&script, &["kernel-port/run-on-host.sh"])?;
 
     let mut guest = Guest::new(kernel, args.cpus);
     let suites = if args.suite.is_some() {
@@ -213,7 +237,7 @@ fn test(kernel: &Kernel, args: &Args, suites: usize) -> Result<String> {
     let run = guest.run(&initramfs, &workspace.dir.join("guest"))?;
     let tally = run.judge(verdict::ktap)?;
 
-    let mut report = format!("{} passed, {} skipped", tally.passed, tally.skipped.len());
+    let mut report = tally.to_string();
     for skip in &tally.skipped {
         report += &format!("\n  skipped {skip}");
     }

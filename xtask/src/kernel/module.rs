@@ -10,8 +10,15 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::cache;
+use super::initramfs::Initramfs;
 use super::tree::Kernel;
 use crate::util::{progress, root, run, target_dir};
+
+const MODULES: [&str; 3] = [
+    "kslots.ko",
+    "profiler/kslots_profiler.ko",
+    "planted/kslots_planted.ko",
+];
 
 /// A directory for one kernel's objects, guests and logs, ours until it is dropped.
 pub struct Workspace<'a> {
@@ -45,18 +52,38 @@ impl<'a> Workspace<'a> {
 
     /// Builds every module, and returns the directory that matches kernel-port/module.
     pub fn build(&self) -> Result<PathBuf> {
+        self.build_with(&[])
+    }
+
+    /// The same, with more variables for `make`.
+    pub fn build_with(&self, variables: &[&str]) -> Result<PathBuf> {
         progress(format_args!(
             "building the module for {}",
             self.kernel.label()
         ));
-        run(self.make().arg("KCFLAGS=-Werror"))?;
+        run(self.make().arg("KCFLAGS=-Werror").args(variables))?;
         Ok(self.dir.join("kernel-port/module"))
+    }
+
+    /// A guest that runs `script`. In `/` it has the modules as last built, load.sh,
+    /// and these `files` of the repository.
+    pub fn initramfs(&self, script: &str, files: &[&str]) -> Result<Initramfs> {
+        let initramfs = Initramfs::new(self.kernel.arch, script)?;
+        let modules = MODULES.map(|module| self.dir.join("kernel-port/module").join(module));
+        let files = files.iter().chain(&["xtask/src/kernel/load.sh"]);
+        for file in files.map(|file| root().join(file)).chain(modules) {
+            initramfs.add(
+                &file,
+                &file.file_name().unwrap_or_default().to_string_lossy(),
+            )?;
+        }
+        Ok(initramfs)
     }
 }
 
 /// Before 6.13 Kbuild writes objects beside their sources. Links to the sources
 /// give each kernel its own objects, and keep the rebuilds incremental.
-fn link_sources(from: &Path, to: &Path) -> Result<()> {
+pub fn link_sources(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(to)?;
     for entry in WalkDir::new(to) {
         let entry = entry?;

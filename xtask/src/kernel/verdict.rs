@@ -2,6 +2,7 @@
 //!
 //! Success needs evidence: a log that is empty or cut short is a failure.
 
+use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -34,6 +35,19 @@ const BAD_TAINTS: u64 = 1 << 4 | 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14;
 /// Passes a guest whose script succeeded and whose kernel never complained.
 /// `killed_after` is the time-out, if it struck.
 pub fn guest(log: &str, killed_after: Option<Duration>) -> Result<()> {
+    no_complaint(log)?;
+    let taints = ended(log, killed_after)?;
+    ensure!(
+        taints
+            .parse::<u64>()
+            .is_ok_and(|taints| taints & BAD_TAINTS == 0),
+        "the kernel is tainted by a fault: {taints}"
+    );
+    Ok(())
+}
+
+/// Passes a stretch of log in which neither the kernel nor a test complains.
+pub fn no_complaint(log: &str) -> Result<()> {
     if let Some(line) = log.lines().find(|line| is_complaint(line)) {
         bail!("the kernel complained: {}", line.trim());
     }
@@ -44,6 +58,11 @@ pub fn guest(log: &str, killed_after: Option<Duration>) -> Result<()> {
     {
         bail!("a test failed: {line}");
     }
+    Ok(())
+}
+
+/// Passes a guest whose script succeeded, and returns its taints.
+pub fn ended(log: &str, killed_after: Option<Duration>) -> Result<&str> {
     let last = log.lines().next_back().unwrap_or("(none)");
     if let Some(timeout) = killed_after {
         bail!(
@@ -59,13 +78,7 @@ pub fn guest(log: &str, killed_after: Option<Duration>) -> Result<()> {
         status == "0",
         "the guest's script failed with status {status}"
     );
-    ensure!(
-        taints
-            .parse::<u64>()
-            .is_ok_and(|taints| taints & BAD_TAINTS == 0),
-        "the kernel is tainted by a fault: {taints}"
-    );
-    Ok(())
+    Ok(taints)
 }
 
 /// x86-64 Linux patches its own code through a passing breakpoint, which an emulated CPU has been
@@ -93,6 +106,30 @@ pub struct Tally {
     pub passed: usize,
     /// Each with its reason.
     pub skipped: Vec<String>,
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} passed, {} skipped", self.passed, self.skipped.len())
+    }
+}
+
+/// The number that follows each `words`, where one does.
+pub fn numbers_after<'a>(log: &'a str, words: &'a str) -> impl Iterator<Item = u64> {
+    (log.split(words).skip(1)).filter_map(|rest| rest.split_whitespace().next()?.parse().ok())
+}
+
+/// How many calls NMIs made. Each torture test must have had some, which the module
+/// itself requires only where it could start them.
+pub fn nmi_calls(log: &str) -> Result<u64> {
+    let tests = numbers_after(log, ": hardirq ").count();
+    let calls: Vec<_> = numbers_after(log, ": nmi ").collect();
+    ensure!(
+        tests > 0 && calls.len() == tests,
+        "{} of {tests} torture tests took NMIs",
+        calls.len()
+    );
+    Ok(calls.iter().sum())
 }
 
 /// Passes a log whose KTAP has no failure, keeps every plan, and ran something.
@@ -215,6 +252,14 @@ reboot: Power down
             "{START}\n{oops}"
         )));
         assert!(!hit_stale_breakpoint_while_booting("Oops: 0002 [#1] SMP\n"));
+    }
+
+    #[test]
+    fn a_torture_test_without_nmis_is_noticed() {
+        let (irqs, nmis) = ("# a: hardirq   9 calls\n", "# a: nmi     4 calls\n");
+        assert_eq!(nmi_calls(&[irqs, nmis, irqs, nmis].concat()).unwrap(), 8);
+        assert!(nmi_calls(&[irqs, nmis, irqs].concat()).is_err());
+        assert!(nmi_calls("").is_err());
     }
 
     #[test]

@@ -1,0 +1,171 @@
+//! `cargo xtask kernel --matrix`: the module on each of Debian's kernels, on
+//! machines of each shape.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::arch::Arch;
+use super::boot::Guest;
+use super::module::Workspace;
+use super::rows::Row;
+use super::tree::Kernel;
+use super::{compile, host, sites, suites, verdict};
+
+const RELOADS: u32 = 100;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    /// Torture on so many CPUs.
+    Cpus(u32),
+    /// Torture on a few of many possible CPUs, with a gap in their numbers.
+    Sparse,
+    /// Torture while CPUs go and come.
+    Hotplug,
+    /// The self-tests, over and over.
+    Reloads,
+    /// The benchmarks, to see that they run.
+    Bench,
+}
+
+use Shape::{Bench, Cpus, Hotplug, Reloads, Sparse};
+
+/// The default kernel meets every shape. The others meet those where they may differ from it.
+const KERNELS: [(&str, &str, &[Shape]); 3] = [
+    (
+        "6.12",
+        "cloud",
+        &[
+            Cpus(1),
+            Cpus(2),
+            Cpus(8),
+            Cpus(32),
+            Sparse,
+            Hotplug,
+            Reloads,
+            Bench,
+        ],
+    ),
+    ("6.1", "cloud", &[Cpus(1), Cpus(8), Hotplug, Bench]),
+    ("6.12", "rt", &[Cpus(1), Cpus(8), Hotplug]),
+];
+
+impl Shape {
+    fn name(self) -> String {
+        match self {
+            Cpus(cpus) => format!("cpus-{cpus}"),
+            Sparse => "sparse".into(),
+            Hotplug => "hotplug".into(),
+            Reloads => "reloads".into(),
+            Bench => "bench".into(),
+        }
+    }
+}
+
+pub fn rows(seconds: u32, timeout: Option<Duration>) -> Vec<Row<'static>> {
+    let mut rows = compile::rows();
+    for arch in Arch::ALL {
+        for (series, flavour, shapes) in KERNELS {
+            // Loading is the same on both, and takes minutes.
+            let wanted = |shape: &&Shape| **shape != Reloads || arch == Arch::X86_64;
+            for &shape in shapes.iter().filter(wanted) {
+                let name = format!("{arch}/{series}-{flavour}/{}", shape.name());
+                rows.push(Row::new(name, move || {
+                    host::require(host::to_build(arch).into_iter().chain(host::to_boot(arch)))?;
+                    check(
+                        &Kernel::debian(arch, series, flavour)?,
+                        shape,
+                        seconds,
+                        timeout,
+                    )
+                }));
+            }
+        }
+    }
+    rows
+}
+
+fn check(kernel: &Kernel, shape: Shape, seconds: u32, timeout: Option<Duration>) -> Result<String> {
+    let workspace = Workspace::open("matrix", kernel)?;
+    workspace.build_with(&["W=1"])?;
+
+    let (mut guest, script) = machine(kernel, shape, seconds)?;
+    guest.show_console = false;
+    guest.timeout += Duration::from_secs(600 + 80 * u64::from(seconds));
+    guest.timeout = timeout.unwrap_or(guest.timeout);
+    let initramfs = workspace.initramfs(&script, &["xtask/src/kernel/hotplug.sh"])?;
+    let run = guest.run(&initramfs, &workspace.dir.join(shape.name()))?;
+    run.judge(|log| {
+        let tally = verdict::ktap(log)?;
+        let evidence = match shape {
+            Reloads => format!("{RELOADS} loads"),
+            Bench => format!("{} benchmark rows", log.matches(" ratio=").count()),
+            Hotplug => format!(
+                "CPUs went offline {} times",
+                verdict::numbers_after(log, ": CPUs went offline ").sum::<u64>()
+            ),
+            _ => format!(
+                "allocations failed at all {} sites",
+                sites::all_failed(log)?
+            ),
+        };
+        Ok(format!("{tally}; {evidence}"))
+    })
+}
+
+/// The guest, and a script that first checks that the guest has the shape.
+fn machine(kernel: &Kernel, shape: Shape, seconds: u32) -> Result<(Guest<'_>, String)> {
+    let expect = |set: &str, cpus: &str| format!("grep -qx {cpus} /sys/devices/system/cpu/{set}\n");
+    let first = |cpus: u32| {
+        if cpus > 1 {
+            format!("0-{}", cpus - 1)
+        } else {
+            "0".into()
+        }
+    };
+    let torture = format!("sh /load.sh torture=1 seconds={seconds}\n");
+    Ok(match shape {
+        // Two threads at least, so that even on one CPU a task preempts a task.
+        Cpus(cpus) => (
+            Guest::new(kernel, cpus),
+            expect("online", &first(cpus))
+                + &format!(
+                    "sh /load.sh torture=1 seconds={seconds} threads={}\n",
+                    cpus.max(2)
+                ),
+        ),
+        Sparse => {
+            // Only on x86-64 may a CPU be possible without being there.
+            let (cpus, possible, argument) = match kernel.arch {
+                Arch::X86_64 => (4, 256, "possible_cpus=256"),
+                Arch::Arm64 => (64, 64, "maxcpus=4"),
+            };
+            let mut guest = Guest::new(kernel, cpus);
+            guest.kernel_args.push(argument.into());
+            let script = [
+                "echo 0 >/sys/devices/system/cpu/cpu1/online\n".into(),
+                expect("possible", &first(possible)),
+                expect("online", "0,2-3"),
+                torture,
+            ];
+            (guest, script.concat())
+        }
+        Hotplug => {
+            let (suites, seconds) = (suites()?.join(" "), seconds + 2);
+            let script = format!("sh /hotplug.sh '{suites}' threads=3 seconds={seconds}\n");
+            (Guest::new(kernel, 3), script)
+        }
+        Bench => (
+            Guest::new(kernel, 2),
+            "sh /load.sh bench=1 seconds=1\n".into(),
+        ),
+        Reloads => {
+            let mut guest = Guest::new(kernel, 2);
+            guest.timeout += Duration::from_secs(20 * u64::from(RELOADS));
+            (
+                guest,
+                format!("for _ in $(seq {RELOADS}); do sh /load.sh; done\n"),
+            )
+        }
+    })
+}
