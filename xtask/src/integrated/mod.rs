@@ -27,7 +27,7 @@ use crate::kernel::{source, verdict};
 use crate::util::{progress, run, target_dir};
 
 /// The stock kernel that the grafts go into, and that they are compared with.
-const FRAGMENTS: &[&str] = &["kunit", "lockdep"];
+pub const FRAGMENTS: &[&str] = &["kunit", "lockdep"];
 
 /// Below kernel-port.
 const CHECKS: &str = "integration/checks";

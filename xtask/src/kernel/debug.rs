@@ -13,6 +13,7 @@ use super::boot::Guest;
 use super::module::Workspace;
 use super::rows::Row;
 use super::{host, kcsan, source, verdict};
+use crate::integrated;
 
 /// What debug.sh prints before a bug, followed by its name.
 const PLANTING: &str = "kslots-guest: planting ";
@@ -32,16 +33,18 @@ struct Debugger {
     arch: Arch,
     fragments: &'static [&'static str],
     command_line: &'static str,
+    works: &'static [Work],
     /// A report of the lock order's or of KASAN's turns lockdep off, so those come last.
     bugs: &'static [Bug],
 }
 
-const DEBUGGERS: [Debugger; 3] = [
+const DEBUGGERS: [Debugger; 4] = [
     Debugger {
         name: "kcsan",
         arch: Arch::X86_64,
         fragments: &["sanitizer", "kcsan"],
         command_line: "",
+        works: &[Torture, Bench, Trace, Profiler],
         bugs: &[RACE],
     },
     Debugger {
@@ -49,14 +52,23 @@ const DEBUGGERS: [Debugger; 3] = [
         arch: Arch::X86_64,
         fragments: &["sanitizer", "lockdep", "kasan"],
         command_line: "",
+        works: &[Torture, Bench, Trace, Profiler],
         bugs: &[LEAK, RCU, SLEEP, LOCK_ORDER, USE_AFTER_FREE],
     },
-    // The stock kernel of --integrated.
+    Debugger {
+        name: "lockdep",
+        arch: Arch::X86_64,
+        fragments: integrated::FRAGMENTS,
+        command_line: "",
+        works: &[Torture, Profiler],
+        bugs: &[RCU, SLEEP, LOCK_ORDER],
+    },
     Debugger {
         name: "pseudo-nmi",
         arch: Arch::Arm64,
-        fragments: &["kunit", "lockdep"],
+        fragments: integrated::FRAGMENTS,
         command_line: "irqchip.gicv3_pseudo_nmi=1",
+        works: &[Torture],
         bugs: &[RCU, SLEEP, LOCK_ORDER],
     },
 ];
@@ -69,23 +81,24 @@ enum Work {
     Profiler,
 }
 
+use Work::{Bench, Profiler, Torture, Trace};
+
+impl Work {
+    fn name(self) -> &'static str {
+        match self {
+            Torture => "torture",
+            Bench => "bench",
+            Trace => "trace",
+            Profiler => "profiler",
+        }
+    }
+}
+
 pub fn rows(seconds: u32, timeout: Option<Duration>) -> Vec<Row<'static>> {
-    let works = [
-        ("torture", Work::Torture),
-        ("bench", Work::Bench),
-        ("trace", Work::Trace),
-        ("profiler", Work::Profiler),
-    ];
     let mut rows = Vec::new();
     for debugger in &DEBUGGERS {
-        // Only the torture takes NMIs.
-        let count = if debugger.arch == Arch::Arm64 {
-            1
-        } else {
-            works.len()
-        };
-        for &(name, work) in &works[..count] {
-            let name = format!("{}/{}/{name}", debugger.arch, debugger.name);
+        for &work in debugger.works {
+            let name = format!("{}/{}/{}", debugger.arch, debugger.name, work.name());
             rows.push(Row::new(name, move || {
                 check(debugger, work, seconds, timeout)
             }));
@@ -105,23 +118,11 @@ fn check(
     let workspace = Workspace::open("kernel", &kernel)?;
     workspace.build()?;
 
-    let (name, cpus, command) = match work {
-        Work::Torture => (
-            "torture",
-            4,
-            format!("sh /load.sh torture=1 seconds={seconds}"),
-        ),
-        Work::Bench => ("bench", 2, "sh /load.sh bench=1 seconds=1".into()),
-        Work::Trace => (
-            "trace",
-            2,
-            "sh /load.sh suites=function-table trace_all=1".into(),
-        ),
-        Work::Profiler => (
-            "profiler",
-            2,
-            "sh /interface.sh; sh /starve_profiler.sh".into(),
-        ),
+    let (cpus, command) = match work {
+        Torture => (3, format!("sh /load.sh torture=1 seconds={seconds}")),
+        Bench => (2, "sh /load.sh bench=1 seconds=1".into()),
+        Trace => (2, "sh /load.sh suites=function-table trace_all=1".into()),
+        Profiler => (2, "sh /interface.sh; sh /starve_profiler.sh".into()),
     };
     let bugs: Vec<_> = debugger.bugs.iter().map(|bug| bug.0).collect();
     let initramfs = workspace.initramfs(
@@ -136,7 +137,7 @@ fn check(
     guest.show_console = false;
     guest.kernel_args.push(debugger.command_line.into());
     guest.timeout = timeout.unwrap_or(Duration::from_secs(1800 + 40 * u64::from(seconds)));
-    let run = guest.run_unjudged(&initramfs, &workspace.dir.join(name))?;
+    let run = guest.run_unjudged(&initramfs, &workspace.dir.join(work.name()))?;
     run.judge(|log| judge(log, run.killed_after, work, debugger.bugs))
 }
 
@@ -148,10 +149,10 @@ fn judge(log: &str, killed_after: Option<Duration>, work: Work, bugs: &[Bug]) ->
     verdict::ended(&log, killed_after)?;
 
     let mut report = Vec::new();
-    if work != Work::Profiler {
+    if work != Profiler {
         report.push(verdict::ktap(clean)?.to_string());
     }
-    if work == Work::Torture {
+    if work == Torture {
         report.push(format!("{} calls from NMIs", verdict::nmi_calls(clean)?));
     }
     for (bug, words) in bugs {
@@ -186,7 +187,7 @@ kslots-guest: exit 0 tainted 512
 ";
 
     fn verdict(log: &str) -> Result<String> {
-        judge(log, None, Work::Trace, &[RCU])
+        judge(log, None, Trace, &[RCU])
     }
 
     #[test]
