@@ -8,6 +8,8 @@
 pub(crate) struct Geometry {
     pub(crate) capacity: usize,
     pub(crate) cpus: usize,
+    /// The most objects in one stride.
+    pub(crate) slots: usize,
     /// How many strides are wide. If all are of one size, all count as wide: that path is shorter.
     pub(crate) wide: usize,
     /// The bytes in a wide stride.
@@ -31,6 +33,7 @@ impl Geometry {
         Self {
             capacity: cpus * slots,
             cpus,
+            slots,
             wide: cpus,
             wide_size: size,
             narrow_size: size,
@@ -67,6 +70,7 @@ impl Geometry {
             Self {
                 capacity,
                 cpus,
+                slots: capacity.div_ceil(cpus),
                 wide,
                 wide_size,
                 narrow_size,

@@ -15,6 +15,8 @@
 
 #[cfg(feature = "alloc")]
 mod builder;
+pub(crate) mod cell;
+mod counted;
 mod fixed;
 pub(crate) mod geometry;
 #[cfg(feature = "alloc")]
@@ -23,6 +25,7 @@ mod heap;
 pub(crate) mod layout;
 mod lease;
 mod objects;
+mod route;
 pub(crate) mod stride;
 pub(crate) mod strides;
 

@@ -1,15 +1,18 @@
-//! One CPU's share of the objects: a few home cells, and a stack for the rest.
+//! One CPU's share of the objects: a few home cells, and two stacks for the rest.
 //!
 //! Objects are numbered by *slot*, and never leave their stride. The first `HOME_CELLS` slots
 //! have a cell each. A borrower owns the cell that it claimed, so it puts back with one store.
-//! The other slots are chained through their links, from the head.
+//! The other slots are chained through their links, from either head; the `Route` chooses which.
 
 use core::marker::PhantomData;
 use core::ptr::NonNull;
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crossbeam_utils::CachePadded;
 
+use super::cell::{HomeCell, Ticket};
+use super::counted::Counted;
+use super::route::{Route, Stack};
 use crate::platform::{Platform, Word};
 
 pub(crate) const MAX_HOME_CELLS: usize = 8;
@@ -17,52 +20,7 @@ pub(crate) const MAX_HOME_CELLS: usize = 8;
 /// Moves the caller's branch out of the straight line of code.
 #[cold]
 #[inline(always)]
-fn off_line() {}
-
-/// A 40-bit count above a 24-bit slot. Slot 0 has a home cell, so here it means "none".
-///
-/// | word | count | slot |
-/// |---|---|---|
-/// | cell | gets and puts: even while the object is free | none |
-/// | head | pops | the top of the stack |
-/// | link | the objects from here down | the next one down |
-#[derive(Clone, Copy)]
-struct Counted(u64);
-
-impl Counted {
-    const SLOT_BITS: u32 = 24;
-    /// A cell whose object is not added yet: the wrap comes with its first put.
-    const FIRST_CELL: Self = Self::new(3u64.wrapping_neg(), 0);
-    /// An empty stack: the wrap comes with its first pop.
-    const FIRST_HEAD: Self = Self::new(1u64.wrapping_neg(), 0);
-    /// The link of an object that is out.
-    const LENT: Self = Self::new(0, 0);
-
-    #[inline(always)]
-    const fn new(count: u64, slot: usize) -> Self {
-        Self(count << Self::SLOT_BITS | slot as u64)
-    }
-
-    #[inline(always)]
-    const fn count(self) -> u64 {
-        self.0 >> Self::SLOT_BITS
-    }
-
-    #[inline(always)]
-    const fn slot(self) -> usize {
-        (self.0 & ((1 << Self::SLOT_BITS) - 1)) as usize
-    }
-
-    #[inline(always)]
-    const fn bumped(self) -> Self {
-        Self(self.0.wrapping_add(1 << Self::SLOT_BITS))
-    }
-
-    #[inline(always)]
-    const fn is_even(self) -> bool {
-        self.count() & 1 == 0
-    }
-}
+pub(super) fn off_line() {}
 
 /// The start of a stride. Its links follow it directly.
 #[repr(C)]
@@ -71,15 +29,17 @@ pub(crate) struct Header<P> {
     pub(crate) notes: CachePadded<Notes<P>>,
 }
 
-/// What any CPU may scan.
+/// What any CPU may scan. The cells keep the heads apart, where lines are 64 bytes.
 #[repr(C)]
 struct Stock<P> {
-    cells: [Word<P>; MAX_HOME_CELLS],
-    head: Word<P>,
+    first: Word<P>,
+    cells: [HomeCell<P>; MAX_HOME_CELLS],
+    second: Word<P>,
 }
 
-/// What a CPU writes while it finds nothing, kept off the line that the others are scanning.
+/// What a CPU writes while it finds nothing, kept off the lines that the others are scanning.
 pub(crate) struct Notes<P> {
+    route: Word<P>,
     /// The stride that this CPU last stole from.
     pub(crate) lucky: Word<P>,
     pub(crate) misses: Word<P>,
@@ -89,21 +49,26 @@ impl<P: Platform> Header<P> {
     /// The header of `cpu`'s stride, with slots `0..free` free if their links are `first_link`s.
     pub(crate) const fn new(cpu: usize, free: usize) -> Self {
         const { assert!(1 <= P::HOME_CELLS && P::HOME_CELLS <= MAX_HOME_CELLS) };
-        let mut cells = [const { Word::new(Counted::FIRST_CELL.0) }; MAX_HOME_CELLS];
+        let mut cells = [const { HomeCell::new(Counted::FIRST_CELL) }; MAX_HOME_CELLS];
         let mut slot = 0;
         while slot < free && slot < P::HOME_CELLS {
-            cells[slot] = Word::new(Counted::FIRST_CELL.bumped().0);
+            cells[slot] = HomeCell::new(Counted::FIRST_CELL.bumped());
             slot += 1;
         }
         let top = if free > P::HOME_CELLS { free - 1 } else { 0 };
-        let head = Word::new(Counted::new(Counted::FIRST_HEAD.count(), top).0);
-        // Starting at the next CPU spreads the thieves out.
+        let stock = Stock {
+            first: Word::new(Counted::new(Counted::FIRST_HEAD.count(), top).0),
+            cells,
+            second: Word::new(Counted::FIRST_HEAD.0),
+        };
         let notes = Notes {
+            route: Word::new(Route::FIRST.0),
+            // Starting at the next CPU spreads the thieves out.
             lucky: Word::new(cpu as u64 + 1),
             misses: Word::new(0),
         };
         Self {
-            stock: CachePadded::new(Stock { cells, head }),
+            stock: CachePadded::new(stock),
             notes: CachePadded::new(notes),
         }
     }
@@ -149,13 +114,26 @@ impl<'a, P: Platform> Stride<'a, P> {
     }
 
     #[inline(always)]
-    fn cells(self) -> &'a [Word<P>] {
+    pub(crate) fn cells(self) -> &'a [HomeCell<P>] {
         &self.header().stock.cells[..P::HOME_CELLS]
     }
 
     #[inline(always)]
-    fn head(self) -> &'a Word<P> {
-        &self.header().stock.head
+    fn head(self, stack: Stack) -> &'a Word<P> {
+        match stack {
+            Stack::First => &self.header().stock.first,
+            Stack::Second => &self.header().stock.second,
+        }
+    }
+
+    #[inline(always)]
+    fn route(self) -> Route {
+        Route(self.header().notes.route.load(Relaxed))
+    }
+
+    #[inline(always)]
+    fn set_route(self, route: Route) {
+        self.header().notes.route.store(route.0, Relaxed);
     }
 
     /// # Safety
@@ -167,107 +145,135 @@ impl<'a, P: Platform> Stride<'a, P> {
         unsafe { self.0.add(1).cast::<Word<P>>().add(slot).as_ref() }
     }
 
-    /// Takes a free object. With none, returns the sum of the counts that said so.
+    /// Takes the object that the route leads to. A failure proves nothing.
     ///
     /// No closures here: one that is left out of line forces all that it captures into memory.
     #[inline(always)]
-    pub(crate) fn take(self) -> Result<Loan<'a, P>, u64> {
-        let mut seen = 0u64;
-        for (slot, cell) in self.cells().iter().enumerate() {
-            let value = Counted(cell.load(Relaxed));
-            if value.is_even() {
-                if slot != 0 {
-                    // So that passing over cells that are out takes no jumps.
-                    off_line();
-                }
-                let found = match self.claim(slot, value) {
-                    Ok(loan) => return Ok(loan),
-                    Err(found) => found,
-                };
-                return match self.take_contended(slot, found) {
-                    Ok(loan) => Ok(loan.unpack()),
-                    Err(rest) => Err(seen.wrapping_add(rest)),
-                };
-            }
-            seen = seen.wrapping_add(value.0);
+    pub(super) fn take_routed(self) -> Option<Loan<'a, P>> {
+        let route = self.route();
+        if route.skips_cells() {
+            return Some(self.pop(route.front()).ok()?.0);
         }
-        self.pop(seen)
+        if let Some(loan) = self.take_cell(0) {
+            return Some(loan);
+        }
+        for (slot, cell) in self.cells().iter().enumerate().skip(1) {
+            let value = cell.read();
+            if value.is_even() {
+                // So that passing over cells that are out takes no jumps.
+                off_line();
+                if let Ok(ticket) = cell.claim(value) {
+                    return Some(Loan::new(self, slot, ticket));
+                }
+            }
+        }
+        let (loan, depth) = self.pop(route.front()).ok()?;
+        // With no more left than there are cells, the route would soon lead back to those.
+        if depth > P::HOME_CELLS as u64 + 1 {
+            self.set_route(route.without_cells(P::cpu()));
+        }
+        Some(loan)
     }
 
-    /// Goes on with a `take` whose claim of `slot` lost and found `value`. With the retries out
-    /// here, the scan that is inlined has no loop.
-    #[cold]
-    #[inline(never)]
-    fn take_contended(self, mut slot: usize, mut value: Counted) -> Result<PackedLoan<'a, P>, u64> {
+    /// Looks where a failed `take_routed` did not.
+    #[inline(always)]
+    pub(super) fn turn(self) -> Option<Loan<'a, P>> {
+        let route = self.route();
+        let turned = route.turned();
+        if let Ok((loan, _)) = self.pop(turned.front()) {
+            P::reached("freelist: turn");
+            self.set_route(turned.without_cells(P::cpu()));
+            return Some(loan);
+        }
+        if !route.skips_cells() {
+            return None;
+        }
+        P::reached("freelist: back to the cells");
+        self.set_route(route.with_cells());
+        self.take_among(self.cells()).ok()
+    }
+
+    /// Takes a free object, whatever the route. With none, returns the sum of the counts that
+    /// said so. It reads only the words that a stride of this many `slots` can use.
+    #[inline(always)]
+    pub(crate) fn take(self, slots: usize) -> Result<Loan<'a, P>, u64> {
+        if let Some(cells) = self.cells().get(..slots) {
+            return self.take_among(cells);
+        }
+        let mut seen = match self.take_among(self.cells()) {
+            Ok(loan) => return Ok(loan),
+            Err(seen) => seen,
+        };
+        for stack in [Stack::First, Stack::Second] {
+            match self.pop(stack) {
+                Ok((loan, _)) => return Ok(loan),
+                Err(head) => seen = seen.wrapping_add(head.0),
+            }
+        }
+        Err(seen)
+    }
+
+    /// Likewise, from the first few of our cells.
+    #[inline(always)]
+    fn take_among(self, cells: &[HomeCell<P>]) -> Result<Loan<'a, P>, u64> {
         let mut seen = 0u64;
-        loop {
+        for (slot, cell) in cells.iter().enumerate() {
+            let mut value = cell.read();
             while value.is_even() {
-                match self.claim(slot, value) {
-                    Ok(loan) => return Ok(loan.pack()),
+                off_line();
+                match cell.claim(value) {
+                    Ok(ticket) => return Ok(Loan::new(self, slot, ticket)),
                     Err(found) => value = found,
                 }
             }
             seen = seen.wrapping_add(value.0);
-            slot += 1;
-            match self.cells().get(slot) {
-                Some(cell) => value = Counted(cell.load(Relaxed)),
-                None => return self.pop(seen).map(Loan::pack),
-            }
         }
+        Err(seen)
     }
 
     /// One try at the object of this home cell. A failure proves nothing.
-    #[cfg(feature = "alloc")]
     #[inline(always)]
     pub(crate) fn take_cell(self, slot: usize) -> Option<Loan<'a, P>> {
-        let value = Counted(self.cells().get(slot)?.load(Relaxed));
-        if value.is_even() {
-            self.claim(slot, value).ok()
-        } else {
-            None
-        }
+        Some(Loan::new(self, slot, self.cells().get(slot)?.take()?))
     }
 
-    /// Claims the cell of `slot` if it still holds the even `value`, or returns what it holds.
+    /// Also gives the depth that the stack had. Fails with the head that said that it is empty.
+    ///
+    /// It leaves the link as it is: that line may be one to which another CPU's puts are writing.
     #[inline(always)]
-    fn claim(self, slot: usize, value: Counted) -> Result<Loan<'a, P>, Counted> {
-        let out = value.bumped();
-        // ORDER claim: acquires `handoff`, and releases for `second-pass`, so that whoever sees
-        // this object out also sees the puts that came before this get.
-        match self.cells()[slot].compare_exchange(value.0, out.0, AcqRel) {
-            Ok(()) => Ok(Loan::home(self, slot, out)),
-            Err(found) => {
-                P::reached("freelist: claim lost");
-                Err(Counted(found))
-            }
-        }
-    }
-
-    /// Ends a `take` whose cells summed to `seen`.
-    #[inline(always)]
-    fn pop(self, seen: u64) -> Result<Loan<'a, P>, u64> {
+    fn pop(self, stack: Stack) -> Result<(Loan<'a, P>, u64), Counted> {
+        let word = self.head(stack);
         loop {
             // ORDER top: acquires `push`, for the top's link and its object.
-            let head = Counted(self.head().load(Acquire));
+            let head = Counted(word.load(Acquire));
             if head.slot() == 0 {
-                return Err(seen.wrapping_add(head.0));
+                return Err(head);
             }
             // SAFETY: the slot came from the head.
-            let link = unsafe { self.link(head.slot()) };
-            let rest = Counted::new(head.count(), Counted(link.load(Relaxed)).slot()).bumped();
+            let link = Counted(unsafe { self.link(head.slot()) }.load(Relaxed));
+            let rest = Counted::new(head.count(), link.slot()).bumped();
             // ORDER pop: releases for `second-pass`, as `claim` does.
-            if self
-                .head()
-                .compare_exchange(head.0, rest.0, Release)
-                .is_ok()
-            {
-                link.store(Counted::LENT.0, Relaxed);
+            if word.compare_exchange(head.0, rest.0, Release).is_ok() {
                 P::reached("freelist: pop");
-                return Ok(Loan::stacked(self, head.slot()));
+                return Ok((Loan::new(self, head.slot(), Ticket::NONE), link.count()));
             }
             off_line();
             P::reached("freelist: pop lost");
         }
+    }
+
+    /// The stack for a put from this CPU.
+    #[inline(always)]
+    fn destination(self) -> Stack {
+        let route = self.route();
+        if route.skips_cells() {
+            if route != route.without_cells(P::cpu()) {
+                P::reached("freelist: push to the back");
+                return route.turned().front();
+            }
+            self.set_route(route.with_cells());
+        }
+        route.front()
     }
 
     /// # Safety
@@ -275,13 +281,14 @@ impl<'a, P: Platform> Stride<'a, P> {
     /// The caller holds `slot`, which has no home cell.
     #[inline(always)]
     unsafe fn push(self, slot: usize) {
+        let word = self.head(self.destination());
         loop {
-            let (head, depth) = self.top();
+            let (head, depth) = self.top(word);
             // SAFETY: the caller holds the slot, so the stride has it.
             unsafe { self.link(slot) }.store(Counted::new(depth + 1, head.slot()).0, Relaxed);
             let top = Counted::new(head.count(), slot);
             // ORDER push: releases the link and the object, for `top` and `depth`.
-            if self.head().compare_exchange(head.0, top.0, Release).is_ok() {
+            if word.compare_exchange(head.0, top.0, Release).is_ok() {
                 return;
             }
             off_line();
@@ -289,11 +296,11 @@ impl<'a, P: Platform> Stride<'a, P> {
         }
     }
 
-    /// The head, and the depth of the stack, which is right if the head has not changed since.
+    /// What one of our heads holds, and its stack's depth, which is right if that has not changed.
     #[inline(always)]
-    fn top(self) -> (Counted, u64) {
+    fn top(self, word: &Word<P>) -> (Counted, u64) {
         // ORDER depth: acquires `push`, for the depth in the top's link.
-        let head = Counted(self.head().load(Acquire));
+        let head = Counted(word.load(Acquire));
         if head.slot() == 0 {
             return (head, 0);
         }
@@ -306,20 +313,23 @@ impl<'a, P: Platform> Stride<'a, P> {
 
     /// What a failed `take` would return. Counts only rise, so an equal sum means no change.
     #[inline]
-    pub(crate) fn sum(self) -> u64 {
-        let cells = self
-            .cells()
-            .iter()
-            .fold(0, |sum: u64, c| sum.wrapping_add(c.load(Relaxed)));
-        cells.wrapping_add(self.head().load(Relaxed))
+    pub(crate) fn sum(self, slots: usize) -> u64 {
+        let sum = |cells: &[HomeCell<P>]| {
+            let counts = cells.iter().map(|cell| cell.read().0);
+            counts.fold(0, u64::wrapping_add)
+        };
+        if let Some(cells) = self.cells().get(..slots) {
+            return sum(cells);
+        }
+        sum(self.cells())
+            .wrapping_add(self.head(Stack::First).load(Relaxed))
+            .wrapping_add(self.head(Stack::Second).load(Relaxed))
     }
 
     pub(crate) fn free_estimate(self) -> usize {
-        let home = self
-            .cells()
-            .iter()
-            .filter(|cell| Counted(cell.load(Relaxed)).is_even());
-        home.count() + self.top().1 as usize
+        let home = self.cells().iter().filter(|cell| cell.read().is_even());
+        let depth = |stack| self.top(self.head(stack)).1 as usize;
+        home.count() + depth(Stack::First) + depth(Stack::Second)
     }
 
     /// # Safety
@@ -327,10 +337,11 @@ impl<'a, P: Platform> Stride<'a, P> {
     /// The stride has `slot`, its object is out, and no `Loan` of it exists.
     #[inline]
     pub(crate) unsafe fn loan_of(self, slot: usize) -> Loan<'a, P> {
-        match self.cells().get(slot) {
-            Some(cell) => Loan::home(self, slot, Counted(cell.load(Relaxed))),
-            None => Loan::stacked(self, slot),
-        }
+        let ticket = match self.cells().get(slot) {
+            Some(cell) => Ticket(cell.read().bumped()),
+            None => Ticket::NONE,
+        };
+        Loan::new(self, slot, ticket)
     }
 }
 
@@ -339,33 +350,22 @@ pub(crate) struct Loan<'a, P> {
     stride: Stride<'a, P>,
     /// Not packed into the ticket, so that the put's address does not wait for the cell's value.
     slot: usize,
-    /// What frees the slot's cell, if it has one. Carrying it spares the put a load from a word
-    /// just locked, which on AMD Zen 3 costs as much as the get.
-    ticket: Counted,
+    ticket: Ticket,
 }
 
 impl<'a, P: Platform> Loan<'a, P> {
     #[inline(always)]
-    fn home(stride: Stride<'a, P>, slot: usize, out: Counted) -> Self {
+    fn new(stride: Stride<'a, P>, slot: usize, ticket: Ticket) -> Self {
         Self {
             stride,
             slot,
-            ticket: out.bumped(),
-        }
-    }
-
-    #[inline(always)]
-    fn stacked(stride: Stride<'a, P>, slot: usize) -> Self {
-        Self {
-            stride,
-            slot,
-            ticket: Counted::LENT,
+            ticket,
         }
     }
 
     #[inline(always)]
     pub(crate) fn pack(self) -> PackedLoan<'a, P> {
-        PackedLoan(self.stride, Counted::new(self.ticket.count(), self.slot))
+        PackedLoan(self.stride, Counted::new(self.ticket.0.count(), self.slot))
     }
 
     #[inline(always)]
@@ -378,6 +378,13 @@ impl<'a, P: Platform> Loan<'a, P> {
         self.slot
     }
 
+    /// What frees the slot's cell, if it has one.
+    #[cfg(feature = "alloc")]
+    #[inline(always)]
+    pub(crate) fn ticket(&self) -> Ticket {
+        self.ticket
+    }
+
     /// Frees the slot, and touches the list no more once it has.
     ///
     /// # Safety
@@ -386,8 +393,8 @@ impl<'a, P: Platform> Loan<'a, P> {
     #[inline(always)]
     pub(crate) unsafe fn put(&self) {
         match self.stride.cells().get(self.slot()) {
-            // ORDER handoff: the next borrower sees what this one wrote; pairs with `claim`.
-            Some(cell) => cell.store(self.ticket.0, Release),
+            // SAFETY: the caller's promise, and the ticket is this cell's.
+            Some(cell) => unsafe { cell.put(self.ticket) },
             // SAFETY: this loan holds the slot (owner).
             None => unsafe { self.stride.push(self.slot()) },
         }
@@ -404,7 +411,7 @@ impl<'a, P> PackedLoan<'a, P> {
         Loan {
             stride: self.0,
             slot: self.1.slot(),
-            ticket: Counted::new(self.1.count(), 0),
+            ticket: Ticket(Counted::new(self.1.count(), 0)),
         }
     }
 }

@@ -76,19 +76,28 @@ impl<'a, P: Platform> Strides<'a, P> {
     #[inline(always)]
     pub(crate) fn take(self, cpu: usize) -> Option<Loan<'a, P>> {
         let own = self.of(cpu);
-        match own.take() {
-            Ok(loan) => Some(loan),
-            Err(_) => Some(self.steal(own)?.unpack()),
+        match own.take_routed() {
+            Some(loan) => Some(loan),
+            None => Some(self.search(own)?.unpack()),
+        }
+    }
+
+    /// Goes on with a `take` whose route led to nothing.
+    #[cold]
+    #[inline(never)]
+    fn search(self, own: Stride<'a, P>) -> Option<PackedLoan<'a, P>> {
+        match own.turn() {
+            Some(loan) => Some(loan.pack()),
+            None => self.steal(own),
         }
     }
 
     /// Tries every stride, and gives up only after two passes that saw the same counts: then no
     /// object came or went between them, and all were out at once.
-    #[cold]
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn steal(self, own: Stride<'a, P>) -> Option<PackedLoan<'a, P>> {
         let notes = &own.header().notes;
-        let stocked = self.geometry.stocked();
+        let (stocked, slots) = (self.geometry.stocked(), self.geometry.slots);
         let lucky = notes.lucky.load(Relaxed) as usize;
         let first = if lucky < stocked {
             lucky
@@ -99,7 +108,7 @@ impl<'a, P: Platform> Strides<'a, P> {
             let mut seen = 0u64;
             for step in first..first + stocked {
                 let cpu = if step < stocked { step } else { step - stocked };
-                match self.of(cpu).take() {
+                match self.of(cpu).take(slots) {
                     Ok(loan) => {
                         if cpu != lucky {
                             notes.lucky.store(cpu as u64, Relaxed);
@@ -113,7 +122,8 @@ impl<'a, P: Platform> Strides<'a, P> {
             // ORDER second-pass: acquires the `claim` of each cell seen out, so that the second
             // pass cannot miss a put that came before one of them.
             P::fence(Acquire);
-            if (0..stocked).fold(0, |sum: u64, cpu| sum.wrapping_add(self.of(cpu).sum())) == seen {
+            let again = (0..stocked).map(|cpu| self.of(cpu).sum(slots));
+            if again.fold(0, u64::wrapping_add) == seen {
                 notes.misses.fetch_add(1, Relaxed);
                 P::reached("freelist: empty");
                 return None;

@@ -1,22 +1,26 @@
 //! Acquiring and releasing.
 
-use core::fmt;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::{fmt, mem};
 #[cfg(feature = "std")]
 use std::time::{Duration, Instant};
 
 use super::key::Key;
+use super::record::Record;
 use super::set::{EPOCH_STEP, FIRST_EPOCH};
 use super::sets::Sets;
+use super::shortcuts::Shortcuts;
 use super::waiters::Waiters;
 use super::{AcquireError, Builder, MAX_SLOT_SIZE, Memory, ReleaseError, Slot};
-use crate::freelist::stride::{PackedLoan, Stride};
+use crate::freelist::cell::Ticket;
+use crate::freelist::stride::PackedLoan;
 use crate::platform::{Native, Platform, Word};
 use crate::{Error, MAX_CPUS, MAX_OBJECTS};
 
 /// Lends out the slots of a [`Memory`]. The [module](super) gives the contract, and `Memory` an
 /// example.
 pub struct Xol<M, P: Platform = Native> {
+    shortcuts: Shortcuts<P>,
     sets: Sets<P>,
     /// Content is known only in the epoch in which its write began.
     epoch: Word<P>,
@@ -68,8 +72,11 @@ impl<M: Memory, P: Platform> Xol<M, P> {
         let slots = Error::check_range("slot count", addresses.len() / slot_size, 1, MAX_OBJECTS)?;
         Error::check_range("reserved slot count", reserved, 0, slots - 1)?;
         let first = addresses.start + reserved * slot_size;
+        let sets = Sets::new(first, slot_size, slots - reserved, cpus)?;
         Ok(Self {
-            sets: Sets::new(first, slot_size, slots - reserved, cpus)?,
+            // SAFETY: the two are dropped together.
+            shortcuts: unsafe { sets.shortcuts() }?,
+            sets,
             epoch: Word::new(FIRST_EPOCH),
             first,
             slot_size,
@@ -153,63 +160,120 @@ impl<M: Memory, P: Platform> Xol<M, P> {
         }
         let key = Key::new(bytes);
         let hint = key.hint(bytes);
+        let (record, ticket) = match self.shortcuts.take(cpu, hint) {
+            Some((record, cell, ticket)) => {
+                // SAFETY: we have just taken it, and the length is checked.
+                unsafe {
+                    self.fill(record, ticket, key, bytes, hint)?;
+                    return Ok(Slot::with_cell(
+                        record.fields(),
+                        cell,
+                        ticket,
+                        &self.waiters,
+                    ));
+                }
+            }
+            None => self.search(cpu, bytes, hint, when_full)?,
+        };
+        // SAFETY: `search` took it for us.
+        Ok(unsafe { Slot::new(record.fields(), ticket, &self.waiters) })
+    }
+
+    /// Takes and fills the best slot for `bytes`, which fit in one. It leaves a shortcut to that
+    /// slot if it is `cpu`'s.
+    #[cold]
+    #[inline(never)]
+    fn search<'a>(
+        &'a self,
+        cpu: usize,
+        bytes: &[u8],
+        hint: u64,
+        when_full: impl FnOnce(usize) -> Result<PackedLoan<'a, P>, AcquireError<M::Error>>,
+    ) -> Result<(Record<'a, P>, Ticket), AcquireError<M::Error>> {
         let set = self.sets.choose(cpu, hint);
-        let loan = match self.sets.take_match(set, hint) {
+        let loan = match self.sets.take_way(set, hint, &self.epoch) {
             Some(loan) => loan,
-            None => match self.sets.take_victim(set, self.epoch.load(Relaxed)) {
+            None => match self.sets.take_any(set) {
                 Some(loan) => loan.unpack(),
                 None => when_full(set)?.unpack(),
             },
         };
-        let (stride, way) = (loan.stride(), loan.slot());
-        // SAFETY: the loan is of one of our strides.
-        let (directory, record) =
-            unsafe { (self.sets.directory(stride), self.sets.record(stride, way)) };
-        // From here on, an error or a panic releases the slot.
-        let slot = Slot {
-            loan,
-            fields: record.fields(),
-            waiters: &self.waiters,
-        };
+        // SAFETY: the loan is of one of our strides, and a shortcut is left only to a way of `cpu`.
+        unsafe {
+            let record = self.sets.record(loan.stride(), loan.slot());
+            if self.sets.directory(loan.stride()).cpu == cpu && record.fields().cell().is_some() {
+                self.shortcuts.point(cpu, hint, record);
+            }
+            self.fill(record, loan.ticket(), Key::new(bytes), bytes, hint)?;
+            Ok((record, loan.ticket()))
+        }
+    }
+
+    /// Makes the slot hold `bytes`, or else releases it, even by a panic. No `Slot` exists yet: one
+    /// that a panic could drop here would be kept in memory on the path of a hit too.
+    ///
+    /// # Safety
+    ///
+    /// The caller holds this slot of ours by this ticket, and `bytes` fit in it.
+    #[inline(always)]
+    unsafe fn fill(
+        &self,
+        record: Record<'_, P>,
+        ticket: Ticket,
+        key: Key,
+        bytes: &[u8],
+        hint: u64,
+    ) -> Result<(), AcquireError<M::Error>> {
         // ORDER epoch: a write in the new epoch follows what the owner did before `invalidate`.
         let epoch = self.epoch.load(Acquire);
-        // SAFETY: `slot` holds it.
+        // SAFETY: the caller's promise.
         if unsafe { record.holds(key, bytes, epoch) } {
             P::reached("xol: hit");
-            directory.note_reuse(way, epoch);
-            slot.fields.hits.raise();
-        } else {
-            // SAFETY: `slot` holds it, and the length is checked.
-            unsafe { self.write(stride, way, bytes, epoch) }.map_err(AcquireError::Write)?;
+            record.fields().hits.raise();
+            return Ok(());
         }
-        Ok(slot)
+        // SAFETY: as above.
+        unsafe { self.write(record, ticket, bytes, hint, epoch) }.map_err(AcquireError::Write)
     }
 
     /// # Safety
     ///
-    /// The caller holds this slot of ours, and `bytes` fit in it.
+    /// As for `fill`.
     #[cold]
     #[inline(never)]
     unsafe fn write(
         &self,
-        stride: Stride<'_, P>,
-        way: usize,
+        record: Record<'_, P>,
+        ticket: Ticket,
         bytes: &[u8],
+        hint: u64,
         epoch: u64,
     ) -> Result<(), M::Error> {
+        let fields = record.fields();
         // SAFETY: the caller's promise, here and below.
-        let (directory, record) =
-            unsafe { (self.sets.directory(stride), self.sets.record(stride, way)) };
+        let (slot, directory) = unsafe {
+            (
+                Slot::new(fields, ticket, &self.waiters),
+                self.sets.directory(fields.stride()),
+            )
+        };
+        let note = |hint, epoch| {
+            fields.hint.store(hint, Relaxed);
+            directory.note(fields.way, hint, epoch);
+        };
         // SAFETY: as above.
         unsafe { record.note(&[], epoch) };
-        if let Err(error) = self.memory.write(record.fields().address, bytes) {
-            directory.note(way, 0, 0);
+        if let Err(error) = self.memory.write(fields.address, bytes) {
+            note(0, 0);
             return Err(error);
         }
         // SAFETY: as above.
         unsafe { record.note(bytes, epoch) };
-        directory.note(way, Key::new(bytes).hint(bytes), epoch);
-        record.fields().writes.raise();
+        note(hint, epoch);
+        // The old content's hits earn the new one no second chance.
+        fields.was_reused();
+        fields.writes.raise();
+        mem::forget(slot);
         Ok(())
     }
 
@@ -230,12 +294,8 @@ impl<M: Memory, P: Platform> Xol<M, P> {
         if fields.parked.swap(0, Acquire) == 0 {
             return Err(ReleaseError::NotHeld);
         }
-        drop(Slot {
-            // SAFETY: `into_address` ended the slot's loan, and the swap chose this one call.
-            loan: unsafe { stride.loan_of(way) },
-            fields,
-            waiters: &self.waiters,
-        });
+        // SAFETY: `into_address` ended the slot's loan, and the swap chose this one call.
+        drop(unsafe { Slot::new(fields, stride.loan_of(way).ticket(), &self.waiters) });
         Ok(())
     }
 

@@ -41,14 +41,14 @@ impl Key {
         Self { head, tail, len }
     }
 
-    /// A hash of all of `bytes`, whose key this is. It is never 0, and its top half is its best.
+    /// A hash of all of `bytes`, whose key this is. Its top bits are its best.
     #[inline(always)]
     pub(super) fn hint(self, bytes: &[u8]) -> u64 {
         let mut hash = mix(self.len as u64, self.head);
         if bytes.len() > SHORT {
             hash = mix_middle(hash, bytes);
         }
-        mix(hash, self.tail) | 1
+        mix(hash, self.tail)
     }
 }
 

@@ -11,7 +11,7 @@
 //!   Only a completed write makes content known.
 //! - **Full is true:** an acquire fails or sleeps only if every slot was held at once, and never
 //!   sleeps on while one stays free. Fairness is not promised.
-//! - **Memory:** 72 bytes a slot, and a copy of it if it is over 16 bytes; about 512 bytes a set.
+//! - **Memory:** 112 bytes a slot, and a copy of it if it is over 16 bytes; about 1 KiB a set.
 //!
 //! A set is a stride of a [freelist](crate::freelist), whose invariant (owner) holds here too.
 
@@ -28,6 +28,7 @@ mod key;
 mod record;
 mod set;
 mod sets;
+mod shortcuts;
 mod slot;
 mod waiters;
 

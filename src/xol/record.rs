@@ -8,6 +8,8 @@ use core::slice;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::key::{Key, SHORT};
+use crate::freelist::cell::HomeCell;
+use crate::freelist::stride::Stride;
 use crate::platform::{Platform, Word};
 
 /// A count that only the slot's holder raises, so it needs no locked instruction.
@@ -32,31 +34,72 @@ struct Content {
     epoch: u64,
 }
 
-/// If slots are longer than `SHORT`, room for a copy of one follows it directly.
+/// What a hit needs comes first. If slots are longer than `SHORT`, room for a copy of one follows
+/// these directly.
+///
+/// Invariant (placed): `stride`, `way` and `cell` are those of the slot, and outlive its fields.
 #[repr(C)]
 pub(super) struct Fields<P> {
+    /// As in the directory, for those who come by a shortcut.
+    pub(super) hint: Word<P>,
+    cell: Option<NonNull<HomeCell<P>>>,
     content: UnsafeCell<Content>,
     pub(super) address: usize,
     pub(super) hits: Tally<P>,
-    pub(super) writes: Tally<P>,
-    pub(super) steals: Tally<P>,
     /// 1 while the slot is held by its address alone.
     pub(super) parked: Word<P>,
+    /// The hits as of the last write, or of the last time that the hand passed.
+    passed: Word<P>,
+    pub(super) writes: Tally<P>,
+    pub(super) steals: Tally<P>,
+    stride: NonNull<u8>,
+    pub(super) way: usize,
 }
 
 impl<P: Platform> Fields<P> {
-    pub(super) fn new(address: usize) -> Self {
+    /// # Safety
+    ///
+    /// The stride has the slot `way`, and outlives the fields.
+    pub(super) unsafe fn new(stride: Stride<'_, P>, way: usize, address: usize) -> Self {
         Self {
+            hint: Word::new(0),
+            cell: stride.cells().get(way).map(NonNull::from),
             content: UnsafeCell::new(Content {
                 key: Key::NONE,
                 epoch: 0,
             }),
             address,
             hits: Tally(Word::new(0)),
+            parked: Word::new(0),
+            passed: Word::new(0),
             writes: Tally(Word::new(0)),
             steals: Tally(Word::new(0)),
-            parked: Word::new(0),
+            stride: stride.start(),
+            way,
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn stride(&self) -> Stride<'_, P> {
+        // SAFETY: (placed).
+        unsafe { Stride::new(self.stride) }
+    }
+
+    #[inline(always)]
+    pub(super) fn cell(&self) -> Option<&HomeCell<P>> {
+        // SAFETY: (placed).
+        self.cell.map(|cell| unsafe { cell.as_ref() })
+    }
+
+    /// Whether the slot has had a hit since this was last asked.
+    #[inline]
+    pub(super) fn was_reused(&self) -> bool {
+        let hits = self.hits.get();
+        let reused = self.passed.load(Relaxed) != hits;
+        if reused {
+            self.passed.store(hits, Relaxed);
+        }
+        reused
     }
 
     /// That of the fields and the copy together.
@@ -71,6 +114,14 @@ impl<P: Platform> Fields<P> {
 /// longer than `SHORT`, that many bytes of the copy are initialized.
 pub(super) struct Record<'a, P>(NonNull<Fields<P>>, PhantomData<&'a Fields<P>>);
 
+impl<P> Clone for Record<'_, P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P> Copy for Record<'_, P> {}
+
 impl<'a, P: Platform> Record<'a, P> {
     /// # Safety
     ///
@@ -78,6 +129,11 @@ impl<'a, P: Platform> Record<'a, P> {
     #[inline(always)]
     pub(super) unsafe fn new(start: NonNull<Fields<P>>) -> Self {
         Self(start, PhantomData)
+    }
+
+    #[inline(always)]
+    pub(super) fn start(&self) -> NonNull<Fields<P>> {
+        self.0
     }
 
     #[inline(always)]

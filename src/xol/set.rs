@@ -7,9 +7,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use crate::freelist::stride::{Loan, MAX_HOME_CELLS, Stride};
 use crate::platform::{Platform, Word};
 
-/// In a mark: the slot was reused since the hand last passed it. No epoch has this bit, or is 0.
-const USED: u64 = 1;
-/// The wrap comes with the first invalidation.
+/// The wrap comes with the first invalidation. No epoch is 0.
 pub(super) const FIRST_EPOCH: u64 = 2u64.wrapping_neg();
 pub(super) const EPOCH_STEP: u64 = 4;
 
@@ -18,8 +16,8 @@ pub(super) const EPOCH_STEP: u64 = 4;
 pub(super) struct Directory<P> {
     /// The hash of what the way holds, or 0.
     hints: [Word<P>; MAX_HOME_CELLS],
-    /// The epoch of that content, and `USED`; or 0.
-    marks: [Word<P>; MAX_HOME_CELLS],
+    /// The epoch of that content, or 0.
+    epochs: [Word<P>; MAX_HOME_CELLS],
     /// Where the next eviction starts to look.
     hand: Word<P>,
     ways: usize,
@@ -30,7 +28,7 @@ impl<P: Platform> Directory<P> {
     pub(super) fn new(cpu: usize, slots: usize) -> Self {
         Self {
             hints: [const { Word::new(0) }; MAX_HOME_CELLS],
-            marks: [const { Word::new(0) }; MAX_HOME_CELLS],
+            epochs: [const { Word::new(0) }; MAX_HOME_CELLS],
             hand: Word::new(0),
             ways: slots.min(P::HOME_CELLS),
             cpu,
@@ -51,9 +49,15 @@ impl<P: Platform> Directory<P> {
     }
 
     /// Takes a free way with unknown content, or else evicts, giving reused ways a second chance.
-    pub(super) fn take_victim<'a>(&self, stride: Stride<'a, P>, epoch: u64) -> Option<Loan<'a, P>> {
-        for (way, mark) in self.marks.iter().enumerate().take(self.ways) {
-            if mark.load(Relaxed) & !USED != epoch
+    #[inline(always)]
+    pub(super) fn take_victim<'a>(
+        &self,
+        stride: Stride<'a, P>,
+        epoch: u64,
+        was_reused: impl Fn(usize) -> bool,
+    ) -> Option<Loan<'a, P>> {
+        for (way, written) in self.epochs.iter().enumerate().take(self.ways) {
+            if written.load(Relaxed) != epoch
                 && let Some(loan) = stride.take_cell(way)
             {
                 P::reached("xol: unknown");
@@ -64,10 +68,9 @@ impl<P: Platform> Directory<P> {
         for _ in 0..self.ways {
             let way = next % MAX_HOME_CELLS;
             next = if way + 1 < self.ways { way + 1 } else { 0 };
-            let mark = self.marks[way].load(Relaxed);
-            if mark & USED != 0 {
-                self.marks[way].store(mark & !USED, Relaxed);
-            } else if let Some(loan) = stride.take_cell(way) {
+            if !was_reused(way)
+                && let Some(loan) = stride.take_cell(way)
+            {
                 self.hand.store(next as u64, Relaxed);
                 P::reached("xol: evict");
                 return Some(loan);
@@ -76,19 +79,12 @@ impl<P: Platform> Directory<P> {
         None
     }
 
-    #[inline(always)]
-    pub(super) fn note_reuse(&self, slot: usize, epoch: u64) {
-        if slot < P::HOME_CELLS {
-            self.marks[slot].store(epoch | USED, Relaxed);
-        }
-    }
-
     /// Both are 0 for unknown content.
     #[inline]
     pub(super) fn note(&self, slot: usize, hint: u64, epoch: u64) {
         if slot < P::HOME_CELLS {
             self.hints[slot].store(hint, Relaxed);
-            self.marks[slot].store(epoch, Relaxed);
+            self.epochs[slot].store(epoch, Relaxed);
         }
     }
 }

@@ -4,14 +4,16 @@
 //! that CPUs seldom write to one line of code.
 
 use core::ptr::NonNull;
+use core::sync::atomic::Ordering::Relaxed;
 
 use super::record::{Fields, Record};
 use super::set::Directory;
+use super::shortcuts::Shortcuts;
 use crate::freelist::geometry::Geometry;
 use crate::freelist::layout::lay_out;
 use crate::freelist::stride::{Loan, PackedLoan, Stride};
 use crate::freelist::strides::Strides;
-use crate::platform::{Block, Platform};
+use crate::platform::{Block, Platform, Word};
 use crate::{Error, MAX_CPUS};
 
 /// Invariant: each stride has a `Directory` in its annex, and a `Record` for each slot.
@@ -54,14 +56,30 @@ impl<P: Platform> Sets<P> {
                 sets.directory_at(stride)
                     .write(Directory::new(index / per_cpu, count));
                 for slot in 0..count {
-                    sets.record_at(stride, slot)
-                        .write(Fields::new(address + number * slot_size));
+                    sets.record_at(stride, slot).write(Fields::new(
+                        stride,
+                        slot,
+                        address + number * slot_size,
+                    ));
                     stride.loan_of(slot).put();
                     number += 1;
                 }
             }
         }
         Ok(sets)
+    }
+
+    /// # Safety
+    ///
+    /// They are not used once this is dropped.
+    pub(super) unsafe fn shortcuts(&self) -> Result<Shortcuts<P>, Error> {
+        let cpus = self.geometry.stocked().div_ceil(self.per_cpu);
+        // SAFETY: these CPUs' first strides have a slot, and a stride's first slot has a cell.
+        unsafe {
+            Shortcuts::new(cpus, self.per_cpu, |cpu| {
+                self.record_at(self.strides().of(cpu * self.per_cpu), 0)
+            })
+        }
     }
 
     #[inline(always)]
@@ -141,31 +159,27 @@ impl<P: Platform> Sets<P> {
         cpu % self.cpus
     }
 
+    /// Takes a way of this set that seems to hold the bytes of `hint`, or else the one that is best
+    /// to overwrite. A failure proves nothing.
     #[inline(always)]
-    pub(super) fn take_match(&self, index: usize, hint: u64) -> Option<Loan<'_, P>> {
+    pub(super) fn take_way(&self, index: usize, hint: u64, epoch: &Word<P>) -> Option<Loan<'_, P>> {
         let stride = self.strides().of(index);
         // SAFETY: the stride is ours.
-        unsafe { self.directory(stride) }.take_match(stride, hint)
-    }
-
-    /// Takes the slot that is best to overwrite, or proves that all are held.
-    #[cold]
-    #[inline(never)]
-    pub(super) fn take_victim(&self, index: usize, epoch: u64) -> Option<PackedLoan<'_, P>> {
-        let stride = self.strides().of(index);
-        // SAFETY: the stride is ours.
-        match unsafe { self.directory(stride) }.take_victim(stride, epoch) {
-            Some(loan) => Some(loan.pack()),
-            None => self.take_any(index),
-        }
+        let directory = unsafe { self.directory(stride) };
+        // SAFETY: the directory asks only about its ways, which the stride has.
+        let was_reused = |way| unsafe { self.record(stride, way) }.fields().was_reused();
+        directory
+            .take_match(stride, hint)
+            .or_else(|| directory.take_victim(stride, epoch.load(Relaxed), was_reused))
     }
 
     /// Takes a slot of this CPU's, or else of another's, or proves that all are held.
+    #[inline(never)]
     pub(super) fn take_any(&self, index: usize) -> Option<PackedLoan<'_, P>> {
         let (strides, cpu) = (self.strides(), index / self.per_cpu);
         let own = cpu * self.per_cpu..(cpu + 1) * self.per_cpu;
         for sibling in (index..own.end).chain(own.start..index) {
-            if let Ok(loan) = strides.of(sibling).take() {
+            if let Ok(loan) = strides.of(sibling).take(self.geometry.slots) {
                 return Some(loan.pack());
             }
         }

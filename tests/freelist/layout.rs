@@ -1,13 +1,13 @@
 //! Where things lie in memory, how much of it there is, and which words a call touches.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crossbeam_utils::CachePadded;
 use kslots::freelist::{Builder, Lease};
 use kslots::{Freelist, StaticFreelist};
 
 use crate::common::allocator::measure;
-use crate::common::scripted::{Access, Scripted, trace};
+use crate::common::scripted::{Access, Scripted, move_to, trace};
 use crate::{assert_whole, drain, numbered};
 
 const LINE: usize = align_of::<CachePadded<u8>>();
@@ -228,4 +228,48 @@ fn a_capacity_of_10_survives_its_counters_wrap() {
             "no wrap in {values:x?}"
         );
     }
+}
+
+#[test]
+fn a_getter_and_a_putter_on_two_cpus_lock_different_lines() {
+    const IN_FLIGHT: usize = 16;
+    const TURNS: usize = 1000;
+    let list = numbered::<Scripted>(2, 1000);
+    let mut flying = VecDeque::from_iter((0..IN_FLIGHT).map(|_| list.try_get().unwrap()));
+    let locked = |cpu, call: &mut dyn FnMut()| {
+        move_to(cpu);
+        let accesses = trace(call).into_iter();
+        let lines = accesses.filter(|access| access.replaced.is_some());
+        BTreeSet::from_iter(lines.map(|access| access.address / 64))
+    };
+    for _ in 0..TURNS {
+        let get = locked(0, &mut || flying.push_back(list.try_get().unwrap()));
+        let put = locked(1, &mut || drop(flying.pop_front()));
+        assert_eq!(get.len(), 1);
+        assert!(get.is_disjoint(&put));
+    }
+}
+
+#[test]
+fn after_a_burst_a_get_and_its_put_take_one_locked_instruction_again() {
+    let list = numbered::<Scripted>(2, 100);
+    // Whatever CPU the gets name, and wherever the burst is put back.
+    for (named, putter) in [(0, 0), (1, 0), (0, 1)] {
+        move_to(0);
+        let burst = Vec::from_iter((0..20).map(|_| list.try_get_on(named).unwrap()));
+        move_to(putter);
+        drop(burst);
+        move_to(0);
+        drop(list.try_get_on(named));
+        let accesses = trace(|| drop(list.try_get_on(named)));
+        assert_eq!(accesses.iter().filter(|a| a.replaced.is_some()).count(), 1);
+    }
+}
+
+#[test]
+fn a_miss_reads_only_the_cells_that_have_objects() {
+    let list = numbered::<Scripted>(256, 512);
+    let _held = drain(&list);
+    let accesses = trace(|| assert!(list.try_get().is_none())).len();
+    assert!((2 * 512..2 * 512 + 20).contains(&accesses), "{accesses}");
 }

@@ -299,6 +299,14 @@ impl<L: List> Pool<L> {
     }
 }
 
+fn model<L: List>(cpus: usize, setup: impl Fn() -> Pool<L> + 'static) -> Model<Pool<L>> {
+    Model::new("", setup)
+        .cpus(cpus)
+        // Its one access stores a popped node's ticket, which the Rust keeps in the lease.
+        .drift_except("freelist_node.h")
+        .finally(Pool::audit)
+}
+
 /// A full list, of which the set-up has taken the objects with these numbers onto the shelf.
 ///
 /// Object `i` is in stride `i % cpus`. With one home cell, the first `cpus` objects have one.
@@ -317,23 +325,21 @@ pub fn full<L: List>(cpus: usize, objects: usize, out: &'static [u8]) -> Model<P
         }
         pool
     };
-    Model::new("", setup)
-        .cpus(cpus)
-        .linearizable(Objects::free(objects))
-        .finally(Pool::audit)
+    model(cpus, setup).linearizable(Objects::free(objects))
+}
+
+/// One stride, whose 4 objects CPU 0 has taken onto the shelf, so that its route passes the cells
+/// over.
+pub fn all_out<L: List>() -> Model<Pool<L>> {
+    full::<L>(1, 4, &[0, 1, 2, 3])
 }
 
 pub fn empty<L: List>(cpus: usize, capacity: usize) -> Model<Pool<L>> {
     let setup = move || Pool::new(L::empty(capacity), 0);
-    Model::new("", setup)
-        .cpus(cpus)
-        .linearizable(Objects::free(0))
-        .finally(Pool::audit)
+    model(cpus, setup).linearizable(Objects::free(0))
 }
 
 /// The same, for scenarios whose calls are not linearizable one by one.
 pub fn without_history<L: List>(cpus: usize, objects: usize) -> Model<Pool<L>> {
-    Model::new("", move || Pool::new(L::full(objects), objects))
-        .cpus(cpus)
-        .finally(Pool::audit)
+    model(cpus, move || Pool::new(L::full(objects), objects))
 }

@@ -2,7 +2,7 @@
 
 use kslots_check::{Model, reached};
 
-use crate::pool::{C, List, Pool, Rust, empty, full, without_history};
+use crate::pool::{C, List, Pool, Rust, all_out, empty, full, without_history};
 
 scenario! {
     fn one_object_has_one_holder_at_a_time<L: List>() -> Model<Pool<L>> {
@@ -136,7 +136,7 @@ scenario! {
     /// heapless#583 and crossbeam#821: a stalled peer made a put fail, or others spin.
     fn puts_finish_and_count_right_with_any_peer_frozen<L: List>() -> Model<Pool<L>> {
         let put = |place| move |pool: &Pool<L>| pool.put(pool.unshelve(place));
-        full::<L>(1, 4, &[1, 2, 3]).thread(0, put(1)).thread(0, put(2)).thread(0, put(3)).require_path("freelist: push lost")
+        full::<L>(1, 4, &[1, 2, 3]).thread(1, put(1)).thread(2, put(2)).thread(3, put(3)).require_path("freelist: push lost")
     }
 }
 
@@ -147,6 +147,57 @@ scenario! {
             .thread(0, |pool| [1, 2].into_iter().for_each(|place| pool.put(pool.unshelve(place))))
             .thread(0, |pool| pool.shelve(3, pool.get()))
             .require_path("freelist: pop")
+    }
+}
+
+scenario! {
+    fn an_object_put_to_the_back_stack_is_handed_off<L: List>() -> Model<Pool<L>> {
+        all_out::<L>()
+            .thread(0, |pool| (4..6).for_each(|place| pool.shelve(place, pool.get())))
+            .thread(1, |pool| [1, 2].into_iter().for_each(|place| pool.put(pool.unshelve(place))))
+            .require_path("freelist: push to the back")
+            .require_path("freelist: turn")
+            .require_path("freelist: empty")
+    }
+}
+
+scenario! {
+    fn a_get_races_puts_to_the_back_and_a_turn<L: List>() -> Model<Pool<L>> {
+        all_out::<L>()
+            .thread(0, |pool| pool.shelve(5, pool.get()))
+            .thread(1, |pool| {
+                pool.put(pool.unshelve(1));
+                pool.put(pool.unshelve(2));
+                pool.shelve(4, Some(pool.must_get()));
+            })
+            .require_path("freelist: push to the back")
+            .require_path("freelist: passes differ")
+    }
+}
+
+scenario! {
+    fn a_put_that_ends_a_burst_races_one_from_another_cpu<L: List>() -> Model<Pool<L>> {
+        all_out::<L>()
+            .thread(0, |pool| {
+                pool.put(pool.unshelve(1));
+                (4..6).for_each(|place| pool.shelve(place, pool.get()));
+            })
+            .thread(1, |pool| pool.put(pool.unshelve(2)))
+            .require_path("freelist: push to the back")
+            .require_path("freelist: push lost")
+            .require_path("freelist: turn")
+    }
+}
+
+scenario! {
+    fn a_cell_that_the_route_passes_over_is_found<L: List>() -> Model<Pool<L>> {
+        all_out::<L>()
+            .thread(0, |pool| pool.shelve(4, pool.get()))
+            .thread(1, |pool| {
+                pool.put(pool.unshelve(0));
+                pool.shelve(5, pool.get());
+            })
+            .require_path("freelist: back to the cells")
     }
 }
 
@@ -192,7 +243,7 @@ scenario! {
     fn the_estimate_stays_within_what_could_be_free<L: List>() -> Model<Pool<L>> {
         full::<L>(1, 3, &[0])
             .thread(0, Pool::borrow)
-            .thread(0, |pool| assert!(kslots_check::wait_free(3, || pool.list.free_estimate()) <= 2))
+            .thread(0, |pool| assert!(kslots_check::wait_free(5, || pool.list.free_estimate()) <= 2))
     }
 }
 

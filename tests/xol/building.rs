@@ -61,17 +61,20 @@ fn addresses_that_wrap_are_refused() {
 fn a_refused_allocation_is_an_error_and_leaks_nothing() {
     let build = || Xol::new(Nowhere(0..4096), 128).map(drop);
     build().unwrap();
-    let (built, usage) = allocator::measure(|| allocator::refusing_after(0, build));
-    assert!(matches!(built, Err(Error::OutOfMemory { .. })) && usage.kept == 0);
+    for granted in 0..2 {
+        let (built, usage) = allocator::measure(|| allocator::refusing_after(granted, build));
+        assert!(matches!(built, Err(Error::OutOfMemory { .. })) && usage.kept == 0);
+    }
 
     script::set_cpus(Some(2));
-    // The glue's own, the table of strides, four strides and the table of records.
-    for granted in 0..=7 {
+    // The glue's own, the table of strides, four strides, the table of records, and for the
+    // shortcuts a table of two tables.
+    for granted in 0..=10 {
         script::fail_allocation_after(Some(granted));
         let error = InC::<_>::new(&NATIVE, Nowhere(0..4096), 128, 1).err();
         assert_eq!(
             (error, script::live_allocations()),
-            ((granted < 7).then_some(ENOMEM), 0)
+            ((granted < 10).then_some(ENOMEM), 0)
         );
     }
 }

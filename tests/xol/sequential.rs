@@ -196,6 +196,15 @@ fn a_miss_makes_no_more_accesses_among_more_slots() {
 }
 
 #[test]
+fn a_hit_makes_as_few_accesses_in_any_way() {
+    let xol = Rust::build(1, 8, 4);
+    let step = |byte: u8| trace(|| drop(xol.try_acquire(&[byte]).unwrap())).len();
+    (0..8).for_each(|byte| _ = step(byte));
+    // The shortcut, hint, cell, claim, epoch, content, two for the count, the cell and the sleepers.
+    assert_eq!(Vec::from_iter((0..8).map(step)), [10; 8]);
+}
+
+#[test]
 fn an_address_cannot_release_a_slot_that_a_guard_holds() {
     let xol = Xol::new(Page::new(4), 4).unwrap();
     let slot = xol.try_acquire(&[1]).unwrap();

@@ -57,6 +57,7 @@ scenario! {
         linearizable::<A>(1, 1, |p| p.step(1))
             .thread(0, |p| p.try_step(1))
             .thread(0, |p| p.try_step(2))
+            .require_path("xol: shortcut")
             .require_path("xol: hit")
             .require_path("freelist: claim lost")
     }

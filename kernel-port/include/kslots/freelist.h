@@ -57,6 +57,7 @@ struct ks_freelist {
 	struct __ks_stride **strides;
 	u32 cpus;
 	u32 capacity;
+	u32 slots;	/* the most in one stride */
 	u64 added;
 
 	/* For building and teardown. */
@@ -102,7 +103,7 @@ static __always_inline u32 __ks_freelist_stocked(const struct ks_freelist *fl)
  * Tries every stride, and gives up only after two passes that saw the same
  * counts: then no object came or went between them, and all were out at once.
  */
-static noinline notrace __maybe_unused struct ks_freelist_node *
+static __always_inline struct ks_freelist_node *
 __ks_freelist_steal(struct ks_freelist *fl, struct __ks_stride *own)
 {
 	u32 stocked = __ks_freelist_stocked(fl);
@@ -116,7 +117,7 @@ __ks_freelist_steal(struct ks_freelist *fl, struct __ks_stride *own)
 		seen = 0;
 		for (step = first; step < first + stocked; step++) {
 			cpu = step < stocked ? step : step - stocked;
-			node = __ks_stride_take(fl->strides[cpu], &seen);
+			node = __ks_stride_take(fl->strides[cpu], fl->slots, &seen);
 			if (node) {
 				if (cpu != lucky)
 					WRITE_ONCE(own->lucky, cpu);
@@ -131,19 +132,25 @@ __ks_freelist_steal(struct ks_freelist *fl, struct __ks_stride *own)
 		smp_rmb();
 		again = 0;
 		for (cpu = 0; cpu < stocked; cpu++)
-			again += __ks_stride_sum(fl->strides[cpu]);
+			again += __ks_stride_sum(fl->strides[cpu], fl->slots);
 	} while (again != seen);
 	atomic64_inc(&own->misses);
 	return NULL;
 }
 
+/* Goes on with a take whose route led to nothing. */
+static noinline notrace __maybe_unused struct ks_freelist_node *
+__ks_freelist_search(struct ks_freelist *fl, struct __ks_stride *own)
+{
+	return __ks_stride_turn(own) ?: __ks_freelist_steal(fl, own);
+}
+
 static __always_inline struct ks_freelist_node *__ks_freelist_take(struct ks_freelist *fl, u32 cpu)
 {
 	struct __ks_stride *own = __ks_freelist_stride(fl, cpu);
-	u64 seen = 0;
-	struct ks_freelist_node *node = __ks_stride_take(own, &seen);
+	struct ks_freelist_node *node = __ks_stride_take_routed(own);
 
-	return likely(node) ? node : __ks_freelist_steal(fl, own);
+	return likely(node) ? node : __ks_freelist_search(fl, own);
 }
 
 /**
@@ -197,26 +204,26 @@ ks_freelist_get_batch(struct ks_freelist *fl, struct ks_freelist_node **nodes, u
  */
 static __always_inline int ks_freelist_put(struct ks_freelist *fl, struct ks_freelist_node *node)
 {
-	u64 ticket = node->word;
-	u32 slot = __ks_ticket_slot(ticket);
+	u64 slot, ticket = node->word;
 	struct __ks_stride *stride;
 
+	if (unlikely(__ks_ticket_cpu(ticket) >= fl->cpus))
+		return __ks_ticket_kind(ticket) ? -EINVAL : -EALREADY;
+	stride = fl->strides[__ks_ticket_cpu(ticket)];
+	if (likely(ticket & __KS_TICKET_HOME)) {
+		slot = __ks_ticket_cell(ticket);
+		if (unlikely(stride->home[slot] != node))
+			return -EINVAL;
+		__ks_cell_put(&stride->cells[slot], node, ticket);
+		return 0;
+	}
 	if (unlikely(!__ks_ticket_kind(ticket)))
 		return -EALREADY;
-	if (unlikely(__ks_ticket_cpu(ticket) >= fl->cpus))
-		return -EINVAL;
-	stride = fl->strides[__ks_ticket_cpu(ticket)];
+	slot = __ks_count(ticket);
 	if (unlikely(slot >= stride->slots || __ks_stride_node(stride, slot) != node))
 		return -EINVAL;
-	__ks_stride_put(stride, node, ticket);
+	__ks_stride_push(stride, node, slot);
 	return 0;
-}
-
-/* An add is a put of an object that has been out from the start. */
-static __always_inline void
-__ks_freelist_admit(struct __ks_stride *stride, u32 slot, struct ks_freelist_node *node)
-{
-	__ks_stride_put(stride, node, __ks_stride_ticket_of(stride, slot));
 }
 
 /**
@@ -247,7 +254,7 @@ ks_freelist_try_add(struct ks_freelist *fl, struct ks_freelist_node *node)
 	stride = fl->strides[(u32)index % fl->cpus];
 	slot = (u32)index / fl->cpus;
 	((struct ks_freelist_node **)stride->nodes)[slot] = node;
-	__ks_freelist_admit(stride, slot, node);
+	__ks_stride_admit(stride, slot, node);
 	return 0;
 }
 

@@ -30,6 +30,11 @@ static inline void *__ks_freelist_alloc(size_t size, gfp_t gfp, int numa_node)
 	return kzalloc_node(size, gfp | __GFP_NOWARN, numa_node);
 }
 
+static inline int __ks_freelist_numa_node(u32 cpu)
+{
+	return cpu_possible(cpu) ? cpu_to_node(cpu) : NUMA_NO_NODE;
+}
+
 /* Releases the objects, in the order of adding, and frees the strides. */
 static inline void
 __ks_freelist_free(struct ks_freelist *fl, ks_freelist_release_fn release, void *context)
@@ -60,7 +65,6 @@ static inline int __ks_freelist_lay_out(struct ks_freelist *fl, u32 capacity, si
 	struct __ks_stride *stride;
 	void *allocation;
 	size_t header, bytes;
-	int numa_node;
 
 	*fl = (struct ks_freelist){};
 	if (capacity > KS_MAX_OBJECTS || cpus > KS_MAX_CPUS)
@@ -80,8 +84,7 @@ static inline int __ks_freelist_lay_out(struct ks_freelist *fl, u32 capacity, si
 		slots = capacity / cpus + (cpu < capacity % cpus);
 		/* kmalloc() aligns only some sizes, so take enough to align by hand. */
 		bytes = header + ALIGN(slots * size, align) + align - 1;
-		numa_node = cpu_possible(cpu / per_cpu) ? cpu_to_node(cpu / per_cpu) : NUMA_NO_NODE;
-		allocation = __ks_freelist_alloc(bytes, gfp, numa_node);
+		allocation = __ks_freelist_alloc(bytes, gfp, __ks_freelist_numa_node(cpu / per_cpu));
 		if (!allocation) {
 			__ks_freelist_free(fl, NULL, NULL);
 			return -ENOMEM;
@@ -89,16 +92,19 @@ static inline int __ks_freelist_lay_out(struct ks_freelist *fl, u32 capacity, si
 		stride = PTR_ALIGN(allocation, align);
 		for (slot = 0; slot < KS_HOME_CELLS; slot++)
 			stride->cells[slot] = __KS_FIRST_CELL;
-		stride->head = __KS_FIRST_HEAD;
+		stride->first = __KS_FIRST_HEAD;
+		stride->second = __KS_FIRST_HEAD;
 		stride->nodes = (void *)stride + header;
 		stride->allocation = allocation;
 		stride->cpu = cpu;
+		stride->ticket = __ks_home_ticket(cpu, 0, 0);
 		stride->slots = slots;
 		/* Starting at the next CPU spreads the thieves out. */
 		stride->lucky = cpu + 1;
 		fl->strides[fl->cpus++] = stride;
 	}
 	fl->capacity = capacity;
+	fl->slots = fl->strides[0]->slots;
 	return 0;
 }
 
@@ -200,7 +206,7 @@ ks_freelist_init_inline(struct ks_freelist *fl, u32 capacity,
 			__ks_freelist_free(fl, objects->release, objects->context);
 			return err;
 		}
-		__ks_freelist_admit(stride, index / fl->cpus, node);
+		__ks_stride_admit(stride, index / fl->cpus, node);
 		fl->added++;
 		__ks_freelist_breathe(fl, index);
 	}
@@ -230,7 +236,7 @@ ks_freelist_try_destroy(struct ks_freelist *fl, ks_freelist_release_fn release, 
 	u32 cpu;
 
 	for (cpu = 0; cpu < __ks_freelist_stocked(fl); cpu++) {
-		while ((node = __ks_stride_take(fl->strides[cpu], &seen))) {
+		while ((node = __ks_stride_take(fl->strides[cpu], fl->slots, &seen))) {
 			/* No ticket: a double put must not count the object twice. */
 			WRITE_ONCE(node->word, 0);
 			__ks_freelist_breathe(fl, fl->collected++);

@@ -6,6 +6,7 @@
 #include <linux/kernel.h>
 
 #include "xol_set.h"
+#include "xol_shortcuts.h"
 #include "xol_waiters.h"
 
 /**
@@ -33,8 +34,8 @@
  * Full is true: an acquire fails or sleeps only if every slot was held at once,
  * and never sleeps on while one stays free. Fairness is not promised.
  *
- * Memory: 88 bytes a slot, and a copy of it if it is over 16 bytes; a few cache
- * lines a set, all on its CPU's NUMA node.
+ * Memory: 120 bytes a slot, and a copy of it if it is over 16 bytes; about 1 KiB
+ * a set, all on its CPU's NUMA node.
  */
 
 /* The most bytes in a slot. */
@@ -70,10 +71,13 @@ struct ks_xol_area {
  */
 struct ks_xol {
 	/* private: */
+	struct __ks_xol_shortcuts shortcuts;
 	struct ks_freelist list;
 	struct __ks_xol_record **records;	/* in the order of their addresses */
 	unsigned long first;			/* the first slot that is not reserved */
 	u32 slot_size;
+	u32 slot_shift;		/* its logarithm, if it is a power of two */
+	u32 shifted_slots;	/* in that case the slot count, and else 0 */
 	u32 cpus;
 	u32 per_cpu;
 	atomic64_t epoch;	/* content is known only in the one in which its write began */
@@ -100,14 +104,14 @@ __ks_xol_take_any(struct ks_xol *xol, u32 set)
 	u64 seen = 0;
 
 	do {
-		node = __ks_stride_take(xol->list.strides[sibling], &seen);
+		node = __ks_stride_take(xol->list.strides[sibling], xol->list.slots, &seen);
 		if (node)
 			return node;
 		sibling = sibling + 1 < end ? sibling + 1 : end - xol->per_cpu;
 	} while (sibling != set);
 	node = __ks_freelist_steal(&xol->list, xol->list.strides[set]);
 	record = __ks_xol_record_of(node);
-	if (record && record->directory->cpu != cpu)
+	if (record && __ks_xol_directory_of(record->stride)->cpu != cpu)
 		__ks_xol_raise(&record->steals);
 	return node;
 }
@@ -138,27 +142,54 @@ __ks_xol_wait(struct ks_xol *xol, u32 set, long timeout, struct ks_freelist_node
 	return left <= 0 ? -ETIMEDOUT : -EINTR;
 }
 
-/* Takes the slot that is best to overwrite, or proves that all are held. */
-static noinline notrace __maybe_unused struct ks_freelist_node *
-__ks_xol_take_victim(struct ks_xol *xol, u32 set)
+/* Leaves a shortcut to the slot of @node, which was taken for @hint, if it is one of @cpu's. */
+static __always_inline struct __ks_xol_record *
+__ks_xol_found(struct ks_xol *xol, u32 cpu, u64 hint, struct ks_freelist_node *node)
 {
-	return __ks_xol_set_take_victim(xol->list.strides[set], atomic64_read(&xol->epoch)) ?:
+	struct __ks_xol_record *record = __ks_xol_record_of(node);
+
+	if (record && record->cell && __ks_xol_directory_of(record->stride)->cpu == cpu)
+		__ks_xol_shortcut_point(&xol->shortcuts, cpu, hint, record);
+	return record;
+}
+
+/* Takes the best slot for the bytes of @hint, or proves that all are held. */
+static noinline notrace __maybe_unused struct __ks_xol_record *
+__ks_xol_search(struct ks_xol *xol, u32 cpu, u64 hint)
+{
+	u32 set = __ks_xol_choose(xol, cpu, hint);
+	struct __ks_stride *stride = xol->list.strides[set];
+	struct ks_freelist_node *node;
+
+	node = __ks_xol_set_take_match(stride, hint) ?:
+	       __ks_xol_set_take_victim(stride, atomic64_read(&xol->epoch)) ?:
 	       __ks_xol_take_any(xol, set);
+	return __ks_xol_found(xol, cpu, hint, node);
+}
+
+static noinline notrace __maybe_unused void __ks_xol_push(struct __ks_xol_record *record)
+{
+	__ks_stride_push(record->stride, &record->node, record->way);
 }
 
 static __always_inline int __ks_xol_put(struct ks_xol *xol, struct __ks_xol_record *record)
 {
-	int err = ks_freelist_put(&xol->list, &record->node);
+	u64 ticket = record->node.word;
 
-	if (likely(!err))
-		__ks_xol_notify(&xol->waiters);
-	return err;
+	if (likely(__ks_ticket_kind(ticket) == __KS_TICKET_HOME))
+		__ks_cell_put(record->cell, &record->node, ticket);
+	else if (__ks_ticket_kind(ticket))
+		__ks_xol_push(record);
+	else
+		return -EALREADY;
+	__ks_xol_notify(&xol->waiters);
+	return 0;
 }
 
 /* Releases the slot if the write fails. */
 static noinline notrace __maybe_unused int
 __ks_xol_write(struct ks_xol *xol, struct __ks_xol_record *record, const u8 *bytes, size_t len,
-	       u64 epoch)
+	       u64 hint, u64 epoch)
 {
 	struct __ks_xol_key key = __ks_xol_key_of(bytes, len);
 	int err = xol->write(xol->context, record->address, bytes, len);
@@ -173,7 +204,9 @@ __ks_xol_write(struct ks_xol *xol, struct __ks_xol_record *record, const u8 *byt
 	record->epoch = epoch;
 	if (len > __KS_XOL_SHORT)
 		memcpy(record->copy, bytes, len);
-	__ks_xol_note(record, __ks_xol_hint(key, bytes), epoch);
+	__ks_xol_note(record, hint, epoch);
+	/* The old content's hits earn the new one no second chance. */
+	__ks_xol_was_reused(record);
 	__ks_xol_raise(&record->writes);
 	return 0;
 }
@@ -181,35 +214,35 @@ __ks_xol_write(struct ks_xol *xol, struct __ks_xol_record *record, const u8 *byt
 static __always_inline int __ks_xol_acquire(struct ks_xol *xol, const u8 *bytes, size_t len,
 					    bool waits, long timeout, unsigned long *address)
 {
-	struct ks_freelist_node *node, *waited;
+	struct ks_freelist_node *waited;
 	struct __ks_xol_record *record;
 	struct __ks_xol_key key;
 	u64 hint, epoch;
-	u32 set;
+	u32 cpu;
 	int err;
 
 	if (unlikely(!len || len > xol->slot_size))
 		return -EINVAL;
 	key = __ks_xol_key_of(bytes, len);
 	hint = __ks_xol_hint(key, bytes);
-	set = __ks_xol_choose(xol, raw_smp_processor_id(), hint);
-	node = __ks_xol_set_take_match(xol->list.strides[set], hint);
-	if (unlikely(!node))
-		node = __ks_xol_take_victim(xol, set);
-	if (unlikely(!node)) {
-		err = waits ? __ks_xol_wait(xol, set, timeout, &waited) : -EBUSY;
+	cpu = raw_smp_processor_id();
+	record = __ks_xol_shortcut_take(&xol->shortcuts, cpu, hint);
+	if (unlikely(!record))
+		record = __ks_xol_search(xol, cpu, hint);
+	if (unlikely(!record)) {
+		if (!waits)
+			return -EBUSY;
+		err = __ks_xol_wait(xol, __ks_xol_choose(xol, cpu, hint), timeout, &waited);
 		if (err)
 			return err;
-		node = waited;
+		record = __ks_xol_found(xol, cpu, hint, waited);
 	}
-	record = container_of(node, struct __ks_xol_record, node);
 	/* ORDER epoch: a write in the new epoch follows what the owner did before invalidate. */
 	epoch = atomic64_read_acquire(&xol->epoch);
 	if (likely(__ks_xol_holds(record, key, bytes, epoch))) {
-		__ks_xol_note_reuse(record, epoch);
 		__ks_xol_raise(&record->hits);
 	} else {
-		err = __ks_xol_write(xol, record, bytes, len, epoch);
+		err = __ks_xol_write(xol, record, bytes, len, hint, epoch);
 		if (err)
 			return err;
 	}
@@ -290,15 +323,16 @@ ks_xol_acquire(struct ks_xol *xol, const void *insn, size_t len, unsigned long *
  */
 static __always_inline int ks_xol_release(struct ks_xol *xol, unsigned long address)
 {
-	unsigned long offset = address - xol->first, number;
-	u32 size = xol->slot_size;
+	u64 offset = address - xol->first;
+	/* Rotated, so that an address inside a slot is out of range too. */
+	u64 number = offset >> xol->slot_shift | offset << (-xol->slot_shift & 63);
 
-	/* A destroyed allocator has no slots, and no size to divide by. */
-	if (unlikely(offset >= (unsigned long)xol->list.capacity * size))
-		return -EINVAL;
-	number = likely(!(size & (size - 1))) ? offset >> __ffs(size) : offset / size;
-	if (unlikely(number * size != offset))
-		return -EINVAL;
+	if (unlikely(number >= xol->shifted_slots)) {
+		/* A destroyed allocator has no slots, and no size to divide by. */
+		if (offset >= (u64)xol->list.capacity * xol->slot_size || offset % xol->slot_size)
+			return -EINVAL;
+		number = offset / xol->slot_size;
+	}
 	return __ks_xol_put(xol, xol->records[number]);
 }
 

@@ -21,13 +21,24 @@ static inline u32 __ks_xol_stock(struct ks_xol *xol, u32 set, size_t pitch, u32 
 	for (way = 0; way < stride->slots; way++, number++) {
 		record = __ks_xol_record_of(__ks_stride_node(stride, way));
 		record->address = xol->first + (unsigned long)number * xol->slot_size;
-		record->directory = directory;
+		record->cell = way < KS_HOME_CELLS ? &stride->cells[way] : NULL;
+		record->stride = stride;
 		record->way = way;
 		xol->records[number] = record;
-		__ks_freelist_admit(stride, way, &record->node);
+		__ks_stride_admit(stride, way, &record->node);
 		__ks_freelist_breathe(&xol->list, number);
 	}
 	return number;
+}
+
+static inline void __ks_xol_free(struct ks_xol *xol)
+{
+	__ks_xol_shortcuts_free(&xol->shortcuts);
+	__ks_freelist_free(&xol->list, NULL, NULL);
+	kvfree(xol->records);
+	xol->records = NULL;
+	xol->slot_size = 0;
+	xol->shifted_slots = 0;
 }
 
 /**
@@ -69,18 +80,23 @@ ks_xol_init(struct ks_xol *xol, const struct ks_xol_area *area, gfp_t gfp)
 		return err;
 	xol->records = __ks_freelist_alloc(slots * sizeof(*xol->records), gfp, NUMA_NO_NODE);
 	if (!xol->records) {
-		__ks_freelist_free(&xol->list, NULL, NULL);
+		__ks_xol_free(xol);
 		return -ENOMEM;
 	}
 	xol->first = area->base + (unsigned long)area->reserved * area->slot_size;
 	xol->slot_size = area->slot_size;
+	xol->slot_shift = __ffs(area->slot_size);
+	xol->shifted_slots = is_power_of_2(area->slot_size) ? slots : 0;
 	xol->cpus = cpus;
 	atomic64_set(&xol->epoch, __KS_XOL_FIRST_EPOCH);
 	xol->write = area->write;
 	xol->context = area->context;
 	for (set = 0; set < xol->list.cpus; set++)
 		number = __ks_xol_stock(xol, set, pitch, number);
-	return 0;
+	err = __ks_xol_shortcuts_init(&xol->shortcuts, &xol->list, xol->per_cpu, gfp);
+	if (err)
+		__ks_xol_free(xol);
+	return err;
 }
 
 /**
@@ -95,10 +111,7 @@ ks_xol_init(struct ks_xol *xol, const struct ks_xol_area *area, gfp_t gfp)
 static inline void ks_xol_destroy(struct ks_xol *xol)
 {
 	irq_work_sync(&xol->waiters.work);
-	__ks_freelist_free(&xol->list, NULL, NULL);
-	kvfree(xol->records);
-	xol->records = NULL;
-	xol->slot_size = 0;
+	__ks_xol_free(xol);
 }
 
 #endif /* _KSLOTS_XOL_LIFETIME_H */

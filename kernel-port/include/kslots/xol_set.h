@@ -12,9 +12,7 @@
 
 /* The longest instruction that its key describes in full. */
 #define __KS_XOL_SHORT		16
-/* In a mark: reused since the hand last passed. No epoch has this bit, or is 0. */
-#define __KS_XOL_USED		1ULL
-/* The wrap comes with the first invalidation. */
+/* The wrap comes with the first invalidation. No epoch is 0. */
 #define __KS_XOL_FIRST_EPOCH	(-2)
 #define __KS_XOL_EPOCH_STEP	4
 
@@ -64,7 +62,7 @@ static __always_inline u64 __ks_xol_mix(u64 hash, u64 word)
 	return ((hash << 29 | hash >> 35) ^ word) * 0x9e3779b97f4a7c15ULL;
 }
 
-/* A hash of all of @bytes, whose key is @key. It is never 0, and its top half is its best. */
+/* A hash of all of @bytes, whose key is @key. Its top bits are its best. */
 static __always_inline u64 __ks_xol_hint(struct __ks_xol_key key, const u8 *bytes)
 {
 	u64 hash = __ks_xol_mix(key.len, key.head);
@@ -74,7 +72,7 @@ static __always_inline u64 __ks_xol_hint(struct __ks_xol_key key, const u8 *byte
 		for (at = 8; at + 8 <= key.len; at += 8)
 			hash = __ks_xol_mix(hash, __ks_xol_load64(bytes + at));
 	}
-	return __ks_xol_mix(hash, key.tail) | 1;
+	return __ks_xol_mix(hash, key.tail);
 }
 
 /*
@@ -84,28 +82,34 @@ static __always_inline u64 __ks_xol_hint(struct __ks_xol_key key, const u8 *byte
  */
 struct __ks_xol_directory {
 	u64 hints[KS_HOME_CELLS];	/* the hash of what the way holds, or 0 */
-	u64 marks[KS_HOME_CELLS];	/* that content's epoch, and USED; or 0 */
+	u64 epochs[KS_HOME_CELLS];	/* that content's epoch, or 0 */
 	u64 hand;			/* where the next eviction starts to look */
 	u32 ways;
 	u32 cpu;
 };
 
+/* What a hit needs comes first. */
 struct __ks_xol_record {
 	struct ks_freelist_node node;
+	u64 hint;		/* as in the directory, for those who come by a shortcut */
+	u64 *cell;		/* constant; NULL for a slot that lies on a stack */
 
 	/* The holder's: what the last completed write left, and when it began. */
 	struct __ks_xol_key key;
 	u64 epoch;
 
-	/* Constant. */
-	unsigned long address;
-	struct __ks_xol_directory *directory;
-	u32 way;
+	unsigned long address;	/* constant */
 
 	/* Only the holder raises these, so they need no locked instruction. */
 	u64 hits;
 	u64 writes;
 	u64 steals;
+
+	u64 passed;		/* the hits as of the last write, or the hand's last visit */
+
+	/* Constant. */
+	struct __ks_stride *stride;
+	u32 way;
 
 	/* Of the whole instruction, if that is longer than __KS_XOL_SHORT. */
 	u8 copy[];
@@ -128,13 +132,28 @@ static __always_inline void __ks_xol_raise(u64 *tally)
 	WRITE_ONCE(*tally, count + 1);
 }
 
+/* Whether the slot has had a hit since this was last asked. */
+static __always_inline bool __ks_xol_was_reused(struct __ks_xol_record *record)
+{
+	u64 hits = READ_ONCE(record->hits);
+
+	if (READ_ONCE(record->passed) == hits)
+		return false;
+	WRITE_ONCE(record->passed, hits);
+	return true;
+}
+
 /* Whether @bytes, whose key is @key, were written in this @epoch. */
 static __always_inline bool __ks_xol_holds(const struct __ks_xol_record *record,
 					   struct __ks_xol_key key, const u8 *bytes, u64 epoch)
 {
-	return record->key.head == key.head && record->key.tail == key.tail &&
-	       record->key.len == key.len && record->epoch == epoch &&
-	       (key.len <= __KS_XOL_SHORT || !memcmp(record->copy, bytes, key.len));
+	/* One branch: GCC takes each test for equality to be unlikely, whatever it is told. */
+	u64 difference = (record->key.head ^ key.head) | (record->key.tail ^ key.tail) |
+			 (record->key.len ^ key.len) | (record->epoch ^ epoch);
+
+	if (unlikely(difference))
+		return false;
+	return key.len <= __KS_XOL_SHORT || !memcmp(record->copy, bytes, key.len);
 }
 
 /* Takes a free way that seems to hold the bytes of @hint. */
@@ -162,10 +181,9 @@ __ks_xol_set_take_victim(struct __ks_stride *stride, u64 epoch)
 	struct __ks_xol_directory *directory = __ks_xol_directory_of(stride);
 	struct ks_freelist_node *node;
 	u32 way, next, step;
-	u64 mark;
 
 	for (way = 0; way < directory->ways; way++) {
-		if ((READ_ONCE(directory->marks[way]) & ~__KS_XOL_USED) == epoch)
+		if (READ_ONCE(directory->epochs[way]) == epoch)
 			continue;
 		node = __ks_stride_take_cell(stride, way);
 		if (node)
@@ -175,11 +193,8 @@ __ks_xol_set_take_victim(struct __ks_stride *stride, u64 epoch)
 	for (step = 0; step < directory->ways; step++) {
 		way = next;
 		next = way + 1 < directory->ways ? way + 1 : 0;
-		mark = READ_ONCE(directory->marks[way]);
-		if (mark & __KS_XOL_USED) {
-			WRITE_ONCE(directory->marks[way], mark & ~__KS_XOL_USED);
+		if (__ks_xol_was_reused(__ks_xol_record_of(__ks_stride_node(stride, way))))
 			continue;
-		}
 		node = __ks_stride_take_cell(stride, way);
 		if (node) {
 			WRITE_ONCE(directory->hand, next);
@@ -189,18 +204,15 @@ __ks_xol_set_take_victim(struct __ks_stride *stride, u64 epoch)
 	return NULL;
 }
 
-static __always_inline void __ks_xol_note_reuse(struct __ks_xol_record *record, u64 epoch)
-{
-	if (record->way < KS_HOME_CELLS)
-		WRITE_ONCE(record->directory->marks[record->way], epoch | __KS_XOL_USED);
-}
-
 /* Both are 0 for unknown content. */
 static __always_inline void __ks_xol_note(struct __ks_xol_record *record, u64 hint, u64 epoch)
 {
+	struct __ks_xol_directory *directory = __ks_xol_directory_of(record->stride);
+
+	WRITE_ONCE(record->hint, hint);
 	if (record->way < KS_HOME_CELLS) {
-		WRITE_ONCE(record->directory->hints[record->way], hint);
-		WRITE_ONCE(record->directory->marks[record->way], epoch);
+		WRITE_ONCE(directory->hints[record->way], hint);
+		WRITE_ONCE(directory->epochs[record->way], epoch);
 	}
 }
 
