@@ -124,7 +124,7 @@ impl<P: Platform> Account<'_, P> {
         if let Some(cpu) = cpu {
             return books.load(cpu, class, unbound + self.bound_on(cpu, class));
         }
-        let mut fullest = books.load(books.fullest[class].get() as usize, class, unbound);
+        let mut fullest = books.fullest_load(class, unbound);
         for (cpu, bound) in self.bound_weights(class) {
             let load = books.load(cpu, class, unbound + bound);
             if load.total() > fullest.total() {
@@ -142,6 +142,37 @@ impl<P: Platform> Account<'_, P> {
     /// must live until it is changed to `None` or the task exits.
     #[inline(always)]
     pub(super) unsafe fn change(
+        &self,
+        node: Option<&Node<P>>,
+        old: Option<Claim>,
+        new: Option<Claim>,
+    ) -> Result<(), Load> {
+        if node.is_some() || self.has_bound() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.change_with_bound(node, old, new) };
+        }
+        if let Some(new) = new {
+            let load = self.books.fullest_load(new.class, self.unbound(new.class));
+            if !self.books.fits(load, old, new) {
+                return Err(load);
+            }
+        }
+        if let Some(Claim { class, weight }) = old {
+            self.recount(class, self.unbound(class) - weight);
+        }
+        if let Some(Claim { class, weight }) = new {
+            self.recount(class, self.unbound(class) + weight);
+        }
+        Ok(())
+    }
+
+    /// `change` in full, for a task that has or wants a breakpoint bound to a CPU.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(never)]
+    unsafe fn change_with_bound(
         &self,
         node: Option<&Node<P>>,
         old: Option<Claim>,
@@ -170,18 +201,28 @@ impl<P: Platform> Account<'_, P> {
 
     #[inline(always)]
     pub(super) fn clear(&self) {
-        if !self.holdings.head.get().is_null() {
-            for class in 0..CLASSES {
-                for (cpu, bound) in self.bound_weights(class) {
-                    shift(self.books.bound(cpu, class), self.unbound(class) + bound, 0);
-                }
-            }
-            self.holdings.head.set(ptr::null_mut());
-            self.holdings.hint.set(ptr::null_mut());
+        if self.has_bound() {
+            self.clear_bound();
         }
         for class in 0..CLASSES {
-            self.set_unbound(class, 0);
+            self.recount(class, 0);
         }
+    }
+
+    #[inline(never)]
+    fn clear_bound(&self) {
+        for class in 0..CLASSES {
+            for (cpu, bound) in self.bound_weights(class) {
+                shift(self.books.bound(cpu, class), self.unbound(class) + bound, 0);
+            }
+        }
+        self.holdings.head.set(ptr::null_mut());
+        self.holdings.hint.set(ptr::null_mut());
+    }
+
+    #[inline(always)]
+    fn has_bound(&self) -> bool {
+        !self.holdings.head.get().is_null()
     }
 
     #[inline(always)]
@@ -189,14 +230,24 @@ impl<P: Platform> Account<'_, P> {
         self.holdings.unbound[class].get() as usize
     }
 
+    /// Sets the unbound weight, in the task and in the shard.
     #[inline(always)]
-    fn set_unbound(&self, class: usize, to: usize) {
-        let (from, counts) = (self.unbound(class), self.books.of_class(self.counts, class));
-        let step = if to > from { 1 } else { -1 };
-        for count in &counts[from.min(to)..from.max(to)] {
-            count.set(count.get().wrapping_add_signed(step));
+    fn recount(&self, class: usize, to: usize) {
+        let (from, first) = (self.unbound(class), self.books.first(class));
+        // Indexed, so that these loops of a turn or two are not unrolled.
+        for level in first + from..first + to {
+            self.counts[level].set(self.counts[level].get().wrapping_add(1));
+        }
+        for level in first + to..first + from {
+            self.counts[level].set(self.counts[level].get().wrapping_sub(1));
         }
         self.holdings.unbound[class].set(to as u32);
+    }
+
+    #[inline(always)]
+    fn set_unbound(&self, class: usize, to: usize) {
+        let from = self.unbound(class);
+        self.recount(class, to);
         for (cpu, bound) in self.bound_weights(class) {
             shift(self.books.bound(cpu, class), from + bound, to + bound);
         }

@@ -9,6 +9,7 @@
 //! A task may enter a level in one shard and leave it in another, so only the wrapping sum over
 //! all shards means anything.
 
+use core::cmp::{self, Reverse};
 use core::ptr::NonNull;
 use core::slice;
 use core::sync::atomic::{AtomicU32, AtomicU64};
@@ -42,8 +43,9 @@ pub(super) struct Books<P: Platform> {
     bound_at: usize,
     slots: [usize; CLASSES],
     pub(super) registers: Registers,
-    /// In each class, a CPU with the most pinned weight.
-    pub(super) fullest: [Plain<P>; CLASSES],
+    /// In each class, the lowest CPU with the most pinned weight, and that weight.
+    fullest: [Plain<P>; CLASSES],
+    most: [Plain<P>; CLASSES],
 }
 
 const COUNTS_AT: usize = size_of::<u64>();
@@ -80,6 +82,7 @@ impl<P: Platform> Books<P> {
             slots,
             registers,
             fullest: [0, 0].map(Plain::new),
+            most: [0, 0].map(Plain::new),
         })
     }
 
@@ -93,10 +96,16 @@ impl<P: Platform> Books<P> {
         self.slots[class]
     }
 
+    /// Where a class starts, in a list of both classes' levels.
+    #[inline]
+    pub(super) fn first(&self, class: usize) -> usize {
+        class * self.slots[0]
+    }
+
     /// The part of a list of both classes' levels that is this class's.
     #[inline]
     pub(super) fn of_class<'a, T>(&self, levels: &'a [T], class: usize) -> &'a [T] {
-        &levels[class * self.slots[0]..][..self.slots[class]]
+        &levels[self.first(class)..][..self.slots[class]]
     }
 
     #[inline]
@@ -128,7 +137,7 @@ impl<P: Platform> Books<P> {
     }
 
     #[inline]
-    pub(super) fn pinned(&self, cpu: usize, class: usize) -> &Plain<P> {
+    fn pinned(&self, cpu: usize, class: usize) -> &Plain<P> {
         // SAFETY: the pinned weights follow the last stride (layout).
         let all: &[[Plain<P>; CLASSES]] = unsafe {
             let start = self.block.start().add(self.cpus * self.stride);
@@ -144,6 +153,30 @@ impl<P: Platform> Books<P> {
             cpu_weight: self.pinned(cpu, class).get() as usize,
             task_weight,
         }
+    }
+
+    /// The load on the CPU that has the most pinned.
+    #[inline]
+    pub(super) fn fullest_load(&self, class: usize, task_weight: usize) -> Load {
+        Load {
+            cpu: self.fullest[class].get() as usize,
+            cpu_weight: self.most[class].get() as usize,
+            task_weight,
+        }
+    }
+
+    /// Adds to the weight bound to `cpu` alone, while the ledger is frozen.
+    pub(super) fn pin(&self, cpu: usize, class: usize, weight: i32) {
+        let pinned = |cpu| self.pinned(cpu, class);
+        pinned(cpu).set(pinned(cpu).get().wrapping_add_signed(weight));
+        let rank = |&cpu: &usize| (pinned(cpu).get(), Reverse(cpu));
+        let last = self.fullest[class].get() as usize;
+        let fullest = match weight < 0 && cpu == last {
+            true => (0..self.cpus).max_by_key(rank).unwrap_or(0),
+            false => cmp::max_by_key(cpu, last, rank),
+        };
+        self.fullest[class].set(fullest as u32);
+        self.most[class].set(pinned(fullest).get());
     }
 
     fn name(&self, class: usize) -> Class {

@@ -158,21 +158,12 @@ impl<P: Platform> Frozen<'_, P> {
             if !self.books.fits(load, old, new) {
                 return Err(self.books.refusal(load, new.class));
             }
-            self.pin(cpu, new.class, new.weight as i32);
+            self.books.pin(cpu, new.class, new.weight as i32);
         }
         if let Some(old) = old {
-            self.pin(cpu, old.class, -(old.weight as i32));
+            self.books.pin(cpu, old.class, -(old.weight as i32));
         }
         Ok(())
-    }
-
-    fn pin(&self, cpu: usize, class: usize, weight: i32) {
-        let pinned = |cpu| self.books.pinned(cpu, class);
-        pinned(cpu).set(pinned(cpu).get().wrapping_add_signed(weight));
-        // Of equals, the lowest.
-        let cpus = (0..self.books.cpus()).rev();
-        let fullest = cpus.max_by_key(|&cpu| pinned(cpu).get()).unwrap_or(0);
-        self.books.fullest[class].set(fullest as u32);
     }
 }
 

@@ -1,7 +1,7 @@
 //! One admitted breakpoint.
 
 use alloc::vec::Vec;
-use core::fmt;
+use core::{fmt, mem};
 
 use super::account::{BoxedNode, Node};
 use super::plain::Patience;
@@ -23,27 +23,6 @@ pub struct Reservation<'a, P: Platform = Native> {
 }
 
 impl<'a, P: Platform> Reservation<'a, P> {
-    /// One that holds nothing yet, with all the memory that it will need.
-    #[inline(always)]
-    fn prepare(
-        ledger: &'a Ledger<P>,
-        target: Target<'a, P>,
-        kind: Kind,
-    ) -> Result<Self, RequestError> {
-        let node = match target.0 {
-            Whom::Task(_, Some(cpu)) => Some(BoxedNode::new(cpu)?),
-            _ => None,
-        };
-        Ok(Self {
-            ledger,
-            target,
-            node,
-            kind,
-            class: 0,
-            weight: 0,
-        })
-    }
-
     #[inline(always)]
     pub(super) fn new(
         ledger: &'a Ledger<P>,
@@ -54,9 +33,21 @@ impl<'a, P: Platform> Reservation<'a, P> {
     ) -> Result<Self, RequestError> {
         ledger.check(&target)?;
         let claim = ledger.books.claim(kind, weight)?;
-        let mut reservation = Self::prepare(ledger, target, kind)?;
-        reservation.change(Some(claim), patience)?;
-        Ok(reservation)
+        let node = match target.0 {
+            Whom::Task(_, Some(cpu)) => Some(BoxedNode::new(cpu)?),
+            _ => None,
+        };
+        // SAFETY: the node is new, and if it is listed, the reservation's `drop` unlists it.
+        unsafe { change(ledger, &target, &node, None, Some(claim), patience) }?;
+        Ok(Self {
+            ledger,
+            target,
+            node,
+            kind,
+            class: claim.class as u8,
+            // What was admitted is at most `MAX_SLOTS`.
+            weight: claim.weight as u8,
+        })
     }
 
     /// What it watches.
@@ -133,11 +124,17 @@ impl<'a, P: Platform> Reservation<'a, P> {
     fn release(&mut self, patience: Patience) -> bool {
         let done = self.weight == 0
             || matches!(&self.target.0, Whom::Task(task, _) if task.has_exited())
-            || self.change(None, patience) != Err(RequestError::Busy);
+            || self.release_held(patience);
         if done {
             self.weight = 0;
         }
         done
+    }
+
+    /// Out of line, so that the drop of one whose task has exited can be inlined.
+    #[inline(never)]
+    fn release_held(&mut self, patience: Patience) -> bool {
+        self.change(None, patience) != Err(RequestError::Busy)
     }
 
     #[inline(always)]
@@ -155,21 +152,40 @@ impl<'a, P: Platform> Reservation<'a, P> {
 
     #[inline(always)]
     fn change(&mut self, new: Option<Claim>, patience: Patience) -> Result<(), RequestError> {
-        let old = self.claim();
-        match &self.target.0 {
-            Whom::Cpu(cpu) => self.ledger.freeze(patience)?.change(*cpu, old, new)?,
-            Whom::Task(task, _) => {
-                let account = task.open(patience)?.ok_or(RequestError::Exited)?;
-                // SAFETY: the node is listed exactly while this is held, and `drop` unlists it.
-                let changed = unsafe { account.change(self.node(), old, new) };
-                if let (Err(load), Some(new)) = (changed, new) {
-                    return Err(self.ledger.books.refusal(load, new.class));
-                }
-            }
-        }
+        let (target, node, old) = (&self.target, &self.node, self.claim());
+        // SAFETY: the node is listed exactly while this is held, and `drop` unlists it.
+        unsafe { change(self.ledger, target, node, old, new, patience) }?;
         // What was admitted is at most `MAX_SLOTS`.
         (self.class, self.weight) = new.map_or((0, 0), |new| (new.class as u8, new.weight as u8));
         Ok(())
+    }
+}
+
+/// Replaces one of the target's claims by another, if that fits.
+///
+/// # Safety
+///
+/// As for `Account::change`, if the target is a task.
+#[inline(always)]
+unsafe fn change<P: Platform>(
+    ledger: &Ledger<P>,
+    target: &Target<'_, P>,
+    node: &Option<BoxedNode<P>>,
+    old: Option<Claim>,
+    new: Option<Claim>,
+    patience: Patience,
+) -> Result<(), RequestError> {
+    match &target.0 {
+        Whom::Cpu(cpu) => ledger.freeze(patience)?.change(*cpu, old, new),
+        Whom::Task(task, _) => {
+            let account = task.open(patience)?.ok_or(RequestError::Exited)?;
+            // SAFETY: the caller's promise.
+            let changed = unsafe { account.change(node.as_ref().map(BoxedNode::get), old, new) };
+            match (changed, new) {
+                (Err(load), Some(new)) => Err(ledger.books.refusal(load, new.class)),
+                _ => Ok(()),
+            }
+        }
     }
 }
 
@@ -198,7 +214,7 @@ pub(super) fn inherit<'a, 'p, 'q: 'p, P: Platform>(
     patience: Patience,
 ) -> Result<(), RequestError> {
     ledger.owns(child.ledger)?;
-    let mut copies = Copies {
+    let copies = Copies {
         first: into.len(),
         all: into,
     };
@@ -211,10 +227,21 @@ pub(super) fn inherit<'a, 'p, 'q: 'p, P: Platform>(
             .all
             .try_reserve(1)
             .or(Err(RequestError::OutOfMemory))?;
-        let target = Target(Whom::Task(child.clone(), cpu));
-        let mut copy = Reservation::prepare(ledger, target, parent.kind)?;
-        (copy.class, copy.weight) = (parent.class, parent.weight);
-        copies.all.push(copy);
+        let node = cpu.map(BoxedNode::new).transpose()?;
+        let len = copies.all.len();
+        // SAFETY: there is room for one more. It is built in place: `push` builds it on the stack,
+        // and the wide loads that copy it stall on the narrow stores, for a third of a fork's time.
+        unsafe {
+            copies.all.as_mut_ptr().add(len).write(Reservation {
+                ledger,
+                target: Target(Whom::Task(child.clone(), cpu)),
+                node,
+                kind: parent.kind,
+                class: parent.class,
+                weight: parent.weight,
+            });
+            copies.all.set_len(len + 1);
+        }
     }
 
     let account = child.open(patience)?.ok_or(RequestError::Exited)?;
@@ -233,7 +260,7 @@ pub(super) fn inherit<'a, 'p, 'q: 'p, P: Platform>(
                 .refusal(account.load(Some(full.cpu), class), class));
         }
     }
-    copies.first = copies.all.len();
+    mem::forget(copies);
     Ok(())
 }
 

@@ -150,16 +150,26 @@ static inline bool __ks_bp_any_load(const struct __ks_bp_frozen *frozen)
 	return false;
 }
 
+/* Makes @cpu the fullest if it has more pinned, or as much and a lower number. */
+static inline void __ks_bp_rank(struct ks_breakpoint_ledger *l, u32 cpu, u32 class)
+{
+	u32 fullest = l->fullest[class], most = l->pinned[fullest][class];
+
+	if (l->pinned[cpu][class] > most || (l->pinned[cpu][class] == most && cpu < fullest))
+		l->fullest[class] = cpu;
+}
+
 static inline void __ks_bp_pin(struct ks_breakpoint_ledger *l, u32 cpu, u32 class, int weight)
 {
-	u32 other, fullest = 0;
+	u32 other;
 
 	l->pinned[cpu][class] += weight;
-	for_each_possible_cpu(other) {
-		if (l->pinned[other][class] > l->pinned[fullest][class])
-			fullest = other;
+	if (weight > 0) {
+		__ks_bp_rank(l, cpu, class);
+	} else if (cpu == l->fullest[class]) {
+		for_each_possible_cpu(other)
+			__ks_bp_rank(l, other, class);
 	}
-	l->fullest[class] = fullest;
 }
 
 /* Replaces one claim on the CPU by another, if it fits. */
