@@ -37,6 +37,14 @@
 //! | `std` (default) | `alloc`, and the operating system's CPU number, sleeping and process-wide barrier |
 
 #![no_std]
+#![warn(
+    missing_debug_implementations,
+    unreachable_pub,
+    clippy::missing_errors_doc,
+    clippy::missing_panics_doc,
+    clippy::must_use_candidate,
+    clippy::return_self_not_must_use
+)]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
@@ -48,6 +56,8 @@ compile_error!("kslots needs 64-bit atomics: a 40-bit tag and a 24-bit index sha
 
 #[cfg(feature = "alloc")]
 pub mod breakpoint;
+#[cfg(feature = "alloc")]
+mod builder;
 mod error;
 pub mod freelist;
 #[cfg(feature = "alloc")]

@@ -3,67 +3,31 @@
 use alloc::vec::Vec;
 use core::convert::Infallible;
 use core::fmt;
-use core::marker::PhantomData;
 
 use super::Freelist;
-use crate::platform::{Native, Platform};
+use crate::builder::builder;
+use crate::platform::Platform;
 use crate::{Error, MAX_OBJECTS};
 
-/// Builds a [`Freelist`] for a chosen number of CPUs, or on a chosen [`Platform`].
-///
-/// ```
-/// let pool = kslots::freelist::Builder::new().cpus(256).build_from_fn(1024, |_| 0u64)?;
-/// assert_eq!(pool.free_estimate(), 1024);
-/// # Ok::<(), kslots::Error>(())
-/// ```
-#[must_use]
-pub struct Builder<P: Platform = Native> {
-    cpus: Option<usize>,
-    platform: PhantomData<fn() -> P>,
-}
-
-impl Builder {
-    /// A builder for this machine.
-    pub const fn new() -> Self {
-        Self {
-            cpus: None,
-            platform: PhantomData,
-        }
-    }
-}
-
-impl Default for Builder {
-    fn default() -> Self {
-        Self::new()
-    }
+builder! {
+    /// Builds a [`Freelist`] for a chosen number of CPUs, or on a chosen [`Platform`].
+    ///
+    /// ```
+    /// let pool = kslots::freelist::Builder::new().cpus(256).build_from_fn(1024, |_| 0u64)?;
+    /// assert_eq!(pool.free_estimate(), 1024);
+    /// # Ok::<(), kslots::Error>(())
+    /// ```
+    pub struct Builder {}
 }
 
 impl<P: Platform> Builder<P> {
-    /// Lays the list out for CPUs `0..cpus`, in place of all that the machine can have.
-    pub const fn cpus(self, cpus: usize) -> Self {
-        Self {
-            cpus: Some(cpus),
-            ..self
-        }
-    }
-
-    /// Runs the list on the platform `Q`.
-    pub const fn platform<Q: Platform>(self) -> Builder<Q> {
-        Builder {
-            cpus: self.cpus,
-            platform: PhantomData,
-        }
-    }
-
     /// See [`Freelist::with_capacity`].
     ///
     /// # Errors
     ///
     /// Also if the CPU count is 0 or past [`MAX_CPUS`](crate::MAX_CPUS), here and below.
     pub fn build_empty<T>(self, capacity: usize) -> Result<Freelist<T, P>, Error> {
-        // Asked even when the answer is not wanted, because it readies `P::cpu`.
-        let possible = P::cpus();
-        Freelist::new(capacity, self.cpus.unwrap_or(possible))
+        Freelist::new(capacity, self.cpu_count()?)
     }
 
     /// See [`Freelist::from_fn`].
@@ -128,22 +92,9 @@ impl<P: Platform> Builder<P> {
     }
 }
 
-impl<P: Platform> Clone for Builder<P> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<P: Platform> Copy for Builder<P> {}
-
-impl<P: Platform> fmt::Debug for Builder<P> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Builder").field("cpus", &self.cpus).finish()
-    }
-}
-
 /// Why [`Freelist::try_from_fn`] failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum BuildError<E> {
     /// The list itself could not be built.
     List(Error),

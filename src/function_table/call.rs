@@ -183,6 +183,7 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
     }
 
     /// How many calls were made inside a handler or the lookup before it, and so were not traced.
+    #[must_use]
     pub fn missed(&self) -> u64 {
         self.missed.load(Relaxed)
     }

@@ -50,7 +50,7 @@ impl<A, P: Platform> Chain<A, P> {
             *kept.get_mut(len).ok_or(WriteError::TooManyLinks(address))? = hook;
             len += 1;
         }
-        let head = allocate::<Head<A, P>, P>(Self::layout(len))?;
+        let head = allocate::<Head<A, P>, P>(Self::layout(len)).map_err(WriteError::no_memory)?;
         // SAFETY: the memory is fresh, and has room for a head and `len` hooks.
         unsafe {
             head.write(Head { len, hooks: [] });

@@ -65,7 +65,9 @@ fn hook_all<A, P: Platform>(
     targets: &[(usize, u64)],
 ) -> Result<(), WriteError> {
     let mut batch = List::<_, P>::new();
-    batch.reserve(targets.len())?;
+    batch
+        .reserve(targets.len())
+        .map_err(WriteError::no_memory)?;
     for &target in targets {
         let chain = Chain::extend(writer.get(target.0).unwrap_or_default(), core, target)?;
         batch.push(Entry::new(target.0, chain));
@@ -92,6 +94,7 @@ impl<A, P: Platform> Dispatcher<A, P> {
 
     /// The index for [`Caller::call_by_index`], which a function keeps while it has any link.
     /// Wait-free, and for any context.
+    #[must_use]
     pub fn index_of(&self, address: usize) -> Option<u32> {
         self.table.pin().index_of(address)
     }
@@ -111,7 +114,8 @@ impl<A, P: Platform> Dispatcher<A, P> {
         if targets.len() > MAX_OBJECTS {
             return Err(WriteError::TooManyFunctions);
         }
-        let core = Core::new(handlers, targets, self.table.grace.cpus())?;
+        let core =
+            Core::new(handlers, targets, self.table.grace.cpus()).map_err(WriteError::no_memory)?;
         let mut writer = Writer::lock(&self.table);
         if let Err(error) = hook_all(&mut writer, core, targets) {
             // SAFETY: no call has seen it.

@@ -21,13 +21,14 @@ pub enum WriteError {
     TooManyLinks(usize),
     /// The batch or the table would pass [`MAX_OBJECTS`] functions.
     TooManyFunctions,
-    /// Memory could not be had.
-    Memory(Error),
+    /// The allocator refused.
+    OutOfMemory,
 }
 
-impl From<Error> for WriteError {
-    fn from(error: Error) -> Self {
-        Self::Memory(error)
+impl WriteError {
+    /// Sizes are checked first, so all that an allocation can still lack is memory.
+    pub(super) fn no_memory(_: Error) -> Self {
+        Self::OutOfMemory
     }
 }
 
@@ -40,7 +41,7 @@ impl fmt::Display for WriteError {
             Self::Absent(address) => write!(f, "{address:#x} is not in the table"),
             Self::TooManyLinks(address) => write!(f, "{address:#x} has {MAX_LINKS} links already"),
             Self::TooManyFunctions => write!(f, "a table holds at most {MAX_OBJECTS} functions"),
-            Self::Memory(error) => error.fmt(f),
+            Self::OutOfMemory => f.write_str("out of memory"),
         }
     }
 }

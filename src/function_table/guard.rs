@@ -103,12 +103,14 @@ impl<'a, V: Value, P: Platform> Guard<'a, V, P> {
 
     /// The value of the function at `address`. Wait-free.
     #[inline(always)]
+    #[must_use]
     pub fn get(&self, address: usize) -> Option<V::Ref<'_>> {
         Some(self.value(&self.generation().lookup(address)?))
     }
 
     /// The stable index of the function at `address`. Wait-free.
     #[inline]
+    #[must_use]
     pub fn index_of(&self, address: usize) -> Option<u32> {
         let generation = self.generation();
         Some(generation.index_of(&generation.lookup(address)?))
@@ -119,6 +121,7 @@ impl<'a, V: Value, P: Platform> Guard<'a, V, P> {
     /// A removed function's index goes to another in time. The address keeps a caller with a
     /// stale index from getting that one's value.
     #[inline(always)]
+    #[must_use]
     pub fn get_by_index(&self, index: u32, address: usize) -> Option<V::Ref<'_>> {
         let found = self.generation().lookup_index(index as usize)?;
         (found.address() == address).then(|| self.value(&found))

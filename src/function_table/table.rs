@@ -193,11 +193,13 @@ impl<V: Value, P: Platform> FunctionTable<V, P> {
     }
 
     /// How many functions there were when the last write ended. Wait-free.
+    #[must_use]
     pub fn len(&self) -> usize {
         self.books.len.load(Relaxed) as usize
     }
 
     /// Whether there were none. Wait-free.
+    #[must_use]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }

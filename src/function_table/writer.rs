@@ -46,7 +46,7 @@ impl<V: Value> Entry<V> {
             if more > MAX_OBJECTS - batch.len() {
                 return Err(WriteError::TooManyFunctions);
             }
-            batch.reserve(more)?;
+            batch.reserve(more).map_err(WriteError::no_memory)?;
             batch.push(Self::new(address, value));
         }
         Ok(batch)
@@ -266,7 +266,10 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
         let mut seed = old.seed;
         let draft = loop {
             seed = next_seed(seed);
-            let draft = Draft(Generation::new(capacity, capacity.max(span), seed)?);
+            let draft = Draft(
+                Generation::new(capacity, capacity.max(span), seed)
+                    .map_err(WriteError::no_memory)?,
+            );
             if self.copy(&draft, span) && self.stage(&draft, batch, expect)? {
                 break ManuallyDrop::new(draft).0;
             }
@@ -295,7 +298,8 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
         expect: Expect,
     ) -> Result<u32, WriteError> {
         if expect != Expect::Absent {
-            self.reserve_retired(batch.len().min(self.state().len))?;
+            self.reserve_retired(batch.len().min(self.state().len))
+                .map_err(WriteError::no_memory)?;
         }
         if !self.stage(self.current(), batch, expect)? {
             let is_new = |entry: &&Entry<V>| self.current().find(entry.address).is_err();

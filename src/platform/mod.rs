@@ -69,12 +69,14 @@ pub unsafe trait Platform: 'static {
     /// One more than the highest CPU number that this machine can ever have.
     ///
     /// Constructors call this, never a hot path, so it may do what set-up [`cpu`](Self::cpu) needs.
+    #[must_use]
     fn cpus() -> usize {
         os::cpus()
     }
 
     /// The CPU that the caller is running on. Any value is correct; the true one is fastest.
     #[inline(always)]
+    #[must_use]
     fn cpu() -> usize {
         os::cpu()
     }
@@ -217,6 +219,7 @@ pub unsafe trait Platform: 'static {
     ///
     /// The layout's size must not be zero.
     #[cfg(feature = "alloc")]
+    #[must_use]
     unsafe fn allocate(layout: Layout) -> Option<NonNull<u8>> {
         // SAFETY: the caller gives a size that is not zero.
         NonNull::new(unsafe { alloc::alloc::alloc(layout) })

@@ -1,14 +1,14 @@
 //! Building a recorder.
 
-use core::fmt;
 use core::marker::PhantomData;
 
 use bytemuck::Pod;
 
 use super::buffer::{Buffer, Header, Shape};
 use super::{MAX_RECORD_SIZE, Recorder};
-use crate::platform::{Block, Native, Platform};
-use crate::{Error, MAX_CPUS, MAX_OBJECTS};
+use crate::builder::builder;
+use crate::platform::{Block, Platform};
+use crate::{Error, MAX_OBJECTS};
 
 /// What a write to a full buffer does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,39 +21,21 @@ pub enum Mode {
     OverwriteOldest,
 }
 
-/// Builds a [`Recorder`] in a chosen mode, for a chosen number of CPUs or on a chosen [`Platform`].
-///
-/// ```
-/// use kslots::recorder::{Builder, Event, Mode};
-///
-/// let last_two = Builder::new().mode(Mode::OverwriteOldest).cpus(1).build::<u32>(2)?;
-/// for record in 0..5 {
-///     last_two.try_write(record)?;
-/// }
-/// assert!(last_two.drain().filter_map(Event::record).eq([3, 4]));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[must_use]
-pub struct Builder<P: Platform = Native> {
-    mode: Mode,
-    cpus: Option<usize>,
-    platform: PhantomData<fn() -> P>,
-}
-
-impl Builder {
-    /// A builder for this machine, of recorders that drop the newest.
-    pub const fn new() -> Self {
-        Self {
-            mode: Mode::DropNewest,
-            cpus: None,
-            platform: PhantomData,
-        }
-    }
-}
-
-impl Default for Builder {
-    fn default() -> Self {
-        Self::new()
+builder! {
+    /// Builds a [`Recorder`] in a chosen mode, for a chosen number of CPUs or on a chosen [`Platform`].
+    ///
+    /// ```
+    /// use kslots::recorder::{Builder, Event, Mode};
+    ///
+    /// let last_two = Builder::new().mode(Mode::OverwriteOldest).cpus(1).build::<u32>(2)?;
+    /// for record in 0..5 {
+    ///     last_two.try_write(record)?;
+    /// }
+    /// assert!(last_two.drain().filter_map(Event::record).eq([3, 4]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub struct Builder {
+        mode: Mode = Mode::DropNewest,
     }
 }
 
@@ -63,30 +45,13 @@ impl<P: Platform> Builder<P> {
         Self { mode, ..self }
     }
 
-    /// Makes buffers for CPUs `0..cpus`, in place of all that the machine can have.
-    pub const fn cpus(mut self, cpus: usize) -> Self {
-        self.cpus = Some(cpus);
-        self
-    }
-
-    /// Runs the recorder on the platform `Q`.
-    pub const fn platform<Q: Platform>(self) -> Builder<Q> {
-        Builder {
-            mode: self.mode,
-            cpus: self.cpus,
-            platform: PhantomData,
-        }
-    }
-
     /// See [`Recorder::with_capacity`].
     ///
     /// # Errors
     ///
-    /// Also if the CPU count is 0 or past [`MAX_CPUS`].
+    /// Also if the CPU count is 0 or past [`MAX_CPUS`](crate::MAX_CPUS).
     pub fn build<T: Pod>(self, capacity: usize) -> Result<Recorder<T, P>, Error> {
-        // Asked even when the answer is not wanted, because it readies `P::cpu`.
-        let possible = P::cpus();
-        let cpus = Error::check_range("CPU count", self.cpus.unwrap_or(possible), 1, MAX_CPUS)?;
+        let cpus = self.cpu_count()?;
         let capacity = Error::check_range("capacity", capacity, 1, MAX_OBJECTS)?;
         Error::check_range("record size", size_of::<T>(), 0, MAX_RECORD_SIZE)?;
 
@@ -105,22 +70,5 @@ impl<P: Platform> Builder<P> {
             shape,
             records: PhantomData,
         })
-    }
-}
-
-impl<P: Platform> Copy for Builder<P> {}
-
-impl<P: Platform> Clone for Builder<P> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<P: Platform> fmt::Debug for Builder<P> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Builder")
-            .field("mode", &self.mode)
-            .field("cpus", &self.cpus)
-            .finish()
     }
 }

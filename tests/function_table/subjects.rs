@@ -50,7 +50,7 @@ fn errno(error: WriteError) -> i32 {
         WriteError::Present(_) => libc::EEXIST,
         WriteError::Absent(_) => libc::ENOENT,
         WriteError::TooManyLinks(_) => libc::EMLINK,
-        WriteError::Memory(_) => libc::ENOMEM,
+        WriteError::OutOfMemory => libc::ENOMEM,
         _ => libc::E2BIG,
     }
 }
