@@ -1,12 +1,12 @@
 //! The counts on 256 simulated CPUs, which are exact, and the baselines that only they use.
 
-use std::iter;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{fs, iter};
 
 use kslots_bench::scaling::results::{LINEAR, measure, targets};
 use kslots_bench::scaling::rings::Rings;
 use kslots_bench::scaling::spread_bitmap::SpreadBitmap;
-use kslots_bench::scaling::{Kind, machine, workloads};
+use kslots_bench::scaling::{Kind, machine, page, tables, workloads};
 use kslots_sim::{Length, Sim, simulate, work};
 
 #[test]
@@ -34,6 +34,54 @@ fn a_steady_state_makes_no_transfer_and_scales_in_proportion() {
         ("record, overwriting", 1.0, true),
     ];
     assert_eq!(Vec::from_iter(found), expected);
+    assert_published("targets", &tables::targets(&targets));
+}
+
+/// The page is the record of every count, so a change to any has to be published.
+#[track_caller]
+fn assert_published(name: &str, table: &str) {
+    // Elsewhere a padded value may be shorter than the longer line.
+    if align_of::<crossbeam_utils::CachePadded<u8>>() != kslots_sim::MAX_LINE {
+        return;
+    }
+    let text = fs::read_to_string(page::path()).unwrap();
+    let published = &text[page::locate(&text, name).unwrap()];
+    assert!(
+        published == table,
+        "the counts have moved from\n{published}to\n{table}If that is meant, run \
+         `cargo xtask bench scaling --publish`, and check the page's account of the losses."
+    );
+}
+
+fn assert_counts(structure: &str) {
+    let mut own = workloads();
+    own.retain(|workload| workload.structure == structure);
+    assert_published(structure, &tables::counts(&measure(&own, &[])));
+}
+
+#[test]
+fn the_freelists_counts_are_as_published() {
+    assert_counts("freelist");
+}
+
+#[test]
+fn the_xol_slots_counts_are_as_published() {
+    assert_counts("xol");
+}
+
+#[test]
+fn the_ledgers_counts_are_as_published() {
+    assert_counts("breakpoint");
+}
+
+#[test]
+fn the_function_tables_counts_are_as_published() {
+    assert_counts("function-table");
+}
+
+#[test]
+fn the_recorders_counts_are_as_published() {
+    assert_counts("recorder");
 }
 
 #[test]

@@ -242,7 +242,8 @@ fn solve([scan, add, pause, wake, ping_pong, together, sleep]: [f64; 7]) -> Cost
 /// Takes about 10 s, and returns the costs with a table of how well they do.
 ///
 /// A guest's two CPUs may share a cache at one moment and lie on different dies at the next. So
-/// the rounds in which a word passed between them quickest and slowest each get a fit.
+/// the rounds in which a word passed between them quickest and slowest each get a fit, if they
+/// differ.
 ///
 /// # Errors
 ///
@@ -266,8 +267,11 @@ pub fn fit(host: &Host) -> Result<String> {
     // The first round only finds the counts, and the last only closes the one before it.
     let (all, distance) = (Vec::from_iter(1..ROUNDS), &probes[Probe::PingPong as usize]);
     let mut text = String::new();
-    for (placement, percent) in [("near", 10), ("far", 90)] {
-        let usual = distance.percentile(&all, percent);
+    let placements = match [10, 90].map(|percent| distance.percentile(&all, percent)) {
+        [near, far] if far > 2.0 * near => vec![("near", near), ("far", far)],
+        _ => vec![("one placement", distance.percentile(&all, 50))],
+    };
+    for (placement, usual) in placements {
         let is_usual = |round: usize| (0.7..1.4).contains(&(distance.ns[round] / usual));
         let mut rounds = all.clone();
         rounds.retain(|&round| (round - 1..=round + 1).all(is_usual));
@@ -294,7 +298,20 @@ pub fn fit(host: &Host) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scaling::NEAR;
+    use crate::scaling::{FAR, NEAR};
+
+    #[test]
+    fn the_costs_give_the_times_that_they_were_fitted_to() {
+        for (costs, measured) in [(FAR, [457.0, 17.3]), (NEAR, [107.9, 31.6])] {
+            for (probe, ns) in [Probe::PingPong, Probe::AddTogether]
+                .into_iter()
+                .zip(measured)
+            {
+                let ratio = probe.simulated(costs) / ns;
+                assert!((0.9..1.1).contains(&ratio), "{costs:?}: {ratio}");
+            }
+        }
+    }
 
     #[test]
     fn the_fit_recovers_the_costs_of_a_simulated_host() {

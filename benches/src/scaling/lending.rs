@@ -155,7 +155,7 @@ fn put_elsewhere<L: Pool>(machine: Machine, distance: usize) -> Outcome {
         };
         // An idle CPU backs off, or a design that collapses would take minutes to simulate.
         pauses[cpu].update(|ns| if moved { WORK } else { 1.25 * ns });
-        (moved && !produces).into()
+        (moved && produces).into()
     })
 }
 

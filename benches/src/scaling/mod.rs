@@ -25,24 +25,21 @@ pub use command::main;
 /// From `cargo bench --bench scaling -- --fit`, on 2 virtual CPUs of an AMD EPYC (Zen 3), while
 /// they were far apart. So are most pairs of CPUs in a large machine, so the figures use these.
 pub const FAR: Costs = Costs {
-    access: 0.2,
-    locked: 2.6,
-    relax: 27.0,
-    transfer: 100.0,
-    tenure: 60.0,
-    system_call: 550.0,
-    wake_up: 5_000.0,
+    access: 0.19,
+    locked: 2.58,
+    relax: 26.98,
+    transfer: 94.96,
+    tenure: 39.99,
+    system_call: 562.27,
+    wake_up: 11_660.77,
 };
 
-/// The same, while they were near. These show how much a figure depends on the costs.
+/// For the same CPUs while they were near: a word passed there and back in 108 ns, and a fetch-add
+/// on one word took each 32 ns. These show how much a figure depends on the costs.
 pub const NEAR: Costs = Costs {
-    access: 0.2,
-    locked: 2.6,
-    relax: 27.0,
     transfer: 25.0,
     tenure: 3.9,
-    system_call: 550.0,
-    wake_up: 5_000.0,
+    ..FAR
 };
 
 /// The sizes of cache line that are simulated.

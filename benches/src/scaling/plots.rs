@@ -26,7 +26,9 @@ fn panel(title: String, rows: &[Row], height: fn(&Outcome) -> f64) -> Panel {
 fn plot(title: String, y: &str, panels: Vec<Panel>) -> String {
     let subtitle = format!(
         "Simulated, not measured: {}-byte lines, each serving one CPU at a time, at {:.0} ns a \
-         transfer. The costs were fitted on 2 CPUs of an AMD EPYC.",
+         transfer. The costs were fitted on 2 CPUs of an AMD EPYC. Arithmetic is free, the \
+         baselines are written from their descriptions, and the one-head list comes out far \
+         slower than on real machines.",
         LINES[0], FAR.transfer
     );
     let (x, y) = (Axis::counts("simulated CPUs"), Axis::log(y));

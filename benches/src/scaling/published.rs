@@ -46,8 +46,7 @@ fn steps<L: Pool>(cpus: usize, costs: Costs) -> f64 {
 }
 
 /// The count of CPUs at which the bitmap and counter do best, and that rate.
-fn peak(costs: Costs) -> (usize, f64) {
-    let counts = (1..=16).chain([20, 24, 32, 40]);
+fn best(counts: impl Iterator<Item = usize>, costs: Costs) -> (usize, f64) {
     let rates = counts.map(|cpus| (cpus, steps::<Uprobes<true>>(cpus, costs)));
     rates.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap()
 }
@@ -73,12 +72,12 @@ const FIGURES: [(&str, &str, Model); 7] = [
     (
         "XOL's bitmap and counter: CPUs at the peak",
         "4 to 7",
-        |costs| peak(costs).0 as f64,
+        |costs| best((1..=8).chain([12, 16, 24, 32, 48, 64, 80]), costs).0 as f64,
     ),
     (
-        "XOL's bitmap and counter, at the peak: M a second",
+        "XOL's bitmap and counter, best of 4 to 7 CPUs: M a second",
         "about 3.5",
-        |costs| peak(costs).1,
+        |costs| best(4..=7, costs).1,
     ),
     (
         "XOL's bitmap and counter, 80 CPUs: M a second",
