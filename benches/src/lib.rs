@@ -2,6 +2,7 @@
 //! workloads and targets. `docs/performance.md` gives the method.
 
 pub mod breakpoint;
+mod c;
 pub mod freelist;
 pub mod function_table;
 pub mod harness;

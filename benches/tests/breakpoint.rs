@@ -67,4 +67,5 @@ fn the_cases_run_and_every_target_finds_its_own() {
         run.record(case, 1.0);
     }
     assert_eq!(suite.unmeasured(&run), [""; 0]);
+    assert_eq!(suite.idle_tails(), [""; 0]);
 }

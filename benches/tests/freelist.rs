@@ -128,4 +128,5 @@ fn every_case_runs_and_every_target_finds_its_cases() {
         run.record(case, (case.build)()(300).as_nanos() as f64);
     }
     assert_eq!(suite.unmeasured(&run), [""; 0]);
+    assert_eq!(suite.idle_tails(), [""; 0]);
 }

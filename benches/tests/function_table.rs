@@ -1,9 +1,10 @@
-//! The dedicated hook does the work that it is timed for.
+//! The contenders do the work that they are timed for.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use kslots::function_table::FunctionTable;
 use kslots_bench::function_table::dedicated::{Hook, Link};
+use kslots_bench::harness::Host;
 
 #[test]
 fn the_dedicated_hook_runs_both_handlers_around_the_function() {
@@ -16,4 +17,10 @@ fn the_dedicated_hook_runs_both_handlers_around_the_function() {
     let hook = Hook::new(guards.reader().unwrap(), &link);
     assert_eq!(hook.call(8, || SUM.load(Relaxed)), 8);
     assert_eq!(SUM.load(Relaxed), 808);
+}
+
+#[test]
+fn every_contender_finds_its_functions_beside_writers() {
+    let suite = kslots_bench::function_table::suite(&Host { threads: vec![1] });
+    assert_eq!(suite.idle_tails(), [""; 0]);
 }

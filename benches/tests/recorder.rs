@@ -35,4 +35,5 @@ fn every_target_finds_its_cases_and_the_small_ones_deliver() {
         run.record(case, time.map_or(1.0, |time| time.as_secs_f64()));
     }
     assert_eq!(suite.unmeasured(&run), [""; 0]);
+    assert_eq!(suite.idle_tails(), [""; 0]);
 }

@@ -20,7 +20,7 @@ enum Command {
     Kernel(kernel::Args),
     /// Run the scheduler profiler in QEMU guests, check it, and draw what it saw
     Profile(profile::Args),
-    /// Time a structure beside its peers, and show which targets it meets
+    /// Time the structures beside their peers, and show which targets they meet
     Bench(bench::Options),
     /// Check a file of kernel-style C under every schedule and interrupt
     #[command(disable_help_flag = true)]

@@ -1,7 +1,9 @@
 //! The breakpoint ledger's benchmarks: which workloads run, and what they must show.
 
+mod c;
 pub mod list_walk;
 pub mod published;
+mod tails;
 mod workloads;
 
 use kslots::breakpoint::{Builder, Kind, Registers, Target, Task};
@@ -78,6 +80,7 @@ pub fn suite(host: &Host) -> Suite {
         .filter(|&&threads| threads <= USUAL.cpus)
     {
         add_comparisons(&mut suite, threads);
+        c::add(&mut suite, threads);
     }
     suite.case(COME_AND_GO, 1, LIST_WALK, || {
         USUAL.baseline_forks::<ListWalk>(1)
@@ -103,6 +106,11 @@ pub fn suite(host: &Host) -> Suite {
         });
     }
     add_memory_targets(&mut suite);
+    tails::add(&mut suite);
+    suite.peer(
+        PUBLISHED,
+        "locality: every task's request writes one shared histogram",
+    );
     suite
 }
 

@@ -27,6 +27,7 @@ impl fmt::Display for Size {
 }
 
 #[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
 pub(super) enum Whom {
     Task,
     TaskOnCpu,
@@ -36,7 +37,7 @@ pub(super) enum Whom {
 impl Whom {
     /// How many unbound breakpoints each task has already. With any, a bound request would cost
     /// the published ledger O(CPUs), which is its worst case and not its usual one.
-    fn held(self) -> usize {
+    pub(super) fn held(self) -> usize {
         if self == Self::TaskOnCpu {
             0
         } else {

@@ -1,15 +1,18 @@
 //! The freelist's benchmarks: which workloads run, and what they must show.
 
+mod c;
 mod memory;
 pub mod one_head;
 pub mod pools;
 pub mod published;
+mod tails;
 mod workloads;
 
 use kslots::platform::{Native, Platform};
 
 use crate::harness::{Goal, Host, OURS, Suite, floor};
 use pools::{Kslots, Pool, Queue, Visitor, visit_peers};
+use tails::Tails;
 use workloads::{IN_FLIGHT, Pattern, Workload};
 
 const OBJECTS: usize = 1_000;
@@ -27,6 +30,46 @@ const PUT_ELSEWHERE: &str = "put on another thread";
 const NEARLY_EMPTY: &str = "nearly empty";
 const EMPTY: &str = "empty";
 
+/// The workloads that run at every thread count.
+const SCALED: [(&str, Pattern); 6] = [
+    (GET_AND_PUT, Pattern::GetAndPut),
+    (HELD_4, Pattern::Hold4),
+    (HELD_64, Pattern::Hold64),
+    (PUT_ELSEWHERE, Pattern::PutElsewhere),
+    (NEARLY_EMPTY, Pattern::NearlyEmpty),
+    (EMPTY, Pattern::Empty),
+];
+
+/// Each peer in Rust, and the promises of ours that it gives up.
+const PEERS: [(&str, &str); 8] = [
+    (
+        Queue::NAME,
+        "locality; and it waits for a stalled caller, so a handler can spin for ever",
+    ),
+    (pools::Opool::NAME, "as `ArrayQueue`, on which it is built"),
+    (
+        pools::Linear::NAME,
+        "locality; and a bound, since it allocates when it runs out",
+    ),
+    (
+        pools::ObjectPool::NAME,
+        "locality; and use from a handler, since it takes a lock",
+    ),
+    (
+        pools::Slab::NAME,
+        "a bound; and use from a handler, since it allocates",
+    ),
+    (
+        pools::Locked::NAME,
+        "locality; and use from a handler, since it takes a lock",
+    ),
+    (pools::OneHead::NAME, "locality: every call writes one head"),
+    (
+        pools::Published::NAME,
+        "a true empty; and a cost that does not grow with the capacity",
+    ),
+];
+
 /// The workloads that also run on a million objects, each with its thread count there.
 const AT_A_MILLION: [(&str, Pattern, usize); 3] = [
     (PUT_ELSEWHERE, Pattern::PutElsewhere, 2),
@@ -38,7 +81,13 @@ const AT_A_MILLION: [(&str, Pattern, usize); 3] = [
 pub fn suite(host: &Host) -> Suite {
     let mut suite = Suite::new("freelist", "a get and its put, or for a get that fails");
     add_cases(&mut suite, host);
+    PEERS
+        .iter()
+        .for_each(|(name, gives_up)| suite.peer(name, gives_up));
+    Tails(&mut suite).visit::<Kslots>();
+    visit_peers(&mut Tails(&mut suite));
     add_speed_targets(&mut suite, host);
+    add_c(&mut suite, host);
     memory::add_targets(&mut suite);
     suite
 }
@@ -55,32 +104,53 @@ impl Visitor for Cases<'_> {
     }
 }
 
-fn add_cases(suite: &mut Suite, host: &Host) {
-    let native = |pattern, threads: usize| Workload {
+fn native(pattern: Pattern, threads: usize) -> Workload {
+    Workload {
         pattern,
         threads,
         capacity: OBJECTS.max(threads * IN_FLIGHT),
         cpus: Native::cpus(),
-    };
+    }
+}
+
+fn scaled(host: &Host) -> impl Iterator<Item = (&'static str, Workload)> {
+    let loads = SCALED.into_iter().flat_map(|(name, pattern)| {
+        host.threads
+            .iter()
+            .map(move |&threads| (name, native(pattern, threads)))
+    });
+    loads.filter(|(_, load)| load.pattern != Pattern::PutElsewhere || load.threads % 2 == 0)
+}
+
+fn add_c(suite: &mut Suite, host: &Host) {
+    let contenders = c::contenders(suite);
+    for (name, load) in scaled(host) {
+        contenders
+            .iter()
+            .for_each(|pool| pool.add_case(suite, name, load));
+    }
+    contenders[1..]
+        .iter()
+        .for_each(|peer| peer.add_tails(suite));
+    for (name, pattern) in SCALED {
+        suite.c_target(
+            name,
+            if pattern == Pattern::PutElsewhere {
+                2
+            } else {
+                1
+            },
+        );
+    }
+}
+
+fn add_cases(suite: &mut Suite, host: &Host) {
     let mut add = |name, load| {
         let mut cases = Cases(suite, name, load);
         cases.visit::<Kslots>();
         visit_peers(&mut cases);
     };
-    for (name, pattern) in [
-        (GET_AND_PUT, Pattern::GetAndPut),
-        (HELD_4, Pattern::Hold4),
-        (HELD_64, Pattern::Hold64),
-        (PUT_ELSEWHERE, Pattern::PutElsewhere),
-        (NEARLY_EMPTY, Pattern::NearlyEmpty),
-        (EMPTY, Pattern::Empty),
-    ] {
-        for &threads in &host.threads {
-            if pattern != Pattern::PutElsewhere || threads % 2 == 0 {
-                add(name, native(pattern, threads));
-            }
-        }
-    }
+    scaled(host).for_each(|(name, load)| add(name, load));
     for (name, pattern) in [
         (WIDE, Pattern::GetAndPut),
         (WIDE_HELD_64, Pattern::Hold64),

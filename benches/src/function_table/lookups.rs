@@ -9,21 +9,41 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::{FUNCTIONS, addresses};
 use crate::harness::{Goal, Host, OURS, Suite, timed};
 
-const KEYS: usize = 1 << 16;
+pub(super) const KEYS: usize = 1 << 16;
 const UNREGISTERED: &str = "kslots, no reader";
 const FX: &str = "FxHashMap";
 const FX_BOXED: &str = "FxHashMap of boxes";
-const PAPAYA: &str = "papaya";
+pub(super) const PAPAYA: &str = "papaya";
 const CONCURRENT: [&str; 3] = [PAPAYA, "dashmap", "scc"];
 
 #[derive(Clone, Copy)]
-struct Load {
+pub(super) struct Load {
     order: &'static str,
-    hits: bool,
+    pub(super) hits: bool,
 }
 
 impl Load {
-    fn keys(self) -> Vec<usize> {
+    pub(super) const UNIFORM_HITS: Self = Self {
+        order: "uniform",
+        hits: true,
+    };
+
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        let orders = |hits| ["hot", "Zipf", "uniform"].map(|order| Self { order, hits });
+        [true, false].into_iter().flat_map(orders)
+    }
+
+    pub(super) fn name(self, guard_held: bool) -> String {
+        let guard = if guard_held {
+            "guard held"
+        } else {
+            "own guard"
+        };
+        let kind = if self.hits { "hits" } else { "misses" };
+        format!("{guard}, {} {kind}", self.order)
+    }
+
+    pub(super) fn keys(self) -> Vec<usize> {
         let (mut random, mut all) = (StdRng::seed_from_u64(1), addresses(FUNCTIONS));
         all.shuffle(&mut random);
         let zipf = rand_distr::Zipf::new(FUNCTIONS as f64, 1.0).unwrap();
@@ -80,22 +100,26 @@ fn entries() -> impl Iterator<Item = (usize, u64)> {
     addresses(FUNCTIONS).into_iter().map(|address| (address, 1))
 }
 
-fn ours() -> FunctionTable<u64> {
+pub(super) fn ours() -> FunctionTable<u64> {
     let table = FunctionTable::new().unwrap();
     table.insert_batch(entries()).unwrap();
     table
 }
 
-fn papaya() -> papaya::HashMap<usize, u64, FxBuildHasher> {
+pub(super) fn papaya() -> papaya::HashMap<usize, u64, FxBuildHasher> {
     let map = papaya::HashMap::with_capacity_and_hasher(FUNCTIONS, FxBuildHasher);
     entries().for_each(|(address, value)| _ = map.pin().insert(address, value));
     map
 }
 
-fn scc() -> scc::HashIndex<usize, u64, FxBuildHasher> {
+pub(super) fn scc() -> scc::HashIndex<usize, u64, FxBuildHasher> {
     let map = scc::HashIndex::with_capacity_and_hasher(FUNCTIONS, FxBuildHasher);
     entries().for_each(|(address, value)| map.insert_sync(address, value).unwrap());
     map
+}
+
+pub(super) fn dashmap() -> dashmap::DashMap<usize, u64, FxBuildHasher> {
+    entries().collect()
 }
 
 fn guard_held(mut cases: Cases<'_>) {
@@ -132,7 +156,6 @@ fn own_guard(mut cases: Cases<'_>) {
     cases.add(PAPAYA, papaya, |map, load, keys, count| {
         load.run(keys, count, |key| map.pin().get(&key).copied());
     });
-    let dashmap = || dashmap::DashMap::<_, _, FxBuildHasher>::from_iter(entries());
     cases.add("dashmap", dashmap, |map, load, keys, count| {
         load.run(keys, count, |key| map.get(&key).map(|value| *value));
     });
@@ -142,42 +165,47 @@ fn own_guard(mut cases: Cases<'_>) {
 }
 
 pub(super) fn add(suite: &mut Suite, host: &Host) {
-    for (hits, kind) in [(true, "hits"), (false, "misses")] {
-        for order in ["hot", "Zipf", "uniform"] {
-            let load = Load { order, hits };
-            let held = format!("guard held, {order} {kind}");
-            guard_held(Cases(suite, &held, 1, load));
-            let name = held.clone();
-            suite.target(
-                format!("{held}: speed over papaya's"),
-                Goal::AtLeast(2.0),
-                move |run| run.speedup(&name, 1, &[PAPAYA]),
-            );
-            suite.target(
-                format!("{held}: time over FxHashMap's"),
-                Goal::AtMost(1.2),
-                move |run| run.speedup(&held, 1, &[FX]).map(f64::recip),
-            );
+    const UNBOUNDED: &str = "a bound on a lookup's steps; and use from a handler, since a thread's first guard allocates";
+    suite.peer(FX, "any write while it is read");
+    suite.peer(PAPAYA, UNBOUNDED);
+    suite.peer(
+        "dashmap",
+        "locality; and use from a handler, since a lookup takes a lock",
+    );
+    suite.peer("scc", UNBOUNDED);
+    for load in Load::all() {
+        let held = load.name(true);
+        guard_held(Cases(suite, &held, 1, load));
+        let name = held.clone();
+        suite.target(
+            format!("{held}: speed over papaya's"),
+            Goal::AtLeast(2.0),
+            move |run| run.speedup(&name, 1, &[PAPAYA]),
+        );
+        suite.target(
+            format!("{held}: time over FxHashMap's"),
+            Goal::AtMost(1.2),
+            move |run| run.speedup(&held, 1, &[FX]).map(f64::recip),
+        );
 
-            let own = format!("own guard, {order} {kind}");
-            for &threads in &host.threads {
-                own_guard(Cases(suite, &own, threads, load));
-                // Level is at most 10% more time, to the table's two decimals.
-                for (contender, how, goal) in
-                    [(OURS, "a reader", 2.0), (UNREGISTERED, "no reader", 0.91)]
-                {
-                    let name = format!("{own}, {threads}T, {how}: speed over the fastest peer's");
-                    let goal = if threads <= 2 {
-                        Goal::AtLeast(goal)
-                    } else {
-                        Goal::Report
-                    };
-                    let own = own.clone();
-                    suite.target(name, goal, move |run| {
-                        let ns = |contender| run.ns(&own, threads, contender);
-                        Some(run.speedup(&own, threads, &CONCURRENT)? * ns(OURS)? / ns(contender)?)
-                    });
-                }
+        let own = load.name(false);
+        for &threads in &host.threads {
+            own_guard(Cases(suite, &own, threads, load));
+            // Level is at most 10% more time, to the table's two decimals.
+            for (contender, how, goal) in
+                [(OURS, "a reader", 2.0), (UNREGISTERED, "no reader", 0.91)]
+            {
+                let name = format!("{own}, {threads}T, {how}: speed over the fastest peer's");
+                let goal = if threads <= 2 {
+                    Goal::AtLeast(goal)
+                } else {
+                    Goal::Report
+                };
+                let own = own.clone();
+                suite.target(name, goal, move |run| {
+                    let ns = |contender| run.ns(&own, threads, contender);
+                    Some(run.speedup(&own, threads, &CONCURRENT)? * ns(OURS)? / ns(contender)?)
+                });
             }
         }
     }

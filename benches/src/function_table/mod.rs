@@ -1,8 +1,10 @@
 //! The function table's benchmarks: which workloads run, and what they must show.
 
+mod c;
 pub mod dedicated;
 mod dispatch;
 mod lookups;
+mod tails;
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -22,6 +24,8 @@ pub fn suite(host: &Host) -> Suite {
     );
     lookups::add(&mut suite, host);
     dispatch::add(&mut suite);
+    tails::add(&mut suite);
+    c::add(&mut suite, host);
     suite.target(
         "attaching 470,000 functions: time over that for 47,000",
         Goal::AtMost(15.0),

@@ -1,11 +1,14 @@
 //! The machine: which CPUs to use, in what order, and how many at a time.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::env::consts;
 use std::sync::OnceLock;
-use std::{env, fmt, fs, iter};
+use std::time::Duration;
+use std::{env, fmt, fs, iter, thread};
 
 use anyhow::{Result, bail};
 use kslots::MAX_CPUS;
+use serde::{Deserialize, Serialize};
 
 /// The machine that the benchmarks run on.
 pub struct Host {
@@ -20,24 +23,101 @@ impl Host {
     ///
     /// If `KSLOTS_THREADS` is not a list of counts.
     pub fn detect() -> Result<Self> {
+        Self::or_counts(doubling_up_to)
+    }
+
+    /// The same, with at most four counts of our own choosing.
+    pub(super) fn detect_few() -> Result<Self> {
+        Self::or_counts(few_up_to)
+    }
+
+    fn or_counts(counts: fn(usize) -> Vec<usize>) -> Result<Self> {
         let threads = match env::var_os("KSLOTS_THREADS") {
             Some(list) => parse_counts(&list.to_string_lossy())?,
-            None => doubling_up_to(cpus().len()),
+            None => counts(cpus().len()),
         };
         Ok(Self { threads })
     }
 }
 
-impl fmt::Display for Host {
+/// What a result says of where it was measured.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Machine {
+    model: String,
+    /// In the affinity mask.
+    cpus: usize,
+    /// The physical cores among them.
+    cores: usize,
+    is_virtual: bool,
+    system: String,
+    compiler: String,
+    /// Other threads that were running or ready to, on any CPU, as the run began.
+    busy_threads: usize,
+}
+
+impl Machine {
+    pub(super) fn detect() -> Self {
+        let read = |path| fs::read_to_string(path).unwrap_or_default();
+        let info = read("/proc/cpuinfo");
+        let release = read("/proc/sys/kernel/osrelease");
+        let series: Vec<_> = release.trim().split(['.', '-']).take(2).collect();
+        Self {
+            model: model(&info),
+            cpus: cpus().len(),
+            cores: HashSet::<_>::from_iter(cpus().iter().map(|&cpu| core_of(cpu))).len(),
+            is_virtual: field(&info, "flags").is_some_and(|flags| flags.contains("hypervisor")),
+            system: format!("{} {} {}", consts::ARCH, consts::OS, series.join(".")),
+            compiler: env!("KSLOTS_RUSTC").to_owned(),
+            busy_threads: (0..10).map(|_| busy_threads()).min().unwrap_or(0),
+        }
+    }
+
+    /// A sentence for figures that other work may have spoiled.
+    pub(super) fn warning(&self) -> Option<String> {
+        let busy = self.busy_threads;
+        (busy > 0).then(|| format!("The host was busy, with other threads ready to run: {busy}."))
+    }
+}
+
+impl fmt::Display for Machine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-        let model = info
-            .lines()
-            .find_map(|line| line.strip_prefix("model name"));
-        let model = model.map_or(env::consts::ARCH, |rest| {
-            rest.trim_matches([' ', '\t', ':'])
-        });
-        write!(f, "{} CPUs of {model}", cpus().len())
+        let kind = if self.is_virtual { "virtual " } else { "" };
+        let plural = if self.cpus == 1 { "" } else { "s" };
+        write!(f, "{} {kind}CPU{plural}", self.cpus)?;
+        if self.cores != self.cpus {
+            write!(f, " on {} cores", self.cores)?;
+        }
+        write!(f, " of {}, {}, {}", self.model, self.system, self.compiler)
+    }
+}
+
+/// After a moment's pause, so that samples differ.
+fn busy_threads() -> usize {
+    thread::sleep(Duration::from_millis(2));
+    let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    let ready = load
+        .split([' ', '/'])
+        .nth(3)
+        .and_then(|ready| ready.parse().ok());
+    ready.unwrap_or(1usize).saturating_sub(1)
+}
+
+fn field<'a>(cpuinfo: &'a str, name: &str) -> Option<&'a str> {
+    let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
+    Some(fields.find(|(key, _)| key.trim() == name)?.1.trim())
+}
+
+/// A guest's model name may be only a brand, and arm64 has none, so this adds the numbers.
+fn model(cpuinfo: &str) -> String {
+    let name = field(cpuinfo, "model name").unwrap_or("an unnamed processor");
+    let number = |key: &str| {
+        let short = key.rsplit(' ').next()?;
+        Some(format!("{short} {}", field(cpuinfo, key)?))
+    };
+    let keys = ["cpu family", "model", "CPU implementer", "CPU part"];
+    match keys.into_iter().filter_map(number).collect::<Vec<_>>() {
+        numbers if numbers.is_empty() => name.to_owned(),
+        numbers => format!("{name} ({})", numbers.join(", ")),
     }
 }
 
@@ -56,15 +136,28 @@ fn doubling_up_to(all: usize) -> Vec<usize> {
     iter::successors(Some(1), |&count| (count < all).then(|| all.min(count * 2))).collect()
 }
 
+/// 1 and 2, where the targets are; all; and one between.
+fn few_up_to(all: usize) -> Vec<usize> {
+    let mut counts = doubling_up_to(all);
+    let between = counts[counts.len() / 2];
+    counts.retain(|&count| count <= 2 || count == between || count == all);
+    counts
+}
+
+/// How many CPUs we may use.
+pub fn cpu_count() -> usize {
+    cpus().len()
+}
+
 /// The CPUs that we may use: one of each physical core, and then their siblings.
 pub(super) fn cpus() -> &'static [usize] {
     static CPUS: OnceLock<Vec<usize>> = OnceLock::new();
-    CPUS.get_or_init(|| {
-        cores_first(os::allowed(), |cpu| {
-            let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
-            fs::read_to_string(path).unwrap_or_else(|_| cpu.to_string())
-        })
-    })
+    CPUS.get_or_init(|| cores_first(os::allowed(), core_of))
+}
+
+fn core_of(cpu: usize) -> String {
+    let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+    fs::read_to_string(path).unwrap_or_else(|_| cpu.to_string())
 }
 
 fn cores_first(mut cpus: Vec<usize>, core_of: impl Fn(usize) -> String) -> Vec<usize> {
@@ -128,6 +221,21 @@ mod tests {
         assert_eq!(doubling_up_to(1), [1]);
         assert_eq!(doubling_up_to(4), [1, 2, 4]);
         assert_eq!(doubling_up_to(96), [1, 2, 4, 8, 16, 32, 64, 96]);
+    }
+
+    #[test]
+    fn a_quick_run_has_few_counts_and_still_ends_at_all_cpus() {
+        assert_eq!(few_up_to(1), [1]);
+        assert_eq!(few_up_to(3), [1, 2, 3]);
+        assert_eq!(few_up_to(256), [1, 2, 16, 256]);
+    }
+
+    #[test]
+    fn a_processor_is_named_with_its_numbers() {
+        let x86 = "cpu family\t: 25\nmodel\t\t: 1\nmodel name\t: AMD EPYC\n";
+        assert_eq!(model(x86), "AMD EPYC (family 25, model 1)");
+        let arm = model("CPU implementer\t: 0x41\nCPU part\t: 0xd0c\n");
+        assert_eq!(arm, "an unnamed processor (implementer 0x41, part 0xd0c)");
     }
 
     #[test]

@@ -109,6 +109,7 @@ pub struct Axis {
 
 enum Scale {
     Log,
+    Nanoseconds,
     Counts,
     Names(Vec<String>),
 }
@@ -117,6 +118,12 @@ impl Axis {
     /// Logarithmic, with round ends.
     pub fn log(label: impl Into<String>) -> Self {
         let (label, scale) = (label.into(), Scale::Log);
+        Self { label, scale }
+    }
+
+    /// The same for times in nanoseconds, with a unit on each tick.
+    pub fn nanoseconds(label: impl Into<String>) -> Self {
+        let (label, scale) = (label.into(), Scale::Nanoseconds);
         Self { label, scale }
     }
 
@@ -136,7 +143,7 @@ impl Axis {
     /// Not finite if the axis cannot show `value`.
     fn warp(&self, value: f64) -> f64 {
         match self.scale {
-            Scale::Log | Scale::Counts => value.log10(),
+            Scale::Log | Scale::Nanoseconds | Scale::Counts => value.log10(),
             Scale::Names(_) => value,
         }
     }
@@ -151,9 +158,19 @@ impl Axis {
         let values = match &self.scale {
             Scale::Names(names) => return (0..).map(f64::from).zip(names.clone()).collect(),
             Scale::Counts => values,
-            Scale::Log => round_values(least, most),
+            Scale::Log | Scale::Nanoseconds => round_values(least, most),
         };
-        values.into_iter().map(|at| (at, short(at))).collect()
+        let units = match self.scale {
+            Scale::Nanoseconds => [(1e9, " s"), (1e6, " ms"), (1e3, " µs"), (1.0, " ns")],
+            _ if most < 1e4 => [(1.0, ""); 4],
+            _ => [(1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, "")],
+        };
+        let label = |value: f64| {
+            let fitting = units.into_iter().find(|&(unit, _)| value >= unit);
+            let (unit, suffix) = fitting.unwrap_or(units[3]);
+            (value, format!("{}{suffix}", (value / unit) as f32))
+        };
+        values.into_iter().map(label).collect()
     }
 }
 
@@ -169,16 +186,6 @@ fn round_values(least: f64, most: f64) -> Vec<f64> {
     let first = all.partition_point(|&value| value <= least) - 1;
     let last = all.partition_point(|&value| value < most).max(first + 1);
     all[first..=last].to_vec()
-}
-
-fn short(value: f64) -> String {
-    let (unit, suffix) = match value {
-        1e9.. => (1e9, "G"),
-        1e6.. => (1e6, "M"),
-        1e4.. => (1e3, "k"),
-        _ => (1.0, ""),
-    };
-    format!("{}{suffix}", (value / unit) as f32)
 }
 
 /// An axis laid along one side of a panel.
@@ -279,11 +286,12 @@ impl Page<'_> {
         let mut x = MARGIN;
         self.y += 1.5 * LINE;
         for name in self.names.clone() {
-            let width = 48.0 + name.chars().count() as f64 * CHARACTER;
+            let width = 56.0 + name.chars().count() as f64 * CHARACTER;
             if x > MARGIN && x + width > self.width {
                 (x, self.y) = (MARGIN, self.y + LINE);
             }
             self.line(name, &format!("M{x:.1} {}h26", self.y - 4.0));
+            self.marker(name, x + 13.0, self.y - 4.0);
             self.text(x + 31.0, self.y, "", name);
             x += width;
         }
@@ -291,7 +299,7 @@ impl Page<'_> {
     }
 
     fn panel(&mut self, plot: &Plot, panel: &Panel, edge: f64, [across, down]: [f64; 2]) {
-        let (left, right) = (edge + 56.0, edge + across - 12.0);
+        let (left, right) = (edge + 66.0, edge + across - 12.0);
         let (top, bottom) = (self.y + 32.0, self.y + down - 40.0);
         let centred = "text-anchor='middle' font-weight='bold'";
         self.text(
@@ -333,41 +341,69 @@ impl Page<'_> {
         let upright = format!("{centred} font-size='11' transform='rotate(-90)'");
         self.text(-(top + bottom) / 2.0, edge + 12.0, &upright, &plot.y.label);
 
-        for series in panel.series.iter().rev() {
-            let (colour, _) = self.look(&series.name);
-            let mut path = String::new();
-            for point in series.points.iter().filter(shown) {
-                let (across, up) = (x.place(point.x), y.place(point.y));
-                let pen = if path.is_empty() { 'M' } else { 'L' };
-                path += &format!("{pen}{across:.1} {up:.1}");
-                self.body +=
-                    &format!("<circle cx='{across:.1}' cy='{up:.1}' r='2.5' fill='{colour}'/>\n");
-                let [least, most] = point.spread.map(|value| y.place(value));
-                if least != most {
-                    self.body += &format!(
-                        "<path d='M{:.1} {least:.1}h8m-4 0V{most:.1}m-4 0h8' fill='none' \
-                         stroke='{colour}'/>\n",
-                        across - 4.0
-                    );
-                }
-            }
-            self.line(&series.name, &path);
+        // Where the place across says nothing more than its tick, the series stand side by side.
+        let count = panel.series.len() as f64;
+        let pitch = match x.ticks.len() {
+            1 => ((right - left) / count).min(24.0),
+            _ if matches!(plot.x.scale, Scale::Names(_)) => 24.0 / count,
+            _ => 0.0,
+        };
+        for (index, series) in panel.series.iter().enumerate().rev() {
+            let shift = pitch * (index as f64 - (count - 1.0) / 2.0);
+            let place = |point: &Point| {
+                let heights = [point.y, point.spread[0], point.spread[1]];
+                (x.place(point.x) + shift, heights.map(|at| y.place(at)))
+            };
+            let places: Vec<_> = series.points.iter().filter(shown).map(place).collect();
+            self.series(&series.name, &places);
         }
     }
 
-    /// The colour and the dashes of a series.
-    fn look(&self, name: &str) -> (&'static str, &'static str) {
+    /// Each place is an x, with the y of a point and of the ends of its whisker.
+    fn series(&mut self, name: &str, places: &[(f64, [f64; 3])]) {
+        let corners = places.iter().map(|(x, [y, ..])| format!("{x:.1} {y:.1}"));
+        if places.len() > 1 {
+            self.line(name, &format!("M{}", Vec::from_iter(corners).join("L")));
+        }
+        for &(x, [y, least, most]) in places {
+            if least != most {
+                self.body += &format!(
+                    "<path d='M{:.1} {least:.1}h8m-4 0V{most:.1}m-4 0h8' fill='none' stroke='{}'/>\n",
+                    x - 4.0,
+                    self.look(name).0
+                );
+            }
+            self.marker(name, x, y);
+        }
+    }
+
+    /// The colour of a series, and which turn through the palette it is on.
+    fn look(&self, name: &str) -> (&'static str, usize) {
         let mut others = self.names.iter().filter(|&&other| other != OURS);
         let Some(index) = others.position(|&other| other == name) else {
-            return (COLOURS[0], DASHES[0]);
+            return (COLOURS[0], 0);
         };
         let colours = &COLOURS[1..];
-        let turn = index / colours.len();
-        (colours[index % colours.len()], DASHES[turn % DASHES.len()])
+        (
+            colours[index % colours.len()],
+            index / colours.len() % DASHES.len(),
+        )
+    }
+
+    fn marker(&mut self, name: &str, x: f64, y: f64) {
+        let (colour, turn) = self.look(name);
+        let fill = if turn == 1 { "white" } else { colour };
+        let radius = if name == OURS { 3.5 } else { 2.7 };
+        let shape = match turn {
+            2 => format!("path d='M{x:.1} {:.1}l4 7h-8z'", y - 4.0),
+            _ => format!("circle cx='{x:.1}' cy='{y:.1}' r='{radius}'"),
+        };
+        self.body += &format!("<{shape} fill='{fill}' stroke='{colour}'/>\n");
     }
 
     fn line(&mut self, name: &str, path: &str) {
-        let (colour, dashes) = self.look(name);
+        let (colour, turn) = self.look(name);
+        let dashes = DASHES[turn];
         let width = if name == OURS { 3.0 } else { 1.5 };
         self.body += &format!(
             "<path d='{path}' fill='none' stroke='{colour}' stroke-width='{width}' \
@@ -403,7 +439,11 @@ mod tests {
     fn heights(svg: &str) -> Vec<f64> {
         let page = roxmltree::Document::parse(svg).unwrap();
         let heights = page.descendants().filter_map(|node| node.attribute("cy"));
-        heights.map(|height| height.parse().unwrap()).collect()
+        // The first is in the legend.
+        heights
+            .skip(1)
+            .map(|height| height.parse().unwrap())
+            .collect()
     }
 
     #[test]

@@ -1,34 +1,33 @@
-//! Timing every case of a suite, interleaved, and judging the targets by those times.
+//! Timing every case of a suite, interleaved.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use super::plan::{Plan, Progress};
+use super::suite::{Case, OURS, Runner, Suite};
 
-use super::suite::{Case, Goal, OURS, Runner, Suite, Target};
-
-pub(super) const RUNS: usize = 5;
-/// How many slices each case gets in a run.
-const ROUNDS: usize = 49;
 /// Long beside starting threads together, and short enough that most slices are not preempted.
 const SLICE: Duration = Duration::from_millis(1);
 
 /// The times of one run. Each lookup gives `None` if the case was not run.
 #[derive(Default)]
-pub struct Run(HashMap<(String, usize, &'static str), f64>);
+pub struct Run {
+    times: HashMap<(String, usize, &'static str), f64>,
+    pub(super) rounds: usize,
+}
 
 impl Run {
     /// Notes that an operation of `case` took `ns`.
     pub fn record(&mut self, case: &Case, ns: f64) {
         let key = (case.workload.clone(), case.threads, case.contender);
-        self.0.insert(key, ns);
+        self.times.insert(key, ns);
     }
 
     /// The nanoseconds that a thread takes for one operation.
     pub fn ns(&self, workload: &str, threads: usize, contender: &'static str) -> Option<f64> {
         let key = (workload.to_owned(), threads, contender);
-        self.0.get(&key).copied()
+        self.times.get(&key).copied()
     }
 
     /// Our speed as a multiple of the fastest of those `peers` that ran.
@@ -44,63 +43,49 @@ impl Run {
     }
 }
 
-/// One figure over the runs.
-#[derive(Clone, Copy)]
-pub(super) struct Spread {
-    pub(super) least: f64,
-    pub(super) median: f64,
-    pub(super) most: f64,
-}
-
-impl Spread {
-    pub(super) fn over(runs: &[Run], figure: impl Fn(&Run) -> Option<f64>) -> Option<Self> {
-        let mut figures: Vec<f64> = runs.iter().map(figure).collect::<Option<_>>()?;
-        figures.sort_by(f64::total_cmp);
-        Some(Self {
-            least: *figures.first()?,
-            median: figures[figures.len() / 2],
-            most: *figures.last()?,
-        })
-    }
-}
-
-impl Target {
-    /// The figure, and why it fails a check, if it does.
-    pub(super) fn judge(&self, runs: &[Run]) -> (Option<Spread>, Option<&'static str>) {
-        let spread = Spread::over(runs, &self.figure);
-        let fault = match (spread, self.goal) {
-            (None, Goal::Report) => None,
-            (None, _) => Some("not measured"),
-            (Some(spread), goal) => (!goal.is_met_by(spread.median)).then_some("MISSED"),
-        };
-        (spread, fault)
-    }
-}
-
-pub(super) fn check(suite: &Suite, runs: &[Run]) -> Result<()> {
-    let fault = |target: &Target| Some(format!("{}: {}", target.judge(runs).1?, target.name));
-    let faults: Vec<_> = suite.targets.iter().filter_map(fault).collect();
-    ensure!(faults.is_empty(), "targets not met:\n{}", faults.join("\n"));
-    Ok(())
-}
-
-pub(super) fn measure(suite: &Suite) -> Vec<Run> {
-    let run = |number| {
-        eprintln!("==> {}: run {number} of {RUNS}", suite.name);
-        measure_once(&suite.cases)
-    };
-    (1..=RUNS).map(run).collect()
+/// The runs of a suite, each with its targets' figures. Some figures take time to measure, so they
+/// are taken here, within the plan's time.
+pub(super) fn measure(suite: &Suite, plan: &Plan) -> Vec<(Run, Vec<Option<f64>>)> {
+    let mut progress = Progress::new(suite.name);
+    plan.repeat(plan.time_for_cases, |number| {
+        progress.begin(format!("run {number} of {}", plan.runs));
+        let run = measure_once(&suite.cases, plan, &mut progress);
+        let figures = suite.targets.iter().map(|target| (target.figure)(&run));
+        let figures = figures.collect();
+        (run, figures)
+    })
 }
 
 /// Gives each case a slice in turn, round after round, so that noise falls on all of them alike.
-fn measure_once(cases: &[Case]) -> Run {
-    let mut runners: Vec<Runner> = cases.iter().map(|case| (case.build)()).collect();
-    let mut counts: Vec<u64> = runners.iter_mut().map(operations_in_a_slice).collect();
-    let mut slices = vec![Vec::new(); cases.len()];
-    for round in 0..ROUNDS {
-        for case in shuffled(cases.len(), round) {
-            let count = &mut counts[case];
-            let took = runners[case](*count);
+///
+/// Short of time, it has fewer rounds; and then leaves out the cases with the most threads.
+fn measure_once(cases: &[Case], plan: &Plan, progress: &mut Progress) -> Run {
+    let start = Instant::now();
+    let mut cases: Vec<&Case> = cases.iter().collect();
+    cases.sort_by_key(|case| case.threads);
+    let mut runners: Vec<(Runner, u64)> = Vec::new();
+    for case in &cases {
+        if start.elapsed() > plan.time_for_cases / 3 * 2 {
+            break;
+        }
+        progress.step(format_args!(
+            "case {} of {}",
+            runners.len() + 1,
+            cases.len()
+        ));
+        let mut runner = (case.build)();
+        let count = operations_in_a_slice(&mut runner);
+        runners.push((runner, count));
+    }
+    let mut slices = vec![Vec::new(); runners.len()];
+    for round in 0..plan.rounds {
+        if round > 0 && start.elapsed() > plan.time_for_cases / plan.runs {
+            break;
+        }
+        for case in shuffled(runners.len(), round) {
+            progress.step(format_args!("round {} of {}", round + 1, plan.rounds));
+            let (runner, count) = &mut runners[case];
+            let took = runner(*count);
             slices[case].push(took.as_nanos() as f64 / *count as f64);
             // Noise can make the first count too small, and a short slice is mostly its start.
             if took < SLICE / 2 {
@@ -113,7 +98,8 @@ fn measure_once(cases: &[Case]) -> Run {
         // Not the median, because preemption and a busy sibling of the core only ever add time.
         // Not the least, because threads that happen not to overlap do not contend.
         slices.sort_by(f64::total_cmp);
-        run.record(case, slices[ROUNDS / 4]);
+        run.record(case, slices[slices.len() / 4]);
+        run.rounds = slices.len();
     }
     run
 }
@@ -177,7 +163,7 @@ mod tests {
             (2, OURS, 10),
             (2, "a", 10),
         ];
-        let run = measure_once(&scripted(&times).0.cases);
+        let run = once(&scripted(&times).0, &Plan::FULL);
         assert_eq!(run.speedup("work", 1, &["a", "b", "absent"]), Some(1.5));
         assert_eq!(run.speedup("work", 1, &["absent"]), None);
         assert_eq!(run.scaling("work", 2, "a"), Some(0.5));
@@ -186,23 +172,33 @@ mod tests {
     #[test]
     fn contenders_take_turns_in_a_changing_order() {
         let (suite, calls) = scripted(&[(1, "a", 1), (1, "b", 1)]);
-        measure_once(&suite.cases);
+        once(&suite, &Plan::FULL);
         let calls = calls.borrow();
-        let rounds: Vec<_> = calls.rchunks(2).take(ROUNDS).collect();
+        let rounds: Vec<_> = calls.rchunks(2).take(Plan::FULL.rounds).collect();
         assert!(rounds.iter().all(|round| round[0] != round[1]));
         assert!(rounds.iter().any(|round| round[0] != rounds[0][0]));
     }
 
     #[test]
-    fn a_check_fails_on_a_median_that_misses_or_is_absent() {
-        let runs = [1, 9, 3, 2, 100].map(|ns| measure_once(&scripted(&[(1, OURS, ns)]).0.cases));
-        let passes = |goal, threads| {
-            let mut suite = Suite::new("scripted", "nothing");
-            suite.target("time", goal, move |run| run.ns("work", threads, OURS));
-            check(&suite, &runs).is_ok()
+    fn short_of_time_it_has_one_round_and_leaves_out_the_most_threads() {
+        let mut suite = scripted(&[(256, OURS, 1), (1, OURS, 1)]).0;
+        suite.case("work", 2, OURS, || {
+            std::thread::sleep(Duration::from_millis(400));
+            Duration::from_nanos
+        });
+        let plan = Plan {
+            time_for_cases: Duration::from_millis(500),
+            ..Plan::QUICK
         };
-        assert!(passes(Goal::AtMost(3.0), 1) && passes(Goal::AtLeast(3.0), 1));
-        assert!(!passes(Goal::AtMost(2.9), 1) && !passes(Goal::AtLeast(3.1), 1));
-        assert!(!passes(Goal::AtLeast(0.0), 2) && passes(Goal::Report, 2));
+        let runs = measure(&suite, &plan);
+        let ran = [1, 2, 256].map(|threads| runs[0].0.ns("work", threads, OURS).is_some());
+        assert_eq!(
+            (runs.len(), runs[0].0.rounds, ran),
+            (1, 1, [true, true, false])
+        );
+    }
+
+    fn once(suite: &Suite, plan: &Plan) -> Run {
+        measure_once(&suite.cases, plan, &mut Progress::new(suite.name))
     }
 }

@@ -3,10 +3,15 @@
 use std::fmt;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::Run;
+use super::tails::{Crowd, Seen, Tail};
 
 /// The name of our own contender, which the table sets against the others.
 pub const OURS: &str = "kslots";
+/// The name of our C header, built for user space.
+pub const OURS_IN_C: &str = "kslots in C";
 
 /// Does about this many operations on each thread, and returns how long exactly that many take.
 pub type Runner = Box<dyn FnMut(u64) -> Duration>;
@@ -24,7 +29,8 @@ pub struct Case {
 }
 
 /// What a figure should be.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Goal {
     /// This or more.
     AtLeast(f64),
@@ -62,12 +68,22 @@ pub(super) struct Target {
     pub(super) figure: Figure,
 }
 
+/// A contender that a user might choose instead.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Peer {
+    pub(super) name: String,
+    pub(super) gives_up: String,
+}
+
 /// All the benchmarks of one structure.
 pub struct Suite {
     pub(super) name: &'static str,
     pub(super) operation: &'static str,
     pub(super) cases: Vec<Case>,
     pub(super) targets: Vec<Target>,
+    pub(super) tails: Vec<Tail>,
+    pub(super) peers: Vec<Peer>,
+    pub(super) skipped: Vec<String>,
 }
 
 impl Suite {
@@ -78,6 +94,9 @@ impl Suite {
             operation,
             cases: Vec::new(),
             targets: Vec::new(),
+            tails: Vec::new(),
+            peers: Vec::new(),
+            skipped: Vec::new(),
         }
     }
 
@@ -119,6 +138,44 @@ impl Suite {
             goal,
             figure: Box::new(figure),
         });
+    }
+
+    /// Adds the target that the C takes at most 10% more time than the Rust.
+    pub fn c_target(&mut self, workload: &str, threads: usize) {
+        let name = format!("{workload}, {threads}T: the C's time over the Rust's");
+        let workload = workload.to_owned();
+        self.target(name, Goal::AtMost(1.1), move |run| {
+            run.speedup(&workload, threads, &[OURS_IN_C])
+        });
+    }
+
+    /// Adds a case whose `calls` are timed one by one. `run` builds the contender, and gives it to
+    /// [`Crowd::run`].
+    pub fn tail(
+        &mut self,
+        workload: &'static str,
+        calls: &'static [&'static str],
+        contender: &'static str,
+        run: impl Fn(Crowd) -> Seen + 'static,
+    ) {
+        let run = Box::new(run);
+        self.tails.push(Tail {
+            workload,
+            calls,
+            contender,
+            run,
+        });
+    }
+
+    /// Says which promise of ours a peer does without. The report sets that beside its wins.
+    pub fn peer(&mut self, name: &str, gives_up: &str) {
+        let (name, gives_up) = (name.to_owned(), gives_up.to_owned());
+        self.peers.push(Peer { name, gives_up });
+    }
+
+    /// Notes that a contender cannot run here, and what to do about it.
+    pub fn skip(&mut self, contender: &str, why: &str) {
+        self.skipped.push(format!("{contender}: {why}"));
     }
 
     /// The cases, in the order of adding.

@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 use super::host;
 
 /// Gives each input a pinned thread, which calls `prepare` on it. When all are ready they run the
-/// jobs that it returned. The time is from the first job's start to the last one's end.
+/// jobs that it returned. The time is from the first job's start to the last one's end. What a
+/// job returns is dropped after that.
 ///
 /// # Panics
 ///
 /// If there are no inputs, or a thread panics.
-pub fn timed<I: Send, J: FnOnce()>(
+pub fn timed<I: Send, J: FnOnce() -> R, R>(
     inputs: impl IntoIterator<Item = I>,
     prepare: impl Fn(I) -> J + Sync,
 ) -> Duration {
@@ -31,7 +32,7 @@ pub fn timed<I: Send, J: FnOnce()>(
         let job = job.unwrap_or_else(|panic| resume_unwind(panic));
         spin_until(|| unready.load(Relaxed) == 0);
         let start = Instant::now();
-        job();
+        let _untimed = job();
         (start, Instant::now())
     };
     let span = thread::scope(|scope| {
@@ -71,7 +72,7 @@ pub fn on_first_cpu<T: Send>(job: impl FnOnce() -> T + Send) -> T {
     })
 }
 
-fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+pub(super) fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| resume_unwind(panic))
 }
 

@@ -1,10 +1,13 @@
 //! The recorder's benchmarks: which workloads run, and what they must show.
 
+mod c;
 pub mod locked;
 pub mod rings;
+mod tails;
 mod workloads;
 
-use crate::harness::{Goal, Host, OURS, Suite, floor};
+use crate::harness::{Goal, Host, OURS, Suite, cpu_count, floor};
+use c::{CkEach, CkShared, Header, InC, Kind};
 use rings::{Kslots, Locked, Queue, Ring, Rtrb};
 use workloads::{Phase, Workload};
 
@@ -32,12 +35,41 @@ pub fn suite(host: &Host) -> Suite {
         add_cases(&mut suite, ELSEWHERE, 1, BATCH, true);
     }
     add_targets(&mut suite);
+    add_peers_and_tails(&mut suite);
     suite
+}
+
+fn add_peers_and_tails(suite: &mut Suite) {
+    const ONE_WRITER: &str = "a second writer, nested or not; and counts of losses";
+    const WAITS: &str =
+        "locality; and it waits for a stalled writer, so a handler can spin for ever";
+    fn add<R: Ring>(suite: &mut Suite, gives_up: &str) {
+        suite.peer(R::NAME, gives_up);
+        tails::add::<R>(suite);
+    }
+    fn add_c<K: Kind>(suite: &mut Suite, gives_up: &str) {
+        match K::calls() {
+            Some(_) => add::<InC<K>>(suite, gives_up),
+            None => crate::c::skip(suite, K::NAME, "libck-dev"),
+        }
+    }
+    tails::add::<Kslots>(suite);
+    add::<Rtrb>(suite, ONE_WRITER);
+    add::<Queue>(suite, WAITS);
+    add::<Locked>(suite, "locality; and a nested write deadlocks");
+    add_c::<CkEach>(suite, ONE_WRITER);
+    add_c::<CkShared>(suite, WAITS);
 }
 
 fn add_cases(suite: &mut Suite, names: [&str; 2], writers: usize, batch: usize, elsewhere: bool) {
     fn add<R: Ring>(suite: &mut Suite, name: &str, load: Workload) {
         suite.case(name, load.threads(), R::NAME, move || load.runner::<R>());
+    }
+    fn add_c<K: Kind>(suite: &mut Suite, name: &str, load: Workload) {
+        // On one CPU, two of the header's readers would take no turns.
+        if K::calls().is_some() && load.writers <= cpu_count() {
+            add::<InC<K>>(suite, name, load);
+        }
     }
     for (name, timed) in names.into_iter().zip([Phase::Fill, Phase::Drain]) {
         let load = Workload {
@@ -50,8 +82,11 @@ fn add_cases(suite: &mut Suite, names: [&str; 2], writers: usize, batch: usize, 
             continue;
         }
         add::<Kslots>(suite, name, load);
+        add_c::<Header>(suite, name, load);
         add::<Rtrb>(suite, name, load);
+        add_c::<CkEach>(suite, name, load);
         if names == OWN_CPU {
+            add_c::<CkShared>(suite, name, load);
             add::<Queue>(suite, name, load);
             add::<Locked>(suite, name, load);
         }
@@ -83,5 +118,8 @@ fn add_targets(suite: &mut Suite) {
         suite.target(name, Goal::AtLeast(1.0), move |run| {
             Some(run.ns(fill, threads, OURS)? / run.ns(drain, threads, OURS)?)
         });
+    }
+    for workload in [OWN_CPU, LARGE].concat() {
+        suite.c_target(workload, 1);
     }
 }

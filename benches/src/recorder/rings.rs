@@ -1,5 +1,6 @@
 //! The contenders, behind one interface.
 
+use std::hint::black_box;
 use std::iter;
 use std::sync::Arc;
 
@@ -29,6 +30,22 @@ pub trait Ring: 'static {
     fn write(writer: &mut Self::Writer, record: Record) -> bool;
     /// Takes what the lane's writer, on `cpu`, wrote; from a shared ring, up to `most` records.
     fn drain(reader: &mut Self::Reader, cpu: usize, most: usize, each: impl FnMut(Record));
+
+    /// Writes a batch. A ring in C has its own loop.
+    #[inline(never)]
+    fn fill(writer: &mut Self::Writer, batch: usize) {
+        for serial in 0..batch as u64 {
+            Self::write(writer, [serial, !serial]);
+        }
+    }
+
+    /// Drains, and returns how many records it got, having looked at both words of each.
+    #[inline(never)]
+    fn count(reader: &mut Self::Reader, cpu: usize, most: usize) -> u64 {
+        let mut whole = 0;
+        Self::drain(reader, cpu, most, |[a, b]| whole += u64::from(a == !b));
+        black_box(whole)
+    }
 }
 
 type Shared<T> = Arc<CachePadded<T>>;

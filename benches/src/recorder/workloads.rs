@@ -1,6 +1,5 @@
 //! Filling and draining by turns, with only one of the two timed.
 
-use std::hint::black_box;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
@@ -44,21 +43,6 @@ struct Turns {
     arrivals: CachePadded<AtomicU64>,
     delivered: AtomicU64,
     slowest_ns: AtomicU64,
-}
-
-#[inline(never)]
-fn fill<R: Ring>(writer: &mut R::Writer, batch: usize) {
-    for serial in 0..batch as u64 {
-        R::write(writer, [serial, !serial]);
-    }
-}
-
-/// Returns how many records it got, having looked at both words of each.
-#[inline(never)]
-fn drain<R: Ring>(reader: &mut R::Reader, cpu: usize, batch: usize) -> u64 {
-    let mut whole = 0;
-    R::drain(reader, cpu, batch, |[a, b]| whole += u64::from(a == !b));
-    black_box(whole)
 }
 
 impl Workload {
@@ -113,8 +97,8 @@ impl Workload {
             spin_until(|| turns.arrivals.load(Acquire) >= all_here);
             let (cpu, start) = (ends.writer_cpu.load(Relaxed), Instant::now());
             match (phase, &mut ends.writer, &mut ends.reader) {
-                (Phase::Fill, Some(writer), _) => fill::<R>(writer, self.batch),
-                (Phase::Drain, _, Some(reader)) => delivered += drain::<R>(reader, cpu, self.batch),
+                (Phase::Fill, Some(writer), _) => R::fill(writer, self.batch),
+                (Phase::Drain, _, Some(reader)) => delivered += R::count(reader, cpu, self.batch),
                 _ => continue,
             }
             if phase == self.timed {

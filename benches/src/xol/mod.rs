@@ -1,12 +1,14 @@
 //! The XOL allocator's benchmarks: which workloads run, and what they must show.
 
 pub mod bitmap;
+mod c;
 mod contenders;
 #[cfg(all(
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
 mod real;
+mod tails;
 
 use std::hint::black_box;
 use std::time::Duration;
@@ -74,10 +76,15 @@ fn runner<C: Contender>(
         let (contender, step) = (&contender, &step);
         done += count;
         timed(0..threads, |thread| {
-            let first = done - count + (thread as u64) * 0x1_0000_3039;
+            let first = first_turn(done - count, thread);
             move || (first..first + count).for_each(|turn| step(contender, turn))
         })
     }
+}
+
+/// Keeps each thread at its own place in a trace.
+fn first_turn(done: u64, thread: usize) -> u64 {
+    done + (thread as u64) * 0x1_0000_3039
 }
 
 #[inline(always)]
@@ -91,6 +98,7 @@ fn step_one<C: Contender>(contender: &C, _: u64) {
 }
 
 fn add_cases<C: Contender>(suite: &mut Suite, host: &Host) {
+    tails::add::<C>(suite);
     for &threads in &host.threads {
         suite.case(ONE, threads, C::NAME, move || {
             runner(enough(), threads, step_one::<C>)
@@ -198,6 +206,12 @@ pub fn suite(host: &Host) -> Suite {
         move |count| timed([&xol], |xol| move || (0..count).for_each(|_| step(xol)))
     });
     add_targets(&mut suite);
+    c::add(&mut suite, host);
+    suite.peer(
+        COUNTED,
+        "locality; and reuse, so every acquire writes its slot and flushes it",
+    );
+    suite.peer(BARE, "as the bitmap and counter");
     suite
 }
 

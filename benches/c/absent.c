@@ -1,0 +1,3 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+/* Stands for a peer that is not installed. */
+const void *const ABSENT;

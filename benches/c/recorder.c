@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+/* The recorder header, inlined in the loops. */
+#include "kernel.h"
+
+#include <kslots/recorder.h>
+
+struct record {
+	u64 words[2];
+};
+
+struct ring {
+	struct ks_recorder recorder;
+} PADDED;
+
+static struct ring *create(unsigned int capacity)
+{
+	struct ring *ring = kmalloc(sizeof(*ring), GFP_KERNEL);
+
+	BUG_ON(!ring);
+	BUG_ON(ks_recorder_init(&ring->recorder, capacity, sizeof(struct record),
+				KS_RECORDER_DROP_NEWEST, GFP_KERNEL));
+	return ring;
+}
+
+static void destroy(struct ring *ring)
+{
+	ks_recorder_destroy(&ring->recorder);
+	kfree(ring);
+}
+
+INLINE bool write_one(struct ring *ring, struct record *record)
+{
+	return !ks_recorder_write(&ring->recorder, record, sizeof(*record));
+}
+
+INLINE bool read_one(struct ring *ring, unsigned int cpu, struct record *record)
+{
+	u64 lost;
+
+	return ks_recorder_read(&ring->recorder, cpu, record, sizeof(*record), &lost) == 1;
+}
+
+#include "ring_loops.h"
+
+const struct ring_calls *const ks_bench_recorder = &ring_calls;

@@ -1,0 +1,37 @@
+//! Single writes and drains, from more threads than CPUs.
+
+use std::hint::black_box;
+use std::sync::Mutex;
+
+use kslots::platform::{Native, Platform};
+
+use super::BATCH;
+use super::rings::Ring;
+use crate::harness::Suite;
+
+/// Each thread drains after this many writes, so no ring is ever full.
+const WRITES: usize = 16;
+
+pub(super) fn add<R: Ring>(suite: &mut Suite) {
+    suite.tail(
+        "16 writes and a drain",
+        &["write", "drain"],
+        R::NAME,
+        |crowd| {
+            let lanes = Mutex::new(R::lanes(crowd.threads, BATCH));
+            crowd.run(|_| {
+                let lane = lanes.lock().expect("no holder panics").pop();
+                let (mut writer, mut reader) = lane.expect("each thread has a lane");
+                let cpu = Native::cpu();
+                move |watch| {
+                    for serial in 0..WRITES as u64 {
+                        watch.time(0, || R::write(&mut writer, [serial, !serial]));
+                    }
+                    watch.time(1, || {
+                        R::drain(&mut reader, cpu, WRITES, |record| _ = black_box(record))
+                    });
+                }
+            })
+        },
+    );
+}
