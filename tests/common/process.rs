@@ -13,7 +13,13 @@ pub fn isolated(tunables: &str, body: impl FnOnce()) {
         println!("{DONE}");
         return;
     }
-    let output = Command::new(env::current_exe().unwrap())
+    // Under an emulator, the kernel cannot start this program by itself.
+    let runner = env::var_os("KSLOTS_TEST_RUNNER");
+    let mut words = runner
+        .into_iter()
+        .chain([env::current_exe().unwrap().into()]);
+    let output = Command::new(words.next().unwrap())
+        .args(words)
         .args(["--exact", thread::current().name().unwrap(), "--nocapture"])
         .env(MARK, "1")
         .env("GLIBC_TUNABLES", tunables)

@@ -6,8 +6,11 @@ mod integrated;
 mod kernel;
 mod lint;
 mod models;
+mod package;
+mod portability;
 mod profile;
 mod surface;
+mod user_crate;
 mod util;
 
 use clap::Parser;
@@ -33,6 +36,10 @@ enum Command {
     Lint(lint::Args),
     /// Compare the public Rust, C and commands with their listings in surface/
     Surface(surface::Args),
+    /// Test the library on other machines, linkers, systems and compilers
+    Portability(portability::Args),
+    /// Package the crates, and use them from outside the checkout
+    Package(package::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -44,6 +51,8 @@ fn main() -> anyhow::Result<()> {
         Command::Mutate(args) => models::mutate::main(&args),
         Command::Lint(args) => lint::main(&args),
         Command::Surface(args) => surface::main(&args),
+        Command::Portability(args) => portability::main(&args),
+        Command::Package(args) => package::main(&args),
         Command::Bench(options) => bench::main(&options),
     }
 }

@@ -1,0 +1,104 @@
+//! `cargo xtask portability`: the library on other machines, linkers, systems and compilers.
+
+mod glibc;
+mod programs;
+mod suite;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+
+use crate::util::{output, progress, root, run, target_dir};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run only these
+    checks: Vec<Check>,
+    /// The user-mode emulator for aarch64
+    #[arg(long, value_name = "PROGRAM", default_value = "qemu-aarch64")]
+    qemu: PathBuf,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Check {
+    /// The tests and examples, for aarch64 under qemu-user
+    Aarch64,
+    /// The tests and examples, with glibc's rseq turned off
+    NoRseq,
+    /// The tests and examples, linked statically
+    Static,
+    /// Every hot path, in a signal handler, from a library that was loaded late
+    Dlopen,
+    /// No symbol needs a newer glibc than Rust does
+    Glibc,
+    /// A program that uses all five structures runs on musl
+    Musl,
+    /// A program with no std and no allocator links
+    Bare,
+    /// The library compiles for other systems, and their CPU hint tells threads apart
+    Systems,
+    /// The library works with the manifest's rust-version
+    Oldest,
+}
+
+pub fn main(args: &Args) -> Result<()> {
+    let checks = match args.checks.as_slice() {
+        [] => Check::value_variants(),
+        checks => checks,
+    };
+    let mut summary = Vec::new();
+    let mut failures = 0;
+    for check in checks {
+        let value = check.to_possible_value().expect("no variant is skipped");
+        let name = value.get_name();
+        progress(name);
+        let outcome = match check {
+            Check::Aarch64 => suite::on_aarch64(&args.qemu),
+            Check::NoRseq => suite::without_rseq(),
+            Check::Static => suite::linked_statically(),
+            Check::Dlopen => programs::dlopen(),
+            Check::Glibc => glibc::check(),
+            Check::Musl => programs::musl(),
+            Check::Bare => programs::bare(),
+            Check::Systems => programs::systems(),
+            Check::Oldest => programs::oldest(),
+        };
+        failures += usize::from(outcome.is_err());
+        summary.push(match outcome {
+            Ok(report) => format!("PASS {name}: {report}"),
+            Err(error) => format!("FAIL {name}: {error:#}"),
+        });
+    }
+    println!("\n{}", summary.join("\n"));
+    ensure!(
+        failures == 0,
+        "{failures} of {} checks failed",
+        checks.len()
+    );
+    Ok(())
+}
+
+fn build_dir() -> PathBuf {
+    target_dir().join("portability")
+}
+
+/// This machine's target, with that C library.
+fn host_target(libc: &str) -> String {
+    format!("{}-unknown-linux-{libc}", std::env::consts::ARCH)
+}
+
+/// Has rustup install the target's standard library, unless it is there.
+fn require_target(target: &str) -> Result<()> {
+    let libraries = output(Command::new("rustc").current_dir(root()).args([
+        "--print=target-libdir",
+        "--target",
+        target,
+    ]))?;
+    if Path::new(libraries.trim()).exists() {
+        return Ok(());
+    }
+    run(Command::new("rustup").args(["target", "add", target]))
+        .with_context(|| format!("Rust's standard library for {target} is missing"))
+}

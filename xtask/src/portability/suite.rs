@@ -1,0 +1,139 @@
+//! The library's own tests and examples, built or run in another way.
+//!
+//! The models are left out: they never reach the native platform.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{build_dir, host_target, require_target};
+use crate::kernel::arch::Arch;
+use crate::kernel::host::{self, Need};
+use crate::user_crate::unoptimized;
+use crate::util::{cargo, output, root};
+
+const TESTS: [&str; 5] = [
+    "breakpoint",
+    "freelist",
+    "function_table",
+    "recorder",
+    "xol",
+];
+
+/// Tests of what qemu-user does not emulate.
+const NOT_EMULATED: [(&str, &str); 1] = [(
+    "a_child_with_its_parents_process_id_leaves_what_it_mapped_there_alone",
+    "qemu-user refuses seccomp",
+)];
+
+pub fn without_rseq() -> Result<String> {
+    let configure = |cargo: &mut Command| {
+        cargo.env("GLIBC_TUNABLES", "glibc.pthread.rseq=0");
+    };
+    run_all(configure, &[])
+}
+
+pub fn linked_statically() -> Result<String> {
+    let target = host_target("gnu");
+    let configure = |cargo: &mut Command| {
+        for_target(cargo, &target)
+            .env_remove("CARGO_ENCODED_RUSTFLAGS")
+            .env("RUSTFLAGS", "-C target-feature=+crt-static");
+    };
+    let report = run_all(configure, &[])?;
+    let example = build_dir().join(&target).join("debug/examples/freelist");
+    let headers = output(
+        Command::new("readelf")
+            .arg("--program-headers")
+            .arg(example),
+    )?;
+    ensure!(!headers.contains("INTERP"), "it was linked dynamically");
+    Ok(report)
+}
+
+pub fn on_aarch64(qemu: &Path) -> Result<String> {
+    const TARGET: &str = "aarch64-unknown-linux-gnu";
+    let linker = format!("{}gcc", Arch::Arm64.tool_prefix());
+    let mut needs = Vec::new();
+    if !Arch::Arm64.is_host() {
+        needs.push(Need::program(&linker, Arch::Arm64.names().cross_package));
+        needs.push(Need::package("libc6-dev-arm64-cross"));
+    }
+    if qemu == Path::new("qemu-aarch64") {
+        needs.push(Need::program("qemu-aarch64", "qemu-user"));
+    }
+    host::require(needs)?;
+    require_target(TARGET)?;
+    let version = output(Command::new(qemu).arg("--version"))?;
+    let version = version.lines().next().unwrap_or_default();
+
+    let configure = |cargo: &mut Command| {
+        for_target(cargo, TARGET)
+            .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", &linker)
+            .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", qemu)
+            // For the tests that start themselves again.
+            .env("KSLOTS_TEST_RUNNER", qemu);
+        if std::env::var_os("QEMU_LD_PREFIX").is_none() {
+            cargo.env("QEMU_LD_PREFIX", "/usr/aarch64-linux-gnu");
+        }
+    };
+    let report = run_all(configure, &NOT_EMULATED).with_context(|| {
+        format!("under {version} (the XOL area fails under 7.2, and works under 10.2: see --qemu)")
+    })?;
+    Ok(format!("{report}\n  emulated by {version}"))
+}
+
+fn for_target<'a>(cargo: &'a mut Command, target: &str) -> &'a mut Command {
+    cargo
+        .args(["--target", target])
+        .args(unoptimized())
+        .env("CARGO_TARGET_DIR", build_dir())
+}
+
+fn run_all(configure: impl Fn(&mut Command), skips: &[(&str, &str)]) -> Result<String> {
+    let cargo = |subcommand| {
+        let mut cargo = cargo();
+        configure(cargo.args([subcommand, "--quiet", "--package", "kslots"]));
+        cargo
+    };
+    let log = output(
+        cargo("test")
+            .args(["--no-fail-fast", "--lib"])
+            .args(TESTS.map(|test| format!("--test={test}")))
+            .arg("--")
+            .args(skips.iter().flat_map(|(test, _)| ["--skip", test])),
+    )?;
+    let passes: Vec<usize> = log
+        .lines()
+        .filter_map(|line| {
+            line.strip_prefix("test result: ok. ")?
+                .split(' ')
+                .next()?
+                .parse()
+                .ok()
+        })
+        .collect();
+    ensure!(
+        passes.len() == TESTS.len() + 1 && !passes.contains(&0),
+        "a test program ran no test:\n{log}"
+    );
+
+    let mut examples = 0;
+    for entry in fs::read_dir(root().join("examples"))? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "rs") {
+            output(cargo("run").arg("--example").args(path.file_stem()))?;
+            examples += 1;
+        }
+    }
+    let tests: usize = passes.iter().sum();
+    let skips = skips
+        .iter()
+        .map(|(test, why)| format!("\n  skipped {test}: {why}"));
+    Ok(format!(
+        "{tests} tests, {examples} examples{}",
+        skips.collect::<String>()
+    ))
+}
