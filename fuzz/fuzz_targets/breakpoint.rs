@@ -1,10 +1,5 @@
-//! Holds the Rust and the C ledger to the specification. `cargo test` runs the same body.
+//! The fuzz target whose body is `src/breakpoint.rs`.
 
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
-#[path = "../../tests/breakpoint/contract/mod.rs"]
-mod contract;
-
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    contract::play::play(bytes);
-});
+kslots_fuzz::target!(breakpoint);

@@ -176,6 +176,13 @@ extern "C" fn handler(_signal: libc::c_int) {
     if let Some(landed) = outer.storm.landed.get(outer.inside.load(Relaxed)) {
         landed[outer.depth].fetch_add(1, Relaxed);
     }
+    // ThreadSanitizer runs a handler with every signal blocked, whatever `SA_NODEFER` says.
+    // SAFETY: all zeroes is an empty set, and the pointers are to it.
+    check(unsafe {
+        let mut set = mem::zeroed();
+        libc::sigaddset(&mut set, SIGNAL);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut())
+    });
     // The interrupted code may be a panic that holds the allocator's lock.
     if !thread::panicking() {
         outer

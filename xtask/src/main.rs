@@ -9,6 +9,8 @@ mod models;
 mod package;
 mod portability;
 mod profile;
+mod sanitize;
+mod soak;
 mod surface;
 mod user_crate;
 mod util;
@@ -32,6 +34,10 @@ enum Command {
     Models(models::table::Args),
     /// Weaken each barrier in turn, and require that a model fails
     Mutate(models::mutate::Args),
+    /// Run the native tests under ThreadSanitizer, AddressSanitizer, UBSan and Miri
+    Sanitize(sanitize::Args),
+    /// Run all five structures at once under signals, forks and changes of affinity
+    Soak(soak::Args),
     /// Run every linter on the Rust, the C and the shell scripts
     Lint(lint::Args),
     /// Compare the public Rust, C and commands with their listings in surface/
@@ -49,6 +55,8 @@ fn main() -> anyhow::Result<()> {
         Command::Check(args) => check::main(&args),
         Command::Models(args) => models::table::main(&args),
         Command::Mutate(args) => models::mutate::main(&args),
+        Command::Sanitize(args) => sanitize::main(&args),
+        Command::Soak(args) => soak::main(&args),
         Command::Lint(args) => lint::main(&args),
         Command::Surface(args) => surface::main(&args),
         Command::Portability(args) => portability::main(&args),

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use include_dir::{Dir, include_dir};
 
+use super::diagnose::diagnose;
 use super::{Source, host, symbols};
 
 static COMMON: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/shim/common");
@@ -133,49 +134,4 @@ fn run(command: &mut Command) -> Result<(), String> {
     }
     let messages = String::from_utf8_lossy(&output.stderr);
     Err(format!("{}\n{}", diagnose(&messages), messages.trim_end()))
-}
-
-/// What the compiler's or the linker's messages come down to.
-fn diagnose(messages: &str) -> String {
-    const UNKNOWN: [&str; 6] = [
-        "implicit declaration of function ",
-        "call to undeclared function ",
-        "undefined reference to ",
-        "undefined symbol: ",
-        "attempt to use poisoned ",
-        "unknown type name ",
-    ];
-    let mut names = Vec::new();
-    for line in messages.lines() {
-        let after = UNKNOWN
-            .iter()
-            .find_map(|start| Some(line.split_once(start)?.1));
-        let name = after.and_then(|rest| {
-            rest.split(|c: char| !c.is_alphanumeric() && c != '_')
-                .find(|word| !word.is_empty())
-        });
-        let header = line
-            .split_once("fatal error: ")
-            .and_then(|(_, rest)| rest.split([':', ' ']).next());
-        let name = match name.or(header
-            .map(|header| header.trim_matches('\''))
-            .filter(|header| header.ends_with(".h")))
-        {
-            Some(name) if name.starts_with("__tsan_atomic") => {
-                "the compiler's own atomics (__atomic_*, __sync_*, _Atomic)".into()
-            }
-            Some(name) => format!("`{name}`"),
-            None => continue,
-        };
-        if !names.contains(&name) {
-            names.push(name);
-        }
-    }
-    match names.is_empty() {
-        true => "it does not compile".into(),
-        false => format!(
-            "not defined here, and not supported by the checker: {}",
-            names.join(", ")
-        ),
-    }
 }

@@ -6,6 +6,7 @@
 
 mod build;
 mod declarations;
+mod diagnose;
 mod host;
 mod symbols;
 

@@ -1,5 +1,5 @@
 //! Reads bytes as requests, and holds the Rust and the C to the specification. This is the whole
-//! body of the property test and of the fuzz target.
+//! body of the property test. The fuzz target reads its requests in the same way.
 
 use std::cell::Cell;
 
@@ -23,7 +23,7 @@ unsafe impl Platform for Roaming {
     }
 }
 
-struct Dice<'a>(std::slice::Iter<'a, u8>);
+pub struct Dice<'a>(pub std::slice::Iter<'a, u8>);
 
 impl Dice<'_> {
     fn below(&mut self, limit: usize) -> usize {
@@ -62,10 +62,21 @@ impl Dice<'_> {
         }
     }
 
-    fn request(&mut self, spec: &Spec) -> Request {
+    pub fn registers(&mut self) -> Registers {
+        const SIZES: [usize; 8] = [4, 4, 4, 6, 2, 1, 32, 0];
+        let (instruction, data) = (self.pick(&SIZES), self.pick(&SIZES));
+        self.pick(&[
+            Registers::Shared(data),
+            Registers::Separate { instruction, data },
+        ])
+    }
+
+    /// A request that names no breakpoint of `except`.
+    pub fn request(&mut self, spec: &Spec, except: &[usize]) -> Request {
         // The last name stays free, for the specification's own use.
-        let (held, free): (Vec<_>, Vec<_>) =
-            (0..NAMES - 1).partition(|&name| spec.held[name].is_some());
+        let (held, free): (Vec<_>, Vec<_>) = (0..NAMES - 1)
+            .filter(|name| !except.contains(name))
+            .partition(|&name| spec.held[name].is_some());
         let new = self.breakpoint(spec.cpus);
         match self.below(64) {
             0..24 if !free.is_empty() => Request::Reserve(free[0], new),
@@ -85,14 +96,8 @@ impl Dice<'_> {
 
 /// Panics at the first answer that the specification does not allow. Returns them all.
 pub fn play(bytes: &[u8]) -> Vec<(Request, Outcome)> {
-    const SIZES: [usize; 8] = [4, 4, 4, 6, 2, 1, 32, 0];
     let mut dice = Dice(bytes.iter());
-    let cpus = 1 + dice.below(5);
-    let (instruction, data) = (dice.pick(&SIZES), dice.pick(&SIZES));
-    let registers = dice.pick(&[
-        Registers::Shared(data),
-        Registers::Separate { instruction, data },
-    ]);
+    let (cpus, registers) = (1 + dice.below(5), dice.registers());
 
     script::set_cpus(Some(cpus as u32));
     let (rust, c) = (
@@ -119,7 +124,7 @@ pub fn play(bytes: &[u8]) -> Vec<(Request, Outcome)> {
         // The CPU number is a hint, so it may be past the count.
         CPU.set(dice.below(cpus + 2));
         script::set_cpu(Some(CPU.get() as u16));
-        let request = dice.request(&spec);
+        let request = dice.request(&spec, &[]);
         step(&mut spec, request, dice.below(4) != 0);
     }
     for name in 0..NAMES {

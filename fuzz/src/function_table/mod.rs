@@ -1,0 +1,49 @@
+//! The function table, and the links on it.
+
+mod links;
+mod map;
+#[path = "../../../tests/function_table/subjects.rs"]
+mod subjects;
+
+use kslots_c::function_table::Api;
+
+use crate::machine::{Cpu, Stepped, compare};
+use subjects::{Build, CLinks, CMap, RustLinks, RustMap};
+
+#[allow(improper_ctypes, reason = "contexts are opaque to the C")]
+unsafe extern "C" {
+    safe static ks_stepped_function_table: Api;
+}
+
+impl Build for Stepped {
+    fn api() -> &'static Api {
+        &ks_stepped_function_table
+    }
+}
+
+/// Runs the input on the Rust and on the C. Its first byte chooses links, or a kind of guard.
+pub fn play(bytes: &[u8]) {
+    let Some((first, rest)) = bytes.split_first() else {
+        return;
+    };
+    let c = map::game::<CMap<Stepped>>;
+    match first % 3 {
+        0 => compare(rest, Cpu::Held, map::game::<RustMap<Stepped, true>>, c),
+        1 => compare(rest, Cpu::Held, map::game::<RustMap<Stepped, false>>, c),
+        _ => compare(
+            rest,
+            Cpu::Held,
+            links::game::<RustLinks<Stepped>>,
+            links::game::<CLinks<Stepped>>,
+        ),
+    }
+}
+
+/// The errors that any batch of these addresses may be refused with.
+fn faults(addresses: &[usize]) -> Vec<i32> {
+    let repeats = (1..addresses.len()).any(|at| addresses[..at].contains(&addresses[at]));
+    let null = addresses.contains(&0).then_some(libc::EINVAL);
+    null.into_iter()
+        .chain(repeats.then_some(libc::ENOTUNIQ))
+        .collect()
+}

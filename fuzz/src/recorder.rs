@@ -1,0 +1,223 @@
+//! The recorder: whole records, once each and in order, and exact losses.
+
+#[path = "../../tests/recorder/either.rs"]
+mod either;
+
+use std::cell::{Cell, RefCell};
+
+use kslots::platform::Platform;
+use kslots::recorder::{Event, Mode};
+use kslots_c::recorder::Api;
+
+use crate::machine::{self, Cpu, Machine, Stepped};
+use either::{Either, InC, InRust};
+
+unsafe extern "C" {
+    safe static ks_stepped_recorder: Api;
+}
+
+impl either::Machine for Stepped {
+    type Platform = Self;
+
+    fn cpus() -> usize {
+        <Self as Platform>::cpus()
+    }
+
+    fn api() -> &'static Api {
+        &ks_stepped_recorder
+    }
+}
+
+/// A time, and then words that follow from the CPU and the number of the attempt on it.
+type Record = [u64; 4];
+
+fn record(time: u64, cpu: usize, number: usize) -> Record {
+    let name = (cpu << 32 | number) as u64;
+    [time, name, !name, name.wrapping_mul(0x9e37_79b9_7f4a_7c15)]
+}
+
+thread_local!(static NOW: Cell<u64> = const { Cell::new(0) });
+
+extern "C-unwind" fn tick() -> u64 {
+    let now = NOW.replace(NOW.get() + 1);
+    machine::step();
+    now
+}
+
+struct Attempt {
+    began: u64,
+    ended: u64,
+    is_timed: bool,
+    /// It was delivered or refused.
+    is_settled: bool,
+}
+
+#[derive(Default)]
+struct Buffer {
+    attempts: Vec<Attempt>,
+    writing: usize,
+    refused: usize,
+    delivered: usize,
+    lost: usize,
+    /// Among the delivered records: the latest beginning of a write, and the latest timed one.
+    latest: (u64, u64),
+    /// The records that it holds. Exact only while the machine is calm.
+    queued: usize,
+}
+
+struct Game<'a, R> {
+    machine: &'a Machine<'a>,
+    recorder: R,
+    mode: Mode,
+    capacity: usize,
+    buffers: RefCell<Vec<Buffer>>,
+    reading: Cell<bool>,
+}
+
+impl<R: Either<Record>> Game<'_, R> {
+    fn call<T>(&self, call: impl FnOnce() -> T) -> T {
+        self.machine.call(|| self.operation(), call)
+    }
+
+    fn write(&self) {
+        let (cpu, is_timed, began) = (self.machine.cpu(), self.machine.dice.rarely(2), tick());
+        let (number, delivered) = {
+            let buffer = &mut self.buffers.borrow_mut()[cpu];
+            buffer.writing += 1;
+            buffer.attempts.push(Attempt {
+                began,
+                ended: u64::MAX,
+                is_timed,
+                is_settled: false,
+            });
+            (buffer.attempts.len() - 1, buffer.delivered)
+        };
+        let record = record(began, cpu, number);
+        let taken = self.call(|| match is_timed {
+            true => self.recorder.write_timed(record, tick),
+            false => self.recorder.write(record),
+        });
+        self.machine.note(taken);
+        let buffer = &mut self.buffers.borrow_mut()[cpu];
+        buffer.writing -= 1;
+        buffer.attempts[number].ended = tick();
+        if self.machine.is_calm() && self.mode == Mode::DropNewest {
+            assert_eq!(taken, buffer.queued < self.capacity);
+        }
+        buffer.queued = self.capacity.min(buffer.queued + 1);
+        if !taken {
+            assert!(
+                !buffer.attempts[number].is_settled,
+                "delivered, and refused"
+            );
+            buffer.attempts[number].is_settled = true;
+            buffer.refused += 1;
+            // An interrupted reader may have told of a record whose slot it has yet to free.
+            let most = buffer.attempts.len() - buffer.refused + usize::from(self.reading.get());
+            let may_be_full = most >= delivered + self.capacity;
+            match self.mode {
+                Mode::DropNewest => assert!(may_be_full, "dropped with room to spare"),
+                _ => assert!(buffer.writing > 0, "dropped with no write in its way"),
+            }
+        }
+    }
+
+    fn judge(&self, event: Event<Record>) {
+        self.machine.note(event);
+        let (Event::Lost { cpu, .. } | Event::Record { cpu, .. }) = event;
+        let buffer = &mut self.buffers.borrow_mut()[cpu];
+        match event {
+            Event::Lost { count, .. } => buffer.lost += count as usize,
+            Event::Record { record: got, .. } => {
+                let number = got[1] as u32 as usize;
+                assert_eq!(got, record(got[0], cpu, number), "a torn or stray record");
+                if self.machine.is_calm() {
+                    assert_eq!(
+                        number,
+                        buffer.delivered + buffer.lost,
+                        "a loss is misplaced"
+                    );
+                }
+                let (attempt, (began, time)) = (&mut buffer.attempts[number], &mut buffer.latest);
+                assert!(!attempt.is_settled, "a repeated or refused record");
+                attempt.is_settled = true;
+                assert!(attempt.ended > *began, "a later write came out first");
+                *began = attempt.began.max(*began);
+                if attempt.is_timed {
+                    assert!(got[0] > std::mem::replace(time, got[0]), "time went back");
+                }
+                buffer.delivered += 1;
+                buffer.queued = buffer.queued.saturating_sub(1);
+            }
+        }
+        assert!(buffer.delivered + buffer.lost <= buffer.attempts.len());
+    }
+
+    fn read(&self) {
+        let dice = &self.machine.dice;
+        self.reading.set(true);
+        if !self.machine.in_interrupt() && dice.rarely(4) {
+            let last = NOW.get().saturating_sub(dice.below(40) as u64);
+            let mut time = 0;
+            let each = |event: Event<Record>| {
+                if let Some([next, ..]) = event.record() {
+                    assert!(next <= last && (next > time || !self.machine.is_calm()));
+                    time = next;
+                }
+                self.judge(event);
+            };
+            self.call(|| self.recorder.merge(last, each));
+        } else {
+            let (cpu, most) = (self.machine.cpu(), dice.pick(&[1, 2, 3, 99]));
+            self.call(|| self.recorder.drain(cpu, most, |event| self.judge(event)));
+        }
+        self.reading.set(false);
+    }
+
+    fn operation(&self) {
+        match self.machine.dice.below(8) {
+            0..3 if !self.reading.get() => self.read(),
+            0..7 => self.write(),
+            _ => (0..self.machine.dice.below(12)).for_each(|_| self.write()),
+        }
+    }
+}
+
+fn game<R: Either<Record>>(machine: &Machine) {
+    let mode = machine
+        .dice
+        .pick(&[Mode::DropNewest, Mode::OverwriteOldest]);
+    let asked = machine.dice.pick(&[1usize, 2, 2, 3, 4, 5, 16]);
+    let game = Game {
+        machine,
+        recorder: R::new(asked, mode),
+        mode,
+        capacity: asked.next_power_of_two(),
+        buffers: RefCell::new((0..machine.cpus).map(|_| Buffer::default()).collect()),
+        reading: Cell::new(false),
+    };
+    assert_eq!(game.recorder.capacity(), game.capacity);
+    NOW.set(1);
+    while !machine.dice.is_spent() {
+        machine.wander();
+        game.operation();
+    }
+    for cpu in 0..machine.cpus {
+        game.recorder
+            .drain(cpu, usize::MAX, |event| game.judge(event));
+        let buffer = &game.buffers.borrow()[cpu];
+        assert_eq!(buffer.delivered + buffer.lost, buffer.attempts.len());
+        assert!(mode != Mode::DropNewest || buffer.lost == buffer.refused);
+        assert!(!machine.is_calm() || buffer.queued == 0, "a needless loss");
+    }
+}
+
+/// Runs the input on the Rust and on the C.
+pub fn play(bytes: &[u8]) {
+    machine::compare(
+        bytes,
+        Cpu::Held,
+        game::<InRust<_, Stepped>>,
+        game::<InC<_, Stepped>>,
+    );
+}

@@ -1,0 +1,216 @@
+//! Soaks all five structures at once, under nested signals, `fork`, changes of affinity and 8 times
+//! more threads than CPUs, and then checks that nothing was lost or doubled.
+//!
+//! `cargo xtask soak` builds and runs it. Its one argument is the number of operations.
+
+mod breakpoint;
+mod freelist;
+mod function_table;
+#[path = "../../../tests/common/process.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod process;
+mod recorder;
+mod upset;
+mod xol;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+use std::{env, panic, thread};
+
+use upset::NESTING;
+
+const THREADS_PER_CPU: usize = 8;
+/// A thread makes so many rounds between looks at the total.
+const STINT: u64 = if cfg!(miri) { 2 } else { 1024 };
+const STINTS_PER_FORK: u64 = 64;
+/// How long a run may stand still before it counts as hung.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A count that one context raises, and any reads.
+#[derive(Default)]
+struct Count(AtomicU64);
+
+impl Count {
+    fn add(&self, more: u64) {
+        self.0.store(self.get().wrapping_add(more), Relaxed);
+    }
+
+    fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// A thread, or its handlers at one depth, and what it has done.
+#[derive(Default)]
+#[repr(align(128))]
+struct Context {
+    id: usize,
+    rounds: Count,
+    signals: Count,
+    moves: Count,
+    forks: Count,
+    freelist: freelist::Tally,
+    xol: xol::Tally,
+    breakpoint: Count,
+    function_table: Count,
+    recorder: recorder::Tally,
+}
+
+impl Context {
+    /// Differs unpredictably from one round to the next.
+    fn roll(&self) -> u64 {
+        fastrand::Rng::with_seed(self.rounds.get() << 20 | self.id as u64).u64(..)
+    }
+
+    /// The calls made on each structure.
+    fn operations(&self) -> [u64; 5] {
+        [
+            self.freelist.operations(),
+            self.xol.operations(),
+            self.breakpoint.get(),
+            self.function_table.get(),
+            self.recorder.operations(),
+        ]
+    }
+}
+
+fn sum(contexts: &[Context], count: impl Fn(&Context) -> u64) -> u64 {
+    contexts.iter().map(count).fold(0, u64::wrapping_add)
+}
+
+fn operations(contexts: &[Context]) -> u64 {
+    sum(contexts, |context| context.operations().iter().sum())
+}
+
+struct Structures<'a> {
+    freelist: freelist::Soak,
+    xol: xol::Soak,
+    breakpoint: breakpoint::Soak<'a>,
+    function_table: function_table::Soak,
+    recorder: recorder::Soak,
+}
+
+impl Structures<'_> {
+    /// A round of the calls that any context may make, with every other frozen.
+    fn round_anywhere(&self, context: &Context) {
+        context.rounds.add(1);
+        let roll = context.roll();
+        drop(self.freelist.get(context));
+        self.xol.step(context, roll, false);
+        self.breakpoint.ask(context, roll);
+        self.function_table.look_up(context, roll);
+        self.recorder.write(context);
+    }
+
+    /// One thread's work, until `is_done`.
+    fn work(&self, own: &[Context], cpus: &[usize], is_done: impl Fn() -> bool) {
+        let (context, mut kept) = (&own[0], [const { None }; freelist::KEPT]);
+        let mut tracer = self.function_table.tracer(context);
+        let handler = |depth: usize| self.round_anywhere(&own[depth]);
+        upset::under_signals(own, &handler, || {
+            // Miri gets through only a few stints, so there each one has a write.
+            let stints = (0..).step_by(if cfg!(miri) { 16 } else { 1 });
+            for stint in stints.take_while(|_| !is_done()) {
+                for _ in 0..STINT {
+                    context.rounds.add(1);
+                    let roll = context.roll();
+                    kept[roll as usize % freelist::KEPT] = Some(self.freelist.get(context));
+                    self.xol.step(context, roll, true);
+                    self.breakpoint.hold(context, roll);
+                    tracer.trace(roll);
+                    self.recorder.write(context);
+                }
+                self.recorder.drain();
+                tracer.churn(stint);
+                if stint % 4 == 0 {
+                    process::pin_to(cpus[context.roll() as usize % cpus.len()]);
+                    context.moves.add(1);
+                }
+                if stint % STINTS_PER_FORK == 0 && !cfg!(miri) {
+                    upset::in_child(|| (0..STINT).for_each(|_| self.round_anywhere(context)));
+                    context.forks.add(1);
+                }
+            }
+        });
+    }
+}
+
+fn main() {
+    let wanted = env::args().nth(1).and_then(|text| text.parse().ok());
+    let wanted: u64 = wanted.expect("the argument is a number of operations");
+    // The other threads would run on, or wait for what a failed one holds.
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |failure| {
+        report(failure);
+        std::process::abort();
+    }));
+
+    let cpus = process::allowed_cpus();
+    let threads = THREADS_PER_CPU * cpus.len();
+    let context = |id| Context {
+        id,
+        ..Context::default()
+    };
+    let contexts = Vec::from_iter((0..threads * (NESTING + 1)).map(context));
+    let ledger = breakpoint::ledger();
+    let all = Structures {
+        freelist: freelist::Soak::new(contexts.len() + threads * freelist::KEPT),
+        xol: xol::Soak::new(threads / 4),
+        breakpoint: breakpoint::Soak::new(&ledger),
+        function_table: function_table::Soak::new(),
+        recorder: recorder::Soak::new(contexts.len()),
+    };
+    let work = &|own| all.work(own, &cpus, || operations(&contexts) >= wanted);
+    let start = Instant::now();
+    all.function_table.while_linked(|| {
+        thread::scope(|scope| {
+            let spawn = |own| scope.spawn(move || work(own));
+            let workers = Vec::from_iter(contexts.chunks(NESTING + 1).map(spawn));
+            watch(&contexts, || {
+                workers.iter().all(|worker| worker.is_finished())
+            });
+        });
+    });
+
+    let findings = [
+        ("freelist", all.freelist.audit(&contexts)),
+        ("xol", all.xol.audit(&contexts)),
+        ("breakpoint", all.breakpoint.audit()),
+        ("function-table", all.function_table.audit()),
+        ("recorder", all.recorder.audit(&contexts)),
+    ];
+    for (which, (name, finding)) in findings.into_iter().enumerate() {
+        let operations = sum(&contexts, |context| context.operations()[which]);
+        println!("{name:<14} {operations:>11} operations: {finding}");
+    }
+    let at = |depth| {
+        contexts[depth..]
+            .iter()
+            .step_by(NESTING + 1)
+            .map(|it| it.signals.get())
+    };
+    println!(
+        "{} operations in {:.0} s on {threads} threads and {} CPUs, with {:?} signals by depth, \
+         {} forks and {} changes of affinity: nothing lost or doubled",
+        operations(&contexts),
+        start.elapsed().as_secs_f64(),
+        cpus.len(),
+        Vec::from_iter((1..=NESTING).map(|depth| at(depth).sum::<u64>())),
+        sum(&contexts, |context| context.forks.get()),
+        sum(&contexts, |context| context.moves.get()),
+    );
+}
+
+/// Waits for the threads, and fails if none of them gets on outside its handlers.
+fn watch(contexts: &[Context], have_ended: impl Fn() -> bool) {
+    let (mut last, mut since) = (0, Instant::now());
+    while !have_ended() {
+        thread::sleep(Duration::from_millis(50));
+        let threads = contexts.iter().step_by(NESTING + 1);
+        let rounds = threads.map(|context| context.rounds.get()).sum();
+        if rounds != last {
+            (last, since) = (rounds, Instant::now());
+        }
+        assert!(since.elapsed() < PATIENCE, "the threads are hung");
+    }
+}
