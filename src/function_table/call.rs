@@ -208,8 +208,8 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
             return unsafe { self.run_many(ptr::from_ref(hooks), guard, busy, call, function) };
         };
         let pin = call.enter(hook);
-        drop(guard);
         let modified = pin.as_ref().and_then(|pin| call.modify_return(pin));
+        drop(guard);
         drop(busy);
         let result = modified.unwrap_or_else(function);
         if let Some(pin) = pin {
@@ -234,6 +234,8 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
         call: Call<'_, A>,
         function: impl FnOnce() -> u64,
     ) -> u64 {
+        // A panic must drop these before `function`, which may own a link.
+        let (busy, guard) = (busy, guard);
         let mut pins = Pins {
             places: [const { MaybeUninit::uninit() }; MAX_LINKS],
             len: 0,
@@ -243,8 +245,8 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
         hooks
             .filter_map(|hook| call.enter(hook))
             .for_each(|pin| pins.push(pin));
-        drop(guard);
         let modified = pins.all().iter().find_map(|pin| call.modify_return(pin));
+        drop(guard);
         drop(busy);
         let result = modified.unwrap_or_else(function);
         if pins.len != 0 {

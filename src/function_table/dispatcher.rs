@@ -197,8 +197,8 @@ impl<A, P: Platform> fmt::Debug for Dispatcher<A, P> {
 
 /// Handlers that are attached. Dropping it detaches them, which cannot fail.
 ///
-/// The drop waits for running entry handlers, and after it no call enters under the link. It does
-/// not wait for the calls that did: each still runs the exit handler.
+/// The drop waits for running entry and modify-return handlers, and after it no call enters under
+/// the link. It does not wait for the calls that did: each still runs the exit handler.
 #[must_use = "dropping a link detaches it"]
 pub struct Link<'d, A, P: Platform = Native> {
     dispatcher: &'d Dispatcher<A, P>,

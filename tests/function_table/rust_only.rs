@@ -2,9 +2,14 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{Sender, channel};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use kslots::function_table::{Builder, Dispatcher, FunctionTable, Handlers, Value, WriteError};
+use kslots::function_table::{
+    Builder, Dispatcher, FunctionTable, Handlers, Hit, Value, WriteError,
+};
 use kslots::{Error, MAX_CPUS, MAX_OBJECTS};
 
 use crate::common::allocator::measure;
@@ -166,6 +171,48 @@ fn a_panic_in_a_traced_call_leaves_no_pin_and_no_flag() {
     }
     drop(link);
     assert_eq!((caller.missed(), Arc::strong_count(&state)), (0, 1));
+}
+
+#[test]
+fn a_handlers_panic_may_drop_a_function_that_owns_the_links() {
+    for links in [1, 2] {
+        without_hanging(move || {
+            let dispatcher = Dispatcher::<()>::new().unwrap();
+            let attach = |_| {
+                let handlers = Handlers::new(()).on_entry(|_, _| planned_panic());
+                dispatcher.attach(handlers, &[(8, 0)]).unwrap()
+            };
+            let links = Vec::from_iter((0..links).map(attach));
+            let caller = dispatcher.caller().unwrap();
+            expect_planned_panic(|| _ = caller.call(8, &(), || links.into_iter().count() as u64));
+            assert_eq!(dispatcher.index_of(8), None);
+        });
+    }
+}
+
+#[test]
+fn detach_waits_for_a_modify_return_handler() {
+    for others in [0, 1] {
+        let dispatcher = Dispatcher::<Sender<()>>::new().unwrap();
+        let finished = Arc::new(AtomicBool::new(false));
+        let handlers = Handlers::new(Arc::clone(&finished));
+        let handlers = handlers.on_modify_return(|finished, hit: &Hit<Sender<()>>| {
+            hit.args.send(()).unwrap();
+            thread::sleep(Duration::from_millis(50));
+            finished.store(true, Relaxed);
+            None
+        });
+        let link = dispatcher.attach(handlers, &[(8, 0)]).unwrap();
+        let attach = |_| dispatcher.attach(Handlers::new(()), &[(8, 0)]).unwrap();
+        let _others = Vec::from_iter((0..others).map(attach));
+        let (sender, started) = channel();
+        thread::scope(|scope| {
+            scope.spawn(|| dispatcher.caller().unwrap().call(8, &sender, || 0));
+            started.recv().unwrap();
+            drop(link);
+            assert!(finished.load(Relaxed));
+        });
+    }
 }
 
 /// ringbuf#39 and obstack#4.

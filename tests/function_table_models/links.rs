@@ -103,6 +103,18 @@ scenario! {
 }
 
 scenario! {
+    fn a_call_leaves_under_two_links_though_one_is_detached_meanwhile<L: Links>() -> Model<Traced<L>> {
+        traced::<L>(&[false, false])
+            .thread(0, |traced| traced.detach(0))
+            .thread(1, Traced::call)
+            .finally(|traced| assert_eq!(traced.entries(1), 1))
+            .require("not traced")
+            .require_path("function table: still pinned")
+            .without_drift(GRACE)
+    }
+}
+
+scenario! {
     fn a_link_with_no_pins_outlives_its_entry_handler<L: Links>() -> Model<Traced<L>> {
         traced::<L>(&[true, true])
             .thread(0, |traced| traced.detach(0))
