@@ -62,7 +62,7 @@ static void exit_suites(void)
 static int __init kslots_init(void)
 {
 	const struct ks_suite *named[ARRAY_SIZE(suites)];
-	unsigned int i;
+	unsigned int i, j;
 
 	if (plan.threads > MAX_THREADS) {
 		pr_err("threads must be at most %d\n", MAX_THREADS);
@@ -76,6 +76,12 @@ static int __init kslots_init(void)
 		named[i] = find_suite(suites[i]);
 		if (!named[i])
 			return -EINVAL;
+		for (j = 0; j < i; j++) {
+			if (named[j] == named[i]) {
+				pr_err("suite %s is named twice\n", suites[i]);
+				return -EINVAL;
+			}
+		}
 	}
 	if (!plan.threads)
 		plan.threads = num_online_cpus();
