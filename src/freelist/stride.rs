@@ -37,7 +37,7 @@ struct Stock<P> {
     second: Word<P>,
 }
 
-/// What a CPU writes while it finds nothing, kept off the lines that the others are scanning.
+/// Hints and counts that the stride's own CPU writes, kept off the lines that the others scan.
 pub(crate) struct Notes<P> {
     route: Word<P>,
     /// The stride that this CPU last stole from.
@@ -154,16 +154,16 @@ impl<'a, P: Platform> Stride<'a, P> {
         if route.skips_cells() {
             return Some(self.pop(route.front()).ok()?.0);
         }
-        if let Some(loan) = self.take_cell(0) {
-            return Some(loan);
-        }
-        for (slot, cell) in self.cells().iter().enumerate().skip(1) {
-            let value = cell.read();
-            if value.is_even() {
-                // So that passing over cells that are out takes no jumps.
-                off_line();
-                if let Ok(ticket) = cell.claim(value) {
-                    return Some(Loan::new(self, slot, ticket));
+        for (slot, cell) in self.cells().iter().enumerate() {
+            let mut value = cell.read();
+            while value.is_even() {
+                if slot > 0 {
+                    // So that passing over cells that are out takes no jumps.
+                    off_line();
+                }
+                match cell.claim(value) {
+                    Ok(ticket) => return Some(Loan::new(self, slot, ticket)),
+                    Err(found) => value = found,
                 }
             }
         }

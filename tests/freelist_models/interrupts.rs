@@ -29,6 +29,19 @@ scenario! {
 }
 
 scenario! {
+    fn a_get_that_loses_its_claim_to_a_handler_steals_nothing<L: List>() -> Model<Pool<L>> {
+        full::<L>(2, 2, &[])
+            .thread(0, |pool| {
+                let held = pool.must_get();
+                assert_eq!(held.number, 0);
+                pool.put(held);
+            })
+            .nmi(Pool::borrow)
+            .require_path("freelist: claim lost")
+    }
+}
+
+scenario! {
     fn an_nmi_in_an_irq_is_served_beside_another_cpu<L: List>() -> Model<Pool<L>> {
         let keep = |place| move |pool: &Pool<L>| pool.shelve(place, Some(pool.must_get()));
         full::<L>(2, 4, &[])

@@ -84,7 +84,8 @@ static inline int __ks_freelist_lay_out(struct ks_freelist *fl, u32 capacity, si
 		slots = capacity / cpus + (cpu < capacity % cpus);
 		/* kmalloc() aligns only some sizes, so take enough to align by hand. */
 		bytes = header + ALIGN(slots * size, align) + align - 1;
-		allocation = __ks_freelist_alloc(bytes, gfp, __ks_freelist_numa_node(cpu / per_cpu));
+		allocation = __ks_freelist_alloc(bytes, gfp,
+						 __ks_freelist_numa_node(cpu / per_cpu));
 		if (!allocation) {
 			__ks_freelist_free(fl, NULL, NULL);
 			return -ENOMEM;

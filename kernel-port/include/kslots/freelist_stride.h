@@ -30,13 +30,6 @@
 #endif
 static_assert(KS_HOME_CELLS >= 1 && KS_HOME_CELLS <= 8);
 
-/* GCC's -O2 leaves a scan of the cells rolled, at twice the cost. */
-#if defined(__clang__) || __GNUC__ < 8
-#define __KS_UNROLL_CELLS
-#else
-#define __KS_UNROLL_CELLS	_Pragma("GCC unroll 8")
-#endif
-
 /* The link in a node's word. It is garbage if the node has left the stack meanwhile. */
 static __always_inline u64 __ks_link(u64 word)
 {
@@ -87,7 +80,7 @@ struct __ks_stride {
 	u64 ticket;				/* a home ticket, but for its slot and count */
 	struct ks_freelist_node *home[8];	/* each cell's node, once it is added */
 
-	/* What this CPU writes while it finds nothing. */
+	/* Hints and counts that its own CPU writes, off the lines that the others scan. */
 	u64 route ____cacheline_aligned;
 	u64 lucky;				/* the stride that it last stole from */
 	atomic64_t misses;
@@ -186,7 +179,8 @@ __ks_stride_take_among(struct __ks_stride *stride, u32 count, u64 *seen)
 	u64 value, free;
 	u32 slot;
 
-	__KS_UNROLL_CELLS
+	/* GCC's -O2 leaves each scan of the cells rolled, at twice the cost. */
+#pragma GCC unroll 8
 	for (slot = 0; slot < count; slot++) {
 		value = READ_ONCE(stride->cells[slot]);
 		while (unlikely(__ks_is_even(value))) {
@@ -224,12 +218,14 @@ static __always_inline struct ks_freelist_node *__ks_stride_take_routed(struct _
 
 	if (unlikely(route & __KS_ROUTE_SKIPS))
 		return __ks_stride_pop(stride, __ks_stride_front(stride, route), &seen, &depth);
-	__KS_UNROLL_CELLS
+#pragma GCC unroll 8
 	for (slot = 0; slot < KS_HOME_CELLS; slot++) {
 		value = READ_ONCE(stride->cells[slot]);
-		free = value;
-		if (__ks_is_even(value) && __ks_cell_claim(&stride->cells[slot], &value))
-			return __ks_stride_lend(stride, slot, free);
+		while (__ks_is_even(value)) {
+			free = value;
+			if (__ks_cell_claim(&stride->cells[slot], &value))
+				return __ks_stride_lend(stride, slot, free);
+		}
 	}
 	node = __ks_stride_pop(stride, __ks_stride_front(stride, route), &seen, &depth);
 	/* With no more left than there are cells, the route would soon lead back to those. */
@@ -315,7 +311,7 @@ static __always_inline u64 __ks_stride_sum(const struct __ks_stride *stride, u32
 			sum += READ_ONCE(stride->cells[slot]);
 		return sum;
 	}
-	__KS_UNROLL_CELLS
+#pragma GCC unroll 8
 	for (slot = 0; slot < KS_HOME_CELLS; slot++)
 		sum += READ_ONCE(stride->cells[slot]);
 	sum += READ_ONCE(stride->first);

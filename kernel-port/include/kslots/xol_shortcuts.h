@@ -36,7 +36,7 @@ static inline int __ks_xol_shortcuts_init(struct __ks_xol_shortcuts *shortcuts,
 {
 	u32 cpu, at, len = __KS_XOL_FEWEST_SHORTCUTS;
 	u32 cpus = DIV_ROUND_UP(__ks_freelist_stocked(fl), sets);
-	struct __ks_xol_record **table;
+	struct __ks_xol_record **table, *first;
 
 	while (len < sets * __KS_XOL_SHORTCUTS_PER_SET)
 		len *= 2;
@@ -46,11 +46,13 @@ static inline int __ks_xol_shortcuts_init(struct __ks_xol_shortcuts *shortcuts,
 		return -ENOMEM;
 	for (cpu = 0; cpu < cpus; cpu++) {
 		/* kmalloc() aligns a power of two, so no other CPU's data shares its lines. */
-		table = __ks_freelist_alloc(len * sizeof(*table), gfp, __ks_freelist_numa_node(cpu));
+		table = __ks_freelist_alloc(len * sizeof(*table), gfp,
+					    __ks_freelist_numa_node(cpu));
 		if (!table)
 			return -ENOMEM;
+		first = __ks_xol_record_of(__ks_stride_node(fl->strides[cpu * sets], 0));
 		for (at = 0; at < len; at++)
-			table[at] = __ks_xol_record_of(__ks_stride_node(fl->strides[cpu * sets], 0));
+			table[at] = first;
 		shortcuts->tables[shortcuts->cpus++] = table;
 	}
 	return 0;
