@@ -79,7 +79,8 @@ size_t ks_bench_breakpoint_fork(struct system *s, size_t first, size_t share, si
 	return turn;
 }
 
-void ks_bench_breakpoint_request(struct system *s, enum asker whom, size_t first, int cpu, u64 count)
+void ks_bench_breakpoint_request(struct system *s, enum asker whom, size_t first, int cpu,
+				 u64 count)
 {
 	struct ks_breakpoint bp = {};
 

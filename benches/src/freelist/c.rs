@@ -101,7 +101,7 @@ impl Contender {
         });
     }
 
-    /// Only for the peers: the header counts on a kernel to keep it from being preempted.
+    /// Only for the peers: the header makes the same atomic accesses as the Rust.
     pub(super) fn add_tails(self, suite: &mut Suite) {
         suite.tail(WORKLOAD, CALLS, self.name, move |crowd| {
             let pool = self.pool(crowd.threads * IN_FLIGHT);

@@ -108,7 +108,8 @@ fn native(pattern: Pattern, threads: usize) -> Workload {
     Workload {
         pattern,
         threads,
-        capacity: OBJECTS.max(threads * IN_FLIGHT),
+        // So that a CPU's share is the same on a large host as on a small one.
+        capacity: OBJECTS.max(OBJECTS / 2 * Native::cpus().max(threads)),
         cpus: Native::cpus(),
     }
 }
@@ -160,6 +161,7 @@ fn add_cases(suite: &mut Suite, host: &Host) {
             name,
             Workload {
                 cpus: 256,
+                capacity: OBJECTS,
                 ..native(pattern, 1)
             },
         );
@@ -238,8 +240,13 @@ fn add_speed_targets(suite: &mut Suite, host: &Host) {
     ] {
         against_fastest_peer(suite, workload, threads, level);
     }
-    for (workload, _, threads) in AT_A_MILLION {
-        let name = format!("{workload}, {threads}T: time at 1M objects over that at 1,000");
+    let name = format!("{PUT_ELSEWHERE}, 2T: speed over ArrayQueue's");
+    suite.target(name, level, |run| {
+        run.speedup(PUT_ELSEWHERE, 2, &[Queue::NAME])
+    });
+    for (workload, pattern, threads) in AT_A_MILLION {
+        let few = native(pattern, threads).capacity;
+        let name = format!("{workload}, {threads}T: time at 1M objects over that at {few}");
         suite.target(name, Goal::AtMost(2.0), move |run| {
             let large = run.ns(&at_a_million(workload), threads, OURS)?;
             Some(large / run.ns(workload, threads, OURS)?)

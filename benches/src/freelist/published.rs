@@ -34,7 +34,7 @@ impl<T, P: Platform> PublishedArray<T, P> {
     /// A full array of these nodes, shared evenly among strides that are whole cache lines.
     pub fn new(nodes: Vec<Box<T>>, cpus: usize) -> Self {
         // Readies `P::cpu`.
-        P::cpus();
+        _ = P::cpus();
         let share = nodes.len().div_ceil(cpus).max(1);
         let stride = share.next_multiple_of(SLOTS_IN_A_LINE);
         let mut storage: Box<[_]> = (0..cpus * stride + SLOTS_IN_A_LINE)

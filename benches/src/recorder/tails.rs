@@ -9,13 +9,13 @@ use super::BATCH;
 use super::rings::Ring;
 use crate::harness::Suite;
 
-/// Each thread drains after this many writes, so no ring is ever full.
+/// Each thread drains after this many writes, so a ring fills only if a stalled caller blocks it.
 const WRITES: usize = 16;
 
 pub(super) fn add<R: Ring>(suite: &mut Suite) {
     suite.tail(
         "16 writes and a drain",
-        &["write", "drain"],
+        &["write", "drain", "dropped write"],
         R::NAME,
         |crowd| {
             let lanes = Mutex::new(R::lanes(crowd.threads, BATCH));
@@ -25,7 +25,9 @@ pub(super) fn add<R: Ring>(suite: &mut Suite) {
                 let cpu = Native::cpu();
                 move |watch| {
                     for serial in 0..WRITES as u64 {
-                        watch.time(0, || R::write(&mut writer, [serial, !serial]));
+                        watch.start();
+                        let written = black_box(R::write(&mut writer, [serial, !serial]));
+                        watch.stop(if written { 0 } else { 2 });
                     }
                     watch.time(1, || {
                         R::drain(&mut reader, cpu, WRITES, |record| _ = black_box(record))

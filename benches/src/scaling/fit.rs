@@ -275,7 +275,7 @@ pub fn fit(host: &Host) -> Result<String> {
         let is_usual = |round: usize| (0.7..1.4).contains(&(distance.ns[round] / usual));
         let mut rounds = all.clone();
         rounds.retain(|&round| (round - 1..=round + 1).all(is_usual));
-        text += &format!("{placement}, in {} rounds on {host}:\n", rounds.len());
+        text += &format!("{placement}, in {} rounds:\n", rounds.len());
         if rounds.is_empty() {
             continue;
         }

@@ -47,6 +47,7 @@ pub(super) fn freelist() -> Vec<Workload> {
     let hard = |name, contenders| case(Kind::Hard, name, contenders);
     vec![
         case(Kind::ONE_LOCKED, "get and put", lists!(steady::<L>)),
+        hard("32 held", lists!(hold_many::<L>)),
         hard(
             "2 a CPU, a quarter hold 3",
             lists!(|m| some_hold_three::<L>(m, 4)),
@@ -55,10 +56,17 @@ pub(super) fn freelist() -> Vec<Workload> {
             "2 a CPU, half hold 3",
             lists!(|m| some_hold_three::<L>(m, 2)),
         ),
-        hard("put on the next CPU", lists!(|m| put_elsewhere::<L>(m, 1))),
+        hard(
+            "put on the next CPU",
+            lists!(|m| put_elsewhere::<L>(m, 1, SHARE, 4)),
+        ),
+        hard(
+            "put on the next CPU, many out",
+            lists!(|m| put_elsewhere::<L>(m, 1, 64, 16)),
+        ),
         hard(
             "put on a far CPU",
-            lists!(|m| put_elsewhere::<L>(m, usize::MAX)),
+            lists!(|m| put_elsewhere::<L>(m, usize::MAX, SHARE, 4)),
         ),
         hard("one hot CPU", lists!(one_hot_cpu::<L>)),
         hard("empty, polled by all", lists!(empty::<L>)),
@@ -112,6 +120,16 @@ fn hold<L: Pool>(pool: &L, count: usize, work: impl FnOnce()) -> u64 {
     count as u64
 }
 
+/// Each CPU holds more than its home cells have, and less than its share.
+fn hold_many<L: Pool>(machine: Machine) -> Outcome {
+    let pool = build::<L>(64 * machine.cpus, machine.cpus);
+    let length = Length {
+        warm_up: 2,
+        operations: 64 * machine.cpus as u64,
+    };
+    simulate(machine, length, |_| hold::<L>(&pool, 32, || ()))
+}
+
 /// One CPU in `period` holds 3, and the others 1.
 fn some_hold_three<L: Pool>(machine: Machine, period: usize) -> Outcome {
     let pool = build::<L>(2 * machine.cpus, machine.cpus);
@@ -125,15 +143,19 @@ fn some_hold_three<L: Pool>(machine: Machine, period: usize) -> Outcome {
 
 /// Each producer sends its objects to the CPU `distance` above it, or half the machine away if
 /// that is less. The queue between them costs nothing, and is the same for all.
-fn put_elsewhere<L: Pool>(machine: Machine, distance: usize) -> Outcome {
-    const IN_FLIGHT: usize = 4;
+fn put_elsewhere<L: Pool>(
+    machine: Machine,
+    distance: usize,
+    share: usize,
+    in_flight: usize,
+) -> Outcome {
     const WORK: f64 = 100.0;
     let distance = distance.min(machine.cpus / 2);
-    let pool = build::<L>(SHARE * machine.cpus, machine.cpus);
+    let pool = build::<L>(share * machine.cpus, machine.cpus);
     let queues = Vec::from_iter((0..machine.cpus).map(|_| RefCell::new(VecDeque::new())));
     let pace = Pace::new(machine);
     let produce = |queue: &RefCell<VecDeque<_>>| {
-        let has_room = queue.borrow().len() < IN_FLIGHT;
+        let has_room = queue.borrow().len() < in_flight;
         if has_room {
             let held = pool.get();
             work(0.0);
@@ -142,6 +164,10 @@ fn put_elsewhere<L: Pool>(machine: Machine, distance: usize) -> Outcome {
         has_room
     };
     let consume = |queue: &RefCell<VecDeque<_>>| {
+        // Objects past the first few are a backlog that never clears.
+        if queue.borrow().len() + 4 <= in_flight {
+            return false;
+        }
         let held = queue.borrow_mut().pop_front();
         held.map(|held| pool.put(held)).is_some()
     };
