@@ -3,9 +3,11 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use kslots::platform::Platform;
-use kslots_check::{Checked, Failure, FailureKind, Model};
+use kslots_check::{Failure, FailureKind, Model};
 
 use crate::dice::Dice;
+
+type Checked = kslots_check::Checked;
 
 const WORDS: [&str; 10] = [
     "v1-",

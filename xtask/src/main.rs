@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod fuzz;
 mod integrated;
 mod kernel;
 mod lint;
@@ -34,6 +35,8 @@ enum Command {
     Models(models::table::Args),
     /// Weaken each barrier in turn, and require that a model fails
     Mutate(models::mutate::Args),
+    /// Fuzz the structures and the parsers
+    Fuzz(fuzz::Args),
     /// Run the native tests under ThreadSanitizer, AddressSanitizer, UBSan and Miri
     Sanitize(sanitize::Args),
     /// Run all five structures at once under signals, forks and changes of affinity
@@ -55,6 +58,7 @@ fn main() -> anyhow::Result<()> {
         Command::Check(args) => check::main(&args),
         Command::Models(args) => models::table::main(&args),
         Command::Mutate(args) => models::mutate::main(&args),
+        Command::Fuzz(args) => fuzz::main(&args),
         Command::Sanitize(args) => sanitize::main(&args),
         Command::Soak(args) => soak::main(&args),
         Command::Lint(args) => lint::main(&args),

@@ -160,7 +160,7 @@ impl<L: Links> Game<'_, L> {
             let (outcome, short) = self.machine.short_of_memory(attach);
             self.machine.note(outcome.as_ref().err());
             match outcome {
-                Ok(_) => assert_eq!(faults, [], "a bad link was accepted"),
+                Ok(_) => assert!(faults.is_empty(), "a bad link was accepted: {faults:?}"),
                 Err(errno) => assert!(faults.contains(&errno) || short && errno == libc::ENOMEM),
             }
             outcome

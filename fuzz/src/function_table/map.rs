@@ -125,7 +125,7 @@ impl<M: Map> Game<'_, M> {
         let (outcome, short) = machine.short_of_memory(|| machine.call(|| self.look_up(), write));
         machine.note(outcome);
         match outcome {
-            Ok(()) => assert_eq!(faults, [], "a bad batch was accepted"),
+            Ok(()) => assert!(faults.is_empty(), "a bad batch was accepted: {faults:?}"),
             Err(libc::ENOMEM) => assert!(short && stays && !self.saw_unfinished.get()),
             Err(errno) => assert!(faults.contains(&errno), "{errno} is not in {faults:?}"),
         }

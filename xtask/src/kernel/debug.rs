@@ -38,7 +38,7 @@ struct Debugger {
     bugs: &'static [Bug],
 }
 
-const DEBUGGERS: [Debugger; 4] = [
+const DEBUGGERS: [Debugger; 3] = [
     Debugger {
         name: "kcsan",
         arch: Arch::X86_64,
@@ -54,14 +54,6 @@ const DEBUGGERS: [Debugger; 4] = [
         command_line: "",
         works: &[Torture, Bench, Trace, Profiler],
         bugs: &[LEAK, RCU, SLEEP, LOCK_ORDER, USE_AFTER_FREE],
-    },
-    Debugger {
-        name: "lockdep",
-        arch: Arch::X86_64,
-        fragments: integrated::FRAGMENTS,
-        command_line: "",
-        works: &[Torture, Profiler],
-        bugs: &[RCU, SLEEP, LOCK_ORDER],
     },
     Debugger {
         name: "pseudo-nmi",

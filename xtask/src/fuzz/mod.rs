@@ -1,0 +1,172 @@
+//! `cargo xtask fuzz`: runs the cargo-fuzz targets, measures their coverage, and plants bugs for them.
+
+mod coverage;
+mod planted;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+use std::thread;
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::PossibleValuesParser;
+use clap::value_parser;
+
+use crate::kernel::host::{self, Need};
+use crate::util::{fresh_dir, output, progress, root, run, target_dir};
+
+/// These run under AddressSanitizer.
+const STRUCTURES: [&str; 5] = [
+    "freelist",
+    "xol",
+    "breakpoint",
+    "function_table",
+    "recorder",
+];
+/// These do not: it cannot follow the checker's switches of stack.
+const PARSERS: [&str; 5] = [
+    "capture",
+    "replay_token",
+    "c_file",
+    "compiler_messages",
+    "console",
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run only these
+    #[arg(value_parser = PossibleValuesParser::new([STRUCTURES, PARSERS].concat()))]
+    targets: Vec<String>,
+    /// How long each one runs
+    #[arg(long, value_name = "N", default_value_t = 600, value_parser = value_parser!(u32).range(1..))]
+    seconds: u32,
+    /// How many run at once [default: one a CPU]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    jobs: Option<u16>,
+    /// Plant a bug for each in a copy of the source, and require that it is found in that time
+    #[arg(long)]
+    planted: bool,
+    /// Fuzz nothing, and count the lines that the inputs of earlier runs reach
+    #[arg(long, conflicts_with_all = ["seconds", "jobs", "planted"])]
+    coverage: bool,
+}
+
+pub fn main(args: &Args) -> Result<()> {
+    let mut targets = [STRUCTURES, PARSERS].concat();
+    targets.retain(|name| args.targets.is_empty() || args.targets.iter().any(|it| it == name));
+    if args.coverage {
+        return coverage::main(&targets);
+    }
+    let (tree, dir) = match args.planted {
+        true => (planted::tree()?, work_dir().join("planted")),
+        false => (root().to_owned(), work_dir()),
+    };
+    build(&tree, &targets, &dir)?;
+
+    let judge = |name: &str| {
+        if args.planted {
+            fresh_dir(&corpus(&dir, name))?;
+        }
+        let outcome = fuzz(name, &dir, args.seconds)?;
+        let (inputs, log) = (outcome.inputs, outcome.log.display());
+        if args.planted {
+            ensure!(outcome.found.is_some(), "missed its bug in {inputs} inputs");
+            return Ok(format!("found its bug in {inputs} inputs; see {log}"));
+        }
+        match outcome.found {
+            Some(input) => anyhow::bail!("{input} breaks it; see {log}"),
+            None => Ok(format!("{inputs} inputs")),
+        }
+    };
+    let (queue, summary) = (Mutex::new(targets.iter()), Mutex::new(Vec::new()));
+    let next = || queue.lock().expect("no holder panics").next();
+    let cpus = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| {
+        for _ in 0..args.jobs.map_or(cpus, usize::from) {
+            scope.spawn(|| {
+                while let Some(name) = next() {
+                    progress(format_args!("fuzzing {name}"));
+                    let line = match judge(name) {
+                        Ok(report) => format!("PASS {name}: {report}"),
+                        Err(error) => format!("FAIL {name}: {error:#}"),
+                    };
+                    progress(&line);
+                    summary.lock().expect("no holder panics").push(line);
+                }
+            });
+        }
+    });
+    let summary = summary.into_inner()?;
+    println!("\n{}", summary.join("\n"));
+    let failures = summary.iter().filter(|line| line.starts_with("FAIL"));
+    let failures = failures.count();
+    ensure!(failures == 0, "{failures} of {} failed", targets.len());
+    Ok(())
+}
+
+fn work_dir() -> PathBuf {
+    target_dir().join("fuzz")
+}
+
+fn corpus(dir: &Path, name: &str) -> PathBuf {
+    dir.join("corpus").join(name)
+}
+
+/// Builds the targets from the source in `tree`, and leaves the programs in `dir/bin`.
+fn build(tree: &Path, targets: &[&str], dir: &Path) -> Result<()> {
+    host::require([Need::program("clang", "clang")])?;
+    let host = output(Command::new("cargo").args(["+nightly", "fuzz", "--version"]))
+        .and_then(|_| output(Command::new("rustc").args(["+nightly", "--print", "host-tuple"])))
+        .context("this needs: rustup toolchain install nightly && cargo install cargo-fuzz")?;
+    fs::create_dir_all(dir.join("bin"))?;
+    for name in targets {
+        let (sanitizer, features) = match STRUCTURES.contains(name) {
+            true => ("address", Some("--no-default-features")),
+            false => ("none", None),
+        };
+        let built = work_dir().join(format!("build-{sanitizer}"));
+        progress(format_args!("building {name}"));
+        run(Command::new("cargo")
+            .current_dir(tree)
+            .args(["+nightly", "fuzz", "build", name, "--sanitizer", sanitizer])
+            .args(features)
+            .arg("--target-dir")
+            .arg(&built))?;
+        let program = dir.join("bin").join(name);
+        _ = fs::remove_file(&program);
+        fs::copy(built.join(host.trim()).join("release").join(name), program)?;
+    }
+    Ok(())
+}
+
+struct Outcome {
+    inputs: u64,
+    /// The path of an input that failed.
+    found: Option<String>,
+    log: PathBuf,
+}
+
+fn fuzz(name: &str, dir: &Path, seconds: u32) -> Result<Outcome> {
+    let (corpus, log) = (corpus(dir, name), dir.join(format!("{name}.log")));
+    fs::create_dir_all(&corpus)?;
+    let file = File::create(&log)?;
+    let status = Command::new(dir.join("bin").join(name))
+        .arg(corpus)
+        .arg(format!("-max_total_time={seconds}"))
+        .arg(format!("-artifact_prefix={}/{name}-", dir.display()))
+        .args(["-timeout=60", "-len_control=0", "-max_len=1024"])
+        .arg("-print_final_stats=1")
+        .env("ASAN_OPTIONS", "allocator_may_return_null=1")
+        .stdout(file.try_clone()?)
+        .stderr(file)
+        .status()?;
+    let text = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
+    let after = |words: &str| Some(text.rsplit_once(words)?.1.lines().next()?.trim());
+    let found = after("Test unit written to ").map(String::from);
+    let inputs = after("stat::number_of_executed_units:")
+        .and_then(|count| count.parse().ok())
+        .filter(|_| status.success() == found.is_none())
+        .with_context(|| format!("the fuzzer stopped ({status}); see {}", log.display()))?;
+    Ok(Outcome { inputs, found, log })
+}

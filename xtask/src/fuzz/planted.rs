@@ -1,0 +1,108 @@
+//! A bug for each fuzz target, in code that no other target reaches.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use super::work_dir;
+use crate::util::{fresh_dir, output, root};
+
+/// A file, some of its text, and what takes that text's place.
+const BUGS: [(&str, &str, &str); 10] = [
+    // freelist: a pop leaves the tag alone, so an interrupt at the right step causes ABA.
+    (
+        "kernel-port/include/kslots/freelist_stride.h",
+        "__ks_count(head) + 1, __ks_slot(link)",
+        "__ks_count(head), __ks_slot(link)",
+    ),
+    // xol: content outlives an invalidation.
+    (
+        "kernel-port/include/kslots/xol_set.h",
+        " | (record->epoch ^ epoch)",
+        "",
+    ),
+    // breakpoint: a task is held to its emptiest CPU.
+    (
+        "kernel-port/include/kslots/breakpoint_account.h",
+        "__ks_bp_total(load) > __ks_bp_total(fullest)",
+        "__ks_bp_total(load) < __ks_bp_total(fullest)",
+    ),
+    // function_table: a search ends at its first group.
+    (
+        "src/function_table/generation.rs",
+        "None if !group.full => None",
+        "None => None",
+    ),
+    // recorder: a write claims its slot without a compare-and-swap.
+    (
+        "src/recorder/buffer.rs",
+        "head.compare_exchange(position, position.wrapping_add(STEP), Relaxed)",
+        "Ok::<(), u64>(head.store(position.wrapping_add(STEP), Relaxed))",
+    ),
+    // capture: a task's name may hold an escape.
+    ("report/src/text.rs", r"'\0'..='\x1f'", r"'\0'..='\x1a'"),
+    // replay_token: a token may have too many strikes.
+    (
+        "checker/src/explore.rs",
+        "token.strikes.len() == program.events.len()",
+        "token.strikes.len() >= program.events.len()",
+    ),
+    // c_file: a wrong count of CPUs is ignored.
+    (
+        "checker/src/c/declarations.rs",
+        "model.cpus(declaration.number()?)",
+        "model",
+    ),
+    // compiler_messages: only the first name is kept.
+    (
+        "checker/src/c/diagnose.rs",
+        "!names.contains(&name)",
+        "names.is_empty()",
+    ),
+    // console: a kernel's BUG passes.
+    ("xtask/src/kernel/verdict.rs", "\n    \"BUG: \",\n", "\n"),
+];
+
+/// A copy of the working tree, with every bug in it.
+pub fn tree() -> Result<PathBuf> {
+    let tree = work_dir().join("planted/source");
+    fresh_dir(&tree)?;
+    let listing = output(Command::new("git").current_dir(root()).args([
+        "ls-files",
+        "-z",
+        "--cached",
+        "--others",
+        "--exclude-standard",
+    ]))?;
+    let files = listing.split_terminator('\0');
+    output(
+        Command::new("cp")
+            .current_dir(root())
+            .args(["--parents", "--no-dereference", "--target-directory"])
+            .arg(&tree)
+            .args(files.filter(|file| root().join(file).exists())),
+    )?;
+    for bug in BUGS {
+        fs::write(tree.join(bug.0), with_bug(bug)?)?;
+    }
+    Ok(tree)
+}
+
+fn with_bug((file, from, to): (&str, &str, &str)) -> Result<String> {
+    let text = fs::read_to_string(root().join(file))?;
+    let count = text.matches(from).count();
+    ensure!(count == 1, "{file} has `{from}` {count} times, not once");
+    Ok(text.replace(from, to))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_bug_still_has_its_place() {
+        for bug in super::BUGS {
+            super::with_bug(bug).unwrap();
+        }
+    }
+}
