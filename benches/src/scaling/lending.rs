@@ -172,7 +172,13 @@ fn put_elsewhere<L: Pool>(
         held.map(|held| pool.put(held)).is_some()
     };
     let pauses = vec![Cell::new(WORK); machine.cpus];
-    simulate(machine, usual(machine), |cpu| {
+    // Long enough for each object to go round several times.
+    let (usual, times) = (usual(machine), (share / SHARE) as u64);
+    let length = Length {
+        warm_up: usual.warm_up * times,
+        operations: usual.operations * times,
+    };
+    simulate(machine, length, |cpu| {
         pace.about(pauses[cpu].get());
         let produces = (cpu / distance).is_multiple_of(2);
         let moved = match produces {

@@ -10,7 +10,7 @@ use crate::Model;
 use crate::execution::{Context, Promise, calls};
 use crate::model::Effect;
 
-/// `enum ks_declaration_kind`.
+/// `enum __ks_declaration_kind`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
 #[expect(dead_code, reason = "the C constructs these")]
@@ -28,7 +28,7 @@ enum Kind {
     Cpus,
 }
 
-/// `struct ks_declaration`.
+/// `struct __ks_declaration`.
 #[repr(C)]
 struct Declaration {
     kind: Kind,

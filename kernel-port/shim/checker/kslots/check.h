@@ -6,13 +6,13 @@
 #include <shim/kernel.h>
 
 /* The checker's src/c/declarations.rs has these in the same order. */
-enum ks_declaration_kind {
+enum __ks_declaration_kind {
 	__KS_SETUP, __KS_THREAD, __KS_SOFTIRQ, __KS_IRQ, __KS_NMI, __KS_MIGRATION,
 	__KS_ALLOCATION_FAILURE, __KS_FINALLY, __KS_PROGRESS, __KS_REQUIRE, __KS_CPUS,
 };
 
-struct ks_declaration {
-	enum ks_declaration_kind kind;
+struct __ks_declaration {
+	enum __ks_declaration_kind kind;
 	int order;
 	const char *name;
 	void (*subject)(void);
@@ -23,8 +23,8 @@ struct ks_declaration {
 #define __KS_DECLARE(kind, ...)		__KS_DECLARE_NUMBERED(__COUNTER__, kind, __VA_ARGS__)
 #define __KS_DECLARE_NUMBERED(n, ...)	__KS_DECLARE_AS(n, __VA_ARGS__)
 #define __KS_DECLARE_AS(n, kind, ...)							\
-	static const struct ks_declaration __ks_declaration##n = { kind, n, __VA_ARGS__ };	\
-	static const struct ks_declaration *__ks_declared##n				\
+	static const struct __ks_declaration __ks_declaration##n = { kind, n, __VA_ARGS__ };	\
+	static const struct __ks_declaration *__ks_declared##n				\
 		__attribute__((__used__, __section__("shim_declarations"))) = &__ks_declaration##n
 
 #define __KS_DEFINE(kind, name, subject, number)				\
