@@ -54,6 +54,8 @@ static void *write_to_all(void *unused)
 	}
 	/* What it inherited fills its registers. */
 	expect(watch(registers, 0, -1), ==, -ENOSPC);
+	/* perf swaps cloned contexts, so an exit may release what another thread is charged for. */
+	pthread_barrier_wait(&meeting);
 	return NULL;
 }
 
@@ -146,6 +148,7 @@ static void breakpoints_on_one_task_come_and_go_from_two_cpus(void)
 	team_join(team_start(2, watch_the_first_thread));
 	note("%ld accounts", counted("ledger_accounts_made"));
 	expect(counted("ledger_reserves"), >=, 2 * 200);
+	expect(counted("ledger_accounts_made"), >, 2);
 }
 
 static void breakpoint_survives_each_failed_allocation(void)

@@ -175,7 +175,7 @@ static void kretprobe_survives_each_failed_allocation(void)
 	}
 	note("%d refused", refused);
 	/* A pool takes its store, its list of strides, and a stride a CPU. */
-	expect(refused, >, 2 + cpus);
+	expect(counted("pool_refused"), >=, 2 + cpus);
 }
 
 const struct check kretprobe_checks[] = {

@@ -9,6 +9,7 @@
 #include <kslots/freelist.h>
 
 DEFINE_KS_COUNTER(pool_made);
+DEFINE_KS_COUNTER(pool_refused);
 DEFINE_KS_COUNTER(pool_freed);
 DEFINE_KS_COUNTER(pool_gets);
 DEFINE_KS_COUNTER(pool_misses);
@@ -73,8 +74,10 @@ int objpool_init(struct objpool_head *head, int count, int size, gfp_t gfp, void
 		return -EINVAL;
 	*head = (struct objpool_head){};
 	store = kvzalloc(struct_size(store, nodes, count), gfp);
-	if (!store)
+	if (!store) {
+		ks_count(pool_refused, 1);
 		return -ENOMEM;
+	}
 	refcount_set(&store->unretired, count + 1);
 	store->prepare = prepare;
 	store->done = done;
@@ -83,9 +86,10 @@ int objpool_init(struct objpool_head *head, int count, int size, gfp_t gfp, void
 	err = ks_freelist_init_inline(&store->list, count, &objects, gfp);
 	if (err) {
 		kvfree(store);
+		ks_count(pool_refused, 1);
 		return err == -EOVERFLOW ? -ENOMEM : err;
 	}
-	*head = (struct objpool_head){ .store = store, .nr_objs = count };
+	*head = (struct objpool_head){ .store = store, .nr_objs = count, .context = owner };
 	ks_count(pool_made, 1);
 	return 0;
 }

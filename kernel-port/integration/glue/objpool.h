@@ -20,10 +20,12 @@ struct objpool_store;
  * struct objpool_head - a pool
  * @store: private; NULL unless the pool has objects
  * @nr_objs: how many objects it was made with
+ * @context: the owner that it was made with
  */
 struct objpool_head {
 	struct objpool_store *store;
 	int nr_objs;
+	void *context;
 };
 
 typedef int (*objpool_init_obj_cb)(void *object, void *owner);
