@@ -54,10 +54,10 @@ static inline void ks_breakpoint_task_init(struct ks_breakpoint_ledger *l,
  * registers; -EXDEV for another ledger's task; -ESRCH if the task has exited; or
  * -EEXIST if @bp is held already.
  */
-static inline int ks_breakpoint_reserve(struct ks_breakpoint_ledger *l, struct ks_breakpoint *bp,
-					struct ks_breakpoint_task *task, int cpu,
-					enum ks_breakpoint_kind kind, u32 weight,
-					struct ks_breakpoint_refusal *why)
+static inline __must_check int
+ks_breakpoint_reserve(struct ks_breakpoint_ledger *l, struct ks_breakpoint *bp,
+		      struct ks_breakpoint_task *task, int cpu, enum ks_breakpoint_kind kind,
+		      u32 weight, struct ks_breakpoint_refusal *why)
 {
 	return __ks_bp_reserve(l, bp, task, cpu, kind, weight, why, true);
 }
@@ -75,11 +75,10 @@ static inline int ks_breakpoint_reserve(struct ks_breakpoint_ledger *l, struct k
  * Context: any.
  * Return: the same, or -EBUSY.
  */
-static inline int ks_breakpoint_try_reserve(struct ks_breakpoint_ledger *l,
-					    struct ks_breakpoint *bp,
-					    struct ks_breakpoint_task *task, int cpu,
-					    enum ks_breakpoint_kind kind, u32 weight,
-					    struct ks_breakpoint_refusal *why)
+static inline __must_check int
+ks_breakpoint_try_reserve(struct ks_breakpoint_ledger *l, struct ks_breakpoint *bp,
+			  struct ks_breakpoint_task *task, int cpu, enum ks_breakpoint_kind kind,
+			  u32 weight, struct ks_breakpoint_refusal *why)
 {
 	return __ks_bp_reserve(l, bp, task, cpu, kind, weight, why, false);
 }
@@ -109,8 +108,8 @@ static inline int ks_breakpoint_release(struct ks_breakpoint_ledger *l, struct k
  * Context: any.
  * Return: the same, or -EBUSY.
  */
-static inline int ks_breakpoint_try_release(struct ks_breakpoint_ledger *l,
-					    struct ks_breakpoint *bp)
+static inline __must_check int
+ks_breakpoint_try_release(struct ks_breakpoint_ledger *l, struct ks_breakpoint *bp)
 {
 	return __ks_bp_release(l, bp, false);
 }
@@ -129,9 +128,9 @@ static inline int ks_breakpoint_try_release(struct ks_breakpoint_ledger *l,
  * Context: may sleep.
  * Return: 0, or an error of ks_breakpoint_reserve() or ks_breakpoint_release().
  */
-static inline int ks_breakpoint_modify(struct ks_breakpoint_ledger *l, struct ks_breakpoint *bp,
-				       enum ks_breakpoint_kind kind, u32 weight,
-				       struct ks_breakpoint_refusal *why)
+static inline __must_check int
+ks_breakpoint_modify(struct ks_breakpoint_ledger *l, struct ks_breakpoint *bp,
+		     enum ks_breakpoint_kind kind, u32 weight, struct ks_breakpoint_refusal *why)
 {
 	return __ks_bp_modify(l, bp, kind, weight, why, true);
 }
@@ -147,9 +146,10 @@ static inline int ks_breakpoint_modify(struct ks_breakpoint_ledger *l, struct ks
  * Context: any.
  * Return: the same, or -EBUSY.
  */
-static inline int ks_breakpoint_try_modify(struct ks_breakpoint_ledger *l, struct ks_breakpoint *bp,
-					   enum ks_breakpoint_kind kind, u32 weight,
-					   struct ks_breakpoint_refusal *why)
+static inline __must_check int
+ks_breakpoint_try_modify(struct ks_breakpoint_ledger *l, struct ks_breakpoint *bp,
+			 enum ks_breakpoint_kind kind, u32 weight,
+			 struct ks_breakpoint_refusal *why)
 {
 	return __ks_bp_modify(l, bp, kind, weight, why, false);
 }
@@ -169,11 +169,10 @@ static inline int ks_breakpoint_try_modify(struct ks_breakpoint_ledger *l, struc
  * Context: may sleep.
  * Return: 0; -EPERM if a parent is a CPU's; or as for ks_breakpoint_modify().
  */
-static inline int ks_breakpoint_inherit(struct ks_breakpoint_ledger *l,
-					struct ks_breakpoint_task *child,
-					struct ks_breakpoint *const *copies,
-					struct ks_breakpoint *const *parents, u32 count,
-					struct ks_breakpoint_refusal *why)
+static inline __must_check int
+ks_breakpoint_inherit(struct ks_breakpoint_ledger *l, struct ks_breakpoint_task *child,
+		      struct ks_breakpoint *const *copies, struct ks_breakpoint *const *parents,
+		      u32 count, struct ks_breakpoint_refusal *why)
 {
 	return __ks_bp_inherit(l, child, copies, parents, count, why, true);
 }
@@ -190,11 +189,10 @@ static inline int ks_breakpoint_inherit(struct ks_breakpoint_ledger *l,
  * Context: any.
  * Return: the same, or -EBUSY.
  */
-static inline int ks_breakpoint_try_inherit(struct ks_breakpoint_ledger *l,
-					    struct ks_breakpoint_task *child,
-					    struct ks_breakpoint *const *copies,
-					    struct ks_breakpoint *const *parents, u32 count,
-					    struct ks_breakpoint_refusal *why)
+static inline __must_check int
+ks_breakpoint_try_inherit(struct ks_breakpoint_ledger *l, struct ks_breakpoint_task *child,
+			  struct ks_breakpoint *const *copies, struct ks_breakpoint *const *parents,
+			  u32 count, struct ks_breakpoint_refusal *why)
 {
 	return __ks_bp_inherit(l, child, copies, parents, count, why, false);
 }
@@ -219,7 +217,8 @@ static inline void ks_breakpoint_exit(struct ks_breakpoint_task *task)
  * Context: any.
  * Return: 0, or -EBUSY.
  */
-static inline int ks_breakpoint_try_exit(struct ks_breakpoint_task *task)
+static inline __must_check int
+ks_breakpoint_try_exit(struct ks_breakpoint_task *task)
 {
 	return __ks_bp_exit(task, false);
 }

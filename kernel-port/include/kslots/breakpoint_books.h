@@ -226,8 +226,8 @@ static inline int __ks_bp_init(struct ks_breakpoint_ledger *l, bool separate, u3
  *
  * Return: 0; -EINVAL past %KS_BREAKPOINT_MAX_SLOTS or %KS_MAX_CPUS; or -ENOMEM.
  */
-static inline int ks_breakpoint_init_shared(struct ks_breakpoint_ledger *l, u32 registers,
-					    gfp_t gfp)
+static inline __must_check int
+ks_breakpoint_init_shared(struct ks_breakpoint_ledger *l, u32 registers, gfp_t gfp)
 {
 	return __ks_bp_init(l, false, registers, 0, gfp);
 }
@@ -241,8 +241,8 @@ static inline int ks_breakpoint_init_shared(struct ks_breakpoint_ledger *l, u32 
  *
  * Return: as for ks_breakpoint_init_shared().
  */
-static inline int ks_breakpoint_init_separate(struct ks_breakpoint_ledger *l, u32 instruction,
-					      u32 data, gfp_t gfp)
+static inline __must_check int
+ks_breakpoint_init_separate(struct ks_breakpoint_ledger *l, u32 instruction, u32 data, gfp_t gfp)
 {
 	return __ks_bp_init(l, true, instruction, data, gfp);
 }

@@ -114,8 +114,8 @@ static __always_inline u32 __ks_bp_highest(const struct __ks_bp_level *a, u32 a_
  *
  * Return: 0, or -EINVAL if @slots is past %KS_BREAKPOINT_MAX_SLOTS.
  */
-static __always_inline int ks_breakpoint_histogram_init(struct ks_breakpoint_histogram *h,
-							u32 slots)
+static __always_inline __must_check int
+ks_breakpoint_histogram_init(struct ks_breakpoint_histogram *h, u32 slots)
 {
 	if (slots > KS_BREAKPOINT_MAX_SLOTS)
 		return -EINVAL;

@@ -55,11 +55,12 @@ static __always_inline bool __ks_is_even(u64 word)
 
 /**
  * struct ks_freelist_node - what a freelist keeps in each of its objects
- * @word: private. Leave it alone, even while you hold the object.
  *
- * Embed one anywhere in the object. It needs no initialization.
+ * Embed one anywhere in the object. It needs no initialization. Leave it alone,
+ * even while you hold the object.
  */
 struct ks_freelist_node {
+	/* private: */
 	u64 word;
 };
 

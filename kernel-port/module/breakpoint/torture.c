@@ -94,7 +94,7 @@ static void no_more_are_admitted_than_fit_in_every_context(struct ks_test *t)
 	if (KS_EXPECT(t, a) &&
 	    KS_EXPECT_EQ(t, ks_breakpoint_init_shared(&a->ledger, REGISTERS, GFP_KERNEL), 0)) {
 		ks_breakpoint_task_init(&a->ledger, &a->task);
-		ks_breakpoint_histogram_init(&a->histogram, SLOTS);
+		KS_EXPECT_EQ(t, ks_breakpoint_histogram_init(&a->histogram, SLOTS), 0);
 		a->cpu = cpumask_last(cpu_possible_mask);
 		if (ks_torture_run(t, &plan, a)) {
 			ks_note(t, "%u admitted, %u refused, %u busy", atomic_read(&a->admitted),
