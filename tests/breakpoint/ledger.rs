@@ -1,8 +1,8 @@
 //! The ledger's promises, one by one, on one thread.
 
-use std::mem::forget;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use kslots::breakpoint::Kind::{Data, Instruction};
 use kslots::breakpoint::{
@@ -173,7 +173,13 @@ fn dropping_a_task_releases_what_was_forgotten() {
     for cpu in [None, Some(1)] {
         let task = ledger.task();
         let target = cpu.map_or(Target::task(&task), |cpu| Target::task_on(&task, cpu));
-        forget(ledger.reserve(target, Data, 2));
+        // Forgotten, but where a leak checker still finds its memory.
+        static KEPT: AtomicPtr<()> = AtomicPtr::new(std::ptr::null_mut());
+        let forgotten = Box::into_raw(Box::new((
+            KEPT.load(Relaxed),
+            ledger.reserve(target, Data, 2),
+        )));
+        KEPT.store(forgotten.cast(), Relaxed);
         assert!(ledger.in_use());
         drop(task);
         assert!(!ledger.in_use());

@@ -121,8 +121,9 @@ impl Storm<'_> {
             // SAFETY: all zeroes is a valid time, and the timer is this thread's.
             check(unsafe {
                 let mut when: libc::itimerspec = mem::zeroed();
-                when.it_value.tv_nsec =
-                    10_000 + (round.wrapping_mul(7919) % 40_000) as libc::c_long;
+                let delay = 10_000 + (round.wrapping_mul(7919) % 40_000) as libc::c_long;
+                // Emulated or instrumented, a round's last calls come later.
+                when.it_value.tv_nsec = delay << (round / 1024 % 6);
                 libc::timer_settime(timer, 0, &when, ptr::null_mut())
             });
         }

@@ -95,6 +95,7 @@ fn a_record_that_is_overwritten_at_any_step_of_its_read_is_whole_or_lost() {
 fn a_reader_that_is_always_lapped_gives_up_and_counts_exactly() {
     use kslots::platform::{Atomic, Platform};
     use std::cell::Cell;
+    use std::sync::OnceLock;
     use std::sync::atomic::Ordering;
 
     /// Writes two laps before each of the reader's loads.
@@ -115,7 +116,8 @@ fn a_reader_that_is_always_lapped_gives_up_and_counts_exactly() {
     }
 
     let builder = Builder::new().platform().mode(Mode::OverwriteOldest);
-    let recorder = Box::leak(Box::new(builder.cpus(1).build(4).unwrap()));
+    static RECORDER: OnceLock<Recorder<u64, Hounded>> = OnceLock::new();
+    let recorder = RECORDER.get_or_init(|| builder.cpus(1).build(4).unwrap());
     PREY.set(Some(recorder));
     let hounded: Vec<_> = common::without_hanging(|| recorder.drain().collect());
     PREY.set(None);

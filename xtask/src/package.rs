@@ -18,8 +18,11 @@ use crate::util::{cargo, output, progress, root, target_dir};
 const PUBLISHED: [&str; 2] = ["kslots", "kslots-check"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// The one warning that stays until the project has a public address to give.
-const NO_ADDRESS: &str = "warning: manifest has no documentation, homepage or repository";
+/// The project has no public address to give, and its tests need crates that are not published.
+const EXPECTED: [&str; 2] = [
+    "warning: manifest has no documentation, homepage or repository",
+    "warning: ignoring test ",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -91,7 +94,9 @@ fn packages(outside: &Path) -> Result<Source> {
     let log = String::from_utf8_lossy(&done.stderr);
     eprint!("{log}");
     ensure!(done.status.success(), "cargo package failed");
-    let is_fault = |line: &str| line.starts_with("warning") && !line.starts_with(NO_ADDRESS);
+    let is_fault = |line: &str| {
+        line.starts_with("warning") && !EXPECTED.iter().any(|start| line.starts_with(start))
+    };
     ensure!(!log.lines().any(is_fault), "cargo package warned");
 
     for name in PUBLISHED {

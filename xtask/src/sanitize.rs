@@ -15,6 +15,9 @@ const TESTS: [&str; 5] = [
     "recorder",
 ];
 
+/// It reads the counts of glibc's `malloc`, which the sanitizers replace.
+const COUNTS_MALLOC: &str = "a_fresh_threads_first_calls_allocate_nothing";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Run only these
@@ -88,7 +91,11 @@ impl Tool {
             cargo
         };
         let tests = TESTS.map(|test| format!("--test={test}"));
-        run(sanitized("test").arg("--no-fail-fast").args(tests))?;
+        run(sanitized("test").arg("--no-fail-fast").args(tests).args([
+            "--",
+            "--skip",
+            COUNTS_MALLOC,
+        ]))?;
         run(sanitized("run").args(["--", "1000000"]))
     }
 }

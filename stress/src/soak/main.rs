@@ -102,15 +102,13 @@ impl Structures<'_> {
         self.recorder.write(context);
     }
 
-    /// One thread's work, until `is_done`.
-    fn work(&self, own: &[Context], cpus: &[usize], is_done: impl Fn() -> bool) {
+    /// One thread's work, until `is_done`. It counts its stints in steps of `pace`.
+    fn work(&self, own: &[Context], cpus: &[usize], pace: usize, is_done: impl Fn() -> bool) {
         let (context, mut kept) = (&own[0], [const { None }; freelist::KEPT]);
         let mut tracer = self.function_table.tracer(context);
         let handler = |depth: usize| self.round_anywhere(&own[depth]);
         upset::under_signals(own, &handler, || {
-            // Miri gets through only a few stints, so there each one has a write.
-            let stints = (0..).step_by(if cfg!(miri) { 16 } else { 1 });
-            for stint in stints.take_while(|_| !is_done()) {
+            for stint in (0..).step_by(pace).take_while(|_| !is_done()) {
                 for _ in 0..STINT {
                     context.rounds.add(1);
                     let roll = context.roll();
@@ -160,7 +158,9 @@ fn main() {
         function_table: function_table::Soak::new(),
         recorder: recorder::Soak::new(contexts.len()),
     };
-    let work = &|own| all.work(own, &cpus, || operations(&contexts) >= wanted);
+    // A short run has few stints, so there each one writes to the function table.
+    let pace = if wanted < 100_000_000 { 16 } else { 1 };
+    let work = &|own| all.work(own, &cpus, pace, || operations(&contexts) >= wanted);
     let start = Instant::now();
     all.function_table.while_linked(|| {
         thread::scope(|scope| {
@@ -189,13 +189,17 @@ fn main() {
             .step_by(NESTING + 1)
             .map(|it| it.signals.get())
     };
+    let signals = Vec::from_iter((1..=NESTING).map(|depth| at(depth).sum::<u64>()));
+    assert!(
+        cfg!(miri) || !signals.contains(&0),
+        "some depth had no signal: {signals:?}"
+    );
     println!(
-        "{} operations in {:.0} s on {threads} threads and {} CPUs, with {:?} signals by depth, \
+        "{} operations in {:.0} s on {threads} threads and {} CPUs, with {signals:?} signals by depth, \
          {} forks and {} changes of affinity: nothing lost or doubled",
         operations(&contexts),
         start.elapsed().as_secs_f64(),
         cpus.len(),
-        Vec::from_iter((1..=NESTING).map(|depth| at(depth).sum::<u64>())),
         sum(&contexts, |context| context.forks.get()),
         sum(&contexts, |context| context.moves.get()),
     );

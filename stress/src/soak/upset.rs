@@ -42,8 +42,15 @@ impl Thread<'_> {
         if let Some(context) = self.contexts.get(depth) {
             context.signals.add(1);
             // Now and then it stays for long enough to be interrupted itself.
-            let lingers = depth < NESTING && context.signals.get().is_multiple_of(8);
+            let lingers = depth < NESTING && context.signals.get() % 8 == 1;
             if lingers {
+                // ThreadSanitizer blocks every signal in a handler, whatever its flags.
+                // SAFETY: all zeroes is a valid set.
+                check(unsafe {
+                    let mut set = mem::zeroed();
+                    libc::sigaddset(&mut set, SIGNAL);
+                    libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut())
+                });
                 self.arm(20_000);
             }
             (0..if lingers { 500 } else { 2 }).for_each(|_| (self.round)(depth));

@@ -61,11 +61,11 @@ pub fn main(targets: &[&str]) -> Result<()> {
             )?;
         }
         let rust = rust_lines(&tools, &program, &counts)?;
-        let rust = share(&rust, &subject(name), &mut unreached);
+        let rust = share(&rust, &subject(name), &mut unreached)?;
         let c = match STRUCTURES.contains(name) {
             true => {
                 let headers = format!("kernel-port/include/kslots/{name}");
-                share(&c_lines(&gcov_counts())?, &headers, &mut unreached)
+                share(&c_lines(&gcov_counts())?, &headers, &mut unreached)?
             }
             false => String::new(),
         };
@@ -84,7 +84,7 @@ fn files(dir: &Path, wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
 }
 
 /// How many lines were reached in the files whose paths start with `prefix`.
-fn share(lines: &Lines, prefix: &str, unreached: &mut String) -> String {
+fn share(lines: &Lines, prefix: &str, unreached: &mut String) -> Result<String> {
     let (mut reached, mut all) = (0, 0);
     for ((file, number), &is_reached) in lines {
         let file = file.strip_prefix(root()).unwrap_or(file).to_string_lossy();
@@ -96,7 +96,8 @@ fn share(lines: &Lines, prefix: &str, unreached: &mut String) -> String {
             }
         }
     }
-    format!("{}% of {all}", reached * 100 / all.max(1))
+    ensure!(all > 0, "no line of {prefix} has a counter");
+    Ok(format!("{}% of {all}", reached * 100 / all))
 }
 
 fn note(lines: &mut Lines, file: &Path, number: u64, count: u64) {

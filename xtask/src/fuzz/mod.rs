@@ -71,7 +71,8 @@ pub fn main(args: &Args) -> Result<()> {
         let outcome = fuzz(name, &dir, args.seconds)?;
         let (inputs, log) = (outcome.inputs, outcome.log.display());
         if args.planted {
-            ensure!(outcome.found.is_some(), "missed its bug in {inputs} inputs");
+            let crashed = outcome.found.is_some_and(|input| input.contains("-crash-"));
+            ensure!(crashed, "missed its bug in {inputs} inputs");
             return Ok(format!("found its bug in {inputs} inputs; see {log}"));
         }
         match outcome.found {
@@ -125,7 +126,7 @@ fn build(tree: &Path, targets: &[&str], dir: &Path) -> Result<()> {
             true => ("address", Some("--no-default-features")),
             false => ("none", None),
         };
-        let built = work_dir().join(format!("build-{sanitizer}"));
+        let built = dir.join(format!("build-{sanitizer}"));
         progress(format_args!("building {name}"));
         run(Command::new("cargo")
             .current_dir(tree)
