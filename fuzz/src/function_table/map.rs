@@ -39,7 +39,7 @@ impl<M: Map> Game<'_, M> {
 
     fn interrupt(&self) {
         match self.writes_left.get() > 0 && self.machine.dice.rarely(2) {
-            true => self.write(),
+            true => self.write(false),
             false => self.look_up(),
         }
     }
@@ -91,7 +91,8 @@ impl<M: Map> Game<'_, M> {
         numbers
     }
 
-    fn write(&self) {
+    /// Short of memory, a removal waits for readers, so one that overtakes a lookup must not starve.
+    fn write(&self, may_starve: bool) {
         let (machine, writes_left) = (self.machine, self.writes_left.take());
         let (present, stays) = machine
             .dice
@@ -122,7 +123,11 @@ impl<M: Map> Game<'_, M> {
             (_, false) => self.map.remove(&addresses),
         };
         self.saw_unfinished.set(false);
-        let (outcome, short) = machine.short_of_memory(|| machine.call(|| self.look_up(), write));
+        let call = || machine.call(|| self.look_up(), write);
+        let (outcome, short) = match may_starve {
+            true => machine.short_of_memory(call),
+            false => (call(), false),
+        };
         machine.note(outcome);
         match outcome {
             Ok(()) => assert!(faults.is_empty(), "a bad batch was accepted: {faults:?}"),
@@ -175,7 +180,7 @@ pub fn game<M: Map>(machine: &Machine) {
         machine.wander();
         game.writes_left.set(WRITES_IN_A_LOOKUP);
         match dice.below(16) {
-            0..8 => game.write(),
+            0..8 => game.write(true),
             8..15 => {
                 game.map.synchronize();
                 game.look_up();
