@@ -2,53 +2,82 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::kernel::verdict;
 
 /// The suites that must have run something, on each architecture.
 const REQUIRED: [&str; 2] = ["hw_breakpoint", "kprobes_test"];
 
-/// For each suite and case, whether it ran, as opposed to being skipped.
-pub type Cases = BTreeMap<(String, String), bool>;
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outcome {
+    Passed,
+    Skipped,
+    Failed,
+}
 
-/// The cases in a log, none of which may have failed.
+/// By suite and name.
+pub type Cases = BTreeMap<(String, String), Outcome>;
+
+/// The log as if no KUnit case had failed, for judges other than [`compare`].
+///
+/// Stock Linux fails some: on arm64, hw_breakpoint's cases for tasks watch kernel addresses, which
+/// that architecture refuses before it asks for a slot.
+pub fn forgiven(log: &str) -> String {
+    let (boot, rest) = log.split_at(log.find(verdict::START).unwrap_or(log.len()));
+    boot.replace("not ok ", "ok ") + rest
+}
+
+/// The cases in a log, in which each plan must be complete.
 pub fn cases(log: &str) -> Result<Cases> {
     let boot = log.split(verdict::START).next().unwrap_or(log);
-    verdict::ktap(boot)?;
+    verdict::ktap(&forgiven(boot))?;
     let (mut cases, mut suite) = (Cases::new(), "");
     for line in boot.lines() {
-        if let Some(name) = line.strip_prefix("    # Subtest: ") {
+        let (result, outcome) = if let Some(name) = line.strip_prefix("    # Subtest: ") {
             suite = name;
+            continue;
+        } else if let Some(result) = line.strip_prefix("    not ok ") {
+            (result, Outcome::Failed)
         } else if let Some(result) = line.strip_prefix("    ok ") {
-            let name = result.split(' ').nth(1).unwrap_or(result);
-            cases.insert((suite.into(), name.into()), !result.contains("# SKIP"));
-        }
+            match result.contains("# SKIP") {
+                true => (result, Outcome::Skipped),
+                false => (result, Outcome::Passed),
+            }
+        } else {
+            continue;
+        };
+        let name = result.split(' ').nth(1).unwrap_or(result);
+        cases.insert((suite.into(), name.into()), outcome);
     }
     Ok(cases)
 }
 
-/// Requires that `grafted` ran all that `stock` did, and says how many that was.
+/// Requires that `grafted` passed each case, or else did as `stock` did, and counts them.
 pub fn compare(stock: &Cases, grafted: &Cases) -> Result<String> {
-    let mut suites = BTreeMap::<&str, [usize; 2]>::new();
-    for (case @ (suite, name), &ran) in stock {
-        ensure!(
-            !ran || grafted.get(case) == Some(&true),
-            "the stock kernel ran KUnit's {suite}.{name}, and the grafted one did not"
-        );
-        suites.entry(suite).or_default()[usize::from(!ran)] += 1;
+    let mut suites = BTreeMap::<&str, [usize; 3]>::new();
+    for (case @ (suite, name), &before) in stock {
+        let after = grafted.get(case).copied();
+        let after = after.filter(|&after| after == before || after == Outcome::Passed);
+        let after = after.with_context(|| {
+            format!("the grafted kernel did worse than the stock one in KUnit's {suite}.{name}")
+        })?;
+        suites.entry(suite).or_default()[after as usize] += 1;
     }
     for suite in REQUIRED {
         ensure!(
-            suites.get(suite).is_some_and(|[ran, _]| *ran > 0),
-            "the stock kernel ran no case of KUnit's {suite}"
+            suites.get(suite).is_some_and(|[passed, ..]| *passed > 0),
+            "no case of KUnit's {suite} passed"
         );
     }
-    let tallies: Vec<_> = suites
-        .iter()
-        .map(|(suite, [ran, skipped])| format!("{suite} {ran} of {}", ran + skipped))
-        .collect();
-    Ok(tallies.join(", "))
+    let tally = |(suite, [passed, skipped, failed]): (&str, [usize; 3])| {
+        let tally = format!("{suite} {passed} of {}", passed + skipped + failed);
+        match failed {
+            0 => tally,
+            _ => format!("{tally} ({failed} fail on both)"),
+        }
+    };
+    Ok(Vec::from_iter(suites.into_iter().map(tally)).join(", "))
 }
 
 #[cfg(test)]
@@ -87,6 +116,18 @@ kslots-guest: start
             let error = verdict(LOG, &LOG.replace("ok 1 one", case)).unwrap_err();
             assert!(error.to_string().contains("one"), "{error}");
         }
+    }
+
+    #[test]
+    fn a_failure_is_forgiven_only_if_the_stock_kernel_has_it_too() {
+        let failed = LOG.replace("ok 2 two # SKIP few CPUs", "not ok 2 two");
+        assert_eq!(
+            verdict(&failed, &failed).unwrap(),
+            "hw_breakpoint 1 of 2 (1 fail on both), kprobes_test 1 of 1"
+        );
+        assert!(verdict(LOG, &failed).is_err() && verdict(&failed, LOG).is_err());
+        let ours = LOG.replace("ok 1 ours", "not ok 1 ours");
+        assert_eq!(forgiven(&ours), ours);
     }
 
     #[test]

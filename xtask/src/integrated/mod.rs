@@ -87,7 +87,9 @@ fn test(arch: Arch, series: &Series, cpus: u32, timeout: Duration) -> Result<Str
         let mut guest = Guest::new(kernel, cpus);
         guest.timeout = timeout;
         guest.kernel_args.push("kunit.enable=1".into());
-        guest.run(initramfs, dir)
+        let run = guest.run_unjudged(initramfs, dir)?;
+        run.judge(|log| verdict::guest(&kunit::forgiven(log), run.killed_after))?;
+        Ok(run)
     };
     let stock = source::build(arch, FRAGMENTS)?;
     let (grafted, _lock) = build::grafted(&stock, series)?;
