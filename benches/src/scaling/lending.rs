@@ -62,7 +62,9 @@ pub(super) fn freelist() -> Vec<Workload> {
         ),
         hard(
             "put on the next CPU, many out",
-            lists!(|m| put_elsewhere::<L>(m, 1, 64, 16)),
+            // Among the per-CPU designs alone: the one-head list gains nothing from a larger share.
+            each!([OurList, Array, Objpool, Sbitmap<false>, Sbitmap<true>]
+                |m| put_elsewhere::<L>(m, 1, 64, 16)),
         ),
         hard(
             "put on a far CPU",

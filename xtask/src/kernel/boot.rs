@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 
+use super::arch::Arch;
 use super::cache;
 use super::initramfs::Initramfs;
 use super::tree::Kernel;
@@ -131,8 +132,14 @@ impl<'a> Guest<'a> {
         } else {
             ("tcg,thread=multi", names.emulated_cpu)
         };
+        // On a busy host the first ticks come late, and x86 Linux takes that for a broken timer.
+        let patience = match self.kernel.arch {
+            Arch::X86_64 => "no_timer_check",
+            Arch::Arm64 => "",
+        };
         let command_line = format!(
-            "console={} loglevel=7 printk.time=0 printk.devkmsg=on panic=-1 oops=panic {}",
+            "console={} loglevel=7 printk.time=0 printk.devkmsg=on panic=-1 oops=panic \
+             {patience} {}",
             names.console,
             self.kernel_args.join(" ")
         );

@@ -168,7 +168,7 @@ fn one_file_a_header() -> Result<(TempDir, Vec<String>)> {
         let text = fs::read_to_string(&header)?.to_lowercase();
         // An internal one names the header to include in its place.
         let opening = text.split("#ifndef").next().unwrap_or_default();
-        if !opening.contains("include <kslots/") {
+        if !opening.replace("\n *", "").contains("include <kslots/") {
             let name = header.file_stem().unwrap_or_default().display();
             fs::write(
                 dir.path().join(format!("{name}.c")),
