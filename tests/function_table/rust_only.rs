@@ -184,7 +184,11 @@ fn a_handlers_panic_may_drop_a_function_that_owns_the_links() {
             };
             let links = Vec::from_iter((0..links).map(attach));
             let caller = dispatcher.caller().unwrap();
-            expect_planned_panic(|| _ = caller.call(8, &(), || links.into_iter().count() as u64));
+            let detach = || {
+                drop(links);
+                0
+            };
+            expect_planned_panic(|| _ = caller.call(8, &(), detach));
             assert_eq!(dispatcher.index_of(8), None);
         });
     }
