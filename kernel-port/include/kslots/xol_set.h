@@ -153,7 +153,11 @@ static __always_inline bool __ks_xol_holds(const struct __ks_xol_record *record,
 
 	if (unlikely(difference))
 		return false;
-	return key.len <= __KS_XOL_SHORT || !memcmp(record->copy, bytes, key.len);
+	if (key.len <= __KS_XOL_SHORT)
+		return true;
+	/* Or GCC warns of an overread, where the caller's buffer is short and its length varies. */
+	OPTIMIZER_HIDE_VAR(bytes);
+	return !memcmp(record->copy, bytes, key.len);
 }
 
 /* Takes a free way that seems to hold the bytes of @hint. */

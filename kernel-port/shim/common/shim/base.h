@@ -80,6 +80,7 @@ typedef __UINTPTR_TYPE__ uintptr_t;
 #define EXPORT_SYMBOL(name)
 #define EXPORT_SYMBOL_GPL(name)
 #define MODULE_LICENSE(name)
+#define OPTIMIZER_HIDE_VAR(variable)	__asm__("" : "+r"(variable))
 #define likely(x)		__builtin_expect(!!(x), 1)
 #define unlikely(x)		__builtin_expect(!!(x), 0)
 
