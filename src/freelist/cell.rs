@@ -46,6 +46,7 @@ impl<P: Platform> HomeCell<P> {
     }
 
     /// One try at the cell's object. A failure proves nothing.
+    #[cfg(feature = "alloc")]
     #[inline(always)]
     pub(crate) fn take(&self) -> Option<Ticket> {
         let value = self.read();

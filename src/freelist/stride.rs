@@ -232,6 +232,7 @@ impl<'a, P: Platform> Stride<'a, P> {
     }
 
     /// One try at the object of this home cell. A failure proves nothing.
+    #[cfg(feature = "alloc")]
     #[inline(always)]
     pub(crate) fn take_cell(self, slot: usize) -> Option<Loan<'a, P>> {
         Some(Loan::new(self, slot, self.cells().get(slot)?.take()?))
