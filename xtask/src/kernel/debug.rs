@@ -18,6 +18,9 @@ use crate::integrated;
 /// What debug.sh prints before a bug, followed by its name.
 const PLANTING: &str = "kslots-guest: planting ";
 
+/// The suites that have benchmarks. The other one's self-tests take minutes under KASAN.
+const BENCHED: &str = "freelist,xol,function-table,recorder";
+
 /// A bug of kslots_planted.ko, and the words of the complaint that it must draw.
 type Bug = (&'static str, &'static str);
 
@@ -112,7 +115,7 @@ fn check(
 
     let (cpus, command) = match work {
         Torture => (3, format!("sh /load.sh torture=1 seconds={seconds}")),
-        Bench => (2, "sh /load.sh bench=1 seconds=1".into()),
+        Bench => (2, format!("sh /load.sh bench=1 seconds=1 suites={BENCHED}")),
         Trace => (2, "sh /load.sh suites=function-table trace_all=1".into()),
         Profiler => (2, "sh /interface.sh; sh /starve_profiler.sh".into()),
     };

@@ -5,7 +5,7 @@ mod orders;
 pub mod table;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -122,8 +122,33 @@ impl Suite {
             command.arg("--quiet");
         }
         crate::util::run(command.env("KSLOTS_CHECK_REPORT", file.path()))?;
+        Self::read(file.path())
+    }
+
+    /// This suite's reports, among those of a whole `cargo test`.
+    fn recall(&self, file: &Path) -> Result<Vec<Report>> {
+        let listing = output(self.command().args(["--list", "--format=terse"]))?;
+        let tests = Vec::from_iter(
+            listing
+                .lines()
+                .filter_map(|line| line.strip_suffix(": test")),
+        );
+        let mut reports = Self::read(file)?;
+        reports.retain(|report| tests.contains(&report.test.as_str()));
+        ensure!(
+            !reports.is_empty(),
+            "{} has no report of {}",
+            file.display(),
+            self.structure
+        );
+        Ok(reports)
+    }
+
+    fn read(file: &Path) -> Result<Vec<Report>> {
+        let text =
+            fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
         let mut reports = Vec::new();
-        for line in fs::read_to_string(file.path())?.lines() {
+        for line in text.lines() {
             let mut report: Report =
                 serde_json::from_str(line).context("a report cannot be read")?;
             ensure!(

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use walkdir::WalkDir;
@@ -17,6 +18,9 @@ use crate::util::root;
 pub struct Args {
     /// Only these structures
     structures: Vec<String>,
+    /// Skip the first run of the models: `KSLOTS_CHECK_REPORT=FILE cargo test` has just passed
+    #[arg(long, value_name = "FILE")]
+    reports: Option<PathBuf>,
 }
 
 /// The tests that pass a barrier, the quickest first: executions, suite and name.
@@ -26,7 +30,11 @@ pub fn main(args: &Args) -> Result<()> {
     let suites = Suite::build(&args.structures)?;
     let mut passed = BTreeMap::<Barrier, Witnesses>::new();
     for (index, suite) in suites.iter().enumerate() {
-        for report in suite.run(false)? {
+        let reports = match &args.reports {
+            Some(file) => suite.recall(file)?,
+            None => suite.run(false)?,
+        };
+        for report in reports {
             for run in report.runs {
                 for barrier in run.barriers {
                     passed.entry(barrier).or_default().insert((
