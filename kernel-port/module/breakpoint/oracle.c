@@ -19,8 +19,11 @@
 
 #ifdef KS_HAVE_HW_BREAKPOINT
 
-/* On PREEMPT_RT, perf waits for a grace period each time that it frees an event. */
-#define SHORT_GAME IS_ENABLED(CONFIG_PREEMPT_RT)
+/*
+ * On PREEMPT_RT, perf waits for a grace period each time that it frees an event.
+ * Under KASAN, it takes a stack trace for each allocation.
+ */
+#define SHORT_GAME (IS_ENABLED(CONFIG_PREEMPT_RT) || IS_ENABLED(CONFIG_KASAN))
 #define OPERATIONS (SHORT_GAME ? 500 : 20000)
 #define SEED 0x6b736c6f7473
 #define TASKS 4

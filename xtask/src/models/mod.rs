@@ -18,7 +18,7 @@ use crate::util::{cargo, output, progress, root};
 struct Report {
     version: u32,
     name: String,
-    test: String,
+    test: Option<String>,
     threads: usize,
     events: Vec<String>,
     bound: Option<u8>,
@@ -134,7 +134,11 @@ impl Suite {
                 .filter_map(|line| line.strip_suffix(": test")),
         );
         let mut reports = Self::read(file)?;
-        reports.retain(|report| tests.contains(&report.test.as_str()));
+        reports.retain(|report| {
+            tests
+                .iter()
+                .any(|&test| report.test.as_deref() == Some(test))
+        });
         ensure!(
             !reports.is_empty(),
             "{} has no report of {}",

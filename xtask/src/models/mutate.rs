@@ -40,7 +40,7 @@ pub fn main(args: &Args) -> Result<()> {
                     passed.entry(barrier).or_default().insert((
                         run.loom,
                         index,
-                        report.test.clone(),
+                        report.test.clone().unwrap_or_default(),
                     ));
                 }
             }
