@@ -30,6 +30,8 @@ pub struct Guest<'a> {
     pub qemu_args: Vec<String>,
     /// Whether to print the console from the script's start. It is logged anyway.
     pub show_console: bool,
+    /// Whether a log shows the emulator's fault, which earns one more boot.
+    pub ran_stale_code: fn(&str) -> bool,
 }
 
 /// What a guest left behind.
@@ -60,6 +62,7 @@ impl<'a> Guest<'a> {
             kernel_args: Vec::new(),
             qemu_args: Vec::new(),
             show_console: true,
+            ran_stale_code: verdict::hit_stale_breakpoint_while_booting,
         }
     }
 
@@ -77,8 +80,13 @@ impl<'a> Guest<'a> {
     pub fn run_unjudged(&self, initramfs: &Initramfs, dir: &Path) -> Result<Run> {
         let kvm = self.kvm_works()?;
         let run = self.boot(initramfs, dir, kvm)?;
-        if !kvm && verdict::hit_stale_breakpoint_while_booting(&run.log) {
-            progress("the emulator ran stale code before our script began, so booting once more");
+        if !kvm && (self.ran_stale_code)(&run.log) {
+            let kept = dir.with_extension("stale.log");
+            fs::copy(&run.log_path, &kept)?;
+            progress(format_args!(
+                "the emulator seems to have run stale code ({}), so booting once more",
+                kept.display()
+            ));
             return self.boot(initramfs, dir, kvm);
         }
         Ok(run)

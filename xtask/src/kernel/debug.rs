@@ -130,6 +130,9 @@ fn check(
     )?;
     let mut guest = Guest::new(&kernel, cpus);
     guest.show_console = false;
+    if work == Profiler {
+        guest.ran_stale_code = verdict::hit_stale_breakpoint_at_a_probe;
+    }
     guest.kernel_args.push(debugger.command_line.into());
     guest.timeout = timeout.unwrap_or(Duration::from_secs(1800 + 40 * u64::from(seconds)));
     let run = guest.run_unjudged(&initramfs, &workspace.dir.join(work.name()))?;

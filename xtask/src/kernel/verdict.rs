@@ -87,6 +87,12 @@ pub fn hit_stale_breakpoint_while_booting(log: &str) -> bool {
     log.contains("int3: 0000") && !log.contains(START)
 }
 
+/// The same while a script attaches probes. Where a kprobe rides on ftrace, Linux takes that
+/// breakpoint for the probe's own, and goes to step an instruction that it has no copy of.
+pub fn hit_stale_breakpoint_at_a_probe(log: &str) -> bool {
+    log.contains("int3: 0000") || log.lines().any(|line| text(line) == "RIP: 0010:0x0")
+}
+
 fn is_complaint(line: &str) -> bool {
     // Lockdep's reports start the line. Notices about CPU flaws have the word later.
     text(line).starts_with("WARNING: ") || COMPLAINTS.iter().any(|start| line.contains(start))
@@ -252,6 +258,8 @@ reboot: Power down
             "{START}\n{oops}"
         )));
         assert!(!hit_stale_breakpoint_while_booting("Oops: 0002 [#1] SMP\n"));
+        assert!(hit_stale_breakpoint_at_a_probe("RIP: 0010:0x0\n"));
+        assert!(!hit_stale_breakpoint_at_a_probe("RIP: 0010:0xffffffffc0\n"));
     }
 
     #[test]
