@@ -136,12 +136,14 @@ fn machine(kernel: &Kernel, shape: Shape, seconds: u32) -> Result<(Guest<'_>, St
         ),
         Sparse => {
             // Only on x86-64 may a CPU be possible without being there.
-            let (cpus, possible, argument) = match kernel.arch {
-                Arch::X86_64 => (4, 256, "possible_cpus=256"),
-                Arch::Arm64 => (64, 64, "maxcpus=4"),
+            let (mut guest, possible) = match kernel.arch {
+                Arch::X86_64 => (Guest::new(kernel, 4), 255),
+                Arch::Arm64 => (Guest::new(kernel, 64), 64),
             };
-            let mut guest = Guest::new(kernel, cpus);
-            guest.kernel_args.push(argument.into());
+            match kernel.arch {
+                Arch::X86_64 => guest.qemu_args = vec!["-smp".into(), "4,maxcpus=255".into()],
+                Arch::Arm64 => guest.kernel_args.push("maxcpus=4".into()),
+            }
             let script = [
                 "echo 0 >/sys/devices/system/cpu/cpu1/online\n".into(),
                 expect("possible", &first(possible)),
