@@ -62,7 +62,7 @@ impl<'a> Guest<'a> {
             kernel_args: Vec::new(),
             qemu_args: Vec::new(),
             show_console: true,
-            ran_stale_code: verdict::hit_stale_breakpoint_while_booting,
+            ran_stale_code: verdict::hit_stale_breakpoint,
         }
     }
 

@@ -18,8 +18,8 @@ use crate::integrated;
 /// What debug.sh prints before a bug, followed by its name.
 const PLANTING: &str = "kslots-guest: planting ";
 
-/// The suites that have benchmarks. The other one's self-tests take minutes under KASAN.
-const BENCHED: &str = "freelist,xol,function-table,recorder";
+/// The function table's benchmark is left out: under a sanitizer, each of its rows takes minutes.
+const BENCHED: &str = "freelist,xol,recorder";
 
 /// A bug of kslots_planted.ko, and the words of the complaint that it must draw.
 type Bug = (&'static str, &'static str);

@@ -66,8 +66,8 @@ pub fn rows(seconds: u32, timeout: Option<Duration>) -> Vec<Row<'static>> {
     let mut rows = compile::rows();
     for arch in Arch::ALL {
         for (series, flavour, shapes) in KERNELS {
-            // Loading is the same on both, and takes minutes.
-            let wanted = |shape: &&Shape| **shape != Reloads || arch == Arch::X86_64;
+            // Each load makes Linux patch itself, and on x86-64 QEMU may then run stale code.
+            let wanted = |shape: &&Shape| **shape != Reloads || arch == Arch::Arm64;
             for &shape in shapes.iter().filter(wanted) {
                 let name = format!("{arch}/{series}-{flavour}/{}", shape.name());
                 rows.push(Row::new(name, move || {

@@ -82,15 +82,22 @@ pub fn ended(log: &str, killed_after: Option<Duration>) -> Result<&str> {
 }
 
 /// x86-64 Linux patches its own code through a passing breakpoint, which an emulated CPU has been
-/// seen to hit after it was gone. Before the script starts, nothing of ours can be the cause.
-pub fn hit_stale_breakpoint_while_booting(log: &str) -> bool {
-    log.contains("int3: 0000") && !log.contains(START)
+/// seen to hit after it was gone. Before the script starts, nothing of ours can be the cause. Later,
+/// the oops must be in Linux's own code, and its dump must show that no breakpoint is there.
+pub fn hit_stale_breakpoint(log: &str) -> bool {
+    let Some((before, oops)) = log.split_once("int3: 0000") else {
+        return false;
+    };
+    let field = |name| oops.lines().find_map(|line| text(line).strip_prefix(name));
+    let in_linux = field("RIP: ").is_some_and(|at| !at.contains('[') && at.contains('+'));
+    let code = field("Code: ").and_then(|code| code.split_once(" <"));
+    !before.contains(START) || in_linux && code.is_some_and(|(ran, _)| !ran.ends_with("cc"))
 }
 
 /// The same while a script attaches probes. Where a kprobe rides on ftrace, Linux takes that
 /// breakpoint for the probe's own, and goes to step an instruction that it has no copy of.
 pub fn hit_stale_breakpoint_at_a_probe(log: &str) -> bool {
-    log.contains("int3: 0000") || log.lines().any(|line| text(line) == "RIP: 0010:0x0")
+    hit_stale_breakpoint(log) || log.lines().any(|line| text(line) == "RIP: 0010:0x0")
 }
 
 fn is_complaint(line: &str) -> bool {
@@ -251,13 +258,16 @@ reboot: Power down
     }
 
     #[test]
-    fn only_a_breakpoint_before_the_script_is_blamed_on_the_emulator() {
+    fn only_a_breakpoint_that_is_not_ours_is_blamed_on_the_emulator() {
         let oops = "Oops: int3: 0000 [#1] SMP\n";
-        assert!(hit_stale_breakpoint_while_booting(oops));
-        assert!(!hit_stale_breakpoint_while_booting(&format!(
-            "{START}\n{oops}"
-        )));
-        assert!(!hit_stale_breakpoint_while_booting("Oops: 0002 [#1] SMP\n"));
+        assert!(hit_stale_breakpoint(oops));
+        assert!(!hit_stale_breakpoint(&format!("{START}\n{oops}")));
+        assert!(!hit_stale_breakpoint("Oops: 0002 [#1] SMP\n"));
+        let later = format!("{START}\n{oops}RIP: 0010:__schedule+0x4/0xb\nCode: 00 e9 <47> cc\n");
+        assert!(hit_stale_breakpoint(&later));
+        for (from, to) in [("e9", "cc"), ("0xb", "0xb [kslots]")] {
+            assert!(!hit_stale_breakpoint(&later.replace(from, to)), "{to}");
+        }
         assert!(hit_stale_breakpoint_at_a_probe("RIP: 0010:0x0\n"));
         assert!(!hit_stale_breakpoint_at_a_probe("RIP: 0010:0xffffffffc0\n"));
     }
