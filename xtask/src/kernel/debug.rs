@@ -47,7 +47,7 @@ const DEBUGGERS: [Debugger; 3] = [
         arch: Arch::X86_64,
         fragments: &["sanitizer", "kcsan"],
         command_line: "",
-        works: &[Torture, Bench, Trace, Profiler],
+        works: &[Torture, Others],
         bugs: &[RACE],
     },
     Debugger {
@@ -55,7 +55,7 @@ const DEBUGGERS: [Debugger; 3] = [
         arch: Arch::X86_64,
         fragments: &["sanitizer", "lockdep", "kasan"],
         command_line: "",
-        works: &[Torture, Bench, Trace, Profiler],
+        works: &[Torture, Others],
         bugs: &[LEAK, RCU, SLEEP, LOCK_ORDER, USE_AFTER_FREE],
     },
     Debugger {
@@ -71,20 +71,17 @@ const DEBUGGERS: [Debugger; 3] = [
 #[derive(Clone, Copy, PartialEq)]
 enum Work {
     Torture,
-    Bench,
-    Trace,
-    Profiler,
+    /// The benchmarks, the tracing and the profiler share a boot, which takes minutes.
+    Others,
 }
 
-use Work::{Bench, Profiler, Torture, Trace};
+use Work::{Others, Torture};
 
 impl Work {
     fn name(self) -> &'static str {
         match self {
             Torture => "torture",
-            Bench => "bench",
-            Trace => "trace",
-            Profiler => "profiler",
+            Others => "others",
         }
     }
 }
@@ -115,9 +112,14 @@ fn check(
 
     let (cpus, command) = match work {
         Torture => (3, format!("sh /load.sh torture=1 seconds={seconds}")),
-        Bench => (2, format!("sh /load.sh bench=1 seconds=1 suites={BENCHED}")),
-        Trace => (2, "sh /load.sh suites=function-table trace_all=1".into()),
-        Profiler => (2, "sh /interface.sh; sh /starve_profiler.sh".into()),
+        Others => (
+            2,
+            format!(
+                "sh /load.sh bench=1 seconds=1 suites={BENCHED}; \
+            sh /load.sh suites=function-table trace_all=1; \
+            sh /interface.sh; sh /starve_profiler.sh"
+            ),
+        ),
     };
     let bugs: Vec<_> = debugger.bugs.iter().map(|bug| bug.0).collect();
     let initramfs = workspace.initramfs(
@@ -130,7 +132,7 @@ fn check(
     )?;
     let mut guest = Guest::new(&kernel, cpus);
     guest.show_console = false;
-    if work == Profiler {
+    if work == Others {
         guest.ran_stale_code = verdict::hit_stale_breakpoint_at_a_probe;
     }
     guest.kernel_args.push(debugger.command_line.into());
@@ -146,10 +148,7 @@ fn judge(log: &str, killed_after: Option<Duration>, work: Work, bugs: &[Bug]) ->
     verdict::no_complaint(clean)?;
     verdict::ended(&log, killed_after)?;
 
-    let mut report = Vec::new();
-    if work != Profiler {
-        report.push(verdict::ktap(clean)?.to_string());
-    }
+    let mut report = vec![verdict::ktap(clean)?.to_string()];
     if work == Torture {
         report.push(format!("{} calls from NMIs", verdict::nmi_calls(clean)?));
     }
@@ -185,7 +184,7 @@ kslots-guest: exit 0 tainted 512
 ";
 
     fn verdict(log: &str) -> Result<String> {
-        judge(log, None, Trace, &[RCU])
+        judge(log, None, Others, &[RCU])
     }
 
     #[test]
