@@ -102,16 +102,16 @@ static int planted_rcu(void)
 	return with_table(peek_without_the_lock);
 }
 
-static void count_while_atomic(struct ks_function_table *table)
+static void write_while_atomic(struct ks_function_table *table)
 {
 	preempt_disable();
-	ks_function_table_count(table);
+	ks_function_table_remove(table, NULL, 0, NULL);
 	preempt_enable();
 }
 
 static int planted_sleep(void)
 {
-	return with_table(count_while_atomic);
+	return with_table(write_while_atomic);
 }
 
 static void lock_both_ways(struct ks_function_table *table)
@@ -119,7 +119,7 @@ static void lock_both_ways(struct ks_function_table *table)
 	static DEFINE_MUTEX(planted_lock);
 
 	mutex_lock(&planted_lock);
-	ks_function_table_count(table);
+	ks_function_table_remove(table, NULL, 0, NULL);
 	mutex_unlock(&planted_lock);
 
 	mutex_lock(&table->lock);

@@ -135,15 +135,9 @@ fn machine(kernel: &Kernel, shape: Shape, seconds: u32) -> Result<(Guest<'_>, St
                 ),
         ),
         Sparse => {
-            // Only on x86-64 may a CPU be possible without being there.
-            let (mut guest, possible) = match kernel.arch {
-                Arch::X86_64 => (Guest::new(kernel, 4), 255),
-                Arch::Arm64 => (Guest::new(kernel, 64), 64),
-            };
-            match kernel.arch {
-                Arch::X86_64 => guest.qemu_args = vec!["-smp".into(), "4,maxcpus=255".into()],
-                Arch::Arm64 => guest.kernel_args.push("maxcpus=4".into()),
-            }
+            let possible = 64;
+            let mut guest = Guest::new(kernel, possible);
+            guest.kernel_args.push("maxcpus=4".into());
             let script = [
                 "echo 0 >/sys/devices/system/cpu/cpu1/online\n".into(),
                 expect("possible", &first(possible)),
