@@ -112,14 +112,15 @@ fn check(
 
     let (cpus, command) = match work {
         Torture => (3, format!("sh /load.sh torture=1 seconds={seconds}")),
-        Others => (
-            2,
-            format!(
-                "sh /load.sh bench=1 seconds=1 suites={BENCHED}; \
-            sh /load.sh suites=function-table trace_all=1; \
-            sh /interface.sh; sh /starve_profiler.sh"
-            ),
-        ),
+        Others => {
+            let mut commands = vec![format!("sh /load.sh bench=1 seconds=1 suites={BENCHED}")];
+            // With every function traced, an emulated KASAN kernel all but stops.
+            if !debugger.fragments.contains(&"kasan") {
+                commands.push("sh /load.sh suites=function-table trace_all=1".into());
+            }
+            commands.push("sh /interface.sh; sh /starve_profiler.sh".into());
+            (2, commands.join("; "))
+        }
     };
     let bugs: Vec<_> = debugger.bugs.iter().map(|bug| bug.0).collect();
     let initramfs = workspace.initramfs(
