@@ -97,7 +97,7 @@ pub fn hit_stale_breakpoint(log: &str) -> bool {
 /// The same while a script attaches probes. Where a kprobe rides on ftrace, Linux takes that
 /// breakpoint for the probe's own, and goes to step an instruction that it has no copy of.
 pub fn hit_stale_breakpoint_at_a_probe(log: &str) -> bool {
-    hit_stale_breakpoint(log) || log.lines().any(|line| text(line) == "RIP: 0010:0x0")
+    log.contains("int3: 0000") || log.lines().any(|line| text(line) == "RIP: 0010:0x0")
 }
 
 fn is_complaint(line: &str) -> bool {
