@@ -115,11 +115,13 @@ fn check(
         Others => {
             let mut commands = vec![format!("sh /load.sh bench=1 seconds=1 suites={BENCHED}")];
             // With every function traced, an emulated KASAN kernel all but stops.
-            if !debugger.fragments.contains(&"kasan") {
+            let is_kasan = debugger.fragments.contains(&"kasan");
+            if !is_kasan {
                 commands.push("sh /load.sh suites=function-table trace_all=1".into());
             }
             commands.push("sh /interface.sh; sh /starve_profiler.sh".into());
-            (2, commands.join("; "))
+            // On two CPUs, it also runs stale code while the profiler patches it.
+            (if is_kasan { 1 } else { 2 }, commands.join("; "))
         }
     };
     let bugs: Vec<_> = debugger.bugs.iter().map(|bug| bug.0).collect();
