@@ -5,15 +5,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
-use crate::util::{output, progress, root, run, target_dir};
-
-const TESTS: [&str; 5] = [
-    "freelist",
-    "xol",
-    "breakpoint",
-    "function_table",
-    "recorder",
-];
+use crate::util::{STRUCTURES, output, progress, root, run, target_dir};
 
 /// It reads the counts of glibc's `malloc`, which the sanitizers replace.
 const COUNTS_MALLOC: &str = "a_fresh_threads_first_calls_allocate_nothing";
@@ -90,7 +82,7 @@ impl Tool {
             cargo.env("TSAN_OPTIONS", "allocator_may_return_null=1");
             cargo
         };
-        let tests = TESTS.map(|test| format!("--test={test}"));
+        let tests = STRUCTURES.map(|test| format!("--test={test}"));
         run(sanitized("test").arg("--no-fail-fast").args(tests).args([
             "--",
             "--skip",

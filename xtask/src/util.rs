@@ -10,6 +10,15 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+/// The structures, as their modules, native tests and fuzz targets are named.
+pub const STRUCTURES: [&str; 5] = [
+    "freelist",
+    "xol",
+    "breakpoint",
+    "function_table",
+    "recorder",
+];
+
 /// The top of the repository.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))

@@ -14,17 +14,10 @@ use clap::builder::PossibleValuesParser;
 use clap::value_parser;
 
 use crate::kernel::host::{self, Need};
-use crate::util::{fresh_dir, output, progress, root, run, target_dir};
+use crate::util::{STRUCTURES, fresh_dir, output, progress, root, run, target_dir};
 
-/// These run under AddressSanitizer.
-const STRUCTURES: [&str; 5] = [
-    "freelist",
-    "xol",
-    "breakpoint",
-    "function_table",
-    "recorder",
-];
-/// These do not: it cannot follow the checker's switches of stack.
+/// Unlike the structures, these run without AddressSanitizer, which cannot follow the checker's
+/// switches of stack.
 const PARSERS: [&str; 5] = [
     "capture",
     "replay_token",

@@ -12,15 +12,7 @@ use super::{build_dir, host_target, require_target};
 use crate::kernel::arch::Arch;
 use crate::kernel::host::{self, Need};
 use crate::user_crate::unoptimized;
-use crate::util::{cargo, output, root};
-
-const TESTS: [&str; 5] = [
-    "breakpoint",
-    "freelist",
-    "function_table",
-    "recorder",
-    "xol",
-];
+use crate::util::{STRUCTURES, cargo, output, root};
 
 /// Tests of what qemu-user does not emulate.
 const NOT_EMULATED: [(&str, &str); 1] = [(
@@ -101,7 +93,7 @@ fn run_all(configure: impl Fn(&mut Command), skips: &[(&str, &str)]) -> Result<S
     let log = output(
         cargo("test")
             .args(["--no-fail-fast", "--lib"])
-            .args(TESTS.map(|test| format!("--test={test}")))
+            .args(STRUCTURES.map(|test| format!("--test={test}")))
             .arg("--")
             .args(skips.iter().flat_map(|(test, _)| ["--skip", test])),
     )?;
@@ -116,7 +108,7 @@ fn run_all(configure: impl Fn(&mut Command), skips: &[(&str, &str)]) -> Result<S
         })
         .collect();
     ensure!(
-        passes.len() == TESTS.len() + 1 && !passes.contains(&0),
+        passes.len() == STRUCTURES.len() + 1 && !passes.contains(&0),
         "a test program ran no test:\n{log}"
     );
 
