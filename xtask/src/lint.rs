@@ -12,7 +12,8 @@ use crate::kernel::module::Workspace;
 use crate::kernel::packages::Archive;
 use crate::kernel::tree::Kernel;
 use crate::kernel::{DEFAULT_SERIES, cache};
-use crate::util::{cargo, output, progress, root, run};
+use crate::rows;
+use crate::util::{cargo, repository_files, root, run};
 
 /// The C that runs in a kernel. The rest runs in user space.
 const KERNEL_C: [&str; 4] = [
@@ -54,6 +55,7 @@ pub struct Args {
 enum Linter {
     Rustfmt,
     Clippy,
+    Rustdoc,
     Shellcheck,
     Checkpatch,
     KernelDoc,
@@ -61,22 +63,9 @@ enum Linter {
 }
 
 pub fn main(args: &Args) -> Result<()> {
-    let linters = if args.linters.is_empty() {
-        Linter::value_variants()
-    } else {
-        &args.linters
-    };
-    let mut failed = Vec::new();
-    for linter in linters {
-        let value = linter.to_possible_value().expect("no variant is skipped");
-        progress(value.get_name());
-        if let Err(error) = linter.check() {
-            eprintln!("{error:#}");
-            failed.push(value.get_name().to_owned());
-        }
-    }
-    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
-    Ok(())
+    rows::run(rows::chosen(&args.linters, |linter| {
+        linter.check().map(|()| String::new())
+    }))
 }
 
 impl Linter {
@@ -86,6 +75,10 @@ impl Linter {
             Self::Clippy => run(cargo()
                 .args(["clippy", "--workspace", "--all-targets"])
                 .args(["--", "-D", "warnings"])),
+            Self::Rustdoc => run(cargo()
+                .args(["doc", "--no-deps", "--lib"])
+                .args(["--package=kslots", "--package=kslots-check"])
+                .env("RUSTDOCFLAGS", "-D warnings")),
             Self::Shellcheck => shellcheck(),
             Self::Checkpatch => checkpatch(),
             Self::KernelDoc => kernel_doc(),
@@ -94,25 +87,12 @@ impl Linter {
     }
 }
 
-/// The files that git tracks or would add, and that match one of its patterns.
+/// Those of the repository's regular files that match one of git's patterns.
 fn files(patterns: &[&str]) -> Result<Vec<String>> {
     host::require([Need::program("git", "git")])?;
-    let listing = output(
-        in_root("git")
-            .args([
-                "ls-files",
-                "-z",
-                "--cached",
-                "--others",
-                "--exclude-standard",
-                "--",
-            ])
-            .args(patterns),
-    )?;
-    let names = listing
-        .split('\0')
-        .filter(|name| root().join(name).is_file());
-    Ok(names.map(String::from).collect())
+    let mut files = repository_files(patterns)?;
+    files.retain(|name| root().join(name).is_file());
+    Ok(files)
 }
 
 /// The kernel's C files, and the others.

@@ -10,6 +10,7 @@ mod models;
 mod package;
 mod portability;
 mod profile;
+mod rows;
 mod sanitize;
 mod soak;
 mod surface;

@@ -2,10 +2,11 @@
 
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 
-use crate::util::{STRUCTURES, output, progress, root, run, target_dir};
+use crate::rows;
+use crate::util::{STRUCTURES, nightly_host, root, run, target_dir};
 
 /// It reads the counts of glibc's `malloc`, which the sanitizers replace.
 const COUNTS_MALLOC: &str = "a_fresh_threads_first_calls_allocate_nothing";
@@ -27,29 +28,16 @@ enum Tool {
 }
 
 pub fn main(args: &Args) -> Result<()> {
-    let tools = if args.tools.is_empty() {
-        Tool::value_variants()
-    } else {
-        &args.tools
-    };
-    let host = output(Command::new("rustc").args(["+nightly", "--print", "host-tuple"])).context(
-        "this needs: rustup toolchain install nightly --component rust-src --component miri",
-    )?;
-    let mut failed = Vec::new();
-    for tool in tools {
-        let value = tool.to_possible_value().expect("no variant is skipped");
-        progress(value.get_name());
-        if let Err(error) = tool.check(value.get_name(), host.trim()) {
-            eprintln!("{error:#}");
-            failed.push(value.get_name().to_owned());
-        }
-    }
-    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
-    Ok(())
+    let host = &nightly_host()?;
+    rows::run(rows::chosen(&args.tools, |tool| {
+        tool.check(host).map(|()| String::new())
+    }))
 }
 
 impl Tool {
-    fn check(self, name: &str, host: &str) -> Result<()> {
+    fn check(self, host: &str) -> Result<()> {
+        let value = self.to_possible_value().expect("no variant is skipped");
+        let name = value.get_name();
         // Naming the target keeps the flags from build scripts and macros.
         let nightly = |command: &[&str]| {
             let mut cargo = Command::new("cargo");

@@ -65,6 +65,25 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(stdout)
 }
 
+/// The files and links that git tracks or would add, and that match one of its patterns.
+pub fn repository_files(patterns: &[&str]) -> Result<Vec<String>> {
+    let mut git = Command::new("git");
+    git.current_dir(root()).args(["ls-files", "-z", "--cached"]);
+    git.args(["--others", "--exclude-standard", "--"]);
+    let listing = output(git.args(patterns))?;
+    let names = listing.split_terminator('\0');
+    let names = names.filter(|name| root().join(name).exists());
+    Ok(names.map(String::from).collect())
+}
+
+/// The target that nightly Rust builds for by default.
+pub fn nightly_host() -> Result<String> {
+    let host = output(Command::new("rustc").args(["+nightly", "--print", "host-tuple"])).context(
+        "this needs: rustup toolchain install nightly --component rust-src --component miri",
+    )?;
+    Ok(host.trim().into())
+}
+
 /// Makes `dir` exist and be empty.
 pub fn fresh_dir(dir: &Path) -> Result<()> {
     match fs::remove_dir_all(dir) {

@@ -6,7 +6,6 @@ mod planted;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
@@ -14,7 +13,8 @@ use clap::builder::PossibleValuesParser;
 use clap::value_parser;
 
 use crate::kernel::host::{self, Need};
-use crate::util::{STRUCTURES, fresh_dir, output, progress, root, run, target_dir};
+use crate::rows::{self, Row};
+use crate::util::{STRUCTURES, fresh_dir, nightly_host, output, progress, root, run, target_dir};
 
 /// Unlike the structures, these run without AddressSanitizer, which cannot follow the checker's
 /// switches of stack.
@@ -73,30 +73,10 @@ pub fn main(args: &Args) -> Result<()> {
             None => Ok(format!("{inputs} inputs")),
         }
     };
-    let (queue, summary) = (Mutex::new(targets.iter()), Mutex::new(Vec::new()));
-    let next = || queue.lock().expect("no holder panics").next();
+    let row = |name| Row::new(name, move || judge(name));
     let cpus = thread::available_parallelism().map_or(1, usize::from);
-    thread::scope(|scope| {
-        for _ in 0..args.jobs.map_or(cpus, usize::from) {
-            scope.spawn(|| {
-                while let Some(name) = next() {
-                    progress(format_args!("fuzzing {name}"));
-                    let line = match judge(name) {
-                        Ok(report) => format!("PASS {name}: {report}"),
-                        Err(error) => format!("FAIL {name}: {error:#}"),
-                    };
-                    progress(&line);
-                    summary.lock().expect("no holder panics").push(line);
-                }
-            });
-        }
-    });
-    let summary = summary.into_inner()?;
-    println!("\n{}", summary.join("\n"));
-    let failures = summary.iter().filter(|line| line.starts_with("FAIL"));
-    let failures = failures.count();
-    ensure!(failures == 0, "{failures} of {} failed", targets.len());
-    Ok(())
+    let jobs = args.jobs.map_or(cpus, usize::from);
+    rows::run_at_once(targets.into_iter().map(row).collect(), jobs)
 }
 
 fn work_dir() -> PathBuf {
@@ -110,9 +90,9 @@ fn corpus(dir: &Path, name: &str) -> PathBuf {
 /// Builds the targets from the source in `tree`, and leaves the programs in `dir/bin`.
 fn build(tree: &Path, targets: &[&str], dir: &Path) -> Result<()> {
     host::require([Need::program("clang", "clang")])?;
-    let host = output(Command::new("cargo").args(["+nightly", "fuzz", "--version"]))
-        .and_then(|_| output(Command::new("rustc").args(["+nightly", "--print", "host-tuple"])))
-        .context("this needs: rustup toolchain install nightly && cargo install cargo-fuzz")?;
+    let host = nightly_host()?;
+    output(Command::new("cargo").args(["+nightly", "fuzz", "--version"]))
+        .context("this needs: cargo install cargo-fuzz")?;
     fs::create_dir_all(dir.join("bin"))?;
     for name in targets {
         let (sanitizer, features) = match STRUCTURES.contains(name) {
@@ -129,7 +109,7 @@ fn build(tree: &Path, targets: &[&str], dir: &Path) -> Result<()> {
             .arg(&built))?;
         let program = dir.join("bin").join(name);
         _ = fs::remove_file(&program);
-        fs::copy(built.join(host.trim()).join("release").join(name), program)?;
+        fs::copy(built.join(&host).join("release").join(name), program)?;
     }
     Ok(())
 }

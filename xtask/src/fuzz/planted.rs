@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use super::work_dir;
-use crate::util::{fresh_dir, output, root};
+use crate::util::{fresh_dir, output, repository_files, root};
 
 /// A file, some of its text, and what takes that text's place.
 const BUGS: [(&str, &str, &str); 10] = [
@@ -69,20 +69,12 @@ const BUGS: [(&str, &str, &str); 10] = [
 pub fn tree() -> Result<PathBuf> {
     let tree = work_dir().join("planted/source");
     fresh_dir(&tree)?;
-    let listing = output(Command::new("git").current_dir(root()).args([
-        "ls-files",
-        "-z",
-        "--cached",
-        "--others",
-        "--exclude-standard",
-    ]))?;
-    let files = listing.split_terminator('\0');
     output(
         Command::new("cp")
             .current_dir(root())
             .args(["--parents", "--no-dereference", "--target-directory"])
             .arg(&tree)
-            .args(files.filter(|file| root().join(file).exists())),
+            .args(repository_files(&[])?),
     )?;
     for bug in BUGS {
         fs::write(tree.join(bug.0), with_bug(bug)?)?;

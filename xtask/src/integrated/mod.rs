@@ -24,6 +24,7 @@ use crate::kernel::initramfs::Initramfs;
 use crate::kernel::module::Workspace;
 use crate::kernel::tree::Kernel;
 use crate::kernel::{source, verdict};
+use crate::rows::{self, Row};
 use crate::util::{progress, run, target_dir};
 
 /// The stock kernel that the grafts go into, and that they are compared with.
@@ -49,20 +50,11 @@ pub fn main(arch: Option<Arch>, cpus: u32, timeout: Option<u64>) -> Result<()> {
     patches::check(&series, &source)?;
 
     let timeout = Duration::from_secs(timeout.unwrap_or(900 + 30 * u64::from(cpus)));
-    let mut summary = format!("patches, clean under checkpatch: {}", dir.display());
-    let mut failures = 0;
-    for &arch in &arches {
-        summary += &match test(arch, &series, cpus, timeout) {
-            Ok(report) => format!("\nPASS {report}"),
-            Err(error) => {
-                failures += 1;
-                format!("\nFAIL {arch}: {error:#}")
-            }
-        };
-    }
-    println!("\n{summary}");
-    ensure!(failures == 0, "{failures} of {} failed", arches.len());
-    Ok(())
+    let series = &series;
+    let row = |arch: Arch| Row::new(arch.to_string(), move || test(arch, series, cpus, timeout));
+    let outcome = rows::run(arches.into_iter().map(row).collect());
+    println!("patches, clean under checkpatch: {}", dir.display());
+    outcome
 }
 
 fn needs(arch: Arch) -> Vec<Need> {

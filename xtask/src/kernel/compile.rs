@@ -12,8 +12,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::arch::Arch;
 use super::host::{self, Need};
 use super::module::link_sources;
-use super::rows::Row;
 use super::{cache, source};
+use crate::rows::Row;
 use crate::util::{output, root, target_dir};
 
 /// What limits.h tells a 32-bit target.

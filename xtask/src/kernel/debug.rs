@@ -11,9 +11,9 @@ use anyhow::{Context, Result, ensure};
 use super::arch::Arch;
 use super::boot::Guest;
 use super::module::Workspace;
-use super::rows::Row;
 use super::{host, kcsan, source, verdict};
 use crate::integrated;
+use crate::rows::Row;
 
 /// What debug.sh prints before a bug, followed by its name.
 const PLANTING: &str = "kslots-guest: planting ";

@@ -8,9 +8,9 @@ use anyhow::Result;
 use super::arch::Arch;
 use super::boot::Guest;
 use super::module::Workspace;
-use super::rows::Row;
 use super::tree::Kernel;
 use super::{compile, host, sites, suites, verdict};
+use crate::rows::Row;
 
 const RELOADS: u32 = 100;
 

@@ -16,7 +16,6 @@ mod kcsan;
 mod matrix;
 pub mod module;
 pub mod packages;
-mod rows;
 mod sites;
 pub mod source;
 pub mod tree;
@@ -33,6 +32,7 @@ use self::arch::Arch;
 use self::boot::Guest;
 use self::module::Workspace;
 use self::tree::Kernel;
+use crate::rows::{self, Row};
 use crate::util::root;
 
 /// The series of Debian's kernel that is used unless another is asked for.
@@ -119,10 +119,10 @@ pub fn main(args: &Args) -> Result<()> {
     }
     let timeout = args.timeout.map(Duration::from_secs);
     if let Some(word) = &args.debug {
-        return rows::run(debug::rows(args.seconds, timeout), word);
+        return rows::run(rows::matching(debug::rows(args.seconds, timeout), word)?);
     }
     if let Some(word) = &args.matrix {
-        return rows::run(matrix::rows(args.seconds, timeout), word);
+        return rows::run(rows::matching(matrix::rows(args.seconds, timeout), word)?);
     }
     let suites = suites()?;
     if let Some(suite) = &args.suite {
@@ -132,24 +132,9 @@ pub fn main(args: &Args) -> Result<()> {
             suites.join(", ")
         );
     }
-    let mut summary = Vec::new();
-    let mut failures = 0;
-    for kernel in kernels(&args.choice)? {
-        match test(&kernel, args, suites.len()) {
-            Ok(report) => summary.push(format!("PASS {}: {report}", kernel.label())),
-            Err(error) => {
-                summary.push(format!("FAIL {}: {error:#}", kernel.label()));
-                failures += 1;
-            }
-        }
-    }
-    println!("\n{}", summary.join("\n"));
-    ensure!(
-        failures == 0,
-        "{failures} of {} guests failed",
-        summary.len()
-    );
-    Ok(())
+    let count = suites.len();
+    let row = |kernel: Kernel| Row::new(kernel.label(), move || test(&kernel, args, count));
+    rows::run(kernels(&args.choice)?.into_iter().map(row).collect())
 }
 
 /// The module has a suite for each directory with a suite.c.

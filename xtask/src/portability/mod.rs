@@ -7,10 +7,11 @@ mod suite;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 
-use crate::util::{output, progress, root, run, target_dir};
+use crate::rows;
+use crate::util::{output, root, run, target_dir};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,40 +45,17 @@ enum Check {
 }
 
 pub fn main(args: &Args) -> Result<()> {
-    let checks = match args.checks.as_slice() {
-        [] => Check::value_variants(),
-        checks => checks,
-    };
-    let mut summary = Vec::new();
-    let mut failures = 0;
-    for check in checks {
-        let value = check.to_possible_value().expect("no variant is skipped");
-        let name = value.get_name();
-        progress(name);
-        let outcome = match check {
-            Check::Aarch64 => suite::on_aarch64(&args.qemu),
-            Check::NoRseq => suite::without_rseq(),
-            Check::Static => suite::linked_statically(),
-            Check::Dlopen => programs::dlopen(),
-            Check::Glibc => glibc::check(),
-            Check::Musl => programs::musl(),
-            Check::Bare => programs::bare(),
-            Check::Systems => programs::systems(),
-            Check::Oldest => programs::oldest(),
-        };
-        failures += usize::from(outcome.is_err());
-        summary.push(match outcome {
-            Ok(report) => format!("PASS {name}: {report}"),
-            Err(error) => format!("FAIL {name}: {error:#}"),
-        });
-    }
-    println!("\n{}", summary.join("\n"));
-    ensure!(
-        failures == 0,
-        "{failures} of {} checks failed",
-        checks.len()
-    );
-    Ok(())
+    rows::run(rows::chosen(&args.checks, |check| match check {
+        Check::Aarch64 => suite::on_aarch64(&args.qemu),
+        Check::NoRseq => suite::without_rseq(),
+        Check::Static => suite::linked_statically(),
+        Check::Dlopen => programs::dlopen(),
+        Check::Glibc => glibc::check(),
+        Check::Musl => programs::musl(),
+        Check::Bare => programs::bare(),
+        Check::Systems => programs::systems(),
+        Check::Oldest => programs::oldest(),
+    }))
 }
 
 fn build_dir() -> PathBuf {
