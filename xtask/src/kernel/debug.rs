@@ -18,9 +18,6 @@ use crate::rows::Row;
 /// What debug.sh prints before a bug, followed by its name.
 const PLANTING: &str = "kslots-guest: planting ";
 
-/// The function table's benchmark is left out: under a sanitizer, each of its rows takes minutes.
-const BENCHED: &str = "freelist,xol,recorder";
-
 /// A bug of kslots_planted.ko, and the words of the complaint that it must draw.
 type Bug = (&'static str, &'static str);
 
@@ -37,6 +34,8 @@ struct Debugger {
     fragments: &'static [&'static str],
     command_line: &'static str,
     works: &'static [Work],
+    /// For work that has Linux patch its own code. On several, a slow guest may run stale code.
+    patching_cpus: u32,
     /// A report of the lock order's or of KASAN's turns lockdep off, so those come last.
     bugs: &'static [Bug],
 }
@@ -47,7 +46,8 @@ const DEBUGGERS: [Debugger; 3] = [
         arch: Arch::X86_64,
         fragments: &["sanitizer", "kcsan"],
         command_line: "",
-        works: &[Torture, Others],
+        works: &[Torture, FunctionTable, Others],
+        patching_cpus: 2,
         bugs: &[RACE],
     },
     Debugger {
@@ -55,7 +55,8 @@ const DEBUGGERS: [Debugger; 3] = [
         arch: Arch::X86_64,
         fragments: &["sanitizer", "lockdep", "kasan"],
         command_line: "",
-        works: &[Torture, Others],
+        works: &[Torture, FunctionTable, Others],
+        patching_cpus: 1,
         bugs: &[LEAK, RCU, SLEEP, LOCK_ORDER, USE_AFTER_FREE],
     },
     Debugger {
@@ -64,6 +65,7 @@ const DEBUGGERS: [Debugger; 3] = [
         fragments: integrated::FRAGMENTS,
         command_line: "irqchip.gicv3_pseudo_nmi=1",
         works: &[Torture],
+        patching_cpus: 2,
         bugs: &[RCU, SLEEP, LOCK_ORDER],
     },
 ];
@@ -71,16 +73,19 @@ const DEBUGGERS: [Debugger; 3] = [
 #[derive(Clone, Copy, PartialEq)]
 enum Work {
     Torture,
-    /// The benchmarks, the tracing and the profiler share a boot, which takes minutes.
+    /// Its benchmark, and the tracing of every function: the slowest by far.
+    FunctionTable,
+    /// The other benchmarks, and the profiler.
     Others,
 }
 
-use Work::{Others, Torture};
+use Work::{FunctionTable, Others, Torture};
 
 impl Work {
     fn name(self) -> &'static str {
         match self {
             Torture => "torture",
+            FunctionTable => "function-table",
             Others => "others",
         }
     }
@@ -110,19 +115,17 @@ fn check(
     let workspace = Workspace::open("kernel", &kernel)?;
     workspace.build()?;
 
-    let (cpus, command) = match work {
-        Torture => (3, format!("sh /load.sh torture=1 seconds={seconds}")),
-        Others => {
-            let mut commands = vec![format!("sh /load.sh bench=1 seconds=1 suites={BENCHED}")];
-            // With every function traced, an emulated KASAN kernel all but stops.
-            let is_kasan = debugger.fragments.contains(&"kasan");
-            if !is_kasan {
-                commands.push("sh /load.sh suites=function-table trace_all=1".into());
-            }
-            commands.push("sh /interface.sh; sh /starve_profiler.sh".into());
-            // On two CPUs, it also runs stale code while the profiler patches it.
-            (if is_kasan { 1 } else { 2 }, commands.join("; "))
+    let bench = |suites| format!("sh /load.sh bench=1 seconds=1 suites={suites}");
+    let command = match work {
+        Torture => format!("sh /load.sh torture=1 seconds={seconds}"),
+        FunctionTable => {
+            bench("function-table") + "; sh /load.sh suites=function-table trace_all=1"
         }
+        Others => bench("freelist,xol,recorder") + "; sh /interface.sh; sh /starve_profiler.sh",
+    };
+    let cpus = match work {
+        Torture => 3,
+        FunctionTable | Others => debugger.patching_cpus,
     };
     let bugs: Vec<_> = debugger.bugs.iter().map(|bug| bug.0).collect();
     let initramfs = workspace.initramfs(
@@ -135,7 +138,7 @@ fn check(
     )?;
     let mut guest = Guest::new(&kernel, cpus);
     guest.show_console = false;
-    if work == Others {
+    if work != Torture {
         guest.ran_stale_code = verdict::hit_stale_breakpoint_at_a_probe;
     }
     guest.kernel_args.push(debugger.command_line.into());
