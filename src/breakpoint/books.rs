@@ -20,8 +20,8 @@ use super::histogram::Level;
 use super::plain::Plain;
 use super::request::{Claim, Load};
 use super::{Class, Kind, MAX_SLOTS, Refusal, Registers, RequestError};
+use crate::Error;
 use crate::platform::{Block, Platform};
-use crate::{Error, MAX_CPUS};
 
 pub(super) const CLASSES: usize = 2;
 
@@ -59,7 +59,6 @@ impl<P: Platform> Books<P> {
         for count in slots {
             Error::check_range("register count", count, 0, MAX_SLOTS)?;
         }
-        Error::check_range("CPU count", cpus, 1, MAX_CPUS)?;
 
         let (line, levels) = (align_of::<CachePadded<u64>>(), slots[0] + slots[1]);
         let bound_at = (COUNTS_AT + levels * size_of::<Count<P>>()).next_multiple_of(line);

@@ -5,7 +5,7 @@ use core::alloc::Layout;
 use super::geometry::Geometry;
 use super::stride::Header;
 use crate::platform::{Block, Platform};
-use crate::{Error, MAX_CPUS, MAX_OBJECTS};
+use crate::{Error, MAX_OBJECTS};
 
 /// Strides that meet `Stride`'s (layout), with no object added.
 ///
@@ -17,7 +17,6 @@ pub(crate) fn lay_out<P: Platform>(
     object: Layout,
 ) -> Result<(Block<P>, Geometry), Error> {
     Error::check_range("capacity", capacity, 0, MAX_OBJECTS)?;
-    Error::check_range("CPU count", cpus, 1, MAX_CPUS)?;
     let header = Layout::from_size_align(size_of::<Header<P>>() + annex, align_of::<Header<P>>())
         .or(Err(Error::SizeOverflow))?;
     let (geometry, size) =

@@ -15,7 +15,7 @@ use super::{AcquireError, Builder, MAX_SLOT_SIZE, Memory, ReleaseError, Slot};
 use crate::freelist::cell::Ticket;
 use crate::freelist::stride::PackedLoan;
 use crate::platform::{Native, Platform, Word};
-use crate::{Error, MAX_CPUS, MAX_OBJECTS};
+use crate::{Error, MAX_OBJECTS};
 
 /// Lends out the slots of a [`Memory`]. The [module](super) gives the contract, and `Memory` an
 /// example.
@@ -68,7 +68,6 @@ impl<M: Memory, P: Platform> Xol<M, P> {
     ) -> Result<Self, Error> {
         let addresses = memory.addresses();
         Error::check_range("slot size", slot_size, 1, MAX_SLOT_SIZE)?;
-        Error::check_range("CPU count", cpus, 1, MAX_CPUS)?;
         let slots = Error::check_range("slot count", addresses.len() / slot_size, 1, MAX_OBJECTS)?;
         Error::check_range("reserved slot count", reserved, 0, slots - 1)?;
         let first = addresses.start + reserved * slot_size;
