@@ -29,7 +29,7 @@ fn a_steady_state_makes_no_transfer_and_scales_in_proportion() {
         ("a task's request on its CPU", 6.0, true),
         ("tasks come and go", 4.0, true),
         ("lookup", 0.0, true),
-        ("lookup, no reader", 2.0, false),
+        ("lookup, no reader", 1.0, true),
         ("record", 1.0, true),
         ("record, overwriting", 1.0, true),
     ];

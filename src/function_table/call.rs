@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicBool, AtomicU64};
 use core::{fmt, slice};
 
 use super::chain::{Chain, Hook};
-use super::grace::lower;
+use super::grace::{lower, raise};
 use super::link::Core;
 use super::{Guard, Hit, MAX_LINKS, Reader};
 use crate::platform::{Native, Platform, Word};
@@ -72,7 +72,7 @@ impl<A> Call<'_, A> {
         let pin = link.pins.as_ref().map(|counters| Pin {
             link: core,
             cookie,
-            counter: counters.raise(P::cpu(), 0).into(),
+            counter: raise(&counters.of(P::cpu())[0]).into(),
         });
         if let Some(entry) = link.entry {
             // SAFETY: a link's handlers take its state.

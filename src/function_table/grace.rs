@@ -56,11 +56,8 @@ impl<P: Platform, const N: usize> Counters<P, N> {
     }
 
     #[inline(always)]
-    pub(super) fn raise(&self, cpu: usize, which: usize) -> &Word<P> {
-        let line = self.lines().get(cpu).unwrap_or_else(|| self.stray(cpu));
-        let counter = &line[which];
-        counter.fetch_add(1, Relaxed);
-        counter
+    pub(super) fn of(&self, cpu: usize) -> &[Word<P>; N] {
+        self.lines().get(cpu).unwrap_or_else(|| self.stray(cpu))
     }
 
     #[cold]
@@ -75,6 +72,12 @@ impl<P: Platform, const N: usize> Counters<P, N> {
             .flat_map(|line| line.iter())
             .all(is_zero)
     }
+}
+
+#[inline(always)]
+pub(super) fn raise<P: Platform>(counter: &Word<P>) -> &Word<P> {
+    counter.fetch_add(1, Relaxed);
+    counter
 }
 
 #[inline(always)]
@@ -93,6 +96,10 @@ fn is_zero<P: Platform>(counter: &Word<P>) -> bool {
 const DEPTH: u64 = (1 << 24) - 1;
 const EPOCH: u64 = DEPTH + 1;
 
+/// The word, after a CPU's two counters, that any reader may claim for one section. It is as a
+/// registered reader's, so its holder leaves with a plain store, from any CPU.
+const SEAT: usize = 2;
+
 /// A registered reader. It stays in the list, for the next one, until the table goes.
 pub(super) struct Record<P: Platform> {
     word: CachePadded<Word<P>>,
@@ -104,17 +111,26 @@ pub(super) struct Record<P: Platform> {
 pub(super) struct Grace<P: Platform> {
     /// As a reader's word at depth 1.
     epoch: Word<P>,
-    /// Unregistered readers, by the parity of the epoch that they saw.
-    counters: Counters<P, 2>,
+    /// Unregistered readers. One at a time has its CPU's [`SEAT`], and the others are counted by
+    /// the parity of the epoch that they saw.
+    counters: Counters<P, 3>,
     /// Never held while waiting, so a thread may register inside a section.
     registry: AtomicU32,
     records: Cell<Option<NonNull<Record<P>>>>,
 }
 
+/// What a section's word is.
+#[derive(Clone, Copy)]
+enum Kind {
+    Record,
+    Seat,
+    Counter,
+}
+
 /// A read-side section.
 pub(super) struct Section<'a, P: Platform> {
     word: &'a Word<P>,
-    registered: bool,
+    kind: Kind,
     /// A registered reader's word belongs to one thread.
     local: PhantomData<*const ()>,
 }
@@ -180,8 +196,15 @@ impl<P: Platform> Grace<P> {
 
     #[inline(always)]
     pub(super) fn enter_on(&self, cpu: usize) -> Section<'_, P> {
-        let word = self.counters.raise(cpu, parity(self.epoch.load(Relaxed)));
-        Section::announced(word, false)
+        let (line, epoch) = (self.counters.of(cpu), self.epoch.load(Relaxed));
+        let seat = &line[SEAT];
+        // ORDER seat: acquires `left`, so that a writer who sees this reader go is done with the
+        // earlier ones too.
+        if seat.load(Relaxed) == 0 && seat.compare_exchange(0, epoch, Acquire).is_ok() {
+            return Section::announced(seat, Kind::Seat);
+        }
+        P::reached("function table: seat taken");
+        Section::announced(raise(&line[parity(epoch)]), Kind::Counter)
     }
 
     /// A handler that strikes between the load and the store leaves the word as it found it.
@@ -192,7 +215,7 @@ impl<P: Platform> Grace<P> {
             0 => announce(word, self.epoch.load(Relaxed)),
             outer => nest(word, outer, 1),
         }
-        Section::announced(word, true)
+        Section::announced(word, Kind::Record)
     }
 
     /// Waits for every section that began before this call. One caller at a time.
@@ -211,10 +234,11 @@ impl<P: Platform> Grace<P> {
         self.epoch.store(new, Relaxed);
         drain(old);
         let records = self.records(&Locked::new(&self.registry));
-        for record in records {
+        let seats = self.counters.lines().iter().map(|line| &line[SEAT]);
+        for word in seats.chain(records.map(|record| &*record.word)) {
             wait_until::<P>(|| {
                 // ORDER left: the other half.
-                let word = record.word.load(Acquire);
+                let word = word.load(Acquire);
                 word == 0 || word | DEPTH == new | DEPTH
             });
         }
@@ -254,12 +278,12 @@ fn nest<P: Platform>(word: &Word<P>, value: u64, by: i64) {
 
 impl<'a, P: Platform> Section<'a, P> {
     #[inline(always)]
-    fn announced(word: &'a Word<P>, registered: bool) -> Self {
+    fn announced(word: &'a Word<P>, kind: Kind) -> Self {
         // ORDER announce: the other half.
         P::light_barrier();
         Self {
             word,
-            registered,
+            kind,
             local: PhantomData,
         }
     }
@@ -268,12 +292,13 @@ impl<'a, P: Platform> Section<'a, P> {
 impl<P: Platform> Drop for Section<'_, P> {
     #[inline(always)]
     fn drop(&mut self) {
-        if !self.registered {
-            return lower(self.word);
-        }
-        match self.word.load(Relaxed) {
-            outermost if outermost & DEPTH == 1 => announce(self.word, 0),
-            inner => nest(self.word, inner, -1),
+        match self.kind {
+            Kind::Record => match self.word.load(Relaxed) {
+                outermost if outermost & DEPTH == 1 => announce(self.word, 0),
+                inner => nest(self.word, inner, -1),
+            },
+            Kind::Seat => announce(self.word, 0),
+            Kind::Counter => lower(self.word),
         }
     }
 }

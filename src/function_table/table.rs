@@ -91,8 +91,8 @@ impl<V: Value, P: Platform> FunctionTable<V, P> {
         })
     }
 
-    /// A guard for lookups, from any context. It costs two locked instructions on this CPU's own
-    /// line; one from a [`Reader`] costs none.
+    /// A guard for lookups, from any context. It costs one locked instruction on this CPU's own
+    /// line, or two while another such guard from this CPU lives. One from a [`Reader`] costs none.
     #[inline]
     pub fn pin(&self) -> Guard<'_, V, P> {
         self.pin_on(P::cpu())

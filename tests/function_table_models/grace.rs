@@ -5,16 +5,23 @@ use kslots_check::{Checked, Model};
 
 use crate::subjects::Tracked;
 
-fn replacing(name: &str, read: impl Fn(&FunctionTable<Tracked<Checked>, Checked>) + 'static) {
-    let setup = || {
+type Table = FunctionTable<Tracked<Checked>, Checked>;
+
+fn table(name: &str) -> Model<Table> {
+    Model::new(name, || {
         let table = Builder::new().platform().seed(0).build().unwrap();
         table.insert(8, Tracked::new(8).unwrap()).unwrap();
         table
-    };
-    let model = Model::new(name, setup).thread(0, read).thread(1, |table| {
-        table.replace(8, Tracked::new(9).unwrap()).unwrap();
-        table.synchronize();
-    });
+    })
+}
+
+fn replace(table: &Table) {
+    table.replace(8, Tracked::new(9).unwrap()).unwrap();
+    table.synchronize();
+}
+
+fn replacing(name: &str, read: impl Fn(&Table) + 'static) {
+    let model = table(name).thread(0, read).thread(1, replace);
     println!("{}", model.check().unwrap());
 }
 
@@ -23,9 +30,9 @@ fn a_reader_that_registers_during_a_grace_period_is_safe() {
     replacing(
         "a_reader_that_registers_during_a_grace_period_is_safe",
         |table| {
-            let counted = table.pin();
+            let seated = table.pin();
             drop(table.reader());
-            drop(counted);
+            drop(seated);
             assert!(table.reader().unwrap().pin().get(8).is_some());
         },
     );
@@ -39,4 +46,29 @@ fn an_inner_guard_may_outlive_the_outer() {
         drop(outer);
         assert!(inner.get(8).is_some());
     });
+}
+
+#[test]
+fn a_guard_that_finds_its_cpus_seat_taken_keeps_its_value_alive() {
+    let model = table("a_guard_that_finds_its_cpus_seat_taken_keeps_its_value_alive")
+        .thread(0, |table| {
+            let (seated, counted) = (table.pin(), table.pin());
+            drop(seated);
+            assert!(counted.get(8).is_some());
+        })
+        .thread(1, replace)
+        .require_path("function table: seat taken");
+    println!("{}", model.check().unwrap());
+}
+
+#[test]
+fn a_writer_that_sees_a_seats_last_reader_go_is_done_with_the_earlier_ones() {
+    let model = table("a_writer_that_sees_a_seats_last_reader_go_is_done_with_the_earlier_ones")
+        .thread(0, |table| assert!(table.pin_on(0).get(8).is_some()))
+        .thread(1, |table| {
+            drop(table.pin_on(0));
+            replace(table);
+        })
+        .require_path("function table: seat taken");
+    println!("{}", model.check().unwrap());
 }

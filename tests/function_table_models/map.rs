@@ -6,7 +6,7 @@ use crate::subjects::{CMap, Map, RustMap};
 use crate::{CheckedC, GRACE, model};
 
 type Rust = RustMap<Checked, true>;
-type Counted = RustMap<Checked, false>;
+type Unregistered = RustMap<Checked, false>;
 type C = CMap<CheckedC>;
 
 /// The guard, the generation, 8 words of tags and a value.
@@ -84,7 +84,7 @@ scenario! {
 }
 
 scenario! {
-    fn an_unregistered_reader_keeps_a_value_alive<M: Map = Counted, C>() -> Model<M> {
+    fn an_unregistered_reader_keeps_a_value_alive<M: Map = Unregistered, C>() -> Model<M> {
         table::<M>(&[8])
             .thread(0, replace_8)
             .thread(1, |map| look(map, None, 8))
