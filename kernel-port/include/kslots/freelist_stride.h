@@ -150,33 +150,39 @@ static __always_inline void __ks_cell_put(u64 *cell, struct ks_freelist_node *no
 	smp_store_release(cell, __ks_counted(__ks_count(ticket), 0));
 }
 
-/* The node of a cell just claimed from @value, with its ticket. */
-static __always_inline struct ks_freelist_node *
-__ks_stride_lend(struct __ks_stride *stride, u32 slot, u64 value)
+/*
+ * Claims this home cell as __ks_cell_claim() does, and gives its node a ticket.
+ * That is made first, or the put's address would wait for the claim's result.
+ */
+static __always_inline bool
+__ks_stride_claim(struct __ks_stride *stride, u32 slot, u64 *value, struct ks_freelist_node **node)
 {
-	struct ks_freelist_node *node = stride->home[slot];
-
-	node->word = __ks_bumped(__ks_bumped(value)) + (slot << __KS_TICKET_CELL_SHIFT) +
+	u64 ticket = __ks_bumped(__ks_bumped(*value)) + (slot << __KS_TICKET_CELL_SHIFT) +
 		     stride->ticket;
-	return node;
+
+	if (!__ks_cell_claim(&stride->cells[slot], value))
+		return false;
+	*node = stride->home[slot];
+	(*node)->word = ticket;
+	return true;
 }
 
 /* One try at the object of this home cell. A failure proves nothing. */
 static __always_inline struct ks_freelist_node *
 __ks_stride_take_cell(struct __ks_stride *stride, u32 slot)
 {
-	u64 value = READ_ONCE(stride->cells[slot]), free = value;
+	u64 value = READ_ONCE(stride->cells[slot]);
+	struct ks_freelist_node *node;
 
-	if (__ks_is_even(value) && __ks_cell_claim(&stride->cells[slot], &value))
-		return __ks_stride_lend(stride, slot, free);
-	return NULL;
+	return __ks_is_even(value) && __ks_stride_claim(stride, slot, &value, &node) ? node : NULL;
 }
 
 /* Takes the object of one of the first @count cells, or adds their values to @seen. */
 static __always_inline struct ks_freelist_node *
 __ks_stride_take_among(struct __ks_stride *stride, u32 count, u64 *seen)
 {
-	u64 value, free;
+	struct ks_freelist_node *node;
+	u64 value;
 	u32 slot;
 
 	/* GCC's -O2 leaves each scan of the cells rolled, at twice the cost. */
@@ -184,9 +190,8 @@ __ks_stride_take_among(struct __ks_stride *stride, u32 count, u64 *seen)
 	for (slot = 0; slot < count; slot++) {
 		value = READ_ONCE(stride->cells[slot]);
 		while (unlikely(__ks_is_even(value))) {
-			free = value;
-			if (__ks_cell_claim(&stride->cells[slot], &value))
-				return __ks_stride_lend(stride, slot, free);
+			if (__ks_stride_claim(stride, slot, &value, &node))
+				return node;
 		}
 		*seen += value;
 	}
@@ -213,7 +218,7 @@ __ks_stride_take(struct __ks_stride *stride, u32 slots, u64 *seen)
 static __always_inline struct ks_freelist_node *__ks_stride_take_routed(struct __ks_stride *stride)
 {
 	struct ks_freelist_node *node;
-	u64 route = READ_ONCE(stride->route), value, free, depth, seen = 0;
+	u64 route = READ_ONCE(stride->route), value, depth, seen = 0;
 	u32 slot;
 
 	if (unlikely(route & __KS_ROUTE_SKIPS))
@@ -222,9 +227,8 @@ static __always_inline struct ks_freelist_node *__ks_stride_take_routed(struct _
 	for (slot = 0; slot < KS_HOME_CELLS; slot++) {
 		value = READ_ONCE(stride->cells[slot]);
 		while (__ks_is_even(value)) {
-			free = value;
-			if (__ks_cell_claim(&stride->cells[slot], &value))
-				return __ks_stride_lend(stride, slot, free);
+			if (__ks_stride_claim(stride, slot, &value, &node))
+				return node;
 		}
 	}
 	node = __ks_stride_pop(stride, __ks_stride_front(stride, route), &seen, &depth);
