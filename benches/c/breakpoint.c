@@ -68,10 +68,11 @@ size_t ks_bench_breakpoint_fork(struct system *s, size_t first, size_t share, si
 		struct thread *thread = &s->threads[first + turn];
 
 		ks_breakpoint_exit(&thread->task);
-		*thread = (struct thread){};
-		ks_breakpoint_task_init(&s->ledger, &thread->task);
-		for (int i = 0; i < SLOTS; i++)
+		for (int i = 0; i < SLOTS; i++) {
 			copies[i] = &thread->held[i];
+			ks_breakpoint_release(&s->ledger, copies[i]);
+		}
+		ks_breakpoint_task_init(&s->ledger, &thread->task);
 		BUG_ON(ks_breakpoint_inherit(&s->ledger, &thread->task, copies, parents, SLOTS,
 					     NULL));
 		turn = turn + 1 < share ? turn + 1 : 0;

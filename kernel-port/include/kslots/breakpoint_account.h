@@ -126,7 +126,7 @@ static inline struct __ks_bp_load __ks_bp_task_load(struct ks_breakpoint_task *t
 
 	if (cpu != KS_BREAKPOINT_ANY_CPU)
 		return __ks_bp_load(l, cpu, class, unbound + __ks_bp_bound_on(task, cpu, class));
-	fullest = __ks_bp_load(l, l->fullest[class], class, unbound);
+	fullest = __ks_bp_fullest_load(l, class, unbound);
 	while ((bound = __ks_bp_next_bound(&bp, &other, class))) {
 		load = __ks_bp_load(l, other, class, unbound + bound);
 		if (__ks_bp_total(load) > __ks_bp_total(fullest))
@@ -135,16 +135,27 @@ static inline struct __ks_bp_load __ks_bp_task_load(struct ks_breakpoint_task *t
 	return fullest;
 }
 
+/* Sets the unbound weight, in the task and in the shard. */
+static __always_inline void __ks_bp_recount(struct ks_breakpoint_task *task,
+					    struct __ks_bp_shard *shard, u32 class, u32 to)
+{
+	u64 *counts = shard->counts + __ks_bp_first(task->ledger, class);
+	u32 level, from = task->unbound[class];
+
+	for (level = from; level < to; level++)
+		counts[level]++;
+	for (level = to; level < from; level++)
+		counts[level]--;
+	task->unbound[class] = to;
+}
+
 static inline void __ks_bp_set_unbound(struct ks_breakpoint_task *task,
 				       struct __ks_bp_shard *shard, u32 class, u32 to)
 {
-	u64 *counts = shard->counts + __ks_bp_first(task->ledger, class);
-	u32 i, cpu, bound, from = task->unbound[class];
+	u32 cpu, bound, from = task->unbound[class];
 	struct ks_breakpoint *bp = task->head;
 
-	for (i = min(from, to); i < max(from, to); i++)
-		counts[i] += to > from ? 1 : -1;
-	task->unbound[class] = to;
+	__ks_bp_recount(task, shard, class, to);
 	while ((bound = __ks_bp_next_bound(&bp, &cpu, class)))
 		__ks_bp_shift(__ks_bp_bound(task->ledger, cpu, class), from + bound, to + bound);
 }
@@ -180,9 +191,10 @@ static inline void __ks_bp_unlink(struct ks_breakpoint *bp)
 	__ks_bp_shift_bound(bp->task, bp->cpu, bp->class, before, before - bp->weight);
 }
 
-/* Replaces what @bp holds by @new, or gives false and what is in the way. */
-static inline bool __ks_bp_task_change(struct ks_breakpoint *bp, struct __ks_bp_shard *shard,
-				       struct __ks_bp_claim new, struct __ks_bp_load *load)
+/* __ks_bp_task_change() in full, for a task that has or wants a breakpoint bound to a CPU. */
+static noinline __maybe_unused bool
+__ks_bp_change_with_bound(struct ks_breakpoint *bp, struct __ks_bp_shard *shard,
+			  struct __ks_bp_claim new, struct __ks_bp_load *load)
 {
 	struct __ks_bp_claim old = __ks_bp_held(bp);
 	bool bound = bp->cpu != KS_BREAKPOINT_ANY_CPU;
@@ -206,7 +218,34 @@ static inline bool __ks_bp_task_change(struct ks_breakpoint *bp, struct __ks_bp_
 	return true;
 }
 
-static inline void __ks_bp_clear(struct ks_breakpoint_task *task, struct __ks_bp_shard *shard)
+/* Replaces what @bp holds by @new, or gives false and what is in the way. */
+static __always_inline bool
+__ks_bp_task_change(struct ks_breakpoint *bp, struct __ks_bp_shard *shard,
+		    struct __ks_bp_claim new, struct __ks_bp_load *load)
+{
+	struct __ks_bp_claim old = __ks_bp_held(bp);
+	struct ks_breakpoint_task *task = bp->task;
+	struct __ks_bp_load fullest;
+
+	if (bp->cpu != KS_BREAKPOINT_ANY_CPU || task->head)
+		return __ks_bp_change_with_bound(bp, shard, new, load);
+	if (new.weight) {
+		fullest = __ks_bp_fullest_load(task->ledger, new.class, task->unbound[new.class]);
+		if (unlikely(!__ks_bp_fits(task->ledger, fullest, old, new))) {
+			*load = fullest;
+			return false;
+		}
+	}
+	if (old.weight)
+		__ks_bp_recount(task, shard, old.class, task->unbound[old.class] - old.weight);
+	if (new.weight)
+		__ks_bp_recount(task, shard, new.class, task->unbound[new.class] + new.weight);
+	bp->class = new.class;
+	bp->weight = new.weight;
+	return true;
+}
+
+static noinline __maybe_unused void __ks_bp_clear_bound(struct ks_breakpoint_task *task)
 {
 	u32 class, cpu, bound;
 
@@ -218,8 +257,17 @@ static inline void __ks_bp_clear(struct ks_breakpoint_task *task, struct __ks_bp
 	}
 	task->head = NULL;
 	task->hint = NULL;
+}
+
+static __always_inline void __ks_bp_clear(struct ks_breakpoint_task *task,
+					  struct __ks_bp_shard *shard)
+{
+	u32 class;
+
+	if (task->head)
+		__ks_bp_clear_bound(task);
 	for (class = 0; class < __KS_BP_CLASSES; class++)
-		__ks_bp_set_unbound(task, shard, class, 0);
+		__ks_bp_recount(task, shard, class, 0);
 }
 
 #endif /* _KSLOTS_BREAKPOINT_ACCOUNT_H */

@@ -128,6 +128,12 @@ static inline struct __ks_bp_load __ks_bp_load(const struct ks_breakpoint_ledger
 	return (struct __ks_bp_load){ cpu, l->pinned[cpu][class], task_weight };
 }
 
+static inline struct __ks_bp_load __ks_bp_fullest_load(const struct ks_breakpoint_ledger *l,
+						       u32 class, u32 task_weight)
+{
+	return __ks_bp_load(l, l->fullest[class], class, task_weight);
+}
+
 /* The index of the class that serves @kind, or an error. */
 static inline int __ks_bp_class(const struct ks_breakpoint_ledger *l, enum ks_breakpoint_kind kind)
 {
