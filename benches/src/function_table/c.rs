@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::lookups::{KEYS, Load};
+use super::lookups::{ENTRIES, KEYS, Load};
 use super::tails::{LOOKUP, NO_WRITER};
 use super::{FUNCTIONS, addresses};
 use crate::c::{Raw, skip};
@@ -88,7 +88,16 @@ impl Drop for Reader<'_> {
 pub(super) fn add(suite: &mut Suite, host: &Host) {
     add_lookups(suite, host, OURS_IN_C, ks_bench_function_table);
     for load in Load::all() {
-        suite.c_target(&load.name(false), 1);
+        for (how, rust, goal) in [
+            ("entries", ENTRIES, Goal::AtMost(1.1)),
+            ("values in the slots", OURS, Goal::Report),
+        ] {
+            let workload = load.name(false);
+            let name = format!("{workload}, 1T: the C's time over the Rust's with {how}");
+            suite.target(name, goal, move |run| {
+                Some(run.ns(&workload, 1, OURS_IN_C)? / run.ns(&workload, 1, rust)?)
+            });
+        }
     }
     for workload in ["dispatch, entry", "dispatch, entry and exit"] {
         let name = format!("{workload}, 1T: the C's time over the Rust's");

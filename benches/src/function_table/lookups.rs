@@ -1,16 +1,21 @@
 //! Lookups beside other maps. Each peer is sized for its load, and has the fast Fx hash.
 
 use std::hint::black_box;
+use std::sync::LazyLock;
 
 use kslots::function_table::FunctionTable;
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::floor::Loads;
 use super::{FUNCTIONS, addresses};
 use crate::harness::{Goal, Host, OURS, Suite, timed};
 
 pub(super) const KEYS: usize = 1 << 16;
 const UNREGISTERED: &str = "kslots, no reader";
+/// The Rust, with its values where the C has them.
+pub(super) const ENTRIES: &str = "kslots, with entries";
+const FLOOR: &str = "floor";
 const FX: &str = "FxHashMap";
 const FX_BOXED: &str = "FxHashMap of boxes";
 pub(super) const PAPAYA: &str = "papaya";
@@ -106,6 +111,16 @@ pub(super) fn ours() -> FunctionTable<u64> {
     table
 }
 
+/// Each value points to an entry that is laid out as the C's, and ends with the number.
+fn ours_with_entries() -> FunctionTable<&'static [u64; 3]> {
+    static ALL: LazyLock<Vec<[u64; 3]>> = LazyLock::new(|| vec![[1; 3]; FUNCTIONS]);
+    let (table, addresses) = (FunctionTable::new().unwrap(), addresses(FUNCTIONS));
+    table
+        .insert_batch(addresses.into_iter().zip(&*ALL))
+        .unwrap();
+    table
+}
+
 pub(super) fn papaya() -> papaya::HashMap<usize, u64, FxBuildHasher> {
     let map = papaya::HashMap::with_capacity_and_hasher(FUNCTIONS, FxBuildHasher);
     entries().for_each(|(address, value)| _ = map.pin().insert(address, value));
@@ -143,6 +158,12 @@ fn guard_held(mut cases: Cases<'_>) {
     cases.add(FX_BOXED, boxed, |map, load, keys, count| {
         load.run(keys, count, |key| map.get(&key).map(|value| **value));
     });
+    cases.add(FLOOR, Loads::new, |loads, load, keys, count| {
+        match load.hits {
+            true => load.run(keys, count, |key| loads.get(key, true)),
+            false => load.run(keys, count, |key| loads.get(key, false)),
+        }
+    });
 }
 
 fn own_guard(mut cases: Cases<'_>) {
@@ -153,6 +174,14 @@ fn own_guard(mut cases: Cases<'_>) {
     cases.add(UNREGISTERED, ours, |table, load, keys, count| {
         load.run(keys, count, |key| table.pin().get(key));
     });
+    if cases.2 == 1 {
+        cases.add(ENTRIES, ours_with_entries, |table, load, keys, count| {
+            let reader = table.reader().unwrap();
+            load.run(keys, count, |key| {
+                reader.pin().get(key).map(|entry| entry[2])
+            });
+        });
+    }
     cases.add(PAPAYA, papaya, |map, load, keys, count| {
         load.run(keys, count, |key| map.pin().get(&key).copied());
     });
@@ -182,11 +211,15 @@ pub(super) fn add(suite: &mut Suite, host: &Host) {
             Goal::AtLeast(2.0),
             move |run| run.speedup(&name, 1, &[PAPAYA]),
         );
-        suite.target(
-            format!("{held}: time over FxHashMap's"),
-            Goal::AtMost(1.2),
-            move |run| run.speedup(&held, 1, &[FX]).map(f64::recip),
-        );
+        for (whose, peer, goal) in [
+            (FX, FX, Goal::AtMost(1.2)),
+            ("the floor", FLOOR, Goal::Report),
+        ] {
+            let held = held.clone();
+            suite.target(format!("{held}: time over {whose}'s"), goal, move |run| {
+                run.speedup(&held, 1, &[peer]).map(f64::recip)
+            });
+        }
 
         let own = load.name(false);
         for &threads in &host.threads {

@@ -3,6 +3,7 @@
 mod c;
 pub mod dedicated;
 mod dispatch;
+mod floor;
 mod lookups;
 mod tails;
 

@@ -113,6 +113,14 @@ fn add_targets(suite: &mut Suite) {
         let name = format!("{FILL}, {threads}T: speed over {peer}'s");
         suite.target(name, goal, move |run| run.speedup(FILL, threads, &[peer]));
     }
+    let name = format!("{FILL}, 2T: the floor's speed over {}'s", Queue::NAME);
+    suite.target(name, Goal::Report, |run| {
+        Some(run.ns(FILL, 2, Queue::NAME)? / run.ns(FILL, 2, FLOOR)?)
+    });
+    let name = format!("{FILL}, 2T: time over the floor's");
+    suite.target(name, Goal::Report, |run| {
+        Some(run.ns(FILL, 2, OURS)? / run.ns(FILL, 2, FLOOR)?)
+    });
     for ([fill, drain], threads) in [(OWN_CPU, 1), (LARGE, 1), (ELSEWHERE, 2)] {
         let name = format!("{drain}: speed over that of one writer's fill");
         suite.target(name, Goal::AtLeast(1.0), move |run| {

@@ -232,6 +232,10 @@ fn add_targets(suite: &mut Suite) {
             run.speedup(workload, threads, &[peer])
         });
     }
+    let name = format!("{ONE}, 1T: time over the floor's");
+    suite.target(name, Goal::Report, |run| {
+        Some(run.ns(ONE, 1, OURS)? / run.ns(ONE, 1, FLOOR)?)
+    });
     let name = format!("{ONE}, 2T: share of the floor's scaling");
     suite.target(name, Goal::AtLeast(0.95), |run| run.scaling(ONE, 2, FLOOR));
     // Tells a miss of that target that is the host's doing from one that comes of sharing.

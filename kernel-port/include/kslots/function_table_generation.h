@@ -159,9 +159,29 @@ static __always_inline u64 __ks_ft_group(const struct __ks_ft_generation *g,
 static __always_inline const struct __ks_ft_slot *
 __ks_ft_match(const struct __ks_ft_generation *g, const struct __ks_ft_probe *probe, u64 matches)
 {
-	return &g->slots[(size_t)probe->group * __KS_FT_WIDTH + __ffs(matches) / 8];
+	const void *first = &g->slots[(size_t)probe->group * __KS_FT_WIDTH];
+
+	/* Lane n's bit is 8n + 7. Scaling that spares the shifts that would divide it. */
+	return first + (__ffs(matches) - 7) * (sizeof(*g->slots) / 8);
 }
 
+/* Goes on from the first group's other @matches. Inlined, it costs every caller its registers. */
+static noinline notrace __maybe_unused struct ks_function *
+__ks_ft_lookup_further(const struct __ks_ft_generation *g, unsigned long address, u64 matches,
+		       bool full)
+{
+	struct __ks_ft_probe probe = __ks_ft_probe(g, address);
+
+	for (;; matches = __ks_ft_group(g, &probe, &full)) {
+		for (; matches; matches &= matches - 1)
+			if (__ks_ft_match(g, &probe, matches)->address == address)
+				return __ks_ft_value(__ks_ft_match(g, &probe, matches));
+		if (!full || !__ks_ft_advance(&probe, g->groups))
+			return NULL;
+	}
+}
+
+/* Nearly every lookup ends at its first group's first match, or at having none. */
 static __always_inline struct ks_function *
 __ks_ft_lookup(const struct __ks_ft_generation *g, unsigned long address)
 {
@@ -169,16 +189,13 @@ __ks_ft_lookup(const struct __ks_ft_generation *g, unsigned long address)
 	bool full;
 	u64 matches = __ks_ft_group(g, &probe, &full);
 
-	/* Nearly every lookup ends at its first group's first match, or at having none. */
-	if (likely(matches && __ks_ft_match(g, &probe, matches)->address == address))
-		return __ks_ft_value(__ks_ft_match(g, &probe, matches));
-	for (matches &= matches - 1;; matches = __ks_ft_group(g, &probe, &full)) {
-		for (; matches; matches &= matches - 1)
-			if (__ks_ft_match(g, &probe, matches)->address == address)
-				return __ks_ft_value(__ks_ft_match(g, &probe, matches));
-		if (likely(!full) || !__ks_ft_advance(&probe, g->groups))
-			return NULL;
+	if (matches) {
+		if (likely(__ks_ft_match(g, &probe, matches)->address == address))
+			return __ks_ft_value(__ks_ft_match(g, &probe, matches));
+	} else if (likely(!full)) {
+		return NULL;
 	}
+	return __ks_ft_lookup_further(g, address, matches & (matches - 1), full);
 }
 
 static __always_inline const struct __ks_ft_slot *
