@@ -40,6 +40,27 @@ INLINE bool read_one(struct ring *ring, unsigned int cpu, struct record *record)
 	return ks_recorder_read(&ring->recorder, cpu, record, sizeof(*record), &lost) == 1;
 }
 
+#define RING_HAS_DRAIN
+
+INLINE int count_whole(unsigned int cpu, const void *copy, u64 lost, void *whole)
+{
+	const struct record *record = copy;
+
+	if (record)
+		*(unsigned long *)whole += record->words[0] == ~record->words[1];
+	return 0;
+}
+
+/* The buffer is one writer's, so it holds no more than @most. */
+static unsigned long drain(struct ring *ring, unsigned int cpu, unsigned long most)
+{
+	unsigned long whole = 0;
+	struct record copy;
+
+	BUG_ON(ks_recorder_drain(&ring->recorder, cpu, &copy, sizeof(copy), count_whole, &whole));
+	return whole;
+}
+
 #include "ring_loops.h"
 
 const struct ring_calls *const ks_bench_recorder = &ring_calls;

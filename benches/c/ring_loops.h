@@ -2,6 +2,7 @@
 /*
  * The recorder's workloads, which src/recorder/c.rs calls. Whoever includes this has defined
  * struct ring, struct record with two words, create(), destroy(), write_one() and read_one().
+ * With RING_HAS_DRAIN it has also defined drain().
  */
 static void fill(struct ring *ring, unsigned long batch)
 {
@@ -9,6 +10,7 @@ static void fill(struct ring *ring, unsigned long batch)
 		write_one(ring, &(struct record){ { serial, ~serial } });
 }
 
+#ifndef RING_HAS_DRAIN
 /* Returns how many records it got, having looked at both words of each. */
 static unsigned long drain(struct ring *ring, unsigned int cpu, unsigned long most)
 {
@@ -19,6 +21,7 @@ static unsigned long drain(struct ring *ring, unsigned int cpu, unsigned long mo
 		whole += record.words[0] == ~record.words[1];
 	return whole;
 }
+#endif
 
 static const struct ring_calls {
 	typeof(create) *create;

@@ -54,6 +54,8 @@ fn a_wrong_call_is_refused_and_changes_nothing() {
     unsafe {
         assert_eq!(recorder.read(0, &mut record[..8]), Err(EINVAL));
         assert_eq!(recorder.read(2, &mut record), Err(EINVAL));
+        assert_eq!(recorder.drain(0, &mut record[..8], &mut never), -EINVAL);
+        assert_eq!(recorder.drain(2, &mut record, &mut never), -EINVAL);
         assert_eq!(recorder.drain_merged(5, &mut never), -EINVAL);
         assert_eq!(recorder.drain_merged(usize::MAX, &mut never), -EINVAL);
         fail_allocation_after(Some(0));
@@ -63,6 +65,27 @@ fn a_wrong_call_is_refused_and_changes_nothing() {
         assert_eq!(record, [7; 12]);
         assert_eq!(recorder.read(0, &mut record), Ok((false, 0)));
     }
+}
+
+#[test]
+fn a_drain_that_is_stopped_leaves_the_record_and_its_losses() {
+    let recorder = new::<1>(2, 1, DROP_NEWEST).unwrap();
+    let drain = |stop_at| {
+        let mut seen = Vec::new();
+        let mut visit = |_, record: Option<&[u8]>, lost| {
+            seen.push((record.map(|bytes| bytes[0]), lost));
+            i32::from(seen.len() == stop_at) * 9
+        };
+        // SAFETY: this is the only reader.
+        (unsafe { recorder.drain(0, &mut [0], &mut visit) }, seen)
+    };
+    (1..=3).for_each(|number| _ = recorder.write(&[number]));
+    assert_eq!(drain(2), (9, vec![(Some(1), 0), (Some(2), 0)]));
+    (4..=6).for_each(|number| _ = recorder.write(&[number]));
+    assert_eq!(drain(2), (9, vec![(Some(2), 0), (Some(4), 1)]));
+    assert_eq!(drain(2), (9, vec![(Some(4), 1), (None, 2)]));
+    assert_eq!(drain(0), (0, vec![(None, 2)]));
+    assert_eq!(drain(0), (0, vec![]));
 }
 
 /// hw_breakpoint, 2013. The glue shows the header only the first CPU as online.

@@ -125,16 +125,27 @@ impl<T: Pod, M: Machine> Either<T> for InC<T, M> {
 
     fn drain(&self, cpu: usize, most: usize, mut each: impl FnMut(Event<T>)) {
         assert!(cpu < self.cpus as usize);
+        let mut record = T::zeroed();
         // SAFETY: the CPU is possible, and its mutex keeps other readers out.
         unsafe {
             self.recorder.lock(cpu as u32);
-            for _ in 0..most.min(self.capacity() + 1) {
-                let mut record = T::zeroed();
+            // So that the tests make both kinds of call.
+            if most > self.capacity() {
+                let mut visit = |cpu, record: Option<&[u8]>, lost| {
+                    let record = record.map(bytemuck::pod_read_unaligned::<T>);
+                    tell(cpu, record, lost, &mut each);
+                    0
+                };
                 let bytes = bytemuck::bytes_of_mut(&mut record);
-                let (found, lost) = self.recorder.read(cpu as u32, bytes).unwrap();
-                tell(cpu, found.then_some(record), lost, &mut each);
-                if !found {
-                    break;
+                assert_eq!(self.recorder.drain(cpu as u32, bytes, &mut visit), 0);
+            } else {
+                for _ in 0..most {
+                    let bytes = bytemuck::bytes_of_mut(&mut record);
+                    let (found, lost) = self.recorder.read(cpu as u32, bytes).unwrap();
+                    tell(cpu, found.then_some(record), lost, &mut each);
+                    if !found {
+                        break;
+                    }
                 }
             }
             self.recorder.unlock(cpu as u32);

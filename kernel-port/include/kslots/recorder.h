@@ -96,8 +96,7 @@ __ks_recorder_lay_out(void *allocation, struct __ks_recorder_shape shape)
 	*buffer = (struct __ks_recorder_buffer){
 		.head = first,
 		.drops = LOCAL_INIT(__KS_RECORDER_FIRST_DROPS),
-		.next = first,
-		.counted = __KS_RECORDER_FIRST_DROPS,
+		.cursor = { .next = first, .counted = __KS_RECORDER_FIRST_DROPS },
 		.allocation = allocation,
 	};
 	for (position = first; position != first + shape.lap; position += __KS_RECORDER_STEP) {
@@ -242,6 +241,12 @@ ks_recorder_write_timed(struct ks_recorder *rec, void *record, size_t size, u64 
 	return __ks_recorder_write(rec, record, size, timestamp, clock);
 }
 
+static __always_inline bool
+__ks_recorder_is_readable(const struct ks_recorder *rec, unsigned int cpu, size_t size)
+{
+	return likely(size == rec->shape.size && cpu < nr_cpu_ids && rec->buffers[cpu]);
+}
+
 /**
  * ks_recorder_read - take the oldest record from one CPU's buffer
  * @rec: the recorder
@@ -266,17 +271,18 @@ ks_recorder_read(struct ks_recorder *rec, unsigned int cpu, void *record, size_t
 	bool found;
 
 	*lost = 0;
-	if (unlikely(size != rec->shape.size || cpu >= nr_cpu_ids || !rec->buffers[cpu]))
+	if (!__ks_recorder_is_readable(rec, cpu, size))
 		return -EINVAL;
 	buffer = rec->buffers[cpu];
-	found = __ks_recorder_peek(buffer, shape, record);
+	found = __ks_recorder_peek(buffer, shape, &buffer->cursor, record);
 	if (found)
-		__ks_recorder_consume(buffer, shape);
-	*lost = buffer->lost;
-	buffer->lost = 0;
+		__ks_recorder_consume(buffer, shape, &buffer->cursor);
+	*lost = buffer->cursor.lost;
+	buffer->cursor.lost = 0;
 	return found;
 }
 
+#include "recorder_drain.h"
 #include "recorder_merge.h"
 
 #endif /* _KSLOTS_RECORDER_H */

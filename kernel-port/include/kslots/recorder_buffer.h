@@ -49,16 +49,20 @@ struct __ks_recorder_slot {
 	u64 words[];
 };
 
+/* The reader's place. */
+struct __ks_recorder_cursor {
+	u64 next;	/* the position to read */
+	u64 counted;	/* the buffer's count of drops, as far as they have gone into lost */
+	u64 lost;	/* the losses yet to be told */
+};
+
 /* The slots follow it. */
 struct __ks_recorder_buffer {
 	/* The next position to claim. Only the buffer's own CPU changes these two. */
 	u64 head ____cacheline_aligned;
 	local_t drops ____cacheline_aligned;
 
-	/* The reader's: its position, the drops it has counted, the losses it has yet to tell. */
-	u64 next ____cacheline_aligned;
-	u64 counted;
-	u64 lost;
+	struct __ks_recorder_cursor cursor ____cacheline_aligned;
 	void *allocation;
 };
 
@@ -165,25 +169,26 @@ __ks_recorder_append(struct __ks_recorder_buffer *buffer, struct __ks_recorder_s
 }
 
 /* Counts as lost the drops up to @drops, unless they have been counted. */
-static __always_inline void __ks_recorder_count(struct __ks_recorder_buffer *buffer, u64 drops)
+static __always_inline void __ks_recorder_count(struct __ks_recorder_cursor *cursor, u64 drops)
 {
-	if (unlikely(__ks_recorder_before(buffer->counted, drops))) {
-		buffer->lost += drops - buffer->counted;
-		buffer->counted = drops;
+	if (unlikely(__ks_recorder_before(cursor->counted, drops))) {
+		cursor->lost += drops - cursor->counted;
+		cursor->counted = drops;
 	}
 }
 
 /* Counts the drops that no record follows, once every record before them is read. */
-static __always_inline void __ks_recorder_count_last(struct __ks_recorder_buffer *buffer)
+static __always_inline void
+__ks_recorder_count_last(struct __ks_recorder_buffer *buffer, struct __ks_recorder_cursor *cursor)
 {
 	u64 drops = local_read(&buffer->drops);
 
-	if (drops == buffer->counted)
+	if (drops == cursor->counted)
 		return;
 	/* ORDER drop: sees the claims that came before these drops. */
 	smp_rmb();
-	if (READ_ONCE(buffer->head) == buffer->next)
-		__ks_recorder_count(buffer, drops);
+	if (READ_ONCE(buffer->head) == cursor->next)
+		__ks_recorder_count(cursor, drops);
 }
 
 /*
@@ -191,38 +196,39 @@ static __always_inline void __ks_recorder_count_last(struct __ks_recorder_buffer
  * reader that is lapped again and again leaves a growing margin.
  */
 static __always_inline void
-__ks_recorder_skip(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape, u32 chase)
+__ks_recorder_skip(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
+		   struct __ks_recorder_cursor *cursor, u32 chase)
 {
 	u64 margin = min((1ULL << chase) - 1, shape.lap / __KS_RECORDER_STEP / 2);
 	u64 next = READ_ONCE(buffer->head) - shape.lap + margin * __KS_RECORDER_STEP;
 
-	if (!__ks_recorder_before(buffer->next, next))
-		next = buffer->next + __KS_RECORDER_STEP;
-	buffer->lost += (next - buffer->next) / __KS_RECORDER_STEP;
-	buffer->next = next;
+	if (!__ks_recorder_before(cursor->next, next))
+		next = cursor->next + __KS_RECORDER_STEP;
+	cursor->lost += (next - cursor->next) / __KS_RECORDER_STEP;
+	cursor->next = next;
 }
 
 /* Copies the oldest record out, if it is committed, and counts the losses before it. */
 static __always_inline bool
 __ks_recorder_peek(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
-		   void *record)
+		   struct __ks_recorder_cursor *cursor, void *record)
 {
 	struct __ks_recorder_slot *slot;
 	u64 stamp, committed, drops;
 	u32 chase;
 
 	for (chase = 0; chase < __KS_RECORDER_CHASES; chase++) {
-		slot = __ks_recorder_slot(buffer, shape, buffer->next);
-		committed = __ks_recorder_committed(shape, buffer->next);
+		slot = __ks_recorder_slot(buffer, shape, cursor->next);
+		committed = __ks_recorder_committed(shape, cursor->next);
 		/* ORDER commit: sees the whole record. */
 		stamp = smp_load_acquire(&slot->stamp);
-		if (__ks_recorder_before(stamp, committed)) {
-			__ks_recorder_count_last(buffer);
+		if (unlikely(__ks_recorder_before(stamp, committed))) {
+			__ks_recorder_count_last(buffer, cursor);
 			return false;
 		}
 		if (!shape.overwrite) {
 			memcpy(record, slot->words, shape.size);
-			__ks_recorder_count(buffer, slot->drops);
+			__ks_recorder_count(cursor, slot->drops);
 			return true;
 		}
 		if (stamp == committed) {
@@ -231,23 +237,24 @@ __ks_recorder_peek(struct __ks_recorder_buffer *buffer, struct __ks_recorder_sha
 			/* ORDER torn: if the copy has any of a later record, the stamp shows it. */
 			smp_rmb();
 			if (READ_ONCE(slot->stamp) == committed) {
-				__ks_recorder_count(buffer, drops);
+				__ks_recorder_count(cursor, drops);
 				return true;
 			}
 		}
-		__ks_recorder_skip(buffer, shape, chase);
+		__ks_recorder_skip(buffer, shape, cursor, chase);
 	}
 	return false;
 }
 
 /* Moves past the record that __ks_recorder_peek() gave. */
 static __always_inline void
-__ks_recorder_consume(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape)
+__ks_recorder_consume(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
+		      struct __ks_recorder_cursor *cursor)
 {
-	u64 position = buffer->next;
+	u64 position = cursor->next;
 	struct __ks_recorder_slot *slot = __ks_recorder_slot(buffer, shape, position);
 
-	buffer->next = position + __KS_RECORDER_STEP;
+	cursor->next = position + __KS_RECORDER_STEP;
 	if (shape.overwrite)
 		return;
 	/* ORDER reuse: the record is copied out before the next lap writes over it. */

@@ -7,19 +7,6 @@
 #error "include <kslots/recorder.h>"
 #endif
 
-/**
- * typedef ks_recorder_visit_fn - receives the records of a merged drain
- * @cpu: whose buffer this came from
- * @record: a copy, aligned to 8 and valid during the call; or NULL if no record
- *	follows the losses
- * @lost: how many of that CPU's records were lost just before
- * @context: the caller's
- *
- * Return: 0 to take the record and the losses, and go on. Anything else ends
- * the drain, and leaves both for the next reader.
- */
-typedef int (*ks_recorder_visit_fn)(unsigned int cpu, const void *record, u64 lost, void *context);
-
 /* One CPU's next record, in a binary heap with the earliest on top. */
 struct __ks_recorder_front {
 	u64 time;
@@ -70,31 +57,23 @@ static inline void *__ks_recorder_copy(struct __ks_recorder_merge *merge, u32 cp
 static inline bool
 __ks_recorder_fetch(struct __ks_recorder_merge *merge, struct __ks_recorder_front *front)
 {
+	struct __ks_recorder_buffer *buffer = merge->rec->buffers[front->cpu];
 	void *record = __ks_recorder_copy(merge, front->cpu);
 
 	if (!front->budget ||
-	    !__ks_recorder_peek(merge->rec->buffers[front->cpu], merge->rec->shape, record))
+	    !__ks_recorder_peek(buffer, merge->rec->shape, &buffer->cursor, record))
 		return false;
 	front->budget--;
 	memcpy(&front->time, record + merge->time_offset, sizeof(front->time));
 	return true;
 }
 
-/* Offers @cpu's losses, and @record if there is one. */
-static inline int __ks_recorder_offer(struct __ks_recorder_merge *merge, u32 cpu, void *record)
+static inline int __ks_recorder_pass_on(struct __ks_recorder_merge *merge, u32 cpu, void *record)
 {
 	struct __ks_recorder_buffer *buffer = merge->rec->buffers[cpu];
-	int stop;
 
-	if (!record && !buffer->lost)
-		return 0;
-	stop = merge->visit(cpu, record, buffer->lost, merge->context);
-	if (stop)
-		return stop;
-	buffer->lost = 0;
-	if (record)
-		__ks_recorder_consume(buffer, merge->rec->shape);
-	return 0;
+	return __ks_recorder_offer(buffer, merge->rec->shape, &buffer->cursor, cpu, record,
+				   merge->visit, merge->context);
 }
 
 static inline int __ks_recorder_run_merge(struct __ks_recorder_merge *merge)
@@ -110,7 +89,7 @@ static inline int __ks_recorder_run_merge(struct __ks_recorder_merge *merge)
 		if (__ks_recorder_fetch(merge, front))
 			merge->len++;
 		else
-			stop = __ks_recorder_offer(merge, cpu, NULL);
+			stop = __ks_recorder_pass_on(merge, cpu, NULL);
 		if (stop)
 			return stop;
 	}
@@ -120,9 +99,9 @@ static inline int __ks_recorder_run_merge(struct __ks_recorder_merge *merge)
 	front = merge->heap;
 	while (merge->len && !stop) {
 		cpu = front->cpu;
-		stop = __ks_recorder_offer(merge, cpu, __ks_recorder_copy(merge, cpu));
+		stop = __ks_recorder_pass_on(merge, cpu, __ks_recorder_copy(merge, cpu));
 		if (!stop && !__ks_recorder_fetch(merge, front)) {
-			stop = __ks_recorder_offer(merge, cpu, NULL);
+			stop = __ks_recorder_pass_on(merge, cpu, NULL);
 			*front = merge->heap[--merge->len];
 		}
 		__ks_recorder_sink(merge, 0);
@@ -135,7 +114,8 @@ static inline int __ks_recorder_run_merge(struct __ks_recorder_merge *merge)
  * ks_recorder_drain_merged - take the records of all CPUs, earliest first
  * @rec: the recorder. Nobody else may be reading any of its buffers.
  * @time_offset: where in a record its time is, as a u64
- * @visit: called for each record, and for losses that no record follows
+ * @visit: called for each record, which is aligned to 8, and for losses that no
+ *	record follows
  * @context: passed to @visit
  * @gfp: how to allocate room for one record a CPU, as for kvmalloc()
  *

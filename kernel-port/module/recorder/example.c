@@ -20,13 +20,21 @@ noinline notrace int ks_recorder_example_write(struct ks_recorder *rec, u64 addr
 	return ks_recorder_write(rec, &sample, sizeof(sample));
 }
 
+static int count_sample(unsigned int cpu, const void *sample, u64 lost, void *samples)
+{
+	if (lost)
+		pr_info("CPU %u lost %llu samples here\n", cpu, lost);
+	if (sample)
+		++*(int *)samples;
+	return 0;
+}
+
 /* Returns how many samples it read back, or an error. */
 int ks_recorder_example(void)
 {
 	struct ks_recorder rec;
 	struct sample sample;
-	int cpu, found, err, samples = 0;
-	u64 lost;
+	int cpu, err, samples = 0;
 
 	err = ks_recorder_init(&rec, 1024, sizeof(sample), KS_RECORDER_DROP_NEWEST, GFP_KERNEL);
 	if (err)
@@ -35,14 +43,11 @@ int ks_recorder_example(void)
 	ks_recorder_example_write(&rec, _RET_IP_);
 
 	for_each_possible_cpu(cpu) {
-		do {
-			found = ks_recorder_read(&rec, cpu, &sample, sizeof(sample), &lost);
-			if (lost)
-				pr_info("CPU %d lost %llu samples here\n", cpu, lost);
-			samples += found > 0;
-		} while (found > 0);
+		err = ks_recorder_drain(&rec, cpu, &sample, sizeof(sample), count_sample, &samples);
+		if (err)
+			break;
 	}
 
 	ks_recorder_destroy(&rec);
-	return samples;
+	return err ?: samples;
 }

@@ -57,6 +57,12 @@ static int read_one(struct locked *locked, unsigned int cpu, void *record, size_
 	return ks_recorder_read(&locked->rec, cpu, record, size, lost);
 }
 
+static int drain(struct locked *locked, unsigned int cpu, void *record, size_t size,
+		 ks_recorder_visit_fn visit, void *context)
+{
+	return ks_recorder_drain(&locked->rec, cpu, record, size, visit, context);
+}
+
 static void lock(struct locked *locked, unsigned int cpu)
 {
 	mutex_lock(&locked->readers[cpu]);
@@ -85,10 +91,12 @@ const struct {
 	typeof(write_one) *write;
 	typeof(write_timed) *write_timed;
 	typeof(read_one) *read;
+	typeof(drain) *drain;
 	typeof(lock) *lock;
 	typeof(unlock) *unlock;
 	typeof(drain_merged) *drain_merged;
 	typeof(destroy) *destroy;
 } ks_glue_recorder = {
-	create, capacity, write_one, write_timed, read_one, lock, unlock, drain_merged, destroy,
+	create, capacity, write_one, write_timed, read_one, drain, lock, unlock, drain_merged,
+	destroy,
 };

@@ -25,6 +25,14 @@ pub struct Api {
     write: unsafe extern "C-unwind" fn(*mut c_void, *const u8, usize) -> c_int,
     write_timed: unsafe extern "C-unwind" fn(*mut c_void, *mut u64, usize, Clock) -> c_int,
     read: unsafe extern "C-unwind" fn(*mut c_void, c_uint, *mut u8, usize, *mut u64) -> c_int,
+    drain: unsafe extern "C-unwind" fn(
+        *mut c_void,
+        c_uint,
+        *mut u8,
+        usize,
+        Visit,
+        *mut c_void,
+    ) -> c_int,
     lock: unsafe extern "C-unwind" fn(*mut c_void, c_uint),
     unlock: unsafe extern "C-unwind" fn(*mut c_void, c_uint),
     drain_merged: unsafe extern "C-unwind" fn(*mut c_void, usize, Visit, *mut c_void) -> c_int,
@@ -107,6 +115,19 @@ impl Recorder {
         }
     }
 
+    /// `ks_recorder_drain`, and what it returned.
+    ///
+    /// # Safety
+    ///
+    /// As for [`read`](Self::read).
+    pub unsafe fn drain(&self, cpu: u32, record: &mut [u8], visitor: Visitor<'_>) -> c_int {
+        let (to, size) = (record.as_mut_ptr(), record.len());
+        let mut context = (self.size, visitor);
+        let context = (&raw mut context).cast();
+        // SAFETY: as for `write`, and the caller's promise.
+        unsafe { (self.api.drain)(self.recorder, cpu, to, size, visit, context) }
+    }
+
     /// Takes the mutex of one CPU's reader.
     ///
     /// # Safety
@@ -133,23 +154,24 @@ impl Recorder {
     ///
     /// Nobody else is reading any buffer.
     pub unsafe fn drain_merged(&self, time_offset: usize, visitor: Visitor<'_>) -> c_int {
-        unsafe extern "C-unwind" fn visit(
-            cpu: c_uint,
-            record: *const u8,
-            lost: u64,
-            context: *mut c_void,
-        ) -> c_int {
-            // SAFETY: the context is the pair below, and a record has the recorder's size.
-            unsafe {
-                let (size, visitor) = &mut *context.cast::<(usize, Visitor<'_>)>();
-                let record = (!record.is_null()).then(|| slice::from_raw_parts(record, *size));
-                visitor(cpu as usize, record, lost)
-            }
-        }
         let mut context = (self.size, visitor);
         let context = (&raw mut context).cast();
         // SAFETY: the recorder is live, and the caller's promise.
         unsafe { (self.api.drain_merged)(self.recorder, time_offset, visit, context) }
+    }
+}
+
+unsafe extern "C-unwind" fn visit(
+    cpu: c_uint,
+    record: *const u8,
+    lost: u64,
+    context: *mut c_void,
+) -> c_int {
+    // SAFETY: the context is a size and a visitor, and a record has the recorder's size.
+    unsafe {
+        let (size, visitor) = &mut *context.cast::<(usize, Visitor<'_>)>();
+        let record = (!record.is_null()).then(|| slice::from_raw_parts(record, *size));
+        visitor(cpu as usize, record, lost)
     }
 }
 
