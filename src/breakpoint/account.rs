@@ -89,30 +89,46 @@ impl<P: Platform> Holdings<P> {
 }
 
 /// A live task's holdings, with its lock and a shard held.
-pub(super) struct Account<'a, P: Platform> {
-    books: &'a Books<P>,
-    counts: &'a [Plain<P, AtomicU64>],
-    holdings: &'a Holdings<P>,
+pub(super) struct Open<'a, P: Platform> {
+    account: Account<'a, P>,
     _task: Spin<'a, P>,
     _entered: Entered<'a, P>,
 }
 
-impl<P: Platform> Task<'_, P> {
-    /// `None` if the task has exited.
+impl<P: Platform> Open<'_, P> {
+    /// A copy, so that a call that is not inlined does not force the locks into memory.
     #[inline(always)]
-    pub(super) fn open(&self, patience: Patience) -> Result<Option<Account<'_, P>>, Busy> {
+    pub(super) fn account(&self) -> Account<'_, P> {
+        Account { ..self.account }
+    }
+}
+
+/// What an [`Open`] gives access to.
+pub(super) struct Account<'a, P: Platform> {
+    books: &'a Books<P>,
+    counts: &'a [Plain<P, AtomicU64>],
+    holdings: &'a Holdings<P>,
+}
+
+impl<P: Platform> Task<'_, P> {
+    /// `None` if the task has exited. Match on that: through `ok_or`, the compiler lays the error
+    /// over a lock's address and stores that in pieces, which stalls the unlock.
+    #[inline(always)]
+    pub(super) fn open(&self, patience: Patience) -> Result<Option<Open<'_, P>>, Busy> {
         let (books, cpu) = (&self.ledger.books, P::cpu());
         let cpus = books.cpus();
         let shard = books.shard(if cpu < cpus { cpu } else { cpu % cpus });
         let entered = self.ledger.gate.enter(&shard, patience)?;
-        let account = Account {
-            books,
-            counts: shard.counts,
-            holdings: &self.holdings,
+        let open = Open {
+            account: Account {
+                books,
+                counts: shard.counts,
+                holdings: &self.holdings,
+            },
             _task: Spin::take(&self.lock, patience)?,
             _entered: entered,
         };
-        Ok((self.exited.load(Relaxed) == 0).then_some(account))
+        Ok((self.exited.load(Relaxed) == 0).then_some(open))
     }
 }
 

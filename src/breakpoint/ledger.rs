@@ -160,10 +160,10 @@ impl<P: Platform> Ledger<P> {
         let class = self.books.class(kind)?;
         let load = match &target.0 {
             Whom::Cpu(cpu) => self.freeze(patience)?.load(*cpu, class),
-            Whom::Task(task, cpu) => {
-                let account = task.open(patience)?.ok_or(RequestError::Exited)?;
-                account.load(*cpu, class)
-            }
+            Whom::Task(task, cpu) => match task.open(patience)? {
+                Some(open) => open.account().load(*cpu, class),
+                None => return Err(RequestError::Exited),
+            },
         };
         Ok(self.books.slots(class) - load.total())
     }

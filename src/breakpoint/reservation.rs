@@ -178,7 +178,10 @@ unsafe fn change<P: Platform>(
     match &target.0 {
         Whom::Cpu(cpu) => ledger.freeze(patience)?.change(*cpu, old, new),
         Whom::Task(task, _) => {
-            let account = task.open(patience)?.ok_or(RequestError::Exited)?;
+            let Some(open) = task.open(patience)? else {
+                return Err(RequestError::Exited);
+            };
+            let account = open.account();
             // SAFETY: the caller's promise.
             let changed = unsafe { account.change(node.as_ref().map(BoxedNode::get), old, new) };
             match (changed, new) {
@@ -244,7 +247,10 @@ pub(super) fn inherit<'a, 'p, 'q: 'p, P: Platform>(
         }
     }
 
-    let account = child.open(patience)?.ok_or(RequestError::Exited)?;
+    let Some(open) = child.open(patience)? else {
+        return Err(RequestError::Exited);
+    };
+    let account = open.account();
     let new = &copies.all[copies.first..];
     for (index, copy) in new.iter().enumerate() {
         // SAFETY: the node is new. It is unlisted below, or else by its reservation's `drop`.

@@ -63,8 +63,8 @@ impl<'a, P: Platform> Task<'a, P> {
 
     #[inline(always)]
     fn exit_with(&self, patience: Patience) -> Result<(), Busy> {
-        if let Some(account) = self.open(patience)? {
-            account.clear();
+        if let Some(open) = self.open(patience)? {
+            open.account().clear();
             // ORDER exited: the list is done with, so whoever sees this may free what was on it.
             self.exited.store(1, Release);
         }
