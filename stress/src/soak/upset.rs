@@ -17,6 +17,8 @@ struct Thread<'a> {
     round: &'a dyn Fn(usize),
     depth: AtomicUsize,
     timer: libc::timer_t,
+    /// The process that has the timer. ThreadSanitizer puts signals off, even into a forked child.
+    process: u32,
 }
 
 thread_local!(static THREAD: Cell<*const ()> = const { Cell::new(ptr::null()) });
@@ -42,7 +44,9 @@ impl Thread<'_> {
         if let Some(context) = self.contexts.get(depth) {
             context.signals.add(1);
             // Now and then it stays for long enough to be interrupted itself.
-            let lingers = depth < NESTING && context.signals.get() % 8 == 1;
+            let lingers = depth < NESTING
+                && context.signals.get() % 8 == 1
+                && self.process == std::process::id();
             if lingers {
                 // ThreadSanitizer blocks every signal in a handler, whatever its flags.
                 // SAFETY: all zeroes is a valid set.
@@ -95,6 +99,7 @@ pub fn under_signals(contexts: &[Context], round: &dyn Fn(usize), work: impl FnO
         round,
         depth: AtomicUsize::new(0),
         timer,
+        process: std::process::id(),
     };
     THREAD.set((&raw const thread).cast());
     thread.arm(PERIOD_NS);
