@@ -14,7 +14,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU32};
 use crossbeam_utils::CachePadded;
 
 use crate::Error;
-use crate::platform::{Block, Platform, Word};
+use crate::platform::{Block, Platform, Word, prefetch};
 
 /// How many groups a search visits, at most.
 const PROBES: usize = 8;
@@ -128,7 +128,7 @@ impl<P: Platform> Generation<P> {
 
     /// With `capacity` slots filled, five in eight are.
     pub(super) fn new(capacity: usize, indices: usize, seed: u64) -> Result<NonNull<Self>, Error> {
-        const { assert!(1 <= Self::WIDTH && Self::WIDTH <= 8) };
+        const { assert!(1 <= Self::WIDTH && Self::WIDTH <= 8 && size_of::<Slot<P>>().is_multiple_of(8)) };
         let groups = (capacity * 8).div_ceil(5 * Self::WIDTH);
         let slots = size_of::<Self>();
         let tags = slots + groups * Self::WIDTH * size_of::<Slot<P>>();
@@ -230,11 +230,13 @@ impl<P: Platform> Generation<P> {
 
     #[inline(always)]
     fn next_match(&self, group: &mut Group) -> Option<Found<'_, P>> {
-        let lane = (group.matches != 0).then(|| group.matches.trailing_zeros() as usize / 8)?;
+        let bit = (group.matches != 0).then(|| group.matches.trailing_zeros() as usize)?;
         group.matches &= group.matches - 1;
+        // Lane n's bit is 8n + 7. Scaling that spares the shifts that would divide it.
+        let offset = (bit - 7) * (size_of::<Slot<P>>() / 8);
         // SAFETY: lanes past the width stay empty, so this one is in the group.
         Some(Found(unsafe {
-            self.slots().get_unchecked(group.first + lane)
+            self.slots.add(group.first).byte_add(offset).as_ref()
         }))
     }
 
@@ -289,6 +291,17 @@ impl<P: Platform> Generation<P> {
     }
 
     // The rest is for the writer.
+
+    /// Asks for the lines that a write of this address is likely to touch.
+    pub(super) fn prefetch(&self, address: usize) {
+        let group = self.probe(address).group;
+        let first = group * Self::WIDTH;
+        prefetch(&self.marks()[group]);
+        prefetch(&self.tags()[group]);
+        prefetch(&self.slots()[first]);
+        prefetch(&self.slots()[first + Self::WIDTH / 2]);
+        prefetch(&self.by_slot()[first]);
+    }
 
     fn set_tag(&self, slot: usize, tag: u8) {
         let (tags, shift) = (&self.tags()[slot / Self::WIDTH], 8 * (slot % Self::WIDTH));

@@ -18,6 +18,8 @@ use crate::{Error, MAX_OBJECTS};
 /// A writer that leaves more than this retired waits for a grace period.
 const MOST_RETIRED_BYTES: usize = 64 << 10;
 const MOST_RETIRED_VALUES: usize = 1024;
+/// How far ahead a batch prefetches. A large table outgrows the caches.
+const AHEAD: usize = 8;
 
 /// One function of a batch.
 pub(super) struct Entry<V: Value> {
@@ -214,6 +216,9 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
     ) -> Result<bool, WriteError> {
         let mut len = self.state().len;
         for staged in 0..batch.len() {
+            if let Some(later) = batch.get(staged + AHEAD) {
+                target.prefetch(later.address);
+            }
             let address = batch[staged].address;
             let may_add = expect != Expect::Present && address != 0;
             let slot = match len == MAX_OBJECTS && may_add && target.find(address).is_err() {
@@ -307,8 +312,12 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
             self.rebuild(need.min(MAX_OBJECTS), batch, expect)?;
         }
         let mut index = 0;
-        for Entry { value, slot, .. } in batch {
+        for at in 0..batch.len() {
             let target = self.current();
+            if let Some(later) = batch.get(at + AHEAD) {
+                target.prefetch(later.address);
+            }
+            let Entry { value, slot, .. } = &mut batch[at];
             let old = target.is_live(*slot).then(|| target.value_in(*slot));
             let new = value.take().expect("a batch is put once").into_word();
             index = target.index_for(*slot);

@@ -68,8 +68,7 @@ fn past_highest(list: &str) -> Option<usize> {
 #[cfg(all(
     target_env = "gnu",
     target_pointer_width = "64",
-    any(target_arch = "x86_64", target_arch = "aarch64"),
-    not(miri)
+    any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
 mod rseq {
     use core::arch::asm;
@@ -126,8 +125,7 @@ mod rseq {
 #[cfg(not(all(
     target_env = "gnu",
     target_pointer_width = "64",
-    any(target_arch = "x86_64", target_arch = "aarch64"),
-    not(miri)
+    any(target_arch = "x86_64", target_arch = "aarch64")
 )))]
 mod rseq {
     pub(super) fn cpu_id_offset() -> Option<isize> {

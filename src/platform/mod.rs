@@ -18,12 +18,15 @@ mod block;
 ))]
 pub(crate) mod executable;
 mod lock;
-#[cfg(all(feature = "std", target_os = "linux"))]
+// Miri has no CPU numbers, and by default no files.
+#[cfg(all(feature = "std", target_os = "linux", not(miri)))]
 #[path = "linux.rs"]
 mod os;
-#[cfg(not(all(feature = "std", target_os = "linux")))]
+#[cfg(not(all(feature = "std", target_os = "linux", not(miri))))]
 #[path = "portable.rs"]
 mod os;
+#[cfg(feature = "alloc")]
+mod prefetch;
 mod sleep;
 
 use core::sync::atomic::{self as core_atomic, AtomicU32, AtomicU64, Ordering};
@@ -33,7 +36,7 @@ use core::{alloc::Layout, ptr::NonNull};
 pub use atomic::Atomic;
 pub(crate) use atomic::Word;
 #[cfg(feature = "alloc")]
-pub(crate) use block::Block;
+pub(crate) use {block::Block, prefetch::prefetch};
 
 /// Atomics, memory and the CPU number, as the structures see them.
 ///

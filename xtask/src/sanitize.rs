@@ -56,7 +56,7 @@ impl Tool {
             ),
             Self::Miri => {
                 return run(nightly(&["miri", "run"])
-                    .env("MIRIFLAGS", "-Zmiri-disable-isolation -Zmiri-num-cpus=2")
+                    .env("MIRIFLAGS", "-Zmiri-num-cpus=2")
                     .args(["--", "2000"]));
             }
         };

@@ -15,6 +15,7 @@
 #include <asm/barrier.h>
 #include <linux/bitops.h>
 #include <linux/kernel.h>
+#include <linux/prefetch.h>
 #include <linux/rcupdate.h>
 #include <linux/slab.h>
 #include <linux/string.h>
@@ -208,6 +209,18 @@ __ks_ft_lookup_index(const struct __ks_ft_generation *g, u32 index)
 }
 
 /* The rest is for the writer. */
+
+/* Asks for the lines that a write of this address is likely to touch. */
+static inline void __ks_ft_prefetch(const struct __ks_ft_generation *g, unsigned long address)
+{
+	u32 group = __ks_ft_probe(g, address).group, first = group * __KS_FT_WIDTH;
+
+	prefetch(&g->marks[group]);
+	prefetch(&g->tags[group]);
+	prefetch(&g->slots[first]);
+	prefetch(&g->slots[first + __KS_FT_WIDTH / 2]);
+	prefetch(&g->by_slot[first]);
+}
 
 static inline void __ks_ft_set_tag(struct __ks_ft_generation *g, u32 slot, u64 tag)
 {

@@ -20,6 +20,8 @@
 #define __KS_FT_LEAST_CAPACITY	(2U * __KS_FT_WIDTH)
 /* A writer that has handed RCU more bytes than this waits for a grace period. */
 #define __KS_FT_MOST_RETIRED	(4UL << 20)
+/* How far ahead a batch prefetches. A large table outgrows the caches. */
+#define __KS_FT_AHEAD		8
 
 /* What a batch expects of its addresses. */
 enum __ks_ft_expect { __KS_FT_ABSENT, __KS_FT_PRESENT, __KS_FT_EITHER };
@@ -77,6 +79,8 @@ static inline int __ks_ft_stage(struct ks_function_table *table, struct __ks_ft_
 	int slot, err = 0;
 
 	while (!err && staged < count) {
+		if (staged + __KS_FT_AHEAD < count)
+			__ks_ft_prefetch(g, batch[staged + __KS_FT_AHEAD]->address);
 		slot = __ks_ft_stage_one(g, batch[staged]->address, expect);
 		err = min(slot, 0);
 		staged += !err;
@@ -165,6 +169,8 @@ static inline int __ks_ft_put(struct ks_function_table *table, struct ks_functio
 	}
 	for (i = 0; !err && i < count; i++) {
 		cond_resched();
+		if (i + __KS_FT_AHEAD < count)
+			__ks_ft_prefetch(g, batch[i + __KS_FT_AHEAD]->address);
 		__ks_ft_find(g, batch[i]->address, &slot);
 		old = __ks_ft_is_live(g, slot) ? __ks_ft_in(g, slot) : NULL;
 		if (old != batch[i])

@@ -33,4 +33,6 @@ typedef unsigned int gfp_t;
 #define memset(to, byte, len)		shim_memset(to, byte, len)
 #define memcmp(a, b, len)		shim_memcmp(a, b, len)
 
+#define prefetch(p)			__builtin_prefetch(p)
+
 #endif /* _SHIM_MEMORY_H */
