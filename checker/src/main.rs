@@ -1,5 +1,6 @@
 //! `kslots-check FILE.c`: checks kernel-style C.
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
@@ -52,6 +53,9 @@ fn check(arguments: Arguments) -> Result<Report, Failure> {
 }
 
 fn supervise(arguments: &Arguments) -> ExitCode {
+    const SIGINT: i32 = 2;
+    const SIGKILL: i32 = 9;
+    const SIGTERM: i32 = 15;
     let run = |program| {
         Command::new(program)
             .args(std::env::args_os().skip(1))
@@ -59,16 +63,22 @@ fn supervise(arguments: &Arguments) -> ExitCode {
             .status()
     };
     match std::env::current_exe().and_then(run) {
-        Ok(status) => status.code().map_or_else(
-            || {
-                let file = arguments.file.display();
-                eprintln!(
-                    "{file}: crashed ({status}): look for a wild pointer or a division by zero"
-                );
-                ExitCode::from(1)
-            },
-            |code| ExitCode::from(code as u8),
-        ),
+        Ok(status) => {
+            let file = arguments.file.display();
+            match (status.code(), status.signal()) {
+                (Some(code), _) => ExitCode::from(code as u8),
+                (_, Some(SIGINT | SIGKILL | SIGTERM)) => {
+                    eprintln!("{file}: no verdict: the check was stopped ({status})");
+                    ExitCode::from(2)
+                }
+                _ => {
+                    eprintln!(
+                        "{file}: crashed ({status}): look for a wild pointer or a division by zero"
+                    );
+                    ExitCode::from(1)
+                }
+            }
+        }
         Err(error) => {
             eprintln!("cannot start the checker: {error}");
             ExitCode::from(2)

@@ -313,7 +313,8 @@ impl<S: 'static> Model<S> {
     ///
     /// # Errors
     ///
-    /// The first failure found, with a short schedule that leads to it.
+    /// The first failure found, with a short schedule that leads to it. The state that failed is
+    /// neither dropped nor freed, since it may be broken or still referred to.
     pub fn check(self) -> Result<Report, Failure> {
         explore::check(Rc::new(self.program))?.publish()
     }

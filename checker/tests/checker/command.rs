@@ -109,3 +109,9 @@ fn a_crash_is_reported() {
     let text = "#include <kslots/check.h>\nKS_THREAD(t, 0) { *(int *)(1UL << 62) = 1; }";
     expect(run(text, &[], &[]), 1, "crashed");
 }
+
+#[test]
+fn a_check_that_is_killed_has_no_verdict() {
+    let text = "#include <kslots/check.h>\nint raise(int);\nKS_THREAD(t, 0) { raise(9); }";
+    expect(run(text, &[], &[]), 2, "no verdict");
+}
