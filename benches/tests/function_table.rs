@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use kslots::function_table::FunctionTable;
 use kslots_bench::function_table::dedicated::{Hook, Link};
-use kslots_bench::harness::Host;
+use kslots_bench::harness::{Host, Run};
 
 #[test]
 fn the_dedicated_hook_runs_both_handlers_around_the_function() {
@@ -23,4 +23,13 @@ fn the_dedicated_hook_runs_both_handlers_around_the_function() {
 fn every_contender_finds_its_functions_beside_writers() {
     let suite = kslots_bench::function_table::suite(&Host { threads: vec![1] });
     assert_eq!(suite.idle_tails(), [""; 0]);
+}
+
+#[test]
+fn every_target_finds_its_cases() {
+    let threads = vec![1, 2];
+    let suite = kslots_bench::function_table::suite(&Host { threads });
+    let mut run = Run::default();
+    suite.cases().iter().for_each(|case| run.record(case, 1.0));
+    assert_eq!(suite.unmeasured(&run), [""; 0]);
 }

@@ -5,7 +5,7 @@ use kslots::breakpoint::{Builder, Ledger, Registers, Target};
 
 use super::published::Published;
 use super::workloads::Whom;
-use super::{Baseline, Breakpoint, COME_AND_GO, PUBLISHED, REQUESTS, SLOTS, USUAL};
+use super::{Baseline, COME_AND_GO, PUBLISHED, REQUESTS, SLOTS, USUAL};
 use crate::harness::{Crowd, OURS, Seen, Suite};
 
 pub(super) fn add(suite: &mut Suite) {
@@ -35,11 +35,7 @@ fn ours(crowd: Crowd, whom: Whom) -> Seen {
     crowd.run(|thread| {
         let task = ledger.task();
         move |watch| {
-            let target = match whom {
-                Whom::Task => Target::task(&task),
-                Whom::TaskOnCpu => Target::task_on(&task, thread),
-                Whom::Cpu => Target::cpu(thread),
-            };
+            let target = whom.target(&task, thread);
             let held = watch.time(0, || ledger.reserve(target, Data, 1).unwrap());
             watch.time(1, || drop(held));
         }
@@ -49,11 +45,7 @@ fn ours(crowd: Crowd, whom: Whom) -> Seen {
 fn published(crowd: Crowd, whom: Whom) -> Seen {
     let ledger = &<Published as Baseline>::new(cpus(crowd), crowd.threads, 0);
     crowd.run(|thread| {
-        let breakpoint = Breakpoint {
-            task: (whom != Whom::Cpu).then_some(thread),
-            cpu: (whom != Whom::Task).then_some(thread),
-            index: 0,
-        };
+        let breakpoint = whom.breakpoint(thread, thread, 0);
         move |watch| {
             assert!(watch.time(0, || ledger.reserve(thread, breakpoint)));
             watch.time(1, || ledger.release(thread, breakpoint));

@@ -35,6 +35,25 @@ pub(super) enum Whom {
 }
 
 impl Whom {
+    #[inline(always)]
+    pub(super) fn target<'a>(self, task: &'a Task<'a>, cpu: usize) -> Target<'a> {
+        match self {
+            Self::Task => Target::task(task),
+            Self::TaskOnCpu => Target::task_on(task, cpu),
+            Self::Cpu => Target::cpu(cpu),
+        }
+    }
+
+    /// The same for a baseline.
+    #[inline(always)]
+    pub(super) fn breakpoint(self, task: usize, cpu: usize, index: usize) -> Breakpoint {
+        Breakpoint {
+            task: (self != Self::Cpu).then_some(task),
+            cpu: (self != Self::Task).then_some(cpu),
+            index,
+        }
+    }
+
     /// How many unbound breakpoints each task has already. With any, a bound request would cost
     /// the published ledger O(CPUs), which is its worst case and not its usual one.
     pub(super) fn held(self) -> usize {
@@ -199,11 +218,7 @@ impl Size {
                 let tasks = &tasks[thread * share..][..TIMED_TASKS];
                 move || {
                     for (task, _) in tasks.iter().cycle().zip(0..count) {
-                        let target = match whom {
-                            Whom::Task => Target::task(task),
-                            Whom::TaskOnCpu => Target::task_on(task, thread),
-                            Whom::Cpu => Target::cpu(thread),
-                        };
+                        let target = whom.target(task, thread);
                         drop(ledger.reserve(target, Data, 1).unwrap());
                     }
                 }
@@ -225,11 +240,7 @@ impl Size {
                 let ledger = &ledger;
                 move || {
                     for (task, _) in (0..TIMED_TASKS).cycle().zip(0..count) {
-                        let breakpoint = Breakpoint {
-                            task: (whom != Whom::Cpu).then_some(thread * share + task),
-                            cpu: (whom != Whom::Task).then_some(thread),
-                            index: SLOTS - 1,
-                        };
+                        let breakpoint = whom.breakpoint(thread * share + task, thread, SLOTS - 1);
                         assert!(ledger.reserve(thread, breakpoint));
                         ledger.release(thread, breakpoint);
                     }

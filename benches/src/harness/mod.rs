@@ -27,6 +27,7 @@ use plan::Plan;
 use report::Report;
 pub use results::Run;
 pub use suite::{Case, Goal, OURS, OURS_IN_C, Runner, Suite};
+pub(crate) use table::distinct;
 pub use tails::{Crowd, Seen, Watch};
 pub use team::{on_first_cpu, spin_until, timed};
 

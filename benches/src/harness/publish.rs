@@ -128,7 +128,7 @@ fn read(path: &Path) -> Result<String> {
     Ok(fs::read_to_string(path)?)
 }
 
-fn write(path: &Path, text: &str) -> Result<()> {
+pub(crate) fn write(path: &Path, text: &str) -> Result<()> {
     fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
 }
 

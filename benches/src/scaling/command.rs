@@ -12,6 +12,7 @@ use serde_json::json;
 use super::results::{Row, measure, targets};
 use super::{FAR, NEAR, fit, page, plots, published, tables, workloads};
 use crate::harness::Host;
+use crate::harness::publish::write;
 
 /// Of `scaling.json`. It rises when a field changes its meaning or goes.
 const VERSION: u32 = 1;
@@ -52,10 +53,6 @@ pub fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS
-}
-
-fn write(path: &Path, text: &str) -> Result<()> {
-    fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn by_structure(rows: &[Row]) -> impl Iterator<Item = &[Row]> {

@@ -106,7 +106,7 @@ impl Probe {
     }
 }
 
-fn on(cpus: usize, costs: Costs) -> Machine {
+pub(super) fn on(cpus: usize, costs: Costs) -> Machine {
     let line = 64;
     Machine { cpus, line, costs }
 }

@@ -1,8 +1,9 @@
 //! The model against results that others measured on large machines. None took part in the fit.
 
-use kslots_sim::{Costs, Machine};
+use kslots_sim::Costs;
 use serde::Serialize;
 
+use super::fit::on;
 use super::lending::{Probe, probes, repeat, steady};
 use super::pools::{Array, OneHead, OurSlots, Pool, Uprobes};
 use super::results::in_parallel;
@@ -16,11 +17,6 @@ pub(super) struct Comparison {
     published: &'static str,
     far: f64,
     near: f64,
-}
-
-fn on(cpus: usize, costs: Costs) -> Machine {
-    let line = 64;
-    Machine { cpus, line, costs }
 }
 
 fn bare_gain(costs: Costs) -> f64 {

@@ -5,6 +5,7 @@ use std::iter;
 use kslots_sim::MAX_CPUS;
 
 use super::results::{Row, Target};
+use crate::harness::distinct;
 
 /// Three significant digits, or all of a whole number's.
 pub(super) fn figure(value: f64) -> String {
@@ -58,12 +59,7 @@ pub fn targets(targets: &[Target]) -> String {
 /// operation's transfers, locked instructions and time, and the least time is bold.
 pub fn counts(rows: &[Row]) -> String {
     let rows = Vec::from_iter(rows.iter().filter(|row| row.cpus == MAX_CPUS));
-    let mut names = Vec::new();
-    for row in &rows {
-        if !names.contains(&row.contender) {
-            names.push(row.contender);
-        }
-    }
+    let names = distinct(rows.iter().map(|row| row.contender));
     let across = |rows: &[&Row]| {
         let times = rows.iter().map(|row| row.outcome.ns_each());
         let least = times.fold(f64::INFINITY, f64::min);
