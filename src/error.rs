@@ -8,7 +8,7 @@ use core::fmt;
 pub enum Error {
     /// A size is outside its limits.
     OutOfRange {
-        /// Which size, such as `"capacity"` or `"CPU count"`.
+        /// Which size, such as `"capacity"` or `"CPU count"`. It is for people, and may be reworded.
         what: &'static str,
         /// What was asked for.
         value: usize,

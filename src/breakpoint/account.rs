@@ -3,9 +3,8 @@
 //! Invariant (listed): a task's list is sorted by CPU, and is touched only under its lock. A node
 //! stays allocated until it is off the list. `hint` is null or on the list.
 
-use core::alloc::Layout;
 use core::iter;
-use core::ptr::{self, NonNull};
+use core::ptr;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicPtr, AtomicU64};
 
@@ -16,6 +15,7 @@ use super::plain::{Busy, Patience, Plain, Spin};
 use super::request::{Claim, Load};
 use super::{RequestError, Task};
 use crate::platform::Platform;
+use crate::platform::owned::Owned;
 
 type Link<P> = Plain<P, AtomicPtr<Node<P>>>;
 
@@ -28,7 +28,7 @@ pub(super) struct Node<P> {
 }
 
 /// A node on the heap, where it stays while its reservation moves.
-pub(super) struct BoxedNode<P: Platform>(NonNull<Node<P>>);
+pub(super) struct BoxedNode<P: Platform>(Owned<Node<P>, P>);
 
 // SAFETY: it owns the node as a `Box` would, and a node is only atomics and a constant.
 unsafe impl<P: Platform> Send for BoxedNode<P> {}
@@ -37,31 +37,23 @@ unsafe impl<P: Platform> Sync for BoxedNode<P> {}
 
 impl<P: Platform> BoxedNode<P> {
     pub(super) fn new(cpu: usize) -> Result<Self, RequestError> {
-        // SAFETY: a node's size is not zero.
-        let memory = unsafe { P::allocate(Layout::new::<Node<P>>()) };
-        let place = memory.ok_or(RequestError::OutOfMemory)?.cast();
-        let node = Node {
+        let node = Owned::new_with(|| Node {
             next: Plain::new(ptr::null_mut()),
             cpu,
             class: Plain::new(0),
             weight: Plain::new(0),
-        };
-        // SAFETY: the place is fresh, and fits a node.
-        unsafe { place.write(node) };
-        Ok(Self(place))
+        });
+        node.map(Self).or(Err(RequestError::OutOfMemory))
     }
 
     pub(super) fn get(&self) -> &Node<P> {
-        // SAFETY: the node lives until this is dropped.
-        unsafe { self.0.as_ref() }
+        &self.0
     }
 }
 
 impl<P: Platform> Drop for BoxedNode<P> {
     fn drop(&mut self) {
-        P::writing(self.0.as_ptr().cast(), size_of::<Node<P>>());
-        // SAFETY: `new` allocated it, and its reservation has taken it off any list (listed).
-        unsafe { P::deallocate(self.0.cast(), Layout::new::<Node<P>>()) }
+        P::writing(ptr::from_ref(self.get()).cast(), size_of::<Node<P>>());
     }
 }
 

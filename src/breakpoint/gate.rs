@@ -8,7 +8,6 @@
 //! and one that may not holds `turnstile`. So whoever has both knows that the flag is clear, and
 //! nobody has to retry. The order is `queue`, `turnstile`, a shard, a task.
 
-use core::marker::PhantomData;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -17,7 +16,7 @@ use super::histogram::highest;
 use super::plain::{Busy, Patience, Spin};
 use super::request::{Claim, Load};
 use super::{MAX_SLOTS, RequestError};
-use crate::platform::{Platform, Word};
+use crate::platform::{Locked, Platform, Word};
 
 pub(super) struct Gate<P> {
     frozen: Word<P, AtomicU32>,
@@ -25,19 +24,10 @@ pub(super) struct Gate<P> {
     queue: AtomicU32,
 }
 
-/// The sleeping lock, held until this is dropped.
-struct Queued<'a, P: Platform>(&'a AtomicU32, PhantomData<fn() -> P>);
-
-impl<P: Platform> Drop for Queued<'_, P> {
-    fn drop(&mut self) {
-        P::unlock(self.0);
-    }
-}
-
 /// Keeps the ledger from freezing, and one shard for the holder alone.
 pub(super) struct Entered<'a, P: Platform> {
     _shard: Spin<'a, P>,
-    _queued: Option<Queued<'a, P>>,
+    _queued: Option<Locked<'a, P>>,
 }
 
 impl<P: Platform> Gate<P> {
@@ -53,11 +43,6 @@ impl<P: Platform> Gate<P> {
     fn is_frozen(&self) -> bool {
         // ORDER thaw: whoever finds the ledger open sees what the last freezer wrote.
         self.frozen.load(Acquire) != 0
-    }
-
-    fn queue_up(&self) -> Queued<'_, P> {
-        P::lock(&self.queue);
-        Queued(&self.queue, PhantomData)
     }
 
     #[inline(always)]
@@ -83,7 +68,7 @@ impl<P: Platform> Gate<P> {
     #[cold]
     fn enter_after_thaw<'a>(&'a self, shard: &'a AtomicU32) -> Entered<'a, P> {
         P::reached("breakpoint: waited for the thaw");
-        let queued = self.queue_up();
+        let queued = Locked::new(&self.queue);
         let _turnstile = Spin::<P>::lock(&self.turnstile);
         Entered {
             _shard: Spin::lock(shard),
@@ -96,7 +81,7 @@ impl<P: Platform> Gate<P> {
         books: &'a Books<P>,
         patience: Patience,
     ) -> Result<Frozen<'a, P>, Busy> {
-        let queued = (patience == Patience::Wait).then(|| self.queue_up());
+        let queued = (patience == Patience::Wait).then(|| Locked::new(&self.queue));
         let turnstile = Spin::take(&self.turnstile, patience)?;
         if patience == Patience::GiveUp && self.is_frozen() {
             return Err(Busy);
@@ -132,7 +117,7 @@ pub(super) struct Frozen<'a, P: Platform> {
     /// The most that any task holds unbound.
     unbound: [usize; CLASSES],
     _turnstile: Option<Spin<'a, P>>,
-    _queued: Option<Queued<'a, P>>,
+    _queued: Option<Locked<'a, P>>,
 }
 
 impl<P: Platform> Frozen<'_, P> {

@@ -3,8 +3,7 @@
 use core::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 
 use super::counted::Counted;
-use super::stride::off_line;
-use crate::platform::{Platform, Word};
+use crate::platform::{Platform, Word, off_line};
 
 /// What frees a claimed cell. Carrying it spares the put a load from a word just locked, which on
 /// AMD Zen 3 costs as much as the get.

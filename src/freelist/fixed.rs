@@ -14,7 +14,8 @@ use crate::platform::{Native, Platform, Word};
 use crate::{MAX_CPUS, MAX_OBJECTS};
 
 /// A freelist of `CPUS × PER_CPU` objects that can be a `static`. The [module](super) gives the
-/// contract. The caller supplies the CPU number, and any number is correct.
+/// contract. The caller supplies a get's CPU number, and any number is correct. Past the home
+/// cells, a get or a put may also ask [`Platform::cpu`].
 ///
 /// ```
 /// use kslots::StaticFreelist;

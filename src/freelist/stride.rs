@@ -13,14 +13,9 @@ use crossbeam_utils::CachePadded;
 use super::cell::{HomeCell, Ticket};
 use super::counted::Counted;
 use super::route::{Route, Stack};
-use crate::platform::{Platform, Word};
+use crate::platform::{Platform, Word, off_line};
 
 pub(crate) const MAX_HOME_CELLS: usize = 8;
-
-/// Moves the caller's branch out of the straight line of code.
-#[cold]
-#[inline(always)]
-pub(super) fn off_line() {}
 
 /// The start of a stride. Its links follow it directly.
 #[repr(C)]

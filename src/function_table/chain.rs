@@ -7,8 +7,8 @@ use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::link::Core;
-use super::owned::allocate;
 use super::{MAX_LINKS, Value, WriteError};
+use crate::platform::owned::allocate;
 use crate::platform::{Platform, Word};
 
 /// One link on one function. Detaching clears it in place, and so needs no memory.

@@ -8,9 +8,9 @@ use core::{fmt, mem};
 use super::chain::Chain;
 use super::grace::Counters;
 use super::link::Core;
-use super::owned::List;
 use super::writer::{Entry, Expect, Writer};
 use super::{Builder, Caller, FunctionTable, Handlers, WriteError};
+use crate::platform::owned::List;
 use crate::platform::{Native, Platform};
 use crate::{Error, MAX_OBJECTS};
 

@@ -12,26 +12,9 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crossbeam_utils::CachePadded;
 
-use super::owned::Owned;
 use crate::Error;
-use crate::platform::{Block, Platform, Word};
-
-/// A held [`Platform::lock`].
-pub(super) struct Locked<'a, P: Platform>(&'a AtomicU32, PhantomData<P>);
-
-impl<'a, P: Platform> Locked<'a, P> {
-    #[track_caller]
-    pub(super) fn new(word: &'a AtomicU32) -> Self {
-        P::lock(word);
-        Self(word, PhantomData)
-    }
-}
-
-impl<P: Platform> Drop for Locked<'_, P> {
-    fn drop(&mut self) {
-        P::unlock(self.0);
-    }
-}
+use crate::platform::owned::Owned;
+use crate::platform::{Block, Locked, Platform, Word};
 
 /// `N` counters for each CPU. A count is taken back from the counter that it went to, so each
 /// can be judged alone.
@@ -138,7 +121,8 @@ pub(super) struct Section<'a, P: Platform> {
 impl<P: Platform> Grace<P> {
     pub(super) fn new(cpus: usize) -> Result<Self, Error> {
         let counters = Counters::new(cpus)?;
-        // Until a first heavy barrier, the light ones are full fences. This one orders nothing.
+        // Until a first heavy barrier, the light ones are full fences. This one orders nothing,
+        // so it goes through a pointer, which hides its line from a checker that weakens barriers.
         let warm_up: fn() = P::heavy_barrier;
         warm_up();
         Ok(Self {

@@ -5,8 +5,8 @@ use core::ptr::NonNull;
 use core::{fmt, mem};
 
 use super::grace::Counters;
-use super::owned::Owned;
 use crate::Error;
+use crate::platform::owned::Owned;
 use crate::platform::{Block, Platform};
 
 /// What a handler is told of a call.

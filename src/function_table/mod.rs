@@ -20,7 +20,6 @@ mod generation;
 mod grace;
 mod guard;
 mod link;
-mod owned;
 mod table;
 mod value;
 mod writer;

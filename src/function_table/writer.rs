@@ -9,10 +9,10 @@ use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::generation::{Generation, next_seed};
-use super::owned::List;
 use super::value::Packed;
 use super::{FunctionTable, Value, WriteError};
 use crate::platform::Platform;
+use crate::platform::owned::List;
 use crate::{Error, MAX_OBJECTS};
 
 /// A writer that leaves more than this retired waits for a grace period.
@@ -94,8 +94,10 @@ impl<V: Value, P: Platform> State<V, P> {
         unsafe { self.current.as_ref() }
     }
 
+    /// # Safety
+    ///
     /// No reader can reach them.
-    fn free_retired_generations(&mut self) {
+    unsafe fn free_retired_generations(&mut self) {
         while let Some(old) = self.retired_generations {
             // SAFETY: the list owns it, and the grace period is over (grace).
             unsafe {
@@ -109,7 +111,8 @@ impl<V: Value, P: Platform> State<V, P> {
 
 impl<V: Value, P: Platform> Drop for State<V, P> {
     fn drop(&mut self) {
-        self.free_retired_generations();
+        // SAFETY: guards borrow the table.
+        unsafe { self.free_retired_generations() };
         let last = Draft(self.current);
         let slots = (0..last.indices).filter_map(|index| last.slot_at(index));
         // SAFETY: a live slot owns its value, and has one index.
@@ -323,7 +326,8 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
             index = target.index_for(*slot);
             target.publish(*slot, index, new);
             match old {
-                Some(old) => self.retire(old),
+                // SAFETY: the slot was live, and has a new value.
+                Some(old) => unsafe { self.retire(old) },
                 None => self.state_mut().len += 1,
             }
         }
@@ -357,7 +361,8 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
                 target.unpublish(slot);
                 self.state_mut().len -= 1;
                 if can_defer {
-                    self.retire(value);
+                    // SAFETY: the slot was live, and is now dead.
+                    unsafe { self.retire(value) };
                 }
             }
         }
@@ -381,9 +386,12 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
         }
     }
 
-    fn retire(&mut self, unpublished: *mut ()) {
+    /// # Safety
+    ///
+    /// The word is a `V`'s, and its slot has just let go of it.
+    unsafe fn retire(&mut self, unpublished: *mut ()) {
         if V::OWNS {
-            // SAFETY: its slot has let go, and the list outlasts a grace period (grace).
+            // SAFETY: the caller's promise, and the list outlasts a grace period (grace).
             let value = unsafe { Packed::from_word(unpublished) };
             self.state_mut().retired_values.push(value);
         }
@@ -411,7 +419,8 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
 
     pub(super) fn synchronize(&mut self) {
         self.table.grace.synchronize();
-        self.state_mut().free_retired_generations();
+        // SAFETY: they were retired before that grace period.
+        unsafe { self.state_mut().free_retired_generations() };
         self.garbage = mem::replace(&mut self.state_mut().retired_values, List::new());
     }
 }

@@ -105,10 +105,6 @@ impl<P: Platform, A: Atomic> Word<P, A> {
         &self.0
     }
 
-    pub(crate) fn raw_mut(&mut self) -> &mut A {
-        &mut self.0
-    }
-
     #[inline(always)]
     #[track_caller]
     pub(crate) fn swap(&self, value: A::Value, order: Ordering) -> A::Value {

@@ -11,15 +11,10 @@ pub(super) fn light() {
     if EXPEDITED.load(Relaxed) {
         compiler_fence(SeqCst);
     } else {
-        seldom();
+        super::off_line();
         fence(SeqCst);
     }
 }
-
-/// Moves its caller's branch off the straight path.
-#[cold]
-#[inline(always)]
-fn seldom() {}
 
 /// The first call registers the process, and light barriers are full fences until then. So a
 /// structure that uses the pair makes one heavy barrier as it is built.
@@ -39,18 +34,22 @@ pub(super) fn heavy() {
     fence(SeqCst);
 }
 
-#[cfg(all(feature = "std", target_os = "linux", not(miri)))]
+/// Whether the command succeeded.
+#[cfg(all(feature = "std", target_os = "linux"))]
+pub(super) fn membarrier(command: libc::c_int) -> bool {
+    // SAFETY: the call takes no pointer.
+    !cfg!(miri) && unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+}
+
+#[cfg(all(feature = "std", target_os = "linux"))]
 fn interrupt_all() -> bool {
     const PRIVATE_EXPEDITED: libc::c_int = 1 << 3;
     const REGISTER_PRIVATE_EXPEDITED: libc::c_int = 1 << 4;
-    // SAFETY: these commands take no pointer.
-    let membarrier =
-        |command: libc::c_int| unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 };
     membarrier(PRIVATE_EXPEDITED)
         || membarrier(REGISTER_PRIVATE_EXPEDITED) && membarrier(PRIVATE_EXPEDITED)
 }
 
-#[cfg(not(all(feature = "std", target_os = "linux", not(miri))))]
+#[cfg(not(all(feature = "std", target_os = "linux")))]
 fn interrupt_all() -> bool {
     false
 }

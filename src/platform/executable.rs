@@ -8,6 +8,8 @@ use std::format;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
+use super::barrier::membarrier;
+
 const SYNC_CORE: libc::c_int = 1 << 5;
 const REGISTER_SYNC_CORE: libc::c_int = 1 << 6;
 
@@ -18,11 +20,6 @@ fn refused(what: &str) -> io::Error {
         cause.kind(),
         format!("no executable area: {what} was refused: {cause}"),
     )
-}
-
-fn membarrier(command: libc::c_int) -> bool {
-    // SAFETY: these commands take no pointer.
-    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
 }
 
 /// One mapping.

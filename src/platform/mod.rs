@@ -18,6 +18,8 @@ mod block;
 ))]
 pub(crate) mod executable;
 mod lock;
+#[cfg(feature = "alloc")]
+mod locked;
 // Miri has no CPU numbers, and by default no files.
 #[cfg(all(feature = "std", target_os = "linux", not(miri)))]
 #[path = "linux.rs"]
@@ -25,6 +27,8 @@ mod os;
 #[cfg(not(all(feature = "std", target_os = "linux", not(miri))))]
 #[path = "portable.rs"]
 mod os;
+#[cfg(feature = "alloc")]
+pub(crate) mod owned;
 #[cfg(feature = "alloc")]
 mod prefetch;
 mod sleep;
@@ -36,7 +40,7 @@ use core::{alloc::Layout, ptr::NonNull};
 pub use atomic::Atomic;
 pub(crate) use atomic::Word;
 #[cfg(feature = "alloc")]
-pub(crate) use {block::Block, prefetch::prefetch};
+pub(crate) use {block::Block, locked::Locked, prefetch::prefetch};
 
 /// Atomics, memory and the CPU number, as the structures see them.
 ///
@@ -61,17 +65,21 @@ pub(crate) use {block::Block, prefetch::prefetch};
 /// # Safety
 ///
 /// Each atomic operation and barrier must act on the real memory, and order at least as strongly
-/// as it is asked to. `allocate` must return memory that fits the layout and is used by nothing
-/// else until `deallocate`. Only `allocate`, `cpus` and `cpu` may unwind, unless the state that
-/// the call was working on is never used again.
+/// as it is asked to. Each kind of lock must have one holder at a time, who sees all that the last
+/// one did, so replace its three calls together or not at all. `allocate` must return memory that
+/// fits the layout and is used by nothing else until `deallocate`. Only `allocate`, `cpus` and
+/// `cpu` may unwind, unless the state that the call was working on is never used again.
 pub unsafe trait Platform: 'static {
     /// How many of a CPU's objects have a home cell, which makes putting them back one store:
-    /// 1 to 8. A model checker lowers it so that a few objects reach every slow path.
+    /// 1 to 8. It is also the ways in an XOL set, and the slots in a function table's group. A
+    /// model checker lowers it so that a few objects reach every slow path.
     const HOME_CELLS: usize = 8;
 
     /// One more than the highest CPU number that this machine can ever have.
     ///
-    /// Constructors call this, never a hot path, so it may do what set-up [`cpu`](Self::cpu) needs.
+    /// Constructors call this, never a hot path, so it may do what set-up makes
+    /// [`cpu`](Self::cpu) fast. That must work without it too: a
+    /// [`StaticFreelist`](crate::StaticFreelist) is built in a `const`.
     #[must_use]
     fn cpus() -> usize {
         os::cpus()
@@ -245,13 +253,22 @@ pub unsafe trait Platform: 'static {
 /// | system | CPU number | CPU count |
 /// |---|---|---|
 /// | Linux | one load from glibc's rseq area, or else `sched_getcpu` | the possible CPUs |
-/// | others, with `std` | a hash of the stack address | the available parallelism |
+/// | others with `std`, and Miri | a hash of the stack address | the available parallelism |
 /// | without `std` | a hash of the stack address | 1 |
+///
+/// On Linux, XOL's waiters and the function table's writers use `membarrier`, or full fences if
+/// the process has never been allowed it. They panic if it is refused after it has worked, as by
+/// a later seccomp filter, because nothing else can then make up for the fences that were skipped.
 #[derive(Clone, Copy, Debug)]
 pub enum Native {}
 
 // SAFETY: the defaults are the machine's own atomics and the global allocator.
 unsafe impl Platform for Native {}
+
+/// Moves the caller's branch out of the straight line of code.
+#[cold]
+#[inline(always)]
+pub(crate) fn off_line() {}
 
 /// A number that differs between threads and is steady within one, for want of a CPU number.
 #[inline]

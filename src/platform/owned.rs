@@ -6,10 +6,10 @@ use core::mem::ManuallyDrop;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
+use super::{Block, Platform};
 use crate::Error;
-use crate::platform::{Block, Platform};
 
-pub(super) fn allocate<T, P: Platform>(layout: Layout) -> Result<NonNull<T>, Error> {
+pub(crate) fn allocate<T, P: Platform>(layout: Layout) -> Result<NonNull<T>, Error> {
     assert!(layout.size() != 0);
     // SAFETY: the size is not zero.
     let memory = unsafe { P::allocate(layout) };
@@ -19,25 +19,25 @@ pub(super) fn allocate<T, P: Platform>(layout: Layout) -> Result<NonNull<T>, Err
 }
 
 /// A `Box` that others may point into.
-pub(super) struct Owned<T, P: Platform>(NonNull<T>, PhantomData<(T, fn() -> P)>);
+pub(crate) struct Owned<T, P: Platform>(NonNull<T>, PhantomData<(T, fn() -> P)>);
 
 impl<T, P: Platform> Owned<T, P> {
     /// Calls `make` only once the memory is had.
-    pub(super) fn new_with(make: impl FnOnce() -> T) -> Result<Self, Error> {
+    pub(crate) fn new_with(make: impl FnOnce() -> T) -> Result<Self, Error> {
         let place = allocate::<T, P>(Layout::new::<T>())?;
         // SAFETY: the place is fresh, and fits a `T`.
         unsafe { place.write(make()) };
         Ok(Self(place, PhantomData))
     }
 
-    pub(super) fn into_raw(self) -> NonNull<T> {
+    pub(crate) fn into_raw(self) -> NonNull<T> {
         ManuallyDrop::new(self).0
     }
 
     /// # Safety
     ///
     /// `raw` came from `into_raw`, and has no other owner.
-    pub(super) unsafe fn from_raw(raw: NonNull<T>) -> Self {
+    pub(crate) unsafe fn from_raw(raw: NonNull<T>) -> Self {
         Self(raw, PhantomData)
     }
 }
@@ -70,7 +70,7 @@ impl<T, P: Platform> Drop for Owned<T, P> {
 }
 
 /// A `Vec`. The first `items.len()` places of the block are initialized.
-pub(super) struct List<T, P: Platform> {
+pub(crate) struct List<T, P: Platform> {
     items: NonNull<[T]>,
     capacity: usize,
     block: Option<Block<P>>,
@@ -78,7 +78,7 @@ pub(super) struct List<T, P: Platform> {
 }
 
 impl<T, P: Platform> List<T, P> {
-    pub(super) const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self {
             items: NonNull::slice_from_raw_parts(NonNull::dangling(), 0),
             capacity: 0,
@@ -87,7 +87,7 @@ impl<T, P: Platform> List<T, P> {
         }
     }
 
-    pub(super) fn reserve(&mut self, more: usize) -> Result<(), Error> {
+    pub(crate) fn reserve(&mut self, more: usize) -> Result<(), Error> {
         if more <= self.capacity - self.len() {
             return Ok(());
         }
@@ -107,7 +107,7 @@ impl<T, P: Platform> List<T, P> {
     }
 
     /// Adds an item, in room that was reserved.
-    pub(super) fn push(&mut self, item: T) {
+    pub(crate) fn push(&mut self, item: T) {
         let (start, len) = (self.items.cast::<T>(), self.len());
         assert!(len < self.capacity);
         // SAFETY: the place is in the block.

@@ -181,7 +181,7 @@ impl<T: Pod, P: Platform> Recorder<T, P> {
     ///
     /// # Errors
     ///
-    /// If there is no memory for one record a CPU.
+    /// If the global allocator has no memory for one record a CPU.
     pub fn drain_merged<F: FnMut(&T) -> u64>(&self, time: F) -> Result<Merged<'_, T, F, P>, Error> {
         Merged::new(self, time)
     }
@@ -218,7 +218,6 @@ impl<T: Pod, P: Platform> fmt::Debug for Recorder<T, P> {
 
 /// A record was dropped, because its slot held one that was unread or still being written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Full;
 
 impl fmt::Display for Full {

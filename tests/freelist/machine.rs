@@ -81,10 +81,12 @@ mod glibc {
 
     fn check_that_first_calls_allocate_nothing() {
         thread_local!(static LAZY: Vec<u8> = const { Vec::new() });
-        assert!(
-            malloced_by_a_fresh_thread(|| LAZY.with(|_| ())) > 0,
-            "lazy storage goes unseen"
-        );
+        let canary = || match cfg!(target_feature = "crt-static") {
+            // There, Rust keeps a thread's destructors in a list that has room already.
+            true => std::mem::forget(std::hint::black_box(Box::new(0))),
+            false => LAZY.with(|_| ()),
+        };
+        assert!(malloced_by_a_fresh_thread(canary) > 0, "malloc goes unseen");
 
         let list = Freelist::with_capacity(40).unwrap();
         let malloced = malloced_by_a_fresh_thread(|| {

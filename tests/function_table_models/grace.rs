@@ -65,10 +65,8 @@ fn a_guard_that_finds_its_cpus_seat_taken_keeps_its_value_alive() {
 fn a_writer_that_sees_a_seats_last_reader_go_is_done_with_the_earlier_ones() {
     let model = table("a_writer_that_sees_a_seats_last_reader_go_is_done_with_the_earlier_ones")
         .thread(0, |table| assert!(table.pin_on(0).get(8).is_some()))
-        .thread(1, |table| {
-            drop(table.pin_on(0));
-            replace(table);
-        })
+        .thread(1, replace)
+        .signal(|table| drop(table.pin_on(0)))
         .require_path("function table: seat taken");
     println!("{}", model.check().unwrap());
 }

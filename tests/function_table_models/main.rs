@@ -40,6 +40,8 @@ impl subjects::Build for CheckedC {
 fn model<S: 'static>(setup: impl Fn() -> S + 'static) -> Model<S> {
     Model::new("", setup)
         .drift_except("function_table/grace.rs")
+        // Only the registry of readers unlocks there.
+        .drift_except("platform/locked.rs")
         .drift_except("function_table_cpu.h")
 }
 
