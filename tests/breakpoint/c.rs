@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use kslots::breakpoint::Registers;
 use kslots_c::breakpoint::{NATIVE as API, nested_tries_without_smp};
 use kslots_c::script;
-use libc::{EBUSY, EEXIST, EINVAL, ENOENT, ENOMEM, ENOSPC, ERANGE, EXDEV};
+use libc::{E2BIG, EBUSY, EEXIST, EINVAL, ENOENT, ENOMEM, ENOSPC, ERANGE, EXDEV};
 
 use crate::contract::c::C;
 
@@ -67,14 +67,14 @@ fn a_wrong_handle_is_an_error_and_changes_nothing() {
 #[test]
 fn a_failed_init_leaks_nothing() {
     script::set_cpus(Some(2));
-    assert_eq!(C::new(&API, Registers::Shared(33)).err(), Some(-EINVAL));
+    assert_eq!(C::new(&API, Registers::Shared(33)).err(), Some(-E2BIG));
     for granted in 0..4 {
         script::fail_allocation_after(Some(granted));
         assert_eq!(C::new(&API, FOUR).err(), Some(-ENOMEM));
     }
     drop(C::new(&API, FOUR).unwrap());
     script::set_cpus(Some(8193));
-    assert_eq!(C::new(&API, FOUR).err(), Some(-EINVAL));
+    assert_eq!(C::new(&API, FOUR).err(), Some(-E2BIG));
     assert_eq!(script::live_allocations(), 0);
 }
 

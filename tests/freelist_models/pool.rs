@@ -94,7 +94,7 @@ pub fn api(home_cells: usize) -> &'static c::Api {
         // SAFETY: `Api` mirrors the glue's table, and the glue has no globals.
         unsafe {
             source
-                .define(format!("KS_HOME_CELLS={home_cells}"))
+                .define(format!("__KS_HOME_CELLS={home_cells}"))
                 .export("ks_glue_freelist")
         }
         .unwrap()

@@ -250,9 +250,9 @@ static inline int ks_breakpoint_room(struct ks_breakpoint_ledger *l,
  * Context: any.
  * Return: the same, or -EBUSY.
  */
-static inline int ks_breakpoint_try_room(struct ks_breakpoint_ledger *l,
-					 struct ks_breakpoint_task *task, int cpu,
-					 enum ks_breakpoint_kind kind)
+static inline __must_check int
+ks_breakpoint_try_room(struct ks_breakpoint_ledger *l, struct ks_breakpoint_task *task, int cpu,
+		       enum ks_breakpoint_kind kind)
 {
 	return __ks_bp_room(l, task, cpu, kind, false);
 }
@@ -278,7 +278,7 @@ static inline bool ks_breakpoint_in_use(struct ks_breakpoint_ledger *l)
  * Context: any.
  * Return: 1 if a breakpoint is held, 0 if none is, or -EBUSY.
  */
-static inline int ks_breakpoint_try_in_use(struct ks_breakpoint_ledger *l)
+static inline __must_check int ks_breakpoint_try_in_use(struct ks_breakpoint_ledger *l)
 {
 	return __ks_bp_in_use(l, false);
 }

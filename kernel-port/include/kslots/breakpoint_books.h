@@ -203,7 +203,7 @@ static inline int __ks_bp_init(struct ks_breakpoint_ledger *l, bool separate, u3
 	*l = (struct ks_breakpoint_ledger){ .slots = { first, second }, .separate = separate };
 	l->cpus = nr_cpu_ids;
 	if (max(first, second) > KS_BREAKPOINT_MAX_SLOTS || l->cpus > KS_MAX_CPUS)
-		return -EINVAL;
+		return -E2BIG;
 
 	/* Whole lines, since other CPUs write the bound levels. */
 	shard = ALIGN(sizeof(struct __ks_bp_shard) + levels * sizeof(u64), SMP_CACHE_BYTES);
@@ -230,7 +230,7 @@ static inline int __ks_bp_init(struct ks_breakpoint_ledger *l, bool separate, u3
  * @registers: how many each possible CPU has
  * @gfp: for its memory
  *
- * Return: 0; -EINVAL past %KS_BREAKPOINT_MAX_SLOTS or %KS_MAX_CPUS; or -ENOMEM.
+ * Return: 0; -E2BIG past %KS_BREAKPOINT_MAX_SLOTS or %KS_MAX_CPUS; or -ENOMEM.
  */
 static inline __must_check int
 ks_breakpoint_init_shared(struct ks_breakpoint_ledger *l, u32 registers, gfp_t gfp)

@@ -112,13 +112,13 @@ static __always_inline u32 __ks_bp_highest(const struct __ks_bp_level *a, u32 a_
  * @h: the histogram
  * @slots: the highest count that an owner may have
  *
- * Return: 0, or -EINVAL if @slots is past %KS_BREAKPOINT_MAX_SLOTS.
+ * Return: 0, or -E2BIG if @slots is past %KS_BREAKPOINT_MAX_SLOTS.
  */
 static __always_inline __must_check int
 ks_breakpoint_histogram_init(struct ks_breakpoint_histogram *h, u32 slots)
 {
 	if (slots > KS_BREAKPOINT_MAX_SLOTS)
-		return -EINVAL;
+		return -E2BIG;
 	h->slots = slots;
 	__ks_bp_levels_init(h->levels, slots);
 	return 0;

@@ -7,7 +7,7 @@
 #include <linux/preempt.h>
 #include <linux/spinlock.h>
 
-#if defined(__KERNEL__) && !defined(CONFIG_SMP)
+#ifndef CONFIG_SMP
 
 /*
  * Without SMP a trylock always succeeds, even in an interrupt of the holder, so

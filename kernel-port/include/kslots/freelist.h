@@ -43,8 +43,27 @@
  * ABA: a get can be fooled only if it stalls while others make 2^40 operations.
  */
 
+/**
+ * typedef ks_freelist_init_fn - sets up one inline object
+ * @node: the node of a zeroed object
+ * @index: its number, below the capacity
+ * @context: the caller's
+ *
+ * Return: 0, or a negative error, which fails the list's init.
+ */
 typedef int (*ks_freelist_init_fn)(struct ks_freelist_node *node, u32 index, void *context);
+
+/**
+ * typedef ks_freelist_release_fn - tears down one object, once
+ * @node: its node
+ * @context: the caller's
+ */
 typedef void (*ks_freelist_release_fn)(struct ks_freelist_node *node, void *context);
+
+/**
+ * typedef ks_freelist_done_fn - is told that a deferred teardown has ended
+ * @context: the caller's
+ */
 typedef void (*ks_freelist_done_fn)(void *context);
 
 /**

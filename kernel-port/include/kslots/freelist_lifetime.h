@@ -91,7 +91,7 @@ static inline int __ks_freelist_lay_out(struct ks_freelist *fl, u32 capacity, si
 			return -ENOMEM;
 		}
 		stride = PTR_ALIGN(allocation, align);
-		for (slot = 0; slot < KS_HOME_CELLS; slot++)
+		for (slot = 0; slot < __KS_HOME_CELLS; slot++)
 			stride->cells[slot] = __KS_FIRST_CELL;
 		stride->first = __KS_FIRST_HEAD;
 		stride->second = __KS_FIRST_HEAD;

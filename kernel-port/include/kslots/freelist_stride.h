@@ -4,7 +4,7 @@
  * Internal: include <kslots/freelist.h>.
  *
  * Objects are numbered by slot, and never leave their stride. The first
- * KS_HOME_CELLS slots have a cell each. A borrower owns the cell that it
+ * __KS_HOME_CELLS slots have a cell each. A borrower owns the cell that it
  * claimed, so it puts back with one store. The other slots are chained through
  * their nodes, from either head.
  */
@@ -22,13 +22,13 @@
 #include "freelist_node.h"
 
 /*
- * How many of a CPU's objects have a home cell. Every file that shares a list
- * must see the same value.
+ * How many of a CPU's objects have a home cell. A model checker lowers it, so
+ * that a few objects reach every slow path.
  */
-#ifndef KS_HOME_CELLS
-#define KS_HOME_CELLS 8
+#ifndef __KS_HOME_CELLS
+#define __KS_HOME_CELLS 8
 #endif
-static_assert(KS_HOME_CELLS >= 1 && KS_HOME_CELLS <= 8);
+static_assert(__KS_HOME_CELLS >= 1 && __KS_HOME_CELLS <= 8);
 
 /* The link in a node's word. It is garbage if the node has left the stack meanwhile. */
 static __always_inline u64 __ks_link(u64 word)
@@ -207,9 +207,9 @@ __ks_stride_take(struct __ks_stride *stride, u32 slots, u64 *seen)
 {
 	u64 depth;
 
-	if (slots <= KS_HOME_CELLS)
+	if (slots <= __KS_HOME_CELLS)
 		return __ks_stride_take_among(stride, slots, seen);
-	return __ks_stride_take_among(stride, KS_HOME_CELLS, seen) ?:
+	return __ks_stride_take_among(stride, __KS_HOME_CELLS, seen) ?:
 	       __ks_stride_pop(stride, &stride->first, seen, &depth) ?:
 	       __ks_stride_pop(stride, &stride->second, seen, &depth);
 }
@@ -224,7 +224,7 @@ static __always_inline struct ks_freelist_node *__ks_stride_take_routed(struct _
 	if (unlikely(route & __KS_ROUTE_SKIPS))
 		return __ks_stride_pop(stride, __ks_stride_front(stride, route), &seen, &depth);
 #pragma GCC unroll 8
-	for (slot = 0; slot < KS_HOME_CELLS; slot++) {
+	for (slot = 0; slot < __KS_HOME_CELLS; slot++) {
 		value = READ_ONCE(stride->cells[slot]);
 		while (__ks_is_even(value)) {
 			if (__ks_stride_claim(stride, slot, &value, &node))
@@ -233,7 +233,7 @@ static __always_inline struct ks_freelist_node *__ks_stride_take_routed(struct _
 	}
 	node = __ks_stride_pop(stride, __ks_stride_front(stride, route), &seen, &depth);
 	/* With no more left than there are cells, the route would soon lead back to those. */
-	if (node && depth > KS_HOME_CELLS + 1)
+	if (node && depth > __KS_HOME_CELLS + 1)
 		WRITE_ONCE(stride->route, __ks_route_without_cells(route, raw_smp_processor_id()));
 	return node;
 }
@@ -252,7 +252,7 @@ static __always_inline struct ks_freelist_node *__ks_stride_turn(struct __ks_str
 	if (!(route & __KS_ROUTE_SKIPS))
 		return NULL;
 	WRITE_ONCE(stride->route, __ks_route_with_cells(route));
-	return __ks_stride_take_among(stride, KS_HOME_CELLS, &seen);
+	return __ks_stride_take_among(stride, __KS_HOME_CELLS, &seen);
 }
 
 /* What the head @word holds, and in @top the word of the node at its top, or 0. */
@@ -310,13 +310,13 @@ static __always_inline u64 __ks_stride_sum(const struct __ks_stride *stride, u32
 	u64 sum = 0;
 	u32 slot;
 
-	if (slots <= KS_HOME_CELLS) {
+	if (slots <= __KS_HOME_CELLS) {
 		for (slot = 0; slot < slots; slot++)
 			sum += READ_ONCE(stride->cells[slot]);
 		return sum;
 	}
 #pragma GCC unroll 8
-	for (slot = 0; slot < KS_HOME_CELLS; slot++)
+	for (slot = 0; slot < __KS_HOME_CELLS; slot++)
 		sum += READ_ONCE(stride->cells[slot]);
 	sum += READ_ONCE(stride->first);
 	return sum + READ_ONCE(stride->second);
@@ -326,7 +326,7 @@ static __always_inline u32 __ks_stride_free_estimate(const struct __ks_stride *s
 {
 	u32 slot, free = 0;
 
-	for (slot = 0; slot < KS_HOME_CELLS; slot++)
+	for (slot = 0; slot < __KS_HOME_CELLS; slot++)
 		free += __ks_is_even(READ_ONCE(stride->cells[slot]));
 	free += __ks_stride_depth(stride, &stride->first);
 	return free + __ks_stride_depth(stride, &stride->second);
@@ -336,7 +336,7 @@ static __always_inline u32 __ks_stride_free_estimate(const struct __ks_stride *s
 static __always_inline void
 __ks_stride_admit(struct __ks_stride *stride, u32 slot, struct ks_freelist_node *node)
 {
-	if (slot >= KS_HOME_CELLS) {
+	if (slot >= __KS_HOME_CELLS) {
 		__ks_stride_push(stride, node, slot);
 		return;
 	}

@@ -23,19 +23,17 @@
  *	chooses the addresses can make inserts slow, but not lookups.
  *
  * Context: May sleep.
- * Return: 0 or -ENOMEM.
+ * Return: 0, or -ENOMEM, after which destroying @table is harmless.
  */
 static inline __must_check int ks_function_table_init(struct ks_function_table *table, u64 seed)
 {
 	struct __ks_ft_generation *g;
 
 	g = __ks_ft_new(__KS_FT_LEAST_CAPACITY, __KS_FT_LEAST_CAPACITY, seed);
-	if (!g)
-		return -ENOMEM;
 	*table = (struct ks_function_table){};
 	RCU_INIT_POINTER(table->generation, g);
 	mutex_init(&table->lock);
-	return 0;
+	return g ? 0 : -ENOMEM;
 }
 
 /**
@@ -52,12 +50,15 @@ static inline void ks_function_table_destroy(struct ks_function_table *table,
 	u32 index;
 	int slot;
 
+	if (!g)
+		return;
 	for (index = 0; release && index < g->indices; index++) {
 		cond_resched();
 		slot = __ks_ft_slot_at(g, index);
 		if (slot >= 0)
 			release(__ks_ft_in(g, slot));
 	}
+	RCU_INIT_POINTER(table->generation, NULL);
 	kvfree(g);
 	mutex_destroy(&table->lock);
 }
@@ -170,9 +171,9 @@ static inline __must_check int ks_function_table_replace(struct ks_function_tabl
  * Context: May sleep, and wait for a grace period. It needs no memory.
  * Return: 0; -ENOENT if an address is absent; or -EINVAL or -ENOTUNIQ.
  */
-static inline int ks_function_table_remove(struct ks_function_table *table,
-					   const unsigned long *addresses, size_t count,
-					   struct ks_function **removed)
+static inline __must_check int
+ks_function_table_remove(struct ks_function_table *table, const unsigned long *addresses,
+			 size_t count, struct ks_function **removed)
 {
 	struct ks_function *function;
 	int slot, err = 0;

@@ -14,6 +14,7 @@
 
 #include <asm/barrier.h>
 #include <linux/bitops.h>
+#include <linux/cache.h>
 #include <linux/kernel.h>
 #include <linux/prefetch.h>
 #include <linux/rcupdate.h>
@@ -69,6 +70,8 @@ struct __ks_ft_generation {
 	u32 *by_slot;
 	struct __ks_ft_marks *marks;
 	size_t bytes;
+	/* Keeps what the writer changes off the line that lookups load. */
+	u8 padding[SMP_CACHE_BYTES];
 	/* How many more slots may be filled. */
 	u32 room;
 	/* No index below this is given out again before the next generation. */

@@ -83,7 +83,11 @@ struct ks_call {
 	struct __ks_ft_hook pinned[KS_MAX_LINKS];
 };
 
-/* The links of all functions. Its members are private. */
+/**
+ * struct ks_dispatcher - the links of all functions
+ *
+ * Every field is private.
+ */
 struct ks_dispatcher {
 	/* private: */
 	struct __ks_ft_cpu __percpu *cpus;
@@ -103,18 +107,18 @@ static __always_inline struct __ks_ft_chain *__ks_ft_chain(struct ks_function *f
  * @seed: see ks_function_table_init()
  *
  * Context: May sleep.
- * Return: 0 or -ENOMEM.
+ * Return: 0, or -ENOMEM, after which destroying @d is harmless.
  */
 static inline __must_check int ks_dispatcher_init(struct ks_dispatcher *d, u64 seed)
 {
-	int err;
+	int err = ks_function_table_init(&d->table, seed);
 
 	d->detached = NULL;
-	d->cpus = alloc_percpu(struct __ks_ft_cpu);
-	err = d->cpus ? ks_function_table_init(&d->table, seed) : -ENOMEM;
-	if (err)
-		free_percpu(d->cpus);
-	return err;
+	d->cpus = err ? NULL : alloc_percpu(struct __ks_ft_cpu);
+	if (d->cpus)
+		return 0;
+	ks_function_table_destroy(&d->table, NULL);
+	return -ENOMEM;
 }
 
 /* A chain of what is left of the function's links, and then @link. */
@@ -313,11 +317,14 @@ static inline unsigned int ks_dispatcher_reap(struct ks_dispatcher *d)
  */
 static inline void ks_dispatcher_destroy(struct ks_dispatcher *d)
 {
+	if (!d->cpus)
+		return;
 	while (ks_dispatcher_reap(d))
 		msleep(20);
 	WARN_ON_ONCE(d->table.count);
 	ks_function_table_destroy(&d->table, NULL);
 	free_percpu(d->cpus);
+	d->cpus = NULL;
 }
 
 /**

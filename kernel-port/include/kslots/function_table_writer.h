@@ -26,10 +26,16 @@
 /* What a batch expects of its addresses. */
 enum __ks_ft_expect { __KS_FT_ABSENT, __KS_FT_PRESENT, __KS_FT_EITHER };
 
-/* A map from addresses to entries. Its members are private. */
+/**
+ * struct ks_function_table - a map from addresses to entries
+ *
+ * Every field is private.
+ */
 struct ks_function_table {
 	/* private: */
 	struct __ks_ft_generation __rcu *generation;
+	/* Keeps writers off the line that lookups load, however the table is aligned. */
+	u8 padding[SMP_CACHE_BYTES];
 	/* Guards the rest, and all that the writer changes in a generation. */
 	struct mutex lock;
 	u32 count, shrink_below;

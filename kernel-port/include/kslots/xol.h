@@ -41,6 +41,18 @@
 /* The most bytes in a slot. */
 #define KS_XOL_MAX_SLOT_SIZE	65536U
 
+/**
+ * typedef ks_xol_write_fn - writes an instruction to a slot, and flushes
+ * @context: the area's
+ * @address: the slot's
+ * @insn: the instruction's bytes
+ * @len: how many
+ *
+ * Any CPU that runs there afterwards must run that instruction. It is called in
+ * the acquirer's context, and calls for different slots may overlap.
+ *
+ * Return: 0 or a negative error.
+ */
 typedef int (*ks_xol_write_fn)(void *context, unsigned long address, const void *insn, size_t len);
 
 /**
@@ -49,9 +61,7 @@ typedef int (*ks_xol_write_fn)(void *context, unsigned long address, const void 
  * @size: its bytes, which are divided into as many slots as fit
  * @slot_size: the bytes in a slot
  * @reserved: how many slots at the start are the owner's, and never lent
- * @write: writes an instruction and flushes, so that any CPU that runs there
- *	afterwards runs it. Returns 0 or a negative error. It runs in the
- *	acquirer's context, and calls for different slots may overlap.
+ * @write: writes an instruction to a slot
  * @context: passed to @write
  */
 struct ks_xol_area {

@@ -34,7 +34,7 @@ static struct item *item_of(struct ks_freelist_node *node)
 /* Enough to fill each CPU's home cells and start its stack, and uneven. */
 static u32 deep_capacity(void)
 {
-	return (KS_HOME_CELLS + 2) * nr_cpu_ids + 1;
+	return (__KS_HOME_CELLS + 2) * nr_cpu_ids + 1;
 }
 
 static int init_item(struct ks_freelist_node *node, u32 index, void *context)
@@ -115,7 +115,7 @@ static void the_example_runs(struct ks_test *t)
 
 static void each_object_is_lent_exactly_once(struct ks_test *t)
 {
-	const u32 capacities[] = { 0, 1, nr_cpu_ids, KS_HOME_CELLS * nr_cpu_ids, deep_capacity() };
+	const u32 capacities[] = { 0, 1, nr_cpu_ids, __KS_HOME_CELLS * nr_cpu_ids, deep_capacity() };
 	struct fixture f;
 	u32 c, i, lap;
 

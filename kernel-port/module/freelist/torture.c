@@ -7,7 +7,7 @@
 #include "suite.h"
 
 /* More than the home cells, so that one actor alone reaches the stack. */
-#define MAX_HELD (KS_HOME_CELLS + 4)
+#define MAX_HELD (__KS_HOME_CELLS + 4)
 #define MAX_BATCH 3
 
 struct item {
@@ -181,7 +181,7 @@ static void torture(struct ks_test *t, u32 capacity, bool rationed)
 /* Each CPU has a short stack behind its home cells, and the actors want more. */
 static void an_object_has_one_holder_in_every_context(struct ks_test *t)
 {
-	torture(t, (KS_HOME_CELLS + 3) * nr_cpu_ids, false);
+	torture(t, (__KS_HOME_CELLS + 3) * nr_cpu_ids, false);
 }
 
 /* Two objects a CPU: most gets have to steal, many of them the last one free. */

@@ -105,7 +105,7 @@ static int planted_rcu(void)
 static void write_while_atomic(struct ks_function_table *table)
 {
 	preempt_disable();
-	ks_function_table_remove(table, NULL, 0, NULL);
+	WARN_ON(ks_function_table_remove(table, NULL, 0, NULL));
 	preempt_enable();
 }
 
@@ -119,7 +119,7 @@ static void lock_both_ways(struct ks_function_table *table)
 	static DEFINE_MUTEX(planted_lock);
 
 	mutex_lock(&planted_lock);
-	ks_function_table_remove(table, NULL, 0, NULL);
+	WARN_ON(ks_function_table_remove(table, NULL, 0, NULL));
 	mutex_unlock(&planted_lock);
 
 	mutex_lock(&table->lock);

@@ -28,7 +28,7 @@ static struct ks_recording *target __read_mostly;
 
 static void write_record(struct ks_capture_record *record)
 {
-	/* Pairs with the release in ks_hooks_attach(). */
+	/* ORDER target: pairs with the release in ks_hooks_attach(). */
 	struct ks_recording *recording = smp_load_acquire(&target);
 
 	/* A wait may start on one CPU and end on another, which rules out local_clock(). */
@@ -201,7 +201,7 @@ int ks_hooks_attach(struct ks_recording *recording)
 	if (recording->missing == BIT(KS_NR_PROBES) - 1)
 		return -EOPNOTSUPP;
 	recording->started = ktime_get_mono_fast_ns();
-	/* A hook that sees the recording sees its buffers. */
+	/* ORDER target: a hook that sees the recording sees its buffers. */
 	smp_store_release(&target, recording);
 	return 0;
 }

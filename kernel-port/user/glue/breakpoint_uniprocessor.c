@@ -2,7 +2,7 @@
 /* The ledger as a kernel without SMP builds it: a spinlock only disables preemption. */
 #include <linux/spinlock.h>
 
-#define __KERNEL__
+#undef CONFIG_SMP
 #undef raw_spin_lock
 #undef raw_spin_trylock
 #undef raw_spin_unlock

@@ -33,6 +33,8 @@ static struct ks_function_table *create(u64 seed)
 
 	if (table && !ks_function_table_init(table, seed))
 		return table;
+	if (table)
+		ks_function_table_destroy(table, NULL);
 	kfree(table);
 	return NULL;
 }
@@ -177,6 +179,8 @@ static struct ks_dispatcher *create_dispatcher(u64 seed)
 
 	if (d && !ks_dispatcher_init(d, seed))
 		return d;
+	if (d)
+		ks_dispatcher_destroy(d);
 	kfree(d);
 	return NULL;
 }

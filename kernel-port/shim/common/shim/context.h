@@ -3,6 +3,8 @@
 #ifndef _SHIM_CONTEXT_H
 #define _SHIM_CONTEXT_H
 
+#define CONFIG_SMP			1
+
 #define nr_cpu_ids			shim_cpus()
 #define num_possible_cpus()		shim_cpus()
 #define num_online_cpus()		shim_cpus()
