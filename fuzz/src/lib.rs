@@ -22,6 +22,9 @@ pub mod compiler_messages;
 pub mod console;
 #[cfg(feature = "parsers")]
 pub mod replay_token;
+// Where xtask's readers of a console, which `console` builds, look for each other.
+#[cfg(feature = "parsers")]
+use console as kernel;
 
 /// Makes a program of a body: a fuzzer under cargo-fuzz, and otherwise one that runs it on each
 /// file that it is given.

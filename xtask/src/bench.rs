@@ -8,15 +8,8 @@ use std::{fs, iter};
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 
-use crate::util::{cargo, progress, root, run, target_dir};
+use crate::util::{STRUCTURES, cargo, progress, root, run, target_dir};
 
-const STRUCTURES: [&str; 5] = [
-    "freelist",
-    "xol",
-    "breakpoint",
-    "function-table",
-    "recorder",
-];
 /// It times nothing, and has its own report.
 const SIMULATOR: &str = "scaling";
 
@@ -57,6 +50,12 @@ pub fn main(options: &Options) -> Result<()> {
     // All at once, so that no compiler runs between the timings.
     progress("building the benchmarks");
     run(benchmarks(&names).arg("--no-run"))?;
+    if options.only.is_none() {
+        // If one fails, an older result must not pass for this run's.
+        for name in &names {
+            _ = fs::remove_file(directory.join(format!("{name}.json")));
+        }
+    }
     if let [name] = names[..] {
         let outcome = run(&mut benchmark(name, options, &directory));
         if outcome.is_ok() && options.only.is_none() && !options.publish {
@@ -69,8 +68,6 @@ pub fn main(options: &Options) -> Result<()> {
     for (number, name) in iter::zip(1.., &names) {
         let (count, seconds) = (names.len(), start.elapsed().as_secs());
         progress(format_args!("{name}, {number} of {count}, {seconds} s in"));
-        // If it fails, an older result must not pass for this run's.
-        _ = fs::remove_file(directory.join(format!("{name}.json")));
         if run(&mut benchmark(name, options, &directory)).is_err() {
             failed.push(*name);
         }

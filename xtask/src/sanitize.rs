@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use crate::rows;
-use crate::util::{STRUCTURES, nightly_host, root, run, target_dir};
+use crate::util::{STRUCTURES, in_rust, nightly_host, root, run, target_dir};
 
 /// It reads the counts of glibc's `malloc`, which the sanitizers replace.
 const COUNTS_MALLOC: &str = "a_fresh_threads_first_calls_allocate_nothing";
@@ -70,7 +70,7 @@ impl Tool {
             cargo.env("TSAN_OPTIONS", "allocator_may_return_null=1");
             cargo
         };
-        let tests = STRUCTURES.map(|test| format!("--test={test}"));
+        let tests = STRUCTURES.map(|test| format!("--test={}", in_rust(test)));
         run(sanitized("test").arg("--no-fail-fast").args(tests).args([
             "--",
             "--skip",

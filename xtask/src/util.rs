@@ -10,14 +10,19 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-/// The structures, as their modules, native tests and fuzz targets are named.
+/// The structures, as commands name them.
 pub const STRUCTURES: [&str; 5] = [
     "freelist",
     "xol",
     "breakpoint",
-    "function_table",
+    "function-table",
     "recorder",
 ];
+
+/// A name from the command line as that of a module, a test program or a fuzz target.
+pub fn in_rust(name: &str) -> String {
+    name.replace('-', "_")
+}
 
 /// The top of the repository.
 pub fn root() -> &'static Path {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::{STRUCTURES, corpus, work_dir};
-use crate::util::{cargo, fresh_dir, output, progress, root, run};
+use crate::util::{cargo, fresh_dir, in_rust, output, progress, root, run};
 
 /// Whether each line that has code was reached, by file and number.
 type Lines = BTreeMap<(PathBuf, u64), bool>;
@@ -19,11 +19,11 @@ type Lines = BTreeMap<(PathBuf, u64), bool>;
 fn subject(name: &str) -> String {
     match name {
         "capture" => "report/src".into(),
-        "replay_token" => "checker/src/explore.rs".into(),
-        "c_file" => "checker/src/c/declarations.rs".into(),
-        "compiler_messages" => "checker/src/c/diagnose.rs".into(),
-        "console" => "xtask/src/kernel/verdict.rs".into(),
-        structure => format!("src/{structure}"),
+        "replay-token" => "checker/src/explore.rs".into(),
+        "c-file" => "checker/src/c/declarations.rs".into(),
+        "compiler-messages" => "checker/src/c/diagnose.rs".into(),
+        "console" => "xtask/src".into(),
+        structure => format!("src/{}", in_rust(structure)),
     }
 }
 
@@ -51,7 +51,7 @@ pub fn main(targets: &[&str]) -> Result<()> {
         let gcov_counts = || files(&built, |file| file.extension() == Some("gcda".as_ref()));
         gcov_counts().iter().try_for_each(fs::remove_file)?;
         fresh_dir(&counts)?;
-        let program = built.join("debug").join(name);
+        let program = built.join("debug").join(in_rust(name));
         for some in inputs.chunks(1000) {
             let profile = counts.join("%p.profraw");
             output(
@@ -64,7 +64,7 @@ pub fn main(targets: &[&str]) -> Result<()> {
         let rust = share(&rust, &subject(name), &mut unreached)?;
         let c = match STRUCTURES.contains(name) {
             true => {
-                let headers = format!("kernel-port/include/kslots/{name}");
+                let headers = format!("kernel-port/include/kslots/{}", in_rust(name));
                 share(&c_lines(&gcov_counts())?, &headers, &mut unreached)?
             }
             false => String::new(),

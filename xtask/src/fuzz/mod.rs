@@ -7,29 +7,32 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 
 use crate::kernel::host::{self, Need};
 use crate::rows::{self, Row};
-use crate::util::{STRUCTURES, fresh_dir, nightly_host, output, progress, root, run, target_dir};
+use crate::util::{
+    STRUCTURES, fresh_dir, in_rust, nightly_host, output, progress, root, run, target_dir,
+};
 
 /// Unlike the structures, these run without AddressSanitizer, which cannot follow the checker's
 /// switches of stack.
 const PARSERS: [&str; 5] = [
     "capture",
-    "replay_token",
-    "c_file",
-    "compiler_messages",
+    "replay-token",
+    "c-file",
+    "compiler-messages",
     "console",
 ];
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Run only these
-    #[arg(value_parser = PossibleValuesParser::new([STRUCTURES, PARSERS].concat()))]
+    #[arg(value_parser = target_names())]
     targets: Vec<String>,
     /// How long each one runs
     #[arg(long, value_name = "N", default_value_t = 600, value_parser = value_parser!(u32).range(1..))]
@@ -43,6 +46,13 @@ pub struct Args {
     /// Fuzz nothing, and count the lines that the inputs of earlier runs reach
     #[arg(long, conflicts_with_all = ["seconds", "jobs", "planted"])]
     coverage: bool,
+}
+
+/// Each is also accepted as cargo-fuzz spells it.
+fn target_names() -> impl TypedValueParser<Value = String> {
+    let value = |name| PossibleValue::new(name).alias(&*in_rust(name).leak());
+    PossibleValuesParser::new([STRUCTURES, PARSERS].concat().into_iter().map(value))
+        .map(|name| name.replace('_', "-"))
 }
 
 pub fn main(args: &Args) -> Result<()> {
@@ -103,13 +113,23 @@ fn build(tree: &Path, targets: &[&str], dir: &Path) -> Result<()> {
         progress(format_args!("building {name}"));
         run(Command::new("cargo")
             .current_dir(tree)
-            .args(["+nightly", "fuzz", "build", name, "--sanitizer", sanitizer])
+            .args([
+                "+nightly",
+                "fuzz",
+                "build",
+                &in_rust(name),
+                "--sanitizer",
+                sanitizer,
+            ])
             .args(features)
             .arg("--target-dir")
             .arg(&built))?;
         let program = dir.join("bin").join(name);
         _ = fs::remove_file(&program);
-        fs::copy(built.join(&host).join("release").join(name), program)?;
+        fs::copy(
+            built.join(&host).join("release").join(in_rust(name)),
+            program,
+        )?;
     }
     Ok(())
 }
@@ -122,6 +142,18 @@ struct Outcome {
 }
 
 fn fuzz(name: &str, dir: &Path, seconds: u32) -> Result<Outcome> {
+    let (start, mut inputs) = (Instant::now(), 0);
+    loop {
+        let spent = || u32::try_from(start.elapsed().as_secs()).unwrap_or(u32::MAX);
+        let outcome = one_process(name, dir, seconds.saturating_sub(spent()).max(1))?;
+        inputs += outcome.inputs;
+        if outcome.found.is_some() || spent() >= seconds {
+            return Ok(Outcome { inputs, ..outcome });
+        }
+    }
+}
+
+fn one_process(name: &str, dir: &Path, seconds: u32) -> Result<Outcome> {
     let (corpus, log) = (corpus(dir, name), dir.join(format!("{name}.log")));
     fs::create_dir_all(&corpus)?;
     let file = File::create(&log)?;
@@ -131,13 +163,17 @@ fn fuzz(name: &str, dir: &Path, seconds: u32) -> Result<Outcome> {
         .arg(format!("-artifact_prefix={}/{name}-", dir.display()))
         .args(["-timeout=60", "-len_control=0", "-max_len=1024"])
         .arg("-print_final_stats=1")
+        // The checker never frees a failed model's memory, so this target needs fresh processes.
+        .args((name == "replay-token").then_some("-runs=40000"))
         .env("ASAN_OPTIONS", "allocator_may_return_null=1")
         .stdout(file.try_clone()?)
         .stderr(file)
         .status()?;
     let text = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
     let after = |words: &str| Some(text.rsplit_once(words)?.1.lines().next()?.trim());
-    let found = after("Test unit written to ").map(String::from);
+    // It saves slow inputs too, and goes on.
+    let found = after("Test unit written to ").filter(|input| !input.contains("-slow-unit-"));
+    let found = found.map(String::from);
     let inputs = after("stat::number_of_executed_units:")
         .and_then(|count| count.parse().ok())
         .filter(|_| status.success() == found.is_none())

@@ -19,7 +19,7 @@ const BUGS: [(&str, &str, &str); 10] = [
     ),
     // xol: content outlives an invalidation.
     (
-        "kernel-port/include/kslots/xol_set.h",
+        "kernel-port/include/kslots/xol_record.h",
         " | (record->epoch ^ epoch)",
         "",
     ),

@@ -15,7 +15,7 @@ use super::arch::Arch;
 use super::cache;
 use super::initramfs::Initramfs;
 use super::tree::Kernel;
-use super::verdict;
+use super::{kcsan, verdict};
 use crate::util::{fresh_dir, output, progress};
 
 pub struct Guest<'a> {
@@ -80,7 +80,7 @@ impl<'a> Guest<'a> {
     pub fn run_unjudged(&self, initramfs: &Initramfs, dir: &Path) -> Result<Run> {
         let kvm = self.kvm_works()?;
         let run = self.boot(initramfs, dir, kvm)?;
-        if !kvm && (self.ran_stale_code)(&run.log) {
+        if !kvm && (self.ran_stale_code)(&kcsan::without_linuxs_races(&run.log).0) {
             let kept = dir.with_extension("stale.log");
             fs::copy(&run.log_path, &kept)?;
             progress(format_args!(

@@ -138,7 +138,7 @@ fn check(
     )?;
     let mut guest = Guest::new(&kernel, cpus);
     guest.show_console = false;
-    if work != Torture {
+    if work == Others {
         guest.ran_stale_code = verdict::hit_stale_breakpoint_at_a_probe;
     }
     guest.kernel_args.push(debugger.command_line.into());
@@ -157,6 +157,13 @@ fn judge(log: &str, killed_after: Option<Duration>, work: Work, bugs: &[Bug]) ->
     let mut report = vec![verdict::ktap(clean)?.to_string()];
     if work == Torture {
         report.push(format!("{} calls from NMIs", verdict::nmi_calls(clean)?));
+    }
+    if work == FunctionTable {
+        let traced = verdict::numbers_after(clean, ": functions=").next();
+        report.push(format!(
+            "{} functions traced",
+            traced.context("nothing was traced")?
+        ));
     }
     for (bug, words) in bugs {
         let part = parts.next().filter(|part| part.starts_with(bug));
@@ -210,5 +217,13 @@ kslots-guest: exit 0 tainted 512
             let error = verdict(&GOOD.replace(from, to)).unwrap_err().to_string();
             assert!(error.contains(why), "{from}: {error}");
         }
+    }
+
+    #[test]
+    fn the_function_tables_row_must_have_traced() {
+        let judge = |log: &str| judge(log, None, FunctionTable, &[RCU]);
+        assert_eq!(judge(GOOD).unwrap_err().to_string(), "nothing was traced");
+        let report = judge(&format!("# counts: functions=9 missed=0\n{GOOD}")).unwrap();
+        assert!(report.contains("9 functions traced"), "{report}");
     }
 }

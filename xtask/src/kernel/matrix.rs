@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::arch::Arch;
 use super::boot::Guest;
@@ -99,7 +99,10 @@ fn check(kernel: &Kernel, shape: Shape, seconds: u32, timeout: Option<Duration>)
         let tally = verdict::ktap(log)?;
         let evidence = match shape {
             Reloads => format!("{RELOADS} loads"),
-            Bench => format!("{} benchmark rows", log.matches(" ratio=").count()),
+            Bench => match log.matches(" ratio=").count() {
+                0 => bail!("no benchmark ran"),
+                rows => format!("{rows} benchmark rows"),
+            },
             Hotplug => format!(
                 "CPUs went offline {} times",
                 verdict::numbers_after(log, ": CPUs went offline ").sum::<u64>()

@@ -91,13 +91,24 @@ pub fn hit_stale_breakpoint(log: &str) -> bool {
     let field = |name| oops.lines().find_map(|line| text(line).strip_prefix(name));
     let in_linux = field("RIP: ").is_some_and(|at| !at.contains('[') && at.contains('+'));
     let code = field("Code: ").and_then(|code| code.split_once(" <"));
-    !before.contains(START) || in_linux && code.is_some_and(|(ran, _)| !ran.ends_with("cc"))
+    let is_gone = code.is_some_and(|(ran, _)| !ran.ends_with("cc"));
+    is_first_complaint(log, "int3: 0000") && (!before.contains(START) || in_linux && is_gone)
 }
 
 /// The same while a script attaches probes. Where a kprobe rides on ftrace, Linux takes that
 /// breakpoint for the probe's own, and goes to step an instruction that it has no copy of.
 pub fn hit_stale_breakpoint_at_a_probe(log: &str) -> bool {
-    log.contains("int3: 0000") || log.lines().any(|line| text(line) == "RIP: 0010:0x0")
+    is_first_complaint(log, "int3: 0000")
+        || is_first_complaint(log, "NULL pointer dereference, address: 0000000000000000")
+            && log.lines().any(|line| text(line) == "RIP: 0010:0x0")
+}
+
+/// Whether a line has these words and nothing went wrong before it, which a second boot would hide.
+fn is_first_complaint(log: &str, words: &str) -> bool {
+    let Some((before, _)) = log.split_once(words) else {
+        return false;
+    };
+    no_complaint(before.rsplit_once('\n').unwrap_or_default().0).is_ok()
 }
 
 fn is_complaint(line: &str) -> bool {
@@ -268,8 +279,15 @@ reboot: Power down
         for (from, to) in [("e9", "cc"), ("0xb", "0xb [kslots]")] {
             assert!(!hit_stale_breakpoint(&later.replace(from, to)), "{to}");
         }
-        assert!(hit_stale_breakpoint_at_a_probe("RIP: 0010:0x0\n"));
-        assert!(!hit_stale_breakpoint_at_a_probe("RIP: 0010:0xffffffffc0\n"));
+        let jump =
+            "BUG: kernel NULL pointer dereference, address: 0000000000000000\nRIP: 0010:0x0\n";
+        assert!(hit_stale_breakpoint_at_a_probe(jump));
+        let elsewhere = jump.replace("0x0", "0xffffffffc0");
+        assert!(!hit_stale_breakpoint_at_a_probe(&elsewhere));
+        for log in [oops, &later, jump] {
+            let log = format!("BUG: KASAN: slab-use-after-free\n{log}");
+            assert!(!hit_stale_breakpoint(&log) && !hit_stale_breakpoint_at_a_probe(&log));
+        }
     }
 
     #[test]

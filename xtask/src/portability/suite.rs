@@ -12,7 +12,7 @@ use super::{build_dir, host_target, require_target};
 use crate::kernel::arch::Arch;
 use crate::kernel::host::{self, Need};
 use crate::user_crate::unoptimized;
-use crate::util::{STRUCTURES, cargo, output, root};
+use crate::util::{STRUCTURES, cargo, in_rust, output, root};
 
 /// Tests of what qemu-user does not emulate.
 const NOT_EMULATED: [(&str, &str); 1] = [(
@@ -93,7 +93,7 @@ fn run_all(configure: impl Fn(&mut Command), skips: &[(&str, &str)]) -> Result<S
     let log = output(
         cargo("test")
             .args(["--no-fail-fast", "--lib"])
-            .args(STRUCTURES.map(|test| format!("--test={test}")))
+            .args(STRUCTURES.map(|test| format!("--test={}", in_rust(test))))
             .arg("--")
             .args(skips.iter().flat_map(|(test, _)| ["--skip", test])),
     )?;

@@ -29,12 +29,22 @@ pub fn listing() -> Result<Listing> {
     for directory in DIRECTORIES {
         for entry in fs::read_dir(root().join(directory))? {
             let entry = entry?;
-            let header = format!("<kslots/{}>", entry.file_name().display());
-            let lines = read_header(&fs::read_to_string(entry.path())?).context(header.clone())?;
+            let (name, source) = (entry.file_name(), fs::read_to_string(entry.path())?);
+            let lines = read_header(&source).with_context(|| name.display().to_string())?;
+            let header = match included_through(&source) {
+                Some(outer) => format!("<kslots/{outer}>"),
+                None => format!("<kslots/{}>", name.display()),
+            };
             listing.extend(lines.iter().map(|line| format!("{header} {line}")));
         }
     }
     Ok(listing)
+}
+
+/// The header that an internal one's opening comment tells users to include.
+fn included_through(source: &str) -> Option<&str> {
+    let (opening, _) = source.split_once("#ifndef")?;
+    Some(opening.split_once("<kslots/")?.1.split_once('>')?.0)
 }
 
 fn read_header(source: &str) -> Result<Vec<String>> {
@@ -118,6 +128,16 @@ fn declaration(text: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_internal_header_is_listed_under_the_one_that_users_include() {
+        let internal = "/* Include <kslots/a.h>. */\n#ifndef _B\n";
+        assert_eq!(included_through(internal), Some("a.h"));
+        assert_eq!(
+            included_through("#ifndef _A\n#include <kslots/b.h>\n"),
+            None
+        );
+    }
 
     #[test]
     fn a_header_lists_what_is_public_and_nothing_else() {
