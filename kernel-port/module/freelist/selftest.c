@@ -115,7 +115,9 @@ static void the_example_runs(struct ks_test *t)
 
 static void each_object_is_lent_exactly_once(struct ks_test *t)
 {
-	const u32 capacities[] = { 0, 1, nr_cpu_ids, __KS_HOME_CELLS * nr_cpu_ids, deep_capacity() };
+	const u32 capacities[] = {
+		0, 1, nr_cpu_ids, __KS_HOME_CELLS * nr_cpu_ids, deep_capacity(),
+	};
 	struct fixture f;
 	u32 c, i, lap;
 
