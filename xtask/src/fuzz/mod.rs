@@ -15,8 +15,9 @@ use clap::value_parser;
 
 use crate::kernel::host::{self, Need};
 use crate::rows::{self, Row};
+use crate::user_crate::unoptimized;
 use crate::util::{
-    STRUCTURES, fresh_dir, in_rust, nightly_host, output, progress, root, run, target_dir,
+    STRUCTURES, cargo, fresh_dir, in_rust, nightly_host, output, progress, root, run, target_dir,
 };
 
 /// Unlike the structures, these run without AddressSanitizer, which cannot follow the checker's
@@ -46,6 +47,9 @@ pub struct Args {
     /// Fuzz nothing, and count the lines that the inputs of earlier runs reach
     #[arg(long, conflicts_with_all = ["seconds", "jobs", "planted"])]
     coverage: bool,
+    /// Fuzz nothing, and only check that every target builds and links with libFuzzer, on stable Rust
+    #[arg(long, exclusive = true)]
+    build: bool,
 }
 
 /// Each is also accepted as cargo-fuzz spells it.
@@ -58,6 +62,9 @@ fn target_names() -> impl TypedValueParser<Value = String> {
 pub fn main(args: &Args) -> Result<()> {
     let mut targets = [STRUCTURES, PARSERS].concat();
     targets.retain(|name| args.targets.is_empty() || args.targets.iter().any(|it| it == name));
+    if args.build {
+        return check_build();
+    }
     if args.coverage {
         return coverage::main(&targets);
     }
@@ -87,6 +94,15 @@ pub fn main(args: &Args) -> Result<()> {
     let cpus = thread::available_parallelism().map_or(1, usize::from);
     let jobs = args.jobs.map_or(cpus, usize::from);
     rows::run_at_once(targets.into_iter().map(row).collect(), jobs)
+}
+
+fn check_build() -> Result<()> {
+    host::require([Need::program("clang", "clang"), Need::program("g++", "g++")])?;
+    run(cargo()
+        .args(["build", "--package=kslots-fuzz", "--bins", "--target-dir"])
+        .arg(work_dir().join("build-stable"))
+        .args(unoptimized())
+        .env("RUSTFLAGS", "--cfg fuzzing"))
 }
 
 fn work_dir() -> PathBuf {
