@@ -4,6 +4,8 @@
 
 mod dice;
 mod machine;
+#[path = "../../tests/common/placed.rs"]
+mod placed;
 mod stock;
 
 pub mod breakpoint;

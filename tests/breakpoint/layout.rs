@@ -1,12 +1,10 @@
 //! What a task's request touches, and how much.
 
-use std::collections::HashSet;
-
 use crossbeam_utils::CachePadded;
 use kslots::breakpoint::Kind::Data;
 use kslots::breakpoint::{Ledger, Target};
 
-use crate::common::scripted::{Access, Scripted, move_to, trace};
+use crate::common::scripted::{Access, Scripted, disturbs, move_to, trace};
 use crate::ledger;
 
 fn churn(ledger: &Ledger<Scripted>, on: usize, bound: Option<usize>) -> impl Fn() -> Vec<Access> {
@@ -22,14 +20,6 @@ fn churn(ledger: &Ledger<Scripted>, on: usize, bound: Option<usize>) -> impl Fn(
 
 #[test]
 fn different_tasks_on_different_cpus_share_no_written_line() {
-    let lines = |accesses: &[Access], only_written: bool| -> HashSet<usize> {
-        let wanted = accesses
-            .iter()
-            .filter(|access| access.writes || !only_written);
-        wanted
-            .map(|access| access.address / align_of::<CachePadded<u8>>())
-            .collect()
-    };
     let ledger = ledger(4);
     // Each is bound to the CPU that the other runs on. Last, they are bound to the same one.
     for (first, second, apart) in [
@@ -39,8 +29,7 @@ fn different_tasks_on_different_cpus_share_no_written_line() {
     ] {
         let (first, second) = (churn(&ledger, 0, first), churn(&ledger, 1, second));
         let (a, b) = (first(), second());
-        let disjoint = |a, b| lines(a, true).is_disjoint(&lines(b, false));
-        assert_eq!(disjoint(&a, &b) && disjoint(&b, &a), apart);
+        assert_eq!(disturbs(&a, &b) || disturbs(&b, &a), !apart);
     }
 }
 

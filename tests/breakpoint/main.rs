@@ -5,6 +5,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod contract;
+#[path = "../common/placed.rs"]
+mod placed;
 
 mod c;
 mod histogram;

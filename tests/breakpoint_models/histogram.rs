@@ -8,7 +8,7 @@ use kslots_c::breakpoint::Handle;
 use kslots_check::{Checked, Model, reached, wait_free};
 
 use crate::API;
-use crate::contract::rust::Placed;
+use crate::placed::Placed;
 
 const SLOTS: u32 = 3;
 

@@ -4,6 +4,8 @@
 mod contract;
 mod judged;
 
+#[path = "../common/placed.rs"]
+mod placed;
 #[path = "../common/scenario.rs"]
 #[macro_use]
 mod scenario;

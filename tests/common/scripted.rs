@@ -1,8 +1,11 @@
 //! A platform on which a test chooses the CPU number, sees each access, and interrupts any step.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crossbeam_utils::CachePadded;
 use kslots::platform::{Atomic, Platform};
 
 /// Real atomics, under the control of the calling thread's script.
@@ -17,6 +20,25 @@ pub struct Access {
     pub writes: bool,
     /// What a compare-and-swap replaced, if it succeeded.
     pub replaced: Option<u64>,
+}
+
+/// The bytes that CPUs must keep apart.
+pub const LINE: usize = align_of::<CachePadded<u8>>();
+
+impl Access {
+    /// The numbers of the lines that it touches.
+    pub fn lines(&self) -> Range<usize> {
+        self.address / LINE..(self.address + self.len).div_ceil(LINE)
+    }
+}
+
+/// Whether `writer` writes a line that `user` touches. It must write something.
+pub fn disturbs(writer: &[Access], user: &[Access]) -> bool {
+    let writes = writer.iter().filter(|access| access.writes);
+    let written = BTreeSet::from_iter(writes.flat_map(Access::lines));
+    assert!(!written.is_empty());
+    let mut used = user.iter().flat_map(Access::lines);
+    used.any(|line| written.contains(&line))
 }
 
 /// More steps than this in one interrupted call, its interrupt included, is a spin.

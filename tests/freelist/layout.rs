@@ -2,15 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crossbeam_utils::CachePadded;
 use kslots::freelist::{Builder, Lease};
 use kslots::{Freelist, StaticFreelist};
 
 use crate::common::allocator::measure;
-use crate::common::scripted::{Access, Scripted, move_to, trace};
+use crate::common::scripted::{LINE, Scripted, disturbs, move_to, trace};
 use crate::{assert_whole, drain, numbered};
-
-const LINE: usize = align_of::<CachePadded<u8>>();
 
 #[derive(Clone, Copy)]
 #[repr(align(256))]
@@ -120,10 +117,6 @@ fn memory_beyond_the_objects_is_8_bytes_each_and_two_lines_a_cpu() {
     }
 }
 
-fn lines(access: &Access) -> std::ops::RangeInclusive<usize> {
-    access.address / LINE..=(access.address + access.len - 1) / LINE
-}
-
 /// Has each CPU take its whole share, write to it and put it back.
 fn check_locality<'a, L>(
     list: &L,
@@ -140,8 +133,10 @@ fn check_locality<'a, L>(
                 .for_each(|lease| **lease += 1)
         });
         for access in &accesses {
-            lines(access).for_each(|line| _ = users.entry(line).or_default().insert(cpu));
-            written.extend(lines(access).filter(|_| access.writes));
+            access
+                .lines()
+                .for_each(|line| _ = users.entry(line).or_default().insert(cpu));
+            written.extend(access.lines().filter(|_| access.writes));
         }
     }
     assert!(written.len() >= cpus);
@@ -184,14 +179,7 @@ fn a_get_on_an_empty_list_writes_no_line_that_another_cpu_scans() {
     let list = numbered::<Scripted>(3, 30);
     let _held = drain(&list);
     let [first, second] = [0, 1].map(|cpu| trace(|| assert!(list.try_get_on(cpu).is_none())));
-    let used = BTreeSet::from_iter(second.iter().flat_map(lines));
-    assert!(
-        first
-            .iter()
-            .filter(|access| access.writes)
-            .flat_map(lines)
-            .all(|line| !used.contains(&line))
-    );
+    assert!(!disturbs(&first, &second));
 }
 
 #[test]

@@ -5,16 +5,14 @@ use std::convert::Infallible;
 use std::ops::Range;
 use std::ptr;
 
-use crossbeam_utils::CachePadded;
 use kslots::platform::Platform;
 use kslots::{freelist, function_table, xol};
 
-use crate::common::scripted::{Access, Scripted, move_to, trace};
+use crate::common::scripted::{Access, Scripted, disturbs, move_to, trace};
 
 const CPUS: usize = 3;
 const PROBES: usize = 200;
 const SLOT: usize = 128;
-const LINE: usize = align_of::<CachePadded<u8>>();
 
 /// So many slots, whose writes go into the trace and nowhere else.
 struct Area(usize);
@@ -36,10 +34,6 @@ impl xol::Memory for Area {
 fn read<T>(place: &T) -> &T {
     <Scripted>::reading(ptr::from_ref(place).cast(), size_of::<T>());
     place
-}
-
-fn lines(access: &Access) -> Range<usize> {
-    access.address / LINE..(access.address + access.len).div_ceil(LINE)
 }
 
 /// What each CPU does to hit every probe twice, with more instructions than it has slots.
@@ -80,13 +74,11 @@ fn a_probes_hit_path_writes_no_line_that_another_cpu_uses() {
         let traces = hit_every_probe(slots);
         for (cpu, ours) in traces.iter().enumerate() {
             let writes = ours.iter().filter(|access| access.writes);
-            let written = BTreeSet::from_iter(writes.flat_map(lines));
+            let written = BTreeSet::from_iter(writes.flat_map(Access::lines));
             // The reader's word; a slot, its record and its cell; an instance and its cell.
             assert!(written.len() >= 6, "the trace missed a step");
             for other in (0..CPUS).filter(|&other| other != cpu) {
-                let used = BTreeSet::from_iter(traces[other].iter().flat_map(lines));
-                let shared = Vec::from_iter(written.intersection(&used));
-                assert!(shared.is_empty(), "CPUs {cpu} and {other}: {shared:x?}");
+                assert!(!disturbs(ours, &traces[other]), "CPUs {cpu} and {other}");
             }
         }
     }

@@ -162,3 +162,15 @@ both! {
         });
     }
 }
+
+/// The glue destroys what it failed to make.
+#[test]
+fn in_c_a_failed_init_leaves_what_is_harmless_to_destroy() {
+    use kslots_c::function_table::{Dispatcher, NATIVE, Table};
+    let table = || Table::new(&NATIVE, 0).ok_or(libc::ENOMEM).map(drop);
+    let dispatcher = || Dispatcher::new(&NATIVE, 0).ok_or(libc::ENOMEM).map(drop);
+    let nothing_live = || assert_eq!(kslots_c::script::live_allocations(), 0);
+    // The glue's own allocation, the generation, and the per-CPU state.
+    assert_eq!(crate::refusing_each(table, nothing_live).0, 2);
+    assert_eq!(crate::refusing_each(dispatcher, nothing_live).0, 3);
+}

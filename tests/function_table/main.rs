@@ -4,6 +4,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/placed.rs"]
+mod placed;
 
 /// Declares a module `$name` with the test for each implementation. `Rust` and `C` are in scope.
 macro_rules! both {

@@ -11,6 +11,8 @@ use kslots::platform::Platform;
 use kslots_c::function_table as c;
 pub use kslots_c::function_table::{Event, Listener};
 
+use crate::placed::Placed;
+
 /// A refusal, as the C's `errno`.
 pub type Outcome<T = ()> = Result<T, i32>;
 
@@ -52,35 +54,6 @@ fn errno(error: WriteError) -> i32 {
         WriteError::TooManyLinks(_) => libc::EMLINK,
         WriteError::OutOfMemory => libc::ENOMEM,
         _ => libc::E2BIG,
-    }
-}
-
-/// A value that stays put, in memory that the checker tracks.
-struct Fixed<T, P: Platform>(NonNull<T>, PhantomData<P>);
-
-impl<T: 'static, P: Platform> Fixed<T, P> {
-    fn new(value: T) -> Self {
-        // SAFETY: no `T` here is empty, and the place is fresh.
-        unsafe {
-            let place = P::allocate(Layout::new::<T>()).unwrap().cast();
-            place.write(value);
-            Self(place, PhantomData)
-        }
-    }
-
-    fn get(&self) -> &'static T {
-        // SAFETY: what borrows it is declared before it, and so dropped first.
-        unsafe { self.0.as_ref() }
-    }
-}
-
-impl<T, P: Platform> Drop for Fixed<T, P> {
-    fn drop(&mut self) {
-        // SAFETY: `new` made it so.
-        unsafe {
-            self.0.drop_in_place();
-            P::deallocate(self.0.cast(), Layout::new::<T>());
-        }
     }
 }
 
@@ -136,7 +109,7 @@ impl<P: Platform> Drop for Tracked<P> {
 /// With `REGISTERED`, only one thread may look up.
 pub struct RustMap<P: Platform, const REGISTERED: bool> {
     reader: Option<rust::Reader<'static, Tracked<P>, P>>,
-    table: Fixed<rust::FunctionTable<Tracked<P>, P>, P>,
+    table: Placed<rust::FunctionTable<Tracked<P>, P>, P>,
 }
 
 impl<P: Platform, const REGISTERED: bool> RustMap<P, REGISTERED> {
@@ -149,7 +122,7 @@ impl<P: Platform, const REGISTERED: bool> RustMap<P, REGISTERED> {
 
 impl<P: Platform, const REGISTERED: bool> Map for RustMap<P, REGISTERED> {
     fn new(seed: u64) -> Self {
-        let table = Fixed::new(Builder::new().platform().seed(seed).build().unwrap());
+        let table = Placed::new(Builder::new().platform().seed(seed).build().unwrap());
         let reader = REGISTERED.then(|| table.get().reader().unwrap());
         Self { reader, table }
     }
@@ -198,14 +171,14 @@ impl<P: Platform, const REGISTERED: bool> Map for RustMap<P, REGISTERED> {
 
 pub struct RustLinks<P: Platform> {
     caller: rust::Caller<'static, (), P>,
-    dispatcher: Fixed<rust::Dispatcher<(), P>, P>,
+    dispatcher: Placed<rust::Dispatcher<(), P>, P>,
 }
 
 impl<P: Platform> Links for RustLinks<P> {
     type Link = rust::Link<'static, (), P>;
 
     fn new() -> Self {
-        let dispatcher = Fixed::new(
+        let dispatcher = Placed::new(
             Builder::new()
                 .platform()
                 .seed(0)
@@ -308,7 +281,7 @@ impl<B: Build> Map for CMap<B> {
 }
 
 pub struct CLinks<B>(
-    Fixed<c::Dispatcher, kslots::platform::Native>,
+    Placed<c::Dispatcher, kslots::platform::Native>,
     PhantomData<B>,
 );
 
@@ -317,7 +290,7 @@ impl<B: Build> Links for CLinks<B> {
 
     fn new() -> Self {
         Self(
-            Fixed::new(c::Dispatcher::new(B::api(), 0).unwrap()),
+            Placed::new(c::Dispatcher::new(B::api(), 0).unwrap()),
             PhantomData,
         )
     }

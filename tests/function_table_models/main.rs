@@ -1,6 +1,8 @@
 //! The function table under the checker. Each scenario is written once, and runs on the Rust and
 //! the C. A group has one slot here, and a new table has room for two functions.
 
+#[path = "../common/placed.rs"]
+mod placed;
 #[path = "../common/scenario.rs"]
 #[macro_use]
 mod scenario;

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crossbeam_utils::CachePadded;
 use kslots::recorder::{Builder, Drain, Event, Mode, Recorder};
 
-use crate::common::scripted::{Scripted, at_every_step, move_to, trace};
+use crate::common::scripted::{Access, Scripted, at_every_step, move_to, trace};
 use crate::{MODES, common};
 
 fn scripted(cpus: usize, capacity: usize, mode: Mode) -> Recorder<u64, Scripted> {
@@ -36,9 +35,7 @@ fn cpus_share_no_line_that_either_writes() {
                 (0..3).for_each(|record| _ = recorder.try_write_on(cpu, record));
                 assert_eq!(recorder.drain_on(cpu).count(), 2);
             });
-            let line = |address| address / size_of::<CachePadded<u8>>();
-            let ends = accesses.iter().map(|a| [a.address, a.address + a.len - 1]);
-            ends.flatten().map(line).collect()
+            accesses.iter().flat_map(Access::lines).collect()
         };
         assert!(lines(0).is_disjoint(&lines(1)) && lines(1).is_disjoint(&lines(2)));
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use kslots::xol::{Memory, ReleaseError, Xol};
 use libc::{EALREADY, EBUSY, EFAULT, EINVAL};
 
-use crate::common::scripted::trace;
+use crate::common::scripted::{disturbs, trace};
 use crate::either::Slots;
 use crate::{Allocator, BASE, C, Page, Rust, move_to};
 
@@ -172,16 +172,8 @@ fn a_cpu_writes_no_line_that_another_uses() {
             (0..90).for_each(|n| drop([n / 2, 0].map(|byte| xol.try_acquire(&[byte; 20]).unwrap())))
         })
     });
-    let line = align_of::<crossbeam_utils::CachePadded<u8>>();
-    let lines = |cpu: usize, only_written: bool| -> BTreeSet<_> {
-        let chosen = accesses[cpu].iter().filter(|a| a.writes || !only_written);
-        chosen
-            .flat_map(|a| a.address / line..=(a.address + a.len - 1) / line)
-            .collect()
-    };
     for (writer, user) in [(0, 1), (1, 0), (1, 2), (2, 1), (0, 2), (2, 0)] {
-        assert!(!lines(writer, true).is_empty());
-        assert!(lines(writer, true).is_disjoint(&lines(user, false)));
+        assert!(!disturbs(&accesses[writer], &accesses[user]));
     }
 }
 

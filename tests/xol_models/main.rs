@@ -4,6 +4,8 @@
 mod either;
 mod probes;
 
+#[path = "../common/placed.rs"]
+mod placed;
 #[path = "../common/scenario.rs"]
 #[macro_use]
 mod scenario;

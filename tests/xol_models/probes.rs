@@ -1,18 +1,16 @@
 //! A page that the checker watches, and the calls that scenarios make on its slots.
 
-use std::alloc::Layout;
 use std::cell::Cell;
-use std::ops::{Deref, Range};
-use std::ptr::NonNull;
+use std::ops::Range;
 use std::sync::OnceLock;
 
-use kslots::platform::Platform;
 use kslots::xol::{Builder, Memory};
 use kslots_c::xol as c;
 use kslots_check::c::Source;
 use kslots_check::{Checked, Model, Plain, Spec, call, lock_free};
 
 use crate::either::{InC, InRust, Slots};
+use crate::placed::Placed;
 
 const BASE: usize = 0x1000;
 const SLOT_SIZE: usize = 32;
@@ -40,41 +38,8 @@ pub struct Cache {
     pub mapping: Plain<u8>,
 }
 
-/// A box from the checker's allocator: what is in it is watched, and does not move with the state.
-pub struct Watched<T>(NonNull<T>);
-
-impl<T> Watched<T> {
-    fn new(value: T) -> Self {
-        // SAFETY: no `T` here is empty, and the memory is fresh.
-        unsafe {
-            let place = <Checked>::allocate(Layout::new::<T>()).unwrap().cast();
-            place.write(value);
-            Self(place)
-        }
-    }
-}
-
-impl<T> Deref for Watched<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        // SAFETY: it lives until the drop.
-        unsafe { self.0.as_ref() }
-    }
-}
-
-impl<T> Drop for Watched<T> {
-    fn drop(&mut self) {
-        // SAFETY: `new` made it so.
-        unsafe {
-            self.0.drop_in_place();
-            <Checked>::deallocate(self.0.cast(), Layout::new::<T>());
-        }
-    }
-}
-
 pub struct Page {
-    pub cache: Watched<Cache>,
+    pub cache: Placed<Cache, Checked>,
     slots: usize,
 }
 
@@ -160,7 +125,7 @@ pub struct Held<A: Allocator>(pub A::Held, u8);
 pub struct Probes<A: Allocator> {
     /// What the set-up took, for threads to release; and what they keep, for the final check.
     shelf: [Cell<Option<Held<A>>>; MOST_SLOTS],
-    pub xol: Watched<A>,
+    pub xol: Placed<A, Checked>,
     /// Only the final check reads it.
     acquired: Cell<u64>,
 }
@@ -260,10 +225,10 @@ pub fn slots<A: Allocator>(
     prepare: impl Fn(&Probes<A>) + 'static,
 ) -> Model<Probes<A>> {
     let setup = move || {
-        let cache = Watched::new(Cache::default());
+        let cache = Placed::new(Cache::default());
         let probes = Probes {
             shelf: Default::default(),
-            xol: Watched::new(A::build(Page { cache, slots })),
+            xol: Placed::new(A::build(Page { cache, slots })),
             acquired: 0.into(),
         };
         prepare(&probes);

@@ -1,44 +1,13 @@
 //! The Rust ledger as a subject.
 
-use std::alloc::Layout;
 use std::cell::RefCell;
-use std::ptr::NonNull;
 
 use kslots::breakpoint::{Builder, Ledger, Registers, RequestError, Reservation, Target, Task};
 use kslots::platform::Platform;
 
 use super::spec::{Breakpoint, Outcome, Request};
 use super::{NAMES, Subject, TASKS};
-
-/// A value in the platform's memory, where a checker watches it.
-pub struct Placed<T, P: Platform>(NonNull<T>, std::marker::PhantomData<P>);
-
-impl<T: 'static, P: Platform> Placed<T, P> {
-    pub fn new(value: T) -> Self {
-        // SAFETY: no type that is placed has size zero, and the memory is fresh.
-        unsafe {
-            let place = P::allocate(Layout::new::<T>()).unwrap().cast();
-            place.write(value);
-            Self(place, std::marker::PhantomData)
-        }
-    }
-
-    /// Its owner drops each borrower first.
-    pub fn get(&self) -> &'static T {
-        // SAFETY: as that says.
-        unsafe { self.0.as_ref() }
-    }
-}
-
-impl<T, P: Platform> Drop for Placed<T, P> {
-    fn drop(&mut self) {
-        // SAFETY: `new` made it, and nothing borrows it now.
-        unsafe {
-            self.0.drop_in_place();
-            P::deallocate(self.0.cast(), Layout::new::<T>());
-        }
-    }
-}
+use crate::placed::Placed;
 
 /// The fields drop in this order.
 pub struct Rust<P: Platform> {
