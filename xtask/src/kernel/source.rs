@@ -62,7 +62,7 @@ pub fn build(arch: Arch, fragments: &[&str]) -> Result<Kernel> {
         output(make(arch, dir).args(["KCONFIG_ALLCONFIG=wanted.config", "allnoconfig"]))?;
         check_granted(&wanted, &parse(&fs::read_to_string(dir.join(".config"))?))?;
         progress(format_args!(
-            "building Linux for {arch} with {fragments:?}, once: about 15 CPU-minutes"
+            "building Linux for {arch} with {fragments:?}, once: 5 to 20 CPU-minutes"
         ));
         run(make(arch, dir).args(targets(arch)))
     })?;
