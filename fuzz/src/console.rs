@@ -61,15 +61,16 @@ pub fn play(bytes: &[u8]) {
             assert!((1..=log.matches("ok ").count()).contains(&results), "{log}");
             assert!(ktap(&format!("{log}\n1..2\nok 1 more")).is_err(), "{log}");
         }
-        // Whatever surrounds it, a race of ours is never excused, nor earns another boot.
+        // Whatever surrounds it, a race of ours is never excused.
         let raced = format!("{log}\n{RACE}{OUR_ACCESS}{RACE_END}\n{log}");
         let (kept, excused) = kcsan::without_linuxs_races(&raced);
         assert!(kept.contains(&format!("{RACE}{OUR_ACCESS}")), "{log}");
         assert_eq!(kept.len() + excused * RACE.len(), raced.len(), "{log}");
-        let oops = format!("{RACE}\n{log}\nint3: 0000\n");
+        // An earlier complaint never earns another boot.
+        let oops = format!("UBSAN: shift\n{log}\nint3: 0000\n");
         assert!(!verdict::hit_stale_breakpoint(&oops), "{log}");
         assert!(!verdict::hit_stale_breakpoint_at_a_probe(&oops), "{log}");
-        // Nor is a KUnit case that only the grafted kernel fails.
+        // A KUnit case that only the grafted kernel fails is never forgiven.
         let suites = |last| {
             let cases = ["kprobes_test\n1..1\n    ok", last];
             let [first, last] = cases.map(|case| format!("\n    # Subtest: {case} 1 last\n"));
