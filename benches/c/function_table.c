@@ -31,7 +31,7 @@ static struct map *create(const unsigned long *addresses, size_t count)
 
 static void destroy(struct map *map)
 {
-	ks_function_table_destroy(&map->table, NULL);
+	ks_function_table_destroy(&map->table, NULL, NULL);
 	kfree(map);
 }
 

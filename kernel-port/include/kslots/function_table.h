@@ -37,14 +37,22 @@ static inline __must_check int ks_function_table_init(struct ks_function_table *
 }
 
 /**
+ * typedef ks_function_release_fn - tears down one entry, once
+ * @function: the entry
+ * @context: the caller's
+ */
+typedef void (*ks_function_release_fn)(struct ks_function *function, void *context);
+
+/**
  * ks_function_table_destroy() - free a table that no reader or writer can reach
  * @table: the table
  * @release: if not NULL, called for each entry that is left
+ * @context: for @release
  *
  * Context: May sleep. No callback into the module is left queued, so it needs no rcu_barrier().
  */
 static inline void ks_function_table_destroy(struct ks_function_table *table,
-					     void (*release)(struct ks_function *function))
+					     ks_function_release_fn release, void *context)
 {
 	struct __ks_ft_generation *g = rcu_dereference_protected(table->generation, true);
 	u32 index;
@@ -56,7 +64,7 @@ static inline void ks_function_table_destroy(struct ks_function_table *table,
 		cond_resched();
 		slot = __ks_ft_slot_at(g, index);
 		if (slot >= 0)
-			release(__ks_ft_in(g, slot));
+			release(__ks_ft_in(g, slot), context);
 	}
 	RCU_INIT_POINTER(table->generation, NULL);
 	kvfree(g);

@@ -117,7 +117,7 @@ static inline __must_check int ks_dispatcher_init(struct ks_dispatcher *d, u64 s
 	d->cpus = err ? NULL : alloc_percpu(struct __ks_ft_cpu);
 	if (d->cpus)
 		return 0;
-	ks_function_table_destroy(&d->table, NULL);
+	ks_function_table_destroy(&d->table, NULL, NULL);
 	return -ENOMEM;
 }
 
@@ -322,7 +322,7 @@ static inline void ks_dispatcher_destroy(struct ks_dispatcher *d)
 	while (ks_dispatcher_reap(d))
 		msleep(20);
 	WARN_ON_ONCE(d->table.count);
-	ks_function_table_destroy(&d->table, NULL);
+	ks_function_table_destroy(&d->table, NULL, NULL);
 	free_percpu(d->cpus);
 	d->cpus = NULL;
 }

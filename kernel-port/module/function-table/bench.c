@@ -51,7 +51,7 @@ static void destroy(void *instance)
 	struct map *map = instance;
 
 	rhashtable_destroy(&map->rhash);
-	ks_function_table_destroy(&map->table, NULL);
+	ks_function_table_destroy(&map->table, NULL, NULL);
 	kvfree(map);
 }
 
@@ -66,7 +66,7 @@ static void *create(const void *workload, unsigned int threads)
 	if (!map || ks_function_table_init(&map->table, get_random_u64()))
 		goto free;
 	if (rhashtable_init(&map->rhash, &parameters)) {
-		ks_function_table_destroy(&map->table, NULL);
+		ks_function_table_destroy(&map->table, NULL, NULL);
 		goto free;
 	}
 	map->workload = *(const struct workload *)workload;

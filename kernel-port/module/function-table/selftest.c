@@ -31,7 +31,7 @@ static void with_full_table(struct ks_test *t, void (*test)(struct ks_test *t, s
 		for (i = 0; i < COUNT; i += 64)
 			KS_EXPECT_EQ(t, ks_function_table_insert(&f->table, f->batch + i, 64), 0);
 		test(t, f);
-		ks_function_table_destroy(&f->table, NULL);
+		ks_function_table_destroy(&f->table, NULL, NULL);
 	}
 	kvfree(f);
 }

@@ -87,7 +87,7 @@ static int with_table(void (*misuse)(struct ks_function_table *table))
 
 	if (!err) {
 		misuse(&table);
-		ks_function_table_destroy(&table, NULL);
+		ks_function_table_destroy(&table, NULL, NULL);
 	}
 	return err;
 }

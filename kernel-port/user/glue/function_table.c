@@ -34,19 +34,25 @@ static struct ks_function_table *create(u64 seed)
 	if (table && !ks_function_table_init(table, seed))
 		return table;
 	if (table)
-		ks_function_table_destroy(table, NULL);
+		ks_function_table_destroy(table, NULL, NULL);
 	kfree(table);
 	return NULL;
 }
 
-static void free_entry(struct ks_function *function)
+static void release_entry(struct ks_function *function, void *context)
 {
+	u32 *left = context;
+
+	--*left;
 	kfree(entry_of(function));
 }
 
 static void destroy(struct ks_function_table *table)
 {
-	ks_function_table_destroy(table, free_entry);
+	u32 left = ks_function_table_count(table);
+
+	ks_function_table_destroy(table, release_entry, &left);
+	WARN_ON(left);
 	kfree(table);
 	rcu_barrier();
 }
@@ -77,7 +83,7 @@ static int put(struct ks_function_table *table, const struct pair *pairs, size_t
 		err = replace ? ks_function_table_replace(table, batch, count) :
 				ks_function_table_insert(table, batch, count);
 	while (err && made--)
-		free_entry(batch[made]);
+		kfree(entry_of(batch[made]));
 	if (!err && replace)
 		retire(batch, count);
 	kfree(batch);
