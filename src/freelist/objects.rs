@@ -42,12 +42,13 @@ impl<'a, T, P: Platform> Objects<'a, T, P> {
         }
     }
 
-    /// Where the object is, if the stride has that slot.
+    /// # Safety
+    ///
+    /// The stride is of this list, and has that slot.
     #[inline(always)]
-    fn address(&self, stride: Stride<'a, P>, slot: usize) -> NonNull<T> {
+    unsafe fn address(&self, stride: Stride<'a, P>, slot: usize) -> NonNull<T> {
         let offset = self.strides.geometry().objects_offset + slot * size_of::<Slot<T>>();
-        // SAFETY: callers in this file pass the slot of a loan or of an index below the capacity,
-        // which lies inside the list (objects).
+        // SAFETY: such a slot lies inside the list (objects).
         unsafe { stride.start().add(offset).cast() }
     }
 
@@ -62,9 +63,11 @@ impl<'a, T, P: Platform> Objects<'a, T, P> {
     /// The loan is of this list, and its object is initialized.
     #[inline(always)]
     unsafe fn lease(&self, loan: Loan<'a, P>) -> Lease<'a, T, P> {
-        let object = self.address(loan.stride(), loan.slot());
-        // SAFETY: `object` is the loan's, and the caller says that it is initialized.
-        unsafe { Lease::new(loan, object) }
+        // SAFETY: the object is the loan's, and the caller says that it is initialized.
+        unsafe {
+            let object = self.address(loan.stride(), loan.slot());
+            Lease::new(loan, object)
+        }
     }
 
     #[inline(always)]
@@ -97,7 +100,8 @@ impl<'a, T, P: Platform> Objects<'a, T, P> {
             P::reached("freelist: add lost");
         }
         let (stride, slot) = self.place(index as usize);
-        let object = self.address(stride, slot);
+        // SAFETY: `index` is below the capacity.
+        let object = unsafe { self.address(stride, slot) };
         P::writing(object.as_ptr().cast(), size_of::<T>());
         // SAFETY: the exchange gave `index` to this call alone, and it had no loan (objects).
         unsafe {
@@ -113,9 +117,11 @@ impl<'a, T, P: Platform> Objects<'a, T, P> {
     #[inline]
     pub(super) unsafe fn lease_from_raw(&self, object: NonNull<T>) -> Lease<'a, T, P> {
         let stride = self.strides.containing(object.cast());
-        let offset = object.addr().get() - self.address(stride, 0).addr().get();
         // SAFETY: the caller says that this is an object of ours whose loan `into_raw` ended.
-        unsafe { self.lease(stride.loan_of(offset / size_of::<Slot<T>>())) }
+        unsafe {
+            let offset = object.addr().get() - self.address(stride, 0).addr().get();
+            self.lease(stride.loan_of(offset / size_of::<Slot<T>>()))
+        }
     }
 
     /// # Safety

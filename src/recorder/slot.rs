@@ -35,8 +35,9 @@ impl<'a, T: Pod, P: Platform> Slot<'a, T, P> {
 
     #[inline(always)]
     fn word(&self, index: usize) -> &'a Word<P> {
-        debug_assert!(index < Self::PITCH / WORD);
-        // SAFETY: every caller's index is within the slot (valid).
+        // Every caller's index has a constant bound, so this compiles to nothing.
+        assert!(index < Self::PITCH / WORD);
+        // SAFETY: that index is within the slot (valid).
         unsafe { self.start.add(index).cast().as_ref() }
     }
 
