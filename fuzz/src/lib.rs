@@ -23,7 +23,15 @@ pub mod compiler_messages;
 #[cfg(feature = "parsers")]
 pub mod console;
 #[cfg(feature = "parsers")]
+pub mod linux_source;
+#[cfg(feature = "parsers")]
+pub mod our_source;
+#[cfg(feature = "parsers")]
 pub mod replay_token;
+#[cfg(feature = "parsers")]
+pub mod rustdoc;
+#[cfg(feature = "parsers")]
+pub mod schedstat;
 // Where xtask's readers of a console, which `console` builds, look for each other.
 #[cfg(feature = "parsers")]
 use console as kernel;
@@ -83,4 +91,6 @@ mod keeps_its_contract_on_seeded_and_kept_inputs {
     tests!(freelist: 50, xol: 50, breakpoint: 50, function_table: 50, recorder: 50);
     #[cfg(feature = "parsers")]
     tests!(capture: 100, replay_token: 100, c_file: 6, compiler_messages: 100, console: 100);
+    #[cfg(feature = "parsers")]
+    tests!(linux_source: 100, our_source: 100, rustdoc: 100, schedstat: 100);
 }

@@ -22,12 +22,16 @@ use crate::util::{
 
 /// Unlike the structures, these run without AddressSanitizer, which cannot follow the checker's
 /// switches of stack.
-const PARSERS: [&str; 5] = [
+const PARSERS: [&str; 9] = [
     "capture",
     "replay-token",
     "c-file",
     "compiler-messages",
     "console",
+    "linux-source",
+    "our-source",
+    "rustdoc",
+    "schedstat",
 ];
 
 #[derive(clap::Args)]
@@ -52,15 +56,19 @@ pub struct Args {
     build: bool,
 }
 
+fn all_targets() -> Vec<&'static str> {
+    STRUCTURES.into_iter().chain(PARSERS).collect()
+}
+
 /// Each is also accepted as cargo-fuzz spells it.
 fn target_names() -> impl TypedValueParser<Value = String> {
     let value = |name| PossibleValue::new(name).alias(&*in_rust(name).leak());
-    PossibleValuesParser::new([STRUCTURES, PARSERS].concat().into_iter().map(value))
+    PossibleValuesParser::new(all_targets().into_iter().map(value))
         .map(|name| name.replace('_', "-"))
 }
 
 pub fn main(args: &Args) -> Result<()> {
-    let mut targets = [STRUCTURES, PARSERS].concat();
+    let mut targets = all_targets();
     targets.retain(|name| args.targets.is_empty() || args.targets.iter().any(|it| it == name));
     if args.build {
         return check_build();
@@ -118,7 +126,7 @@ fn build(tree: &Path, targets: &[&str], dir: &Path) -> Result<()> {
     host::require([Need::program("clang", "clang")])?;
     let host = nightly_host()?;
     output(Command::new("cargo").args(["+nightly", "fuzz", "--version"]))
-        .context("this needs: cargo install cargo-fuzz")?;
+        .context("this needs: cargo install --locked cargo-fuzz")?;
     fs::create_dir_all(dir.join("bin"))?;
     for name in targets {
         let (sanitizer, features) = match STRUCTURES.contains(name) {

@@ -10,7 +10,7 @@ use super::work_dir;
 use crate::util::{fresh_dir, output, repository_files, root};
 
 /// A file, some of its text, and what takes that text's place.
-const BUGS: [(&str, &str, &str); 10] = [
+const BUGS: [(&str, &str, &str); 14] = [
     // freelist: a pop leaves the tag alone, so an interrupt at the right step causes ABA.
     (
         "kernel-port/include/kslots/freelist_stride.h",
@@ -63,6 +63,30 @@ const BUGS: [(&str, &str, &str); 10] = [
     ),
     // console: a kernel's BUG passes.
     ("xtask/src/kernel/verdict.rs", "\n    \"BUG: \",\n", "\n"),
+    // linux_source: a string does not end after an escaped backslash.
+    (
+        "xtask/src/integrated/outline.rs",
+        "escaped = !escaped && c",
+        "escaped = c",
+    ),
+    // our_source: an `ORDER` comment speaks for the next one's code.
+    (
+        "xtask/src/models/orders.rs",
+        ".take_while(|&next| name_in(lines[next]).is_none())",
+        "",
+    ),
+    // rustdoc: an entity is decoded twice.
+    (
+        "xtask/src/surface/page.rs",
+        r#"("&lt;", "<"),"#,
+        r#"("&amp;", "&"), ("&lt;", "<"),"#,
+    ),
+    // schedstat: only the last domain's idle balancing counts.
+    (
+        "xtask/src/profile/accounts.rs",
+        "this.idle_balances +=",
+        "this.idle_balances =",
+    ),
 ];
 
 /// A copy of the working tree, with every bug in it.

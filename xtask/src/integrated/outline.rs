@@ -24,8 +24,11 @@ impl<'a> Outline<'a> {
             let line = line.trim();
             if in_directive || line.starts_with('#') {
                 if let Some(name) = line.strip_prefix("#define").and_then(|l| words(l).next()) {
-                    let more = bare[number..].iter().take_while(|l| l.ends_with('\\'));
-                    definitions.push((name.to_owned(), number..number + more.count() + 1));
+                    let more = bare[number..]
+                        .iter()
+                        .take_while(|l| l.trim_end().ends_with('\\'));
+                    let end = bare.len().min(number + more.count() + 1);
+                    definitions.push((name.to_owned(), number..end));
                 }
                 in_directive = line.ends_with('\\');
             } else if !line.is_empty() {

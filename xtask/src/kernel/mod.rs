@@ -5,6 +5,7 @@
 //! builds against it, [`initramfs`] holds the files and the script, [`boot`] runs
 //! them and brings files back, and [`verdict`] reads the log.
 
+mod allocators;
 pub mod arch;
 pub mod boot;
 pub mod cache;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 /// What the whole machine did between two snapshots.
 #[derive(Default)]
@@ -32,17 +32,23 @@ impl Activity {
     }
 
     /// Reads /proc/schedstat, /proc/uptime and /proc/stat.
-    fn since_boot(text: &str) -> Result<Self> {
+    pub fn since_boot(text: &str) -> Result<Self> {
+        let version = text.lines().find(|line| line.starts_with("version"));
+        let version = version.context("it has no version")?;
+        ensure!(
+            matches!(version, "version 15" | "version 16"),
+            "only versions 15 and 16 of /proc/schedstat are known, not {version}"
+        );
         let mut this = Self::default();
         for line in text.lines() {
             let words: Vec<_> = line.split(' ').collect();
             let number = |index: usize| -> Result<f64> {
-                Ok(words.get(index).context("a line is short")?.parse()?)
+                let number = words.get(index).context("a line is short")?.parse()?;
+                let is_count = (0.0..=u64::MAX as f64).contains(&number);
+                ensure!(is_count, "{number} is not a count or a time");
+                Ok(number)
             };
             match words[0] {
-                "version" if !matches!(words[1..], ["15" | "16"]) => {
-                    bail!("only versions 15 and 16 of /proc/schedstat are known, not {line}")
-                }
                 "ctxt" => this.switches = number(1)?,
                 // A mask, then 8 figures for each state of the CPU, newly idle last.
                 word if word.starts_with("domain") => {
@@ -64,19 +70,25 @@ pub struct TaskAccount {
     pub waits: u64,
 }
 
-pub fn tasks(path: &Path) -> Result<Vec<TaskAccount>> {
-    let account = |line: &str| {
+impl TaskAccount {
+    /// Reads a pid, and then that file's line.
+    pub fn parse(line: &str) -> Result<Self> {
         let numbers: Result<Vec<u64>, _> = line.split(' ').map(str::parse).collect();
         let Ok(&[pid, _ran, waited_ns, waits]) = numbers.as_deref() else {
-            bail!("cannot understand `{line}` in {}", path.display());
+            bail!("cannot understand `{line}`");
         };
-        Ok(TaskAccount {
+        Ok(Self {
             pid,
             waited_ns,
             waits,
         })
-    };
-    fs::read_to_string(path)?.lines().map(account).collect()
+    }
+}
+
+pub fn tasks(path: &Path) -> Result<Vec<TaskAccount>> {
+    let text = fs::read_to_string(path)?;
+    let accounts: Result<_> = text.lines().map(TaskAccount::parse).collect();
+    accounts.with_context(|| path.display().to_string())
 }
 
 #[test]
@@ -91,4 +103,7 @@ fn balances_are_summed_over_domains_with_the_newly_idle_apart() {
         (42.0, 600.0)
     );
     assert!(Activity::since_boot(&text.replace("version 16", "version 17")).is_err());
+    for figure in ["nan", "inf", "-1"] {
+        assert!(Activity::since_boot(&text.replace("77", figure)).is_err());
+    }
 }

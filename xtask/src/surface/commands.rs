@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use clap::CommandFactory;
 use walkdir::WalkDir;
 
-use super::{Listing, between, one_line, without};
+use super::Listing;
+use super::arguments::{module_parameters, parser_fields};
 use crate::util::root;
 
 /// Their arguments are read from the source, which spares building them.
@@ -48,12 +49,8 @@ fn xtask(listing: &mut Listing) {
 fn programs(listing: &mut Listing) -> Result<()> {
     for (program, file) in PROGRAMS {
         let source = fs::read_to_string(root().join(file))?;
-        let fields = between(&source, "#[derive(Parser)]", "\n}")
-            .and_then(|parser| parser.split_once("{\n"))
-            .with_context(|| format!("{file} derives no `Parser`"))?;
-        let fields = without(fields.1, "///", "\n");
-        let fields = fields.split(",\n").map(one_line);
-        listing.extend(fields.map(|field| format!("{program} {field}")));
+        let fields = parser_fields(&source).context(file)?;
+        listing.extend(fields.iter().map(|field| format!("{program} {field}")));
     }
     Ok(())
 }
@@ -71,15 +68,10 @@ fn modules(listing: &mut Listing) -> Result<()> {
             }
             _ => "kslots".into(),
         };
-        for rest in fs::read_to_string(&path)?.split("\nmodule_param").skip(1) {
-            let arguments = between(rest, "(", ");").context("a parameter has no end")?;
-            let mut arguments: Vec<_> = arguments.split(',').map(str::trim).collect();
-            // The variables behind it are the module's own business.
-            if rest.starts_with("_named") {
-                arguments.remove(1);
-            }
-            arguments.retain(|argument| !argument.starts_with('&'));
-            listing.insert(format!("insmod {module}.ko {}", arguments.join(" ")));
+        let parameters = module_parameters(&fs::read_to_string(&path)?)
+            .with_context(|| path.display().to_string())?;
+        for parameter in parameters {
+            listing.insert(format!("insmod {module}.ko {parameter}"));
         }
     }
     Ok(())

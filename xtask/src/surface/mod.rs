@@ -2,9 +2,13 @@
 //!
 //! Each line of a listing stands alone, so one that disappears is a break, or needs a reason why not.
 
+mod arguments;
 mod c;
 mod commands;
+mod header;
+mod page;
 mod rust;
+mod text;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -69,31 +73,6 @@ fn changes(committed: &str, found: &Listing) -> Result<Vec<String>> {
     Ok(changed
         .map(|line| format!("{} {line}", sign(line)))
         .collect())
-}
-
-/// A declaration on one line, however it was wrapped.
-fn one_line(text: &str) -> String {
-    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    line.replace("( ", "(")
-        .replace(", )", ")")
-        .replace(", }", " }")
-        .trim_end_matches(',')
-        .into()
-}
-
-/// The text after the first `start` and before the next `end`.
-fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
-    Some(text.split_once(start)?.1.split_once(end)?.0)
-}
-
-/// The text without each stretch from a `start` to the next `end`.
-fn without(mut text: &str, start: &str, end: &str) -> String {
-    let mut kept = String::new();
-    while let Some((before, rest)) = text.split_once(start) {
-        kept += before;
-        text = rest.split_once(end).map_or("", |(_, after)| after);
-    }
-    kept + text
 }
 
 #[cfg(test)]
