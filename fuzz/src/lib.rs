@@ -32,7 +32,13 @@ pub mod replay_token;
 pub mod rustdoc;
 #[cfg(feature = "parsers")]
 pub mod schedstat;
-// Where xtask's readers of a console, which `console` builds, look for each other.
+#[cfg(feature = "parsers")]
+pub mod system_output;
+
+// Where xtask's readers, which the targets build, look for each other.
+#[cfg(feature = "parsers")]
+#[path = "../../xtask/src/comments.rs"]
+mod comments;
 #[cfg(feature = "parsers")]
 use console as kernel;
 
@@ -92,5 +98,5 @@ mod keeps_its_contract_on_seeded_and_kept_inputs {
     #[cfg(feature = "parsers")]
     tests!(capture: 100, replay_token: 100, c_file: 6, compiler_messages: 100, console: 100);
     #[cfg(feature = "parsers")]
-    tests!(linux_source: 100, our_source: 100, rustdoc: 100, schedstat: 100);
+    tests!(linux_source: 100, our_source: 100, rustdoc: 100, schedstat: 100, system_output: 100);
 }

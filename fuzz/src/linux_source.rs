@@ -79,4 +79,9 @@ fn strings_and_comments_hide_what_they_hold(text: &str) {
     assert_eq!(file.find("b").unwrap(), end..end + 1, "{source}");
     let plain = Outline::new(&function(String::new())).fingerprint(0..3);
     assert_eq!(file.fingerprint(0..end), plain, "{source}");
+    let grafted = apply(&source, &[Edit::Lines("a", plain, &["void"], GLUE)]);
+    if !format!("{text:?}").contains("void") {
+        let rest = source.lines().skip(1);
+        assert!(grafted.unwrap().lines().eq([GLUE].into_iter().chain(rest)));
+    }
 }

@@ -49,18 +49,24 @@ const WORDS: [&str; 28] = [
 pub fn play(bytes: &[u8]) {
     let dice = Dice::new(bytes);
     let text = dice.text(dice.pick(&[usize::MAX, 4, 12]), &WORDS);
-    calls_are_found_after(&text);
+    only_calls_outside_comments_are_found(&text);
     orders_speak_for_their_own_lines(&text);
     public_names_are_listed(&text);
 }
 
-fn calls_are_found_after(text: &str) {
-    let source = format!("{text};\nsmp_mb(kmalloc(Acquire));");
-    let last = Some(source.lines().count());
-    assert_eq!(allocators::lines_that_allocate(&source).last(), last);
+fn only_calls_outside_comments_are_found(text: &str) {
+    let (line, block) = (text.replace('\n', " "), text.replace("*/", "* /"));
+    let source = format!("use a; // {line}\n/* {block} */ smp_mb(kmalloc(Acquire));");
+    let last = [source.lines().count()];
+    assert!(
+        allocators::lines_that_allocate(&source).eq(last),
+        "{source}"
+    );
     for is_rust in [false, true] {
-        let found = orders::barrier_lines(&source, is_rust).pop();
-        assert!(found == last || text.contains("#[cfg(test)]"), "{source}");
+        assert_eq!(orders::barrier_lines(&source, is_rust), last, "{source}");
+        let found = orders::barrier_lines(text, is_rust).into_iter();
+        let last = found.chain(allocators::lines_that_allocate(text)).max();
+        assert!(last <= Some(text.lines().count()), "{text}");
     }
 }
 
@@ -83,7 +89,10 @@ fn public_names_are_listed(text: &str) {
     for line in lines.into_iter().flatten().flatten() {
         assert!(!line.contains('\n'), "{text}");
     }
-    assert!(header::included_through(text).is_none() || text.contains("<kslots/"));
+    let public = format!("#ifndef _A\n{text}");
+    assert_eq!(header::included_through(&public), None, "{text}");
+    let internal = format!("/* Include <kslots/a.h>. {text} */\n#ifndef _B");
+    assert_eq!(header::included_through(&internal), Some("a.h"), "{text}");
 
     let comment = text.replace("*/", "* /");
     let source = format!(

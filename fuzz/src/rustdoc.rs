@@ -42,13 +42,17 @@ pub fn play(bytes: &[u8]) {
          <section id=\"a\" class=\"impl\">{HEADER}impl A</section>\
          <section id=\"b\" class=\"method\">{HEADER}fn b()</section>"
     );
-    if let Ok(lines) = page::read_item(&method) {
-        assert_eq!(lines.last().unwrap(), "impl A { fn b() }", "{input}");
+    match page::read_item(&method) {
+        Ok(lines) => assert_eq!(lines.last().unwrap(), "impl A { fn b() }", "{input}"),
+        Err(_) => assert!(input.contains("<section id=\""), "{input}"),
     }
-    assert!(page::read_item(&input).is_err() || input.contains(DECLARATION));
+    if let Ok(lines) = page::read_item(&input) {
+        assert!(!lines[0].contains('\n'), "{input}");
+    }
     let index = format!("{input}<li><a href=\"a.html\">A</a>");
-    if let Ok(items) = page::read_index(&index) {
-        assert_eq!(items.last(), Some(&("a.html", "A")), "{input}");
+    match page::read_index(&index) {
+        Ok(items) => assert_eq!(items.last(), Some(&("a.html", "A")), "{input}"),
+        Err(_) => assert!(input.contains("<li><a href=\""), "{input}"),
     }
 
     let escaped = (input.replace('&', "&amp;"))

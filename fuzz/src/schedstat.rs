@@ -35,10 +35,10 @@ pub fn play(bytes: &[u8]) {
         }
     }
     for line in text.lines() {
-        if let Ok(task) = TaskAccount::parse(line) {
-            let numbers: Vec<u64> = line.split(' ').map(|it| it.parse().unwrap()).collect();
-            assert_eq!(numbers, [task.pid, numbers[1], task.waited_ns, task.waits]);
-        }
+        let numbers: Result<Vec<u64>, _> = line.split(' ').map(str::parse).collect();
+        let four = numbers.ok().filter(|numbers| numbers.len() == 4);
+        let task = TaskAccount::parse(line).map(|it| [it.pid, it.waited_ns, it.waits]);
+        assert_eq!(task.ok(), four.map(|it| [it[0], it[2], it[3]]), "{line}");
     }
 }
 
@@ -53,6 +53,7 @@ fn figures_are_summed(dice: &Dice) {
         idle += counts[2];
     }
     let found = Activity::since_boot(&(text + "12.50 40.00\nctxt 77\n")).unwrap();
+    assert_eq!((found.seconds, found.switches), (12.5, 77.0));
     assert_eq!(found.idle_balances, idle as f64);
     assert_eq!(found.periodic_balances, periodic as f64);
 }

@@ -4,6 +4,8 @@ use core::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
 use crate::MAX_CPUS;
 
+mod cpu_list;
+
 /// From the thread pointer to the `cpu_id` of glibc's rseq area; 0 while unknown, or with none.
 static CPU_ID_OFFSET: AtomicIsize = AtomicIsize::new(0);
 
@@ -48,21 +50,11 @@ fn cpu_without_rseq() -> usize {
 fn possible_cpus() -> usize {
     std::fs::read_to_string("/sys/devices/system/cpu/possible")
         .ok()
-        .and_then(|list| past_highest(&list))
+        .and_then(|list| cpu_list::past_highest(&list))
         .unwrap_or_else(|| {
             // SAFETY: `sysconf` has no preconditions.
             usize::try_from(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) }).unwrap_or(1)
         })
-}
-
-/// One more than the last number of a CPU list such as `0-3,8-11`.
-fn past_highest(list: &str) -> Option<usize> {
-    list.trim()
-        .rsplit([',', '-'])
-        .next()?
-        .parse::<usize>()
-        .ok()?
-        .checked_add(1)
 }
 
 #[cfg(all(
@@ -143,16 +135,6 @@ mod rseq {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_sparse_cpu_list_is_sized_by_its_highest_number() {
-        assert_eq!(past_highest("0\n"), Some(1));
-        assert_eq!(past_highest("0-255\n"), Some(256));
-        assert_eq!(past_highest("0-3,8-11\n"), Some(12));
-        assert_eq!(past_highest("0,2,46"), Some(47));
-        assert_eq!(past_highest("\n"), None);
-        assert_eq!(past_highest("0-"), None);
-    }
 
     #[test]
     fn the_cpu_number_follows_the_thread() {

@@ -35,7 +35,7 @@ impl<'a, T: Pod, P: Platform> Slot<'a, T, P> {
 
     #[inline(always)]
     fn word(&self, index: usize) -> &'a Word<P> {
-        // Every caller's index has a constant bound, so this compiles to nothing.
+        // Every caller's index has a constant bound, so an optimized build drops this.
         assert!(index < Self::PITCH / WORD);
         // SAFETY: that index is within the slot (valid).
         unsafe { self.start.add(index).cast().as_ref() }

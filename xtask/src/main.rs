@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod comments;
 mod fuzz;
 mod integrated;
 mod kernel;

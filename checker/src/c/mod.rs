@@ -4,6 +4,7 @@
 //! call the checker. The compiler's thread-sanitizer instrumentation reports its plain accesses.
 //! This needs Linux, and gcc or clang as `$CC` or `cc`.
 
+mod binutils;
 mod build;
 mod declarations;
 mod diagnose;

@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use super::binutils;
 use super::build::Library;
 
 /// `struct shim_layout` in runtime.c.
@@ -82,12 +83,7 @@ pub(crate) fn source_line(address: usize) -> Option<(String, u32)> {
             &["-e"],
             &[&format!("{:x}", address - 1 - addresses.start)],
         );
-        let (file, line) = answer
-            .split(" (discriminator")
-            .next()?
-            .trim()
-            .rsplit_once(':')?;
-        Some((file.replace("/./", "/"), line.parse().ok()?))
+        binutils::file_and_line(&answer)
     };
     lines.entry(address).or_insert_with(look_up).clone()
 }
@@ -107,21 +103,7 @@ impl Globals {
         // SAFETY: runtime.c says that this is the library's writable memory.
         let initial =
             unsafe { std::slice::from_raw_parts(ptr::with_exposed_provenance(start), end - start) };
-        let parse = |line: &str| {
-            let [offset, size, _kind, name] = line.split(' ').collect::<Vec<_>>()[..] else {
-                return None;
-            };
-            let start = layout.base + usize::from_str_radix(offset, 16).ok()?;
-            Some((
-                start..start + usize::from_str_radix(size, 16).ok()?,
-                name.into(),
-            ))
-        };
-        let symbols = library
-            .inspect("nm", &["-S"], &[])
-            .lines()
-            .filter_map(parse)
-            .collect();
+        let symbols = binutils::variables(&library.inspect("nm", &["-S"], &[]), layout.base);
         Ok(Self {
             layout,
             initial: initial.to_vec(),

@@ -37,11 +37,11 @@ static inline __must_check int ks_function_table_init(struct ks_function_table *
 }
 
 /**
- * typedef ks_function_release_fn - tears down one entry, once
+ * typedef ks_function_table_release_fn - tears down one entry, once
  * @function: the entry
  * @context: the caller's
  */
-typedef void (*ks_function_release_fn)(struct ks_function *function, void *context);
+typedef void (*ks_function_table_release_fn)(struct ks_function *function, void *context);
 
 /**
  * ks_function_table_destroy() - free a table that no reader or writer can reach
@@ -52,7 +52,7 @@ typedef void (*ks_function_release_fn)(struct ks_function *function, void *conte
  * Context: May sleep. No callback into the module is left queued, so it needs no rcu_barrier().
  */
 static inline void ks_function_table_destroy(struct ks_function_table *table,
-					     ks_function_release_fn release, void *context)
+					     ks_function_table_release_fn release, void *context)
 {
 	struct __ks_ft_generation *g = rcu_dereference_protected(table->generation, true);
 	u32 index;

@@ -225,7 +225,8 @@ ks_recorder_write(struct ks_recorder *rec, const void *record, size_t size)
  * @size: likewise
  * @timestamp: the member of @record that takes the time
  * @clock: a clock that works in the caller's context, such as local_clock. It is
- *	called with preemption off, and must not write to @rec.
+ *	called with preemption off, and must not write to @rec. It takes no
+ *	context, so that the kernel's own clocks fit.
  *
  * A time that is read before a write can be overtaken by an interrupt's record.
  * This reads it as the slot is claimed, and again if it was overtaken, so each

@@ -28,6 +28,7 @@ fn subject(name: &str) -> Vec<String> {
             "xtask/src/kernel/verdict.rs",
         ],
         "linux-source" => &[
+            "xtask/src/comments.rs",
             "xtask/src/integrated/edit.rs",
             "xtask/src/integrated/outline.rs",
         ],
@@ -39,6 +40,7 @@ fn subject(name: &str) -> Vec<String> {
         ],
         "rustdoc" => &["xtask/src/surface/page.rs", "xtask/src/surface/text.rs"],
         "schedstat" => &["xtask/src/profile/accounts.rs"],
+        "system-output" => &["checker/src/c/binutils.rs", "src/platform/cpu_list.rs"],
         structure => return vec![format!("src/{}", in_rust(structure))],
     };
     paths.iter().map(ToString::to_string).collect()

@@ -22,7 +22,7 @@ use crate::util::{
 
 /// Unlike the structures, these run without AddressSanitizer, which cannot follow the checker's
 /// switches of stack.
-const PARSERS: [&str; 9] = [
+const PARSERS: [&str; 10] = [
     "capture",
     "replay-token",
     "c-file",
@@ -32,6 +32,7 @@ const PARSERS: [&str; 9] = [
     "our-source",
     "rustdoc",
     "schedstat",
+    "system-output",
 ];
 
 #[derive(clap::Args)]

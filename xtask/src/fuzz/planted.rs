@@ -1,4 +1,4 @@
-//! A bug for each fuzz target, in code that no other target reaches.
+//! A bug for each fuzz target, which no other target can show.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use super::work_dir;
 use crate::util::{fresh_dir, output, repository_files, root};
 
 /// A file, some of its text, and what takes that text's place.
-const BUGS: [(&str, &str, &str); 14] = [
+const BUGS: [(&str, &str, &str); 15] = [
     // freelist: a pop leaves the tag alone, so an interrupt at the right step causes ABA.
     (
         "kernel-port/include/kslots/freelist_stride.h",
@@ -65,7 +65,7 @@ const BUGS: [(&str, &str, &str); 14] = [
     ("xtask/src/kernel/verdict.rs", "\n    \"BUG: \",\n", "\n"),
     // linux_source: a string does not end after an escaped backslash.
     (
-        "xtask/src/integrated/outline.rs",
+        "xtask/src/comments.rs",
         "escaped = !escaped && c",
         "escaped = c",
     ),
@@ -84,8 +84,14 @@ const BUGS: [(&str, &str, &str); 14] = [
     // schedstat: only the last domain's idle balancing counts.
     (
         "xtask/src/profile/accounts.rs",
-        "this.idle_balances +=",
-        "this.idle_balances =",
+        "idle_balances +=",
+        "idle_balances =",
+    ),
+    // system_output: a file's name ends at its first colon.
+    (
+        "checker/src/c/binutils.rs",
+        "rsplit_once(':')",
+        "split_once(':')",
     ),
 ];
 

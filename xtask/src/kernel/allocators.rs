@@ -1,25 +1,21 @@
 //! Finds the calls of Linux's allocators in C.
 
+use crate::comments::blank;
+
 /// The lines that call a function named like an allocator, other than one of ours.
 pub fn lines_that_allocate(source: &str) -> impl Iterator<Item = usize> {
-    let allocates = |line: &str| {
-        let code = line.split("/*").next().unwrap_or_default().trim_start();
-        let is_comment = code.starts_with("* ");
-        let mut callees = (code
-            .split_inclusive('(')
-            .filter_map(|text| text.strip_suffix('(')))
-        .filter_map(|text| {
-            text.rsplit(|c: char| !c.is_alphanumeric() && c != '_')
-                .next()
+    let allocates = |code: &str| {
+        let mut callees = code.rsplit('(').skip(1).filter_map(|before| {
+            let mut words = before.rsplit(|c: char| !c.is_alphanumeric() && c != '_');
+            words.next()
         });
-        !is_comment
-            && callees.any(|name| {
-                (name.contains("alloc") || name.contains("memdup")) && !name.contains("ks_")
-            })
+        callees.any(|name| {
+            (name.contains("alloc") || name.contains("memdup")) && !name.contains("ks_")
+        })
     };
     (1..)
-        .zip(source.lines())
-        .filter_map(move |(number, line)| allocates(line).then_some(number))
+        .zip(blank(source, true))
+        .filter_map(move |(number, code)| allocates(&code).then_some(number))
 }
 
 #[cfg(test)]
@@ -29,12 +25,12 @@ mod tests {
     #[test]
     fn only_calls_of_the_kernels_allocators_are_sites() {
         let source = "\
- * as for kvmalloc()
+/* as for kvmalloc() */
 x = f(kzalloc(8, gfp)); /* kmalloc() */
 /* kmalloc() aligns */
 y = __ks_freelist_alloc(8);
 kvfree(stride->allocation + roundup_pow_of_two(3));
-*z = alloc_percpu(int);";
+/* why */ *z = alloc_percpu(int);";
         assert_eq!(lines_that_allocate(source).collect::<Vec<_>>(), [2, 6]);
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use crate::comments::blank;
+
 /// What loom never explores or gets wrong, and so all that can excuse a survivor.
 pub const LIMITS: [&str; 5] = [
     "load buffering",
@@ -128,17 +130,15 @@ fn orders_in_c(line: &str) -> bool {
 /// The numbers of the lines that order memory, up to any unit tests.
 pub fn barrier_lines(source: &str, is_rust: bool) -> Vec<usize> {
     let (mut numbers, mut in_use) = (Vec::new(), false);
-    for (line, number) in source
-        .lines()
-        .take_while(|line| *line != "#[cfg(test)]")
-        .zip(1..)
-    {
+    let code = blank(source, false);
+    let lines = code.iter().take_while(|line| *line != "#[cfg(test)]");
+    for (line, number) in lines.zip(1..) {
         in_use |= is_rust && line.trim_start().starts_with("use ");
         let orders = if is_rust { orders_in_rust } else { orders_in_c };
-        if !in_use && !is_comment(line) && orders(line) {
+        if !in_use && orders(line) {
             numbers.push(number);
         }
-        in_use &= !line.ends_with(';');
+        in_use &= !line.trim_end().ends_with(';');
     }
     numbers
 }
@@ -170,9 +170,9 @@ mod tests {
 
     #[test]
     fn barriers_are_told_from_other_code() {
-        let c = "#include <asm/barrier.h>\ncmpxchg64(p, a, b);\ncmpxchg64_relaxed(p, a, b);\n/* smp_mb() */\nsmp_rmb();\natomic_inc(v);\natomic_inc_return(v);\nks_xol_release(x);";
+        let c = "#include <asm/barrier.h>\ncmpxchg64(p, a, b);\ncmpxchg64_relaxed(p, a, b);\n/* smp_mb() */\n/* why */ smp_rmb();\natomic_inc(v);\natomic_inc_return(v);\nks_xol_release(x);";
         assert_eq!(barrier_lines(c, false), [2, 5, 7]);
-        let rust = "use Ordering::{\n    Acquire,\n};\nword.load(Acquire);\nword.load(Relaxed);\nlet barrier = f(Call::Release);\nP::light_barrier();";
+        let rust = "use Ordering::{\n    Acquire,\n}; // why\nword.load(Acquire);\nword.load(Relaxed);\nlet barrier = f(Call::Release);\nP::light_barrier();";
         assert_eq!(barrier_lines(rust, true), [4, 7]);
     }
 }

@@ -6,7 +6,6 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 /// What the whole machine did between two snapshots.
-#[derive(Default)]
 pub struct Activity {
     pub seconds: f64,
     pub switches: f64,
@@ -39,7 +38,8 @@ impl Activity {
             matches!(version, "version 15" | "version 16"),
             "only versions 15 and 16 of /proc/schedstat are known, not {version}"
         );
-        let mut this = Self::default();
+        let (mut seconds, mut switches) = (None, None);
+        let (mut idle_balances, mut periodic_balances) = (0.0, 0.0);
         for line in text.lines() {
             let words: Vec<_> = line.split(' ').collect();
             let number = |index: usize| -> Result<f64> {
@@ -49,17 +49,23 @@ impl Activity {
                 Ok(number)
             };
             match words[0] {
-                "ctxt" => this.switches = number(1)?,
+                "ctxt" => switches = Some(number(1)?),
                 // A mask, then 8 figures for each state of the CPU, newly idle last.
                 word if word.starts_with("domain") => {
-                    this.periodic_balances += number(2)? + number(10)?;
-                    this.idle_balances += number(18)?;
+                    periodic_balances += number(2)? + number(10)?;
+                    idle_balances += number(18)?;
                 }
-                word if word.contains('.') => this.seconds = number(0)?,
+                word if word.contains('.') => seconds = Some(number(0)?),
                 _ => {}
             }
         }
-        Ok(this)
+        // A machine with one CPU has no domains.
+        Ok(Self {
+            seconds: seconds.context("it has no uptime")?,
+            switches: switches.context("it has no count of context switches")?,
+            idle_balances,
+            periodic_balances,
+        })
     }
 }
 
@@ -103,6 +109,9 @@ fn balances_are_summed_over_domains_with_the_newly_idle_apart() {
         (42.0, 600.0)
     );
     assert!(Activity::since_boot(&text.replace("version 16", "version 17")).is_err());
+    for end in ["12.50", "ctxt"] {
+        assert!(Activity::since_boot(text.split(end).next().unwrap()).is_err());
+    }
     for figure in ["nan", "inf", "-1"] {
         assert!(Activity::since_boot(&text.replace("77", figure)).is_err());
     }

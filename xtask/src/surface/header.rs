@@ -25,8 +25,8 @@ pub fn included_through(source: &str) -> Option<&str> {
 pub fn read_header(source: &str) -> Result<Vec<String>> {
     // kernel-doc's marks outlive the other comments.
     let source = source
-        .replace("/* private:", "private:; /*")
-        .replace("/* public:", "public:; /*");
+        .replace("/* private:", "private:; /* ")
+        .replace("/* public:", "public:; /* ");
     let source = without(&source, "/*", "*/").replace("\\\n", " ");
     let (directives, code): (Vec<_>, Vec<_>) =
         source.lines().partition(|line| line.starts_with('#'));
