@@ -81,7 +81,7 @@ fn strings_and_comments_hide_what_they_hold(text: &str) {
     assert_eq!(file.fingerprint(0..end), plain, "{source}");
     let grafted = apply(&source, &[Edit::Lines("a", plain, &["void"], GLUE)]);
     if !format!("{text:?}").contains("void") {
-        let rest = source.lines().skip(1);
-        assert!(grafted.unwrap().lines().eq([GLUE].into_iter().chain(rest)));
+        let rest: Vec<_> = source.lines().skip(1).collect();
+        assert_eq!(grafted.unwrap(), format!("{GLUE}\n{}\n", rest.join("\n")));
     }
 }
