@@ -1,5 +1,6 @@
 //! One slot's memory: a stamp, a count of drops, and a record in whole words.
 
+use core::iter::zip;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
@@ -34,39 +35,40 @@ impl<'a, T: Pod, P: Platform> Slot<'a, T, P> {
     }
 
     #[inline(always)]
-    fn word(&self, index: usize) -> &'a Word<P> {
-        // Every caller's index has a constant bound, so an optimized build drops this.
-        assert!(index < Self::PITCH / WORD);
-        // SAFETY: that index is within the slot (valid).
-        unsafe { self.start.add(index).cast().as_ref() }
+    pub(super) fn stamp(&self) -> &'a Word<P> {
+        // SAFETY: the slot starts with it (valid).
+        unsafe { self.start.cast().as_ref() }
     }
 
+    /// The whole slot, for one that is reached only atomically.
     #[inline(always)]
-    pub(super) fn stamp(&self) -> &'a Word<P> {
-        self.word(0)
+    fn words(&self) -> &'a [Word<P>] {
+        // SAFETY: the slot has that many (valid).
+        unsafe { NonNull::slice_from_raw_parts(self.start.cast(), Self::PITCH / WORD).as_ref() }
     }
 
     /// Copies a record in, while a reader may be copying the last one out.
     #[inline(always)]
     pub(super) fn store(&self, drops: u64, record: &T) {
-        self.word(Self::DROPS).store(drops, Relaxed);
-        for (index, bytes) in bytemuck::bytes_of(record).chunks(WORD).enumerate() {
-            let mut word = [0; WORD];
-            word[..bytes.len()].copy_from_slice(bytes);
-            self.word(Self::RECORD + index)
-                .store(u64::from_ne_bytes(word), Relaxed);
+        let words = self.words();
+        words[Self::DROPS].store(drops, Relaxed);
+        let chunks = bytemuck::bytes_of(record).chunks(WORD);
+        for (word, bytes) in zip(&words[Self::RECORD..], chunks) {
+            let mut padded = [0; WORD];
+            padded[..bytes.len()].copy_from_slice(bytes);
+            word.store(u64::from_ne_bytes(padded), Relaxed);
         }
     }
 
     /// Copies a record out, while a writer may be copying the next one in.
     #[inline(always)]
     pub(super) fn load(&self) -> (u64, T) {
-        let drops = self.word(Self::DROPS).load(Relaxed);
+        let words = self.words();
+        let drops = words[Self::DROPS].load(Relaxed);
         let mut record = T::zeroed();
-        let words = bytemuck::bytes_of_mut(&mut record).chunks_mut(WORD);
-        for (index, bytes) in words.enumerate() {
-            let word = self.word(Self::RECORD + index).load(Relaxed).to_ne_bytes();
-            bytes.copy_from_slice(&word[..bytes.len()]);
+        let chunks = bytemuck::bytes_of_mut(&mut record).chunks_mut(WORD);
+        for (word, bytes) in zip(&words[Self::RECORD..], chunks) {
+            bytes.copy_from_slice(&word.load(Relaxed).to_ne_bytes()[..bytes.len()]);
         }
         (drops, record)
     }
