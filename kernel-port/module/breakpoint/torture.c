@@ -88,7 +88,11 @@ static void finish(struct ks_actor *actor)
 
 static void no_more_are_admitted_than_fit_in_every_context(struct ks_test *t)
 {
-	static const struct ks_torture plan = { step, finish, sizeof(struct hand) };
+	static const struct ks_torture plan = {
+		.step = step,
+		.finish = finish,
+		.state_size = sizeof(struct hand),
+	};
 	struct arena *a = kzalloc(sizeof(*a), GFP_KERNEL);
 
 	if (KS_EXPECT(t, a) &&

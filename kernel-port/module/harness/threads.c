@@ -9,13 +9,18 @@
 
 #include "threads.h"
 
+/* Far longer than any piece, and shorter than the kernel's own limit for a hung task. */
+#define STOP_SECONDS 100
+
 struct member {
 	struct ks_team *team;
 	struct task_struct *task;
+	struct completion stopped;
 	unsigned int cpu;
 };
 
 struct ks_team {
+	struct ks_test *t;
 	ks_team_fn work;
 	void *data;
 	struct completion go;
@@ -37,6 +42,7 @@ static int member_main(void *arg)
 		team->work(team->data, self - team->members);
 		cond_resched();
 	}
+	complete(&self->stopped);
 	return 0;
 }
 
@@ -63,6 +69,7 @@ static int add_member(struct ks_team *team)
 	struct task_struct *task;
 
 	member->team = team;
+	init_completion(&member->stopped);
 	task = kthread_create_on_node(member_main, member, cpu_to_node(member->cpu), "kslots/%u",
 				      team->size);
 	if (IS_ERR(task))
@@ -93,6 +100,7 @@ struct ks_team *ks_team_start(struct ks_test *t, unsigned int threads, ks_team_f
 
 	if (!KS_EXPECT(t, team))
 		return NULL;
+	team->t = t;
 	team->work = work;
 	team->data = data;
 	init_completion(&team->go);
@@ -115,12 +123,22 @@ struct ks_team *ks_team_start(struct ks_test *t, unsigned int threads, ks_team_f
 /**
  * ks_team_stop() - wait for each thread to finish its piece, and free the team
  * @team: the team
+ *
+ * A thread that is still asleep in its piece long afterwards fails the case.
  */
 void ks_team_stop(struct ks_team *team)
 {
 	unsigned int i;
 
 	WRITE_ONCE(team->stop, true);
+	/* Before kthread_stop(), whose wake-up would make up for one that was lost. */
+	for (i = 0; i < team->size; i++) {
+		if (!wait_for_completion_timeout(&team->members[i].stopped, STOP_SECONDS * HZ)) {
+			KS_FAIL(team->t, "thread %u did not stop in %d s: was a wake-up lost?", i,
+				STOP_SECONDS);
+			break;
+		}
+	}
 	for (i = 0; i < team->size; i++) {
 		kthread_stop(team->members[i].task);
 		put_task_struct(team->members[i].task);

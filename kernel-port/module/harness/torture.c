@@ -15,7 +15,7 @@
 #define MIN_PERIOD_NS (100 * NSEC_PER_USEC)
 #define MAX_PERIOD_NS (4 * NSEC_PER_MSEC)
 #define POLL_MS 100
-/* How much longer a slow or crowded machine gets to show a nested call. */
+/* How much longer a slow or crowded machine gets to show what a test is about. */
 #define OVERTIME_SECONDS 20
 
 DEFINE_PER_CPU(struct task_struct *, ks_op_task[KS_NR_CONTEXTS]);
@@ -218,14 +218,29 @@ static bool all_nested(const struct run *run)
 	return true;
 }
 
-static void wait_for_end(struct ks_test *t, const struct run *run)
+/**
+ * ks_torture_goes_on() - sleep a little, unless a test's time is up
+ * @t: the case
+ * @start: when the test began, in jiffies
+ * @shown: whether what it is about has happened. Until then it gets overtime.
+ *
+ * Return: whether to call again.
+ */
+bool ks_torture_goes_on(struct ks_test *t, unsigned long start, bool shown)
 {
-	unsigned long end = jiffies + (unsigned long)t->seconds * HZ;
+	unsigned long seconds = t->seconds + (shown ? 0 : OVERTIME_SECONDS);
 
-	while (ks_sleep(t, POLL_MS) && !READ_ONCE(run->failed)) {
-		if (time_after_eq(jiffies, all_nested(run) ? end : end + OVERTIME_SECONDS * HZ))
-			break;
-	}
+	return time_before(jiffies, start + seconds * HZ) && ks_sleep(t, POLL_MS);
+}
+
+static void wait_for_end(struct ks_test *t, const struct run *run, void *data)
+{
+	bool (*has_shown)(void *data) = run->torture->has_shown;
+	unsigned long start = jiffies;
+	bool shown = false;
+
+	while (ks_torture_goes_on(t, start, shown) && !READ_ONCE(run->failed))
+		shown = shown || (all_nested(run) && (!has_shown || has_shown(data)));
 }
 
 static void report(struct ks_test *t, const struct run *run)
@@ -303,7 +318,7 @@ bool ks_torture_run(struct ks_test *t, const struct ks_torture *torture, void *d
 		team = ks_team_start(t, run.threads, on_thread, &run);
 	if (team) {
 		start_interrupts(t, &run);
-		wait_for_end(t, &run);
+		wait_for_end(t, &run, data);
 		stop_interrupts(&run);
 		ks_team_stop(team);
 

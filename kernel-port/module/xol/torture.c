@@ -6,8 +6,6 @@
 #include "suite.h"
 
 #define SLOT_SIZE 24
-/* So long that a time-out means a lost wake-up. */
-#define PATIENCE (20 * HZ)
 
 struct slot {
 	u8 bytes[SLOT_SIZE];
@@ -20,6 +18,8 @@ struct page_of_slots {
 	atomic_t *holders;
 	/* Whether there is a slot for every actor, so that no acquire may fail. */
 	bool enough;
+	/* Whether there are more threads than slots, so that some must wait. */
+	bool crowded;
 	atomic64_t acquired;
 };
 
@@ -37,8 +37,9 @@ static void step(struct ks_actor *actor)
 	if (!ks_actor_random(actor, 1024))
 		ks_xol_invalidate(&page->xol);
 	ks_op_begin(actor);
+	/* No time-out: its last look would hide a lost wake-up, and no fairness is promised. */
 	if (waits)
-		err = ks_xol_acquire_timeout(&page->xol, &insn, len, PATIENCE, &address);
+		err = ks_xol_acquire(&page->xol, &insn, len, &address);
 	else
 		err = ks_xol_try_acquire(&page->xol, &insn, len, &address);
 	ks_op_end(actor);
@@ -70,6 +71,13 @@ static void finish(struct ks_actor *actor)
 	atomic64_add(*(u64 *)actor->state, &page->acquired);
 }
 
+static bool has_shown(void *data)
+{
+	struct page_of_slots *page = data;
+
+	return !page->crowded || ks_xol_read_counts(&page->xol).waits;
+}
+
 static void audit(struct ks_test *t, struct ks_xol *xol, u32 slots, u64 acquired, bool waited)
 {
 	struct ks_xol_counts counts = ks_xol_read_counts(xol);
@@ -87,12 +95,14 @@ static void torture(struct ks_test *t, u32 slots, bool enough)
 	static const struct ks_torture plan = {
 		.step = step,
 		.finish = finish,
+		.has_shown = has_shown,
 		.state_size = sizeof(u64),
 	};
 	struct page_of_slots page = {
 		.slots = kvcalloc(slots, sizeof(*page.slots), GFP_KERNEL),
 		.holders = kvcalloc(slots, sizeof(*page.holders), GFP_KERNEL),
 		.enough = enough,
+		.crowded = t->threads > slots,
 	};
 	struct ks_xol_area area = {
 		.base = (unsigned long)page.slots,
@@ -104,8 +114,7 @@ static void torture(struct ks_test *t, u32 slots, bool enough)
 	if (KS_EXPECT(t, page.slots && page.holders) &&
 	    KS_EXPECT_EQ(t, ks_xol_init(&page.xol, &area, GFP_KERNEL), 0)) {
 		if (ks_torture_run(t, &plan, &page))
-			audit(t, &page.xol, slots, atomic64_read(&page.acquired),
-			      !enough && t->threads > slots);
+			audit(t, &page.xol, slots, atomic64_read(&page.acquired), page.crowded);
 		ks_xol_destroy(&page.xol);
 	}
 	kvfree(page.slots);
@@ -136,8 +145,7 @@ static void run_one(void *data, unsigned int thread)
 	u8 code[KS_CODE_SLOT_SIZE];
 	unsigned long address;
 
-	if (ks_xol_acquire_timeout(&run->xol, code, ks_code_constant(code, value), PATIENCE,
-				   &address)) {
+	if (ks_xol_acquire(&run->xol, code, ks_code_constant(code, value), &address)) {
 		atomic_inc(&run->failures);
 		return;
 	}
@@ -165,7 +173,10 @@ static void more_threads_than_slots_run_their_own_instructions(struct ks_test *t
 	if (KS_EXPECT_EQ(t, ks_xol_init(&run.xol, &area, GFP_KERNEL), 0)) {
 		team = ks_team_start(t, t->threads + 2 * slots, run_one, &run);
 		if (team) {
-			ks_sleep(t, t->seconds * MSEC_PER_SEC);
+			unsigned long start = jiffies;
+
+			while (ks_torture_goes_on(t, start, ks_xol_read_counts(&run.xol).waits))
+				;
 			ks_team_stop(team);
 			KS_EXPECT_EQ(t, atomic_read(&run.failures), 0);
 			audit(t, &run.xol, slots, atomic64_read(&run.steps), true);
