@@ -73,7 +73,7 @@ const BUGS: [(&str, &str, &str); 15] = [
     (
         "xtask/src/models/orders.rs",
         ".take_while(|&next| name_in(lines[next]).is_none())",
-        "",
+        ".take_while(|_| true)",
     ),
     // rustdoc: an entity is decoded twice.
     (
