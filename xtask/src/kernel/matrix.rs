@@ -14,6 +14,11 @@ use crate::rows::Row;
 
 const RELOADS: u32 = 100;
 
+/// With dozens of emulated CPUs on a small host, Linux's own boot can stall for longer than its
+/// detectors allow. So they start after it: RCU's by itself, and the watchdog from the script.
+const NO_STALLS_AT_BOOT: &str = "rcupdate.rcu_cpu_stall_suppress_at_boot=1 nosoftlockup";
+const START_WATCHDOG: &str = "echo 1 >/proc/sys/kernel/soft_watchdog\n";
+
 #[derive(Clone, Copy, PartialEq)]
 enum Shape {
     /// Torture on so many CPUs.
@@ -90,6 +95,8 @@ fn check(kernel: &Kernel, shape: Shape, seconds: u32, timeout: Option<Duration>)
     workspace.build_with(&["W=1"])?;
 
     let (mut guest, script) = machine(kernel, shape, seconds)?;
+    guest.kernel_args.push(NO_STALLS_AT_BOOT.into());
+    let script = format!("{START_WATCHDOG}{script}");
     guest.show_console = false;
     guest.timeout += Duration::from_secs(600 + 80 * u64::from(seconds));
     guest.timeout = timeout.unwrap_or(guest.timeout);
