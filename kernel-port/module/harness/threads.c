@@ -3,6 +3,7 @@
 #include <linux/completion.h>
 #include <linux/cpu.h>
 #include <linux/kthread.h>
+#include <linux/sched/signal.h>
 #include <linux/sched/task.h>
 #include <linux/slab.h>
 #include <linux/topology.h>
@@ -34,6 +35,7 @@ static int member_main(void *arg)
 	struct member *self = arg;
 	struct ks_team *team = self->team;
 
+	allow_kernel_signal(SIGKILL);
 	wait_for_completion(&team->go);
 	while (!READ_ONCE(team->stop)) {
 		/* A CPU that goes offline unpins its threads. They return when it does. */
@@ -124,20 +126,23 @@ struct ks_team *ks_team_start(struct ks_test *t, unsigned int threads, ks_team_f
  * ks_team_stop() - wait for each thread to finish its piece, and free the team
  * @team: the team
  *
- * A thread that is still asleep in its piece long afterwards fails the case.
+ * A thread that is still asleep in its piece long afterwards fails the case, and is
+ * killed, since what it waits for may never come.
  */
 void ks_team_stop(struct ks_team *team)
 {
+	bool stuck = false;
 	unsigned int i;
 
 	WRITE_ONCE(team->stop, true);
 	/* Before kthread_stop(), whose wake-up would make up for one that was lost. */
-	for (i = 0; i < team->size; i++) {
-		if (!wait_for_completion_timeout(&team->members[i].stopped, STOP_SECONDS * HZ)) {
-			KS_FAIL(team->t, "thread %u did not stop in %d s: was a wake-up lost?", i,
-				STOP_SECONDS);
-			break;
-		}
+	for (i = 0; i < team->size && !stuck; i++)
+		stuck = !wait_for_completion_timeout(&team->members[i].stopped, STOP_SECONDS * HZ);
+	if (stuck) {
+		KS_FAIL(team->t, "thread %u did not stop in %d s: was a slot or a wake-up lost?",
+			i - 1, STOP_SECONDS);
+		for (i = 0; i < team->size; i++)
+			send_sig(SIGKILL, team->members[i].task, 1);
 	}
 	for (i = 0; i < team->size; i++) {
 		kthread_stop(team->members[i].task);
