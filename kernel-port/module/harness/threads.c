@@ -131,16 +131,17 @@ struct ks_team *ks_team_start(struct ks_test *t, unsigned int threads, ks_team_f
  */
 void ks_team_stop(struct ks_team *team)
 {
-	bool stuck = false;
 	unsigned int i;
 
 	WRITE_ONCE(team->stop, true);
 	/* Before kthread_stop(), whose wake-up would make up for one that was lost. */
-	for (i = 0; i < team->size && !stuck; i++)
-		stuck = !wait_for_completion_timeout(&team->members[i].stopped, STOP_SECONDS * HZ);
-	if (stuck) {
+	for (i = 0; i < team->size; i++) {
+		if (!wait_for_completion_timeout(&team->members[i].stopped, STOP_SECONDS * HZ))
+			break;
+	}
+	if (i < team->size) {
 		KS_FAIL(team->t, "thread %u did not stop in %d s: was a slot or a wake-up lost?",
-			i - 1, STOP_SECONDS);
+			i, STOP_SECONDS);
 		for (i = 0; i < team->size; i++)
 			send_sig(SIGKILL, team->members[i].task, 1);
 	}
