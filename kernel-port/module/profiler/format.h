@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* A capture: a header, then records. docs/profiler.md describes it, and report/ reads it. */
+/* A capture: a header, then records. docs/profiler.md describes it, and kslots-report reads it. */
 #ifndef KS_PROFILER_FORMAT_H
 #define KS_PROFILER_FORMAT_H
 

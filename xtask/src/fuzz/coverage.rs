@@ -18,7 +18,7 @@ type Lines = BTreeMap<(PathBuf, u64), bool>;
 /// How the paths of a target's subject start, in Rust.
 fn subject(name: &str) -> Vec<String> {
     let paths: &[&str] = match name {
-        "capture" => &["report/src"],
+        "capture" => &["kernel-port/report/src"],
         "replay-token" => &["checker/src/explore.rs"],
         "c-file" => &["checker/src/c/declarations.rs"],
         "compiler-messages" => &["checker/src/c/diagnose.rs"],

@@ -42,7 +42,7 @@ const BUGS: [(&str, &str, &str); 15] = [
         "Ok::<(), u64>(head.store(position.wrapping_add(STEP), Relaxed))",
     ),
     // capture: a task's name may hold an escape.
-    ("report/src/text.rs", r"'\0'..='\x1f'", r"'\0'..='\x1a'"),
+    ("kernel-port/report/src/text.rs", r"'\0'..='\x1f'", r"'\0'..='\x1a'"),
     // replay_token: a token may have too many strikes.
     (
         "checker/src/explore.rs",

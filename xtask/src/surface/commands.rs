@@ -13,7 +13,7 @@ use crate::util::root;
 /// Their arguments are read from the source, which spares building them.
 const PROGRAMS: [(&str, &str); 2] = [
     ("kslots-check", "checker/src/main.rs"),
-    ("kslots-report", "report/src/main.rs"),
+    ("kslots-report", "kernel-port/report/src/main.rs"),
 ];
 
 pub fn listing() -> Result<Listing> {
