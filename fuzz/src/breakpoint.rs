@@ -1,18 +1,15 @@
 //! The ledger: a request and the `try_` requests that interrupt it must fit the specification in
 //! some order.
 
-#[path = "../../tests/breakpoint/contract/mod.rs"]
-mod contract;
-
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 use kslots::breakpoint::Registers;
+use kslots_support::breakpoint::play::Dice;
+use kslots_support::breakpoint::spec::{Outcome, Request, Spec};
+use kslots_support::breakpoint::{NAMES, Subject, c::C, rust::Rust};
 
 use crate::machine::{self, Cpu, Machine, Stepped};
-use contract::play::Dice;
-use contract::spec::{Outcome, Request, Spec};
-use contract::{NAMES, Subject, c::C, rust::Rust};
 
 unsafe extern "C" {
     safe static ks_stepped_breakpoint: kslots_c::breakpoint::Api;

@@ -4,8 +4,6 @@
 
 mod dice;
 mod machine;
-#[path = "../../tests/common/placed.rs"]
-mod placed;
 mod stock;
 
 pub mod breakpoint;
@@ -19,28 +17,7 @@ pub mod c_file;
 #[cfg(feature = "parsers")]
 pub mod capture;
 #[cfg(feature = "parsers")]
-pub mod compiler_messages;
-#[cfg(feature = "parsers")]
-pub mod console;
-#[cfg(feature = "parsers")]
-pub mod linux_source;
-#[cfg(feature = "parsers")]
-pub mod our_source;
-#[cfg(feature = "parsers")]
 pub mod replay_token;
-#[cfg(feature = "parsers")]
-pub mod rustdoc;
-#[cfg(feature = "parsers")]
-pub mod schedstat;
-#[cfg(feature = "parsers")]
-pub mod system_output;
-
-// Where xtask's readers, which the targets build, look for each other.
-#[cfg(feature = "parsers")]
-#[path = "../../xtask/src/comments.rs"]
-mod comments;
-#[cfg(feature = "parsers")]
-use console as kernel;
 
 /// Makes a program of a body: a fuzzer under cargo-fuzz, and otherwise one that runs it on each
 /// file that it is given.
@@ -96,7 +73,5 @@ mod keeps_its_contract_on_seeded_and_kept_inputs {
 
     tests!(freelist: 50, xol: 50, breakpoint: 50, function_table: 50, recorder: 50);
     #[cfg(feature = "parsers")]
-    tests!(capture: 100, replay_token: 100, c_file: 6, compiler_messages: 100, console: 100);
-    #[cfg(feature = "parsers")]
-    tests!(linux_source: 100, our_source: 100, rustdoc: 100, schedstat: 100, system_output: 100);
+    tests!(capture: 100, replay_token: 100, c_file: 6);
 }

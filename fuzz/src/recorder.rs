@@ -1,22 +1,19 @@
 //! The recorder: whole records, once each and in order, and exact losses.
 
-#[path = "../../tests/recorder/either.rs"]
-mod either;
-
 use std::cell::{Cell, RefCell};
 
 use kslots::platform::Platform;
 use kslots::recorder::{Event, Mode};
 use kslots_c::recorder::Api;
+use kslots_support::recorder::{Either, InC, InRust};
 
 use crate::machine::{self, Cpu, Machine, Stepped};
-use either::{Either, InC, InRust};
 
 unsafe extern "C" {
     safe static ks_stepped_recorder: Api;
 }
 
-impl either::Machine for Stepped {
+impl kslots_support::recorder::Machine for Stepped {
     type Platform = Self;
 
     fn cpus() -> usize {

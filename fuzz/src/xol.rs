@@ -1,17 +1,14 @@
 //! XOL slots: one holder, the right bytes, no reuse of unknown content, and a true full.
 
-#[path = "../../tests/xol/either.rs"]
-mod either;
-
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 use kslots::xol::{Builder, Memory};
+use kslots_support::xol::{InC, InRust, Slots};
 use libc::{EALREADY, EBUSY, EFAULT, EINVAL, ETIMEDOUT};
 
 use crate::machine::{self, Cpu, Machine, Stepped};
 use crate::stock::Stock;
-use either::{InC, InRust, Slots};
 
 unsafe extern "C" {
     safe static ks_stepped_xol: kslots_c::xol::Api;

@@ -5,9 +5,8 @@ use std::ptr::null_mut;
 use kslots::breakpoint::Registers;
 use kslots_c::breakpoint::{NATIVE as API, nested_tries_without_smp};
 use kslots_c::script;
+use kslots_support::breakpoint::c::C;
 use libc::{E2BIG, EBUSY, EEXIST, EINVAL, ENOENT, ENOMEM, ENOSPC, ERANGE, EXDEV};
-
-use crate::contract::c::C;
 
 const FOUR: Registers = Registers::Shared(4);
 

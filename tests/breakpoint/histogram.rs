@@ -4,9 +4,8 @@ use std::ptr::null_mut;
 
 use kslots::breakpoint::SlotHistogram;
 use kslots_c::breakpoint::NATIVE as C;
+use kslots_support::seeded;
 use proptest::prelude::*;
-
-use crate::common::seeded;
 
 proptest! {
     #![proptest_config(seeded(200))]

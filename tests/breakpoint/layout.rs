@@ -3,8 +3,8 @@
 use crossbeam_utils::CachePadded;
 use kslots::breakpoint::Kind::Data;
 use kslots::breakpoint::{Ledger, Target};
+use kslots_support::scripted::{Access, Scripted, disturbs, move_to, trace};
 
-use crate::common::scripted::{Access, Scripted, disturbs, move_to, trace};
 use crate::ledger;
 
 fn churn(ledger: &Ledger<Scripted>, on: usize, bound: Option<usize>) -> impl Fn() -> Vec<Access> {

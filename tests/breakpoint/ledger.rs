@@ -10,8 +10,8 @@ use kslots::breakpoint::{
 };
 use kslots::platform::Native;
 use kslots::{Error, MAX_CPUS};
+use kslots_support::allocator::{Usage, measure, refusing_after};
 
-use crate::common::allocator::{Usage, measure, refusing_after};
 use crate::ledger;
 
 #[test]

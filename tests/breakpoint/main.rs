@@ -2,12 +2,6 @@
 
 #![cfg(all(feature = "std", target_os = "linux", target_pointer_width = "64"))]
 
-#[path = "../common/mod.rs"]
-mod common;
-mod contract;
-#[path = "../common/placed.rs"]
-mod placed;
-
 mod c;
 mod histogram;
 mod layout;
@@ -17,6 +11,10 @@ mod threads;
 
 use kslots::breakpoint::{Builder, Ledger, Registers};
 use kslots::platform::Platform;
+use kslots_support::allocator::Watched;
+
+#[global_allocator]
+static ALLOCATOR: Watched = Watched;
 
 /// A ledger with one class of 4.
 fn ledger<P: Platform>(cpus: usize) -> Ledger<P> {

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 use std::mem::discriminant;
 
+use kslots_support::breakpoint::play::play;
+use kslots_support::breakpoint::spec::{Outcome, Request};
+use kslots_support::seeded;
 use proptest::prelude::*;
-
-use crate::common::seeded;
-use crate::contract::play::play;
-use crate::contract::spec::{Outcome, Request};
 
 proptest! {
     #![proptest_config(seeded(300))]

@@ -8,11 +8,11 @@ use kslots::breakpoint::Kind::Data;
 use kslots::breakpoint::{Registers, RequestError, Target};
 use kslots::platform::Native;
 use kslots_c::{breakpoint::NATIVE, script};
+use kslots_support::breakpoint::Subject;
+use kslots_support::breakpoint::c::C;
+use kslots_support::breakpoint::spec::{Breakpoint, Outcome, Request};
+use kslots_support::without_hanging;
 
-use crate::common::without_hanging;
-use crate::contract::Subject;
-use crate::contract::c::C;
-use crate::contract::spec::{Breakpoint, Outcome, Request};
 use crate::ledger;
 
 const CPUS: usize = 3;

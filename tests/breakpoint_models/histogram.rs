@@ -6,9 +6,10 @@ use std::ptr::null_mut;
 use kslots::breakpoint::{Builder, Owner, SlotHistogram};
 use kslots_c::breakpoint::Handle;
 use kslots_check::{Checked, Model, reached, wait_free};
+use kslots_support::placed::Placed;
+use kslots_support::scenario;
 
 use crate::API;
-use crate::placed::Placed;
 
 const SLOTS: u32 = 3;
 

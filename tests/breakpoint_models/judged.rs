@@ -2,9 +2,8 @@
 
 use kslots::breakpoint::{Kind, Registers};
 use kslots_check::{Checked, Model, call, lock_free, reached};
-
-use crate::contract::spec::{Breakpoint, Outcome, Request, Spec};
-use crate::contract::{Subject, c, rust};
+use kslots_support::breakpoint::spec::{Breakpoint, Outcome, Request, Spec};
+use kslots_support::breakpoint::{Subject, c, rust};
 
 pub type Rust = rust::Rust<Checked>;
 pub type C = c::C;
@@ -55,11 +54,15 @@ impl Ledger for C {
     }
 }
 
-impl kslots_check::Spec for Spec {
+/// The specification, as the checker takes it.
+#[derive(Clone)]
+struct Sequential(Spec);
+
+impl kslots_check::Spec for Sequential {
     type Call = (Request, Outcome);
 
     fn apply(&mut self, (request, outcome): &Self::Call) -> bool {
-        matches!(outcome, Outcome::Busy | Outcome::OutOfMemory) || self.allows(request, *outcome)
+        matches!(outcome, Outcome::Busy | Outcome::OutOfMemory) || self.0.allows(request, *outcome)
     }
 }
 
@@ -108,6 +111,6 @@ pub fn holding<L: Ledger>(registers: Registers, held: &[Breakpoint]) -> Model<L>
     };
     Model::new("", setup)
         .cpus(2)
-        .linearizable(Spec::new(2, registers))
+        .linearizable(Sequential(Spec::new(2, registers)))
         .finally(audit)
 }

@@ -8,9 +8,12 @@ use std::cell::Cell;
 
 use kslots::breakpoint::{Kind, Registers, Registers::Shared};
 use kslots_check::Model;
+use kslots_support::breakpoint::spec::Request::{
+    self, Exit, InUse, Inherit, Modify, Release, Reserve, Room,
+};
+use kslots_support::breakpoint::spec::{Breakpoint, Outcome};
+use kslots_support::scenario;
 
-use crate::contract::spec::Request::{self, Exit, InUse, Inherit, Modify, Release, Reserve, Room};
-use crate::contract::spec::{Breakpoint, Outcome};
 use crate::judged::{C, Ledger, Rust, cpu, holding, task, task_on};
 
 const ONE_EACH: Registers = Registers::Separate {

@@ -1,14 +1,6 @@
 //! The ledger and the histogram under the checker. Each scenario runs on the Rust and the C.
 
-#[path = "../breakpoint/contract/mod.rs"]
-mod contract;
 mod judged;
-
-#[path = "../common/placed.rs"]
-mod placed;
-#[path = "../common/scenario.rs"]
-#[macro_use]
-mod scenario;
 
 mod histogram;
 mod ledger;

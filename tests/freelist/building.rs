@@ -6,9 +6,9 @@ use std::iter;
 use kslots::freelist::{BuildError, Builder};
 use kslots::platform::Native;
 use kslots::{Error, Freelist, MAX_CPUS, MAX_OBJECTS};
+use kslots_support::allocator::{Usage, measure, refusing_after};
+use kslots_support::drops::Drops;
 
-use crate::common::allocator::{Usage, measure, refusing_after};
-use crate::common::drops::Drops;
 use crate::{assert_whole, drain, numbered};
 
 fn too_many(value: usize) -> Error {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use kslots::freelist::{BuildError, Builder};
 use kslots::{Freelist, StaticFreelist};
+use kslots_support::allocator::measure;
+use kslots_support::drops::{Drops, Tracked, expect_planned_panic, planned_panic};
 
-use crate::common::allocator::measure;
-use crate::common::drops::{Drops, Tracked, expect_planned_panic, planned_panic};
 use crate::drain;
 
 /// On two CPUs, enough to fill the home cells and reach the stacks.

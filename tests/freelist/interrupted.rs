@@ -4,8 +4,8 @@
 use std::cell::RefCell;
 
 use kslots::freelist::Builder;
+use kslots_support::scripted::{Scripted, Step, at_every_step, move_to};
 
-use crate::common::scripted::{Scripted, Step, at_every_step, move_to};
 use crate::{assert_whole, drain, numbered};
 
 /// With one home cell a CPU, a few objects cover cells and stacks alike.

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use kslots::freelist::{Builder, Lease};
 use kslots::{Freelist, StaticFreelist};
+use kslots_support::allocator::measure;
+use kslots_support::scripted::{LINE, Scripted, disturbs, move_to, trace};
 
-use crate::common::allocator::measure;
-use crate::common::scripted::{LINE, Scripted, disturbs, move_to, trace};
 use crate::{assert_whole, drain, numbered};
 
 #[derive(Clone, Copy)]

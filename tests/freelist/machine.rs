@@ -2,8 +2,8 @@
 
 use kslots::Freelist;
 use kslots::platform::{Native, Platform};
+use kslots_support::process::{allowed_cpus, isolated, pin_to};
 
-use crate::common::process::{allowed_cpus, isolated, pin_to};
 use crate::{assert_whole, numbered};
 
 fn check_that_each_cpu_is_served_from_its_own_stride() {
@@ -90,7 +90,7 @@ mod glibc {
 
         let list = Freelist::with_capacity(40).unwrap();
         let malloced = malloced_by_a_fresh_thread(|| {
-            let ((), usage) = crate::common::allocator::measure(|| {
+            let ((), usage) = kslots_support::allocator::measure(|| {
                 assert!(list.try_get().is_none());
                 (0..40).for_each(|id| list.try_add(id).unwrap());
                 assert_eq!(list.try_get_batch(&mut [const { None }; 41]), 40);

@@ -2,9 +2,6 @@
 
 #![cfg(feature = "std")]
 
-#[path = "../common/mod.rs"]
-mod common;
-
 mod building;
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod c;
@@ -23,6 +20,10 @@ use std::iter;
 use kslots::Freelist;
 use kslots::freelist::{Builder, Lease};
 use kslots::platform::Platform;
+use kslots_support::allocator::Watched;
+
+#[global_allocator]
+static ALLOCATOR: Watched = Watched;
 
 /// A full list of the numbers below `capacity`.
 fn numbered<P: Platform>(cpus: usize, capacity: usize) -> Freelist<usize, P> {

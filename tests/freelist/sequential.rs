@@ -8,11 +8,10 @@ use std::sync::Arc;
 use kslots::freelist::{Builder, Lease};
 use kslots::platform::Platform;
 use kslots::{Freelist, StaticFreelist};
+use kslots_support::scripted::{Scripted, move_to};
+use kslots_support::seeded;
 use proptest::prelude::*;
 use proptest::sample::Index;
-
-use crate::common::scripted::{Scripted, move_to};
-use crate::common::seeded;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Object {

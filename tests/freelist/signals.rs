@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use kslots::StaticFreelist;
 use kslots::freelist::Builder;
 use kslots::platform::{Native, Platform};
+use kslots_support::custody::Custody;
+use kslots_support::signals::{Context, NESTING, storm};
 
-use crate::common::custody::Custody;
-use crate::common::signals::{Context, NESTING, storm};
 use crate::drain;
 
 const THREADS: usize = 3;

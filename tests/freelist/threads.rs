@@ -5,8 +5,8 @@ use std::thread;
 
 use kslots::Freelist;
 use kslots::freelist::{ArcLease, Builder};
+use kslots_support::without_hanging;
 
-use crate::common::without_hanging;
 use crate::drain;
 
 #[test]

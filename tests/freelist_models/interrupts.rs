@@ -1,6 +1,7 @@
 //! Handlers that strike inside a call.
 
 use kslots_check::Model;
+use kslots_support::scenario;
 
 use crate::pool::{C, List, Pool, Rust, empty, full};
 

@@ -3,10 +3,6 @@
 mod pool;
 mod spec;
 
-#[path = "../common/scenario.rs"]
-#[macro_use]
-mod scenario;
-
 mod interrupts;
 mod lifetime;
 mod threads;

@@ -1,6 +1,7 @@
 //! Threads racing one another.
 
 use kslots_check::{Model, reached};
+use kslots_support::scenario;
 
 use crate::pool::{C, List, Pool, Rust, all_out, empty, full, without_history};
 

@@ -6,9 +6,9 @@ use std::thread;
 
 use kslots::function_table::{Dispatcher, FunctionTable, Handlers, Reader};
 use kslots_c::function_table::{self as c, Event};
+use kslots_support::signals::storm;
+use kslots_support::without_hanging;
 
-use crate::common::signals::storm;
-use crate::common::without_hanging;
 use crate::{addresses, functions};
 
 /// Repeats `write` on another thread, at least 20 times, while `read` runs; and `read` meanwhile.

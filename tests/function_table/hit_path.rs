@@ -7,8 +7,7 @@ use std::ptr;
 
 use kslots::platform::Platform;
 use kslots::{freelist, function_table, xol};
-
-use crate::common::scripted::{Access, Scripted, disturbs, move_to, trace};
+use kslots_support::scripted::{Access, Scripted, disturbs, move_to, trace};
 
 const CPUS: usize = 3;
 const PROBES: usize = 200;

@@ -5,9 +5,9 @@ use std::thread;
 use std::time::Duration;
 
 use kslots::function_table::MAX_LINKS;
+use kslots_support::function_table::Event::{Entry, Exit, ModifyReturn};
+use kslots_support::function_table::{CLinks, Event, Links, Listener, RustLinks};
 
-use crate::subjects::Event::{Entry, Exit, ModifyReturn};
-use crate::subjects::{CLinks, Event, Links, Listener, RustLinks};
 use crate::{NativeC, Stingy, functions, refusing_each};
 
 type Rust = RustLinks<Stingy>;

@@ -2,11 +2,6 @@
 
 #![cfg(all(feature = "std", target_os = "linux", target_pointer_width = "64"))]
 
-#[path = "../common/mod.rs"]
-mod common;
-#[path = "../common/placed.rs"]
-mod placed;
-
 /// Declares a module `$name` with the test for each implementation. `Rust` and `C` are in scope.
 macro_rules! both {
     ($(#[$attribute:meta])* fn $name:ident<$I:ident: $Trait:ident>() $body:block) => {
@@ -16,13 +11,13 @@ macro_rules! both {
         mod $name {
             #[test]
             fn rust() {
-                crate::common::without_hanging(super::$name::<super::Rust>);
+                kslots_support::without_hanging(super::$name::<super::Rust>);
             }
 
             #[test]
             fn c() {
                 kslots_c::script::set_cpu(Some(0));
-                crate::common::without_hanging(super::$name::<super::C>);
+                kslots_support::without_hanging(super::$name::<super::C>);
                 assert_eq!(kslots_c::script::live_allocations(), 0);
             }
         }
@@ -34,11 +29,15 @@ mod hit_path;
 mod links;
 mod map;
 mod rust_only;
-mod subjects;
+
+use kslots_support::allocator::Watched;
+
+#[global_allocator]
+static ALLOCATOR: Watched = Watched;
 
 enum NativeC {}
 
-impl subjects::Build for NativeC {
+impl kslots_support::function_table::Build for NativeC {
     fn api() -> &'static kslots_c::function_table::Api {
         &kslots_c::function_table::NATIVE
     }
@@ -56,7 +55,10 @@ fn addresses(functions: &[(usize, u64)]) -> Vec<usize> {
 
 /// Runs `attempt`, refusing the first allocation of either language, then the second, and so on
 /// until it succeeds. Returns how often it failed, and its result.
-fn refusing_each<T>(attempt: impl Fn() -> subjects::Outcome<T>, unchanged: impl Fn()) -> (u32, T) {
+fn refusing_each<T>(
+    attempt: impl Fn() -> kslots_support::function_table::Outcome<T>,
+    unchanged: impl Fn(),
+) -> (u32, T) {
     for granted in 0.. {
         GRANTS.set(Some(granted));
         kslots_c::script::fail_allocation_after(Some(granted));

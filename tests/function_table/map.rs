@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use kslots_support::function_table::{CMap, Map, Outcome, RustMap};
+use kslots_support::seeded;
 use libc::{EEXIST, EINVAL, ENOENT, ENOTUNIQ};
 use proptest::prelude::*;
 
-use crate::common::seeded;
-use crate::subjects::{CMap, Map, Outcome, RustMap};
 use crate::{NativeC, Stingy, addresses, functions, refusing_each};
 
 type Rust = RustMap<Stingy, true>;

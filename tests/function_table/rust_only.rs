@@ -11,11 +11,11 @@ use kslots::function_table::{
     Builder, Dispatcher, FunctionTable, Handlers, Hit, Value, WriteError,
 };
 use kslots::{Error, MAX_CPUS, MAX_OBJECTS};
+use kslots_support::allocator::measure;
+use kslots_support::drops::{Drops, expect_planned_panic, planned_panic};
+use kslots_support::scripted::{Scripted, trace};
+use kslots_support::without_hanging;
 
-use crate::common::allocator::measure;
-use crate::common::drops::{Drops, expect_planned_panic, planned_panic};
-use crate::common::scripted::{Scripted, trace};
-use crate::common::without_hanging;
 use crate::map::{SECOND_SEED, colliding};
 use crate::{GRANTS, Stingy, addresses, functions, refusing_each};
 

@@ -2,8 +2,7 @@
 
 use kslots::function_table::{Builder, FunctionTable};
 use kslots_check::{Checked, Model};
-
-use crate::subjects::Tracked;
+use kslots_support::function_table::Tracked;
 
 type Table = FunctionTable<Tracked<Checked>, Checked>;
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use kslots_check::{Checked, Model, lock_free, reached};
+use kslots_support::function_table::{CLinks, Event, Links, RustLinks};
+use kslots_support::scenario;
 
-use crate::subjects::{CLinks, Event, Links, RustLinks};
 use crate::{CheckedC, GRACE, model};
 
 type Rust = RustLinks<Checked>;

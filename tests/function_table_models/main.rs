@@ -1,15 +1,6 @@
 //! The function table under the checker. Each scenario is written once, and runs on the Rust and
 //! the C. A group has one slot here, and a new table has room for two functions.
 
-#[path = "../common/placed.rs"]
-mod placed;
-#[path = "../common/scenario.rs"]
-#[macro_use]
-mod scenario;
-
-#[path = "../function_table/subjects.rs"]
-mod subjects;
-
 mod grace;
 mod links;
 mod map;
@@ -22,7 +13,7 @@ use kslots_check::c::Source;
 
 enum CheckedC {}
 
-impl subjects::Build for CheckedC {
+impl kslots_support::function_table::Build for CheckedC {
     fn api() -> &'static Api {
         static BUILD: OnceLock<&Api> = OnceLock::new();
         BUILD.get_or_init(|| {

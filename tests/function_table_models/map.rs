@@ -1,8 +1,9 @@
 //! Lookups against a writer.
 
 use kslots_check::{Checked, Model, reached, wait_free};
+use kslots_support::function_table::{CMap, Map, RustMap};
+use kslots_support::scenario;
 
-use crate::subjects::{CMap, Map, RustMap};
 use crate::{CheckedC, GRACE, model};
 
 type Rust = RustMap<Checked, true>;

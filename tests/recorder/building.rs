@@ -2,8 +2,7 @@
 
 use kslots::recorder::{Builder, MAX_RECORD_SIZE, Recorder};
 use kslots::{Error, MAX_CPUS, MAX_OBJECTS};
-
-use crate::common::allocator::{measure, refusing_after};
+use kslots_support::allocator::{measure, refusing_after};
 
 #[test]
 fn a_size_past_its_limit_is_refused_by_name() {

@@ -4,9 +4,9 @@ use kslots::recorder::MAX_RECORD_SIZE;
 use kslots::{MAX_CPUS, MAX_OBJECTS};
 use kslots_c::recorder::{DROP_NEWEST, Recorder};
 use kslots_c::script::{fail_allocation_after, live_allocations};
+use kslots_support::recorder::Machine;
 use libc::{E2BIG, EINVAL, ENOMEM, EOVERFLOW};
 
-use crate::either::Machine;
 use crate::{Cpus, move_to};
 
 fn new<const CPUS: usize>(capacity: usize, size: usize, mode: i32) -> Result<Recorder, i32> {

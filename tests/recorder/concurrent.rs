@@ -8,10 +8,10 @@ use std::time::Duration;
 use kslots::platform::Native;
 use kslots::recorder::{Event, Mode};
 use kslots_c::recorder::{Api, NATIVE};
+use kslots_support::recorder::{Either, InC, InRust, Machine};
+use kslots_support::signals::storm;
 
 use crate::MODES;
-use crate::common::signals::storm;
-use crate::either::{Either, InC, InRust, Machine};
 
 enum Host {}
 

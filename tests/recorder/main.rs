@@ -2,13 +2,9 @@
 
 #![cfg(all(feature = "std", target_os = "linux", target_pointer_width = "64"))]
 
-#[path = "../common/mod.rs"]
-mod common;
-
 mod building;
 mod c;
 mod concurrent;
-mod either;
 mod rust;
 mod sequential;
 
@@ -16,9 +12,12 @@ use bytemuck::Pod;
 use kslots::recorder::{Event, Mode};
 use kslots_c::recorder::{Api, NATIVE};
 use kslots_c::script;
+use kslots_support::allocator::Watched;
+use kslots_support::recorder::{Either, Machine};
+use kslots_support::scripted::{self, Scripted};
 
-use common::scripted::{self, Scripted};
-use either::{Either, Machine};
+#[global_allocator]
+static ALLOCATOR: Watched = Watched;
 
 const MODES: [Mode; 2] = [Mode::DropNewest, Mode::OverwriteOldest];
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use kslots::recorder::{Builder, Drain, Event, Mode, Recorder};
+use kslots_support::scripted::{Access, Scripted, at_every_step, move_to, trace};
 
-use crate::common::scripted::{Access, Scripted, at_every_step, move_to, trace};
-use crate::{MODES, common};
+use crate::MODES;
 
 fn scripted(cpus: usize, capacity: usize, mode: Mode) -> Recorder<u64, Scripted> {
     let builder = Builder::new().platform().cpus(cpus).mode(mode);
@@ -116,7 +116,7 @@ fn a_reader_that_is_always_lapped_gives_up_and_counts_exactly() {
     static RECORDER: OnceLock<Recorder<u64, Hounded>> = OnceLock::new();
     let recorder = RECORDER.get_or_init(|| builder.cpus(1).build(4).unwrap());
     PREY.set(Some(recorder));
-    let hounded: Vec<_> = common::without_hanging(|| recorder.drain().collect());
+    let hounded: Vec<_> = kslots_support::without_hanging(|| recorder.drain().collect());
     PREY.set(None);
     // By then its margin is half the buffer.
     let count = WRITES.get() - 2;

@@ -5,10 +5,10 @@ use std::fmt::Debug;
 
 use bytemuck::{Pod, Zeroable};
 use kslots::recorder::{Event, Mode};
+use kslots_support::recorder::{Either, InC, InRust};
+use kslots_support::seeded;
 use proptest::prelude::*;
 
-use crate::common::seeded;
-use crate::either::{Either, InC, InRust};
 use crate::{Cpus, MODES, drained, move_to};
 
 const CPUS: usize = 5;

@@ -2,6 +2,7 @@
 
 use kslots::recorder::Mode::{DropNewest, OverwriteOldest};
 use kslots_check::Model;
+use kslots_support::scenario;
 
 use crate::tape::{C, Recorder, Rust, Tape, tape};
 

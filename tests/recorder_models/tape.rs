@@ -10,8 +10,7 @@ use kslots::recorder::{Event, Mode};
 use kslots_c::recorder::{Api, Clock};
 use kslots_check::c::Source;
 use kslots_check::{Checked, Model, lock_free, wait_free};
-
-use crate::either::{Either, InC, InRust, Machine};
+use kslots_support::recorder::{Either, InC, InRust, Machine};
 
 pub enum Checker {}
 

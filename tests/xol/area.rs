@@ -4,8 +4,7 @@ use std::io::ErrorKind;
 use std::{fs, mem, ptr, slice, thread};
 
 use kslots::xol::{Area, Memory, Xol};
-
-use crate::common::{process::isolated, without_hanging};
+use kslots_support::{process::isolated, without_hanging};
 
 /// A function that returns `value`.
 fn constant(value: u16) -> Vec<u8> {

@@ -5,10 +5,9 @@ use std::ops::Range;
 use kslots::xol::{Builder, MAX_SLOT_SIZE, Memory, Xol};
 use kslots::{Error, MAX_CPUS, MAX_OBJECTS};
 use kslots_c::{script, xol::NATIVE};
+use kslots_support::allocator;
+use kslots_support::xol::InC;
 use libc::{E2BIG, EINVAL, ENOMEM};
-
-use crate::common::allocator;
-use crate::either::InC;
 
 /// Addresses with nothing behind them.
 struct Nowhere(Range<usize>);

@@ -5,8 +5,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use kslots::xol::{AcquireError, Builder, Xol};
+use kslots_support::{signals, without_hanging};
 
-use crate::common::{signals, without_hanging};
 use crate::{BASE, Page, move_to};
 
 both! {

@@ -2,10 +2,6 @@
 
 #![cfg(all(feature = "std", target_os = "linux", target_pointer_width = "64"))]
 
-#[path = "../common/mod.rs"]
-mod common;
-mod either;
-
 /// Declares the tests `$name::rust` and `$name::c`.
 macro_rules! both {
     ($($(#[$attribute:meta])* fn $name:ident<$A:ident>() $body:block)*) => {$(
@@ -18,12 +14,12 @@ macro_rules! both {
 
             #[test]
             fn rust() {
-                crate::common::without_hanging(test::<crate::Rust>);
+                kslots_support::without_hanging(test::<crate::Rust>);
             }
 
             #[test]
             fn c() {
-                crate::common::without_hanging(test::<crate::C>);
+                kslots_support::without_hanging(test::<crate::C>);
             }
         }
     )*};
@@ -40,9 +36,12 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
 use kslots::xol::{Builder, Memory};
 use kslots_c::script;
+use kslots_support::allocator::Watched;
+use kslots_support::scripted::{self, Scripted};
+use kslots_support::xol::{InC, InRust, Slots};
 
-use common::scripted::{self, Scripted};
-use either::{InC, InRust, Slots};
+#[global_allocator]
+static ALLOCATOR: Watched = Watched;
 
 const BASE: usize = 0x7000;
 

@@ -5,10 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 
 use kslots::xol::{Memory, ReleaseError, Xol};
+use kslots_support::scripted::{disturbs, trace};
+use kslots_support::xol::Slots;
 use libc::{EALREADY, EBUSY, EFAULT, EINVAL};
 
-use crate::common::scripted::{disturbs, trace};
-use crate::either::Slots;
 use crate::{Allocator, BASE, C, Page, Rust, move_to};
 
 both! {

@@ -1,6 +1,7 @@
 //! A write is skipped only for content that was written and flushed.
 
 use kslots_check::Model;
+use kslots_support::scenario;
 
 use crate::probes::{Allocator, C, FRESH, LONG, Probes, Rust, UNFLUSHABLE, linearizable, slots};
 

@@ -1,8 +1,9 @@
 //! One holder, the right bytes and a true full, under threads, handlers and migration.
 
 use kslots_check::{Model, reached};
+use kslots_support::scenario;
+use kslots_support::xol::Slots;
 
-use crate::either::Slots;
 use crate::probes::{Allocator, C, Probes, Rust, linearizable, slots};
 
 scenario! {

@@ -8,9 +8,8 @@ use kslots::xol::{Builder, Memory};
 use kslots_c::xol as c;
 use kslots_check::c::Source;
 use kslots_check::{Checked, Model, Plain, Spec, call, lock_free};
-
-use crate::either::{InC, InRust, Slots};
-use crate::placed::Placed;
+use kslots_support::placed::Placed;
+use kslots_support::xol::{InC, InRust, Slots};
 
 const BASE: usize = 0x1000;
 const SLOT_SIZE: usize = 32;

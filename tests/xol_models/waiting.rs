@@ -1,6 +1,7 @@
 //! No lost wake-up: a model in which a thread sleeps for ever fails as a deadlock.
 
 use kslots_check::{Model, allow_kill, reached};
+use kslots_support::scenario;
 
 use crate::probes::{Allocator, C, Probes, Rust, UNFLUSHABLE, slots};
 

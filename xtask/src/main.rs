@@ -14,7 +14,6 @@ mod profile;
 mod rows;
 mod sanitize;
 mod soak;
-mod surface;
 mod user_crate;
 mod util;
 
@@ -45,8 +44,6 @@ enum Command {
     Soak(soak::Args),
     /// Run every linter on the Rust, the C and the shell scripts
     Lint(lint::Args),
-    /// Compare the public Rust, C and commands with their listings in surface/
-    Surface(surface::Args),
     /// Test the library on other machines, linkers, systems and compilers
     Portability(portability::Args),
     /// Package the crates, and use them from outside the checkout
@@ -64,7 +61,6 @@ fn main() -> anyhow::Result<()> {
         Command::Sanitize(args) => sanitize::main(&args),
         Command::Soak(args) => soak::main(&args),
         Command::Lint(args) => lint::main(&args),
-        Command::Surface(args) => surface::main(&args),
         Command::Portability(args) => portability::main(&args),
         Command::Package(args) => package::main(&args),
         Command::Bench(options) => bench::main(&options),

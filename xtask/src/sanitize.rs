@@ -42,7 +42,7 @@ impl Tool {
         let nightly = |command: &[&str]| {
             let mut cargo = Command::new("cargo");
             cargo.current_dir(root()).arg("+nightly").args(command);
-            cargo.args(["--package", "kslots-stress", "--target", host]);
+            cargo.args(["--target", host]);
             cargo.env("CARGO_TARGET_DIR", target_dir().join(name));
             cargo
         };
@@ -55,7 +55,7 @@ impl Tool {
                 "-fsanitize=address,undefined -fno-sanitize-recover=all",
             ),
             Self::Miri => {
-                return run(nightly(&["miri", "run"])
+                return run(nightly(&["miri", "run", "--package=kslots-soak"])
                     .env("MIRIFLAGS", "-Zmiri-num-cpus=2")
                     .args(["--", "2000"]));
             }
@@ -71,11 +71,10 @@ impl Tool {
             cargo
         };
         let tests = STRUCTURES.map(|test| format!("--test={}", in_rust(test)));
-        run(sanitized("test").arg("--no-fail-fast").args(tests).args([
-            "--",
-            "--skip",
-            COUNTS_MALLOC,
-        ]))?;
-        run(sanitized("run").args(["--", "1000000"]))
+        run(sanitized("test")
+            .args(["--package=kslots", "--no-fail-fast"])
+            .args(tests)
+            .args(["--", "--skip", COUNTS_MALLOC]))?;
+        run(sanitized("run").args(["--package=kslots-soak", "--", "1000000"]))
     }
 }

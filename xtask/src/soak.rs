@@ -19,7 +19,7 @@ pub fn main(args: &Args) -> Result<()> {
             "--quiet",
             "--release",
             "--package",
-            "kslots-stress",
+            "kslots-soak",
             "--",
         ])
         .arg(args.operations.to_string()))

@@ -4,9 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use kslots::function_table::MAX_LINKS;
+use kslots_support::function_table::{Event, Links};
 
 use super::faults;
-use super::subjects::{Event, Links};
 use crate::machine::{self, Machine};
 
 const FUNCTIONS: usize = 6;

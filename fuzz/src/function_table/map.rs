@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 
 use super::faults;
-use super::subjects::Map;
 use crate::machine::Machine;
+use kslots_support::function_table::Map;
 
 /// So few that two writes never retire enough to wait for the lookup that they interrupt.
 const FUNCTIONS: usize = 160;

@@ -2,13 +2,11 @@
 
 mod links;
 mod map;
-#[path = "../../../tests/function_table/subjects.rs"]
-mod subjects;
 
 use kslots_c::function_table::Api;
+use kslots_support::function_table::{Build, CLinks, CMap, RustLinks, RustMap};
 
 use crate::machine::{Cpu, Stepped, compare};
-use subjects::{Build, CLinks, CMap, RustLinks, RustMap};
 
 #[allow(improper_ctypes, reason = "contexts are opaque to the C")]
 unsafe extern "C" {

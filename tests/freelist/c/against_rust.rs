@@ -5,11 +5,10 @@ use std::iter;
 use kslots::freelist::{Builder, Lease};
 use kslots_c::freelist::{Freelist, NATIVE, Object};
 use kslots_c::script;
+use kslots_support::scripted::{Scripted, move_to};
+use kslots_support::seeded;
 use proptest::prelude::*;
 use proptest::sample::Index;
-
-use crate::common::scripted::{Scripted, move_to};
-use crate::common::seeded;
 
 #[derive(Clone, Debug)]
 enum Call {

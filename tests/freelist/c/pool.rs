@@ -10,8 +10,7 @@ use std::sync::Mutex;
 
 use kslots_c::freelist_raw::*;
 use kslots_c::script;
-
-use crate::common::custody::Custody;
+use kslots_support::custody::Custody;
 
 #[repr(C)]
 pub struct Object {

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use kslots_c::freelist_raw::*;
 use kslots_c::script::live_allocations;
+use kslots_support::{PATIENCE, without_hanging};
 
 use super::pool::{Handle, KINDS, Log, Pool, release};
-use crate::common::{PATIENCE, without_hanging};
 
 const COUNT: u32 = 22;
 

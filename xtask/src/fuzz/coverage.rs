@@ -16,34 +16,13 @@ use crate::util::{cargo, fresh_dir, in_rust, output, progress, root, run};
 type Lines = BTreeMap<(PathBuf, u64), bool>;
 
 /// How the paths of a target's subject start, in Rust.
-fn subject(name: &str) -> Vec<String> {
-    let paths: &[&str] = match name {
-        "capture" => &["kernel-port/report/src"],
-        "replay-token" => &["checker/src/explore.rs"],
-        "c-file" => &["checker/src/c/declarations.rs"],
-        "compiler-messages" => &["checker/src/c/diagnose.rs"],
-        "console" => &[
-            "xtask/src/integrated/kunit.rs",
-            "xtask/src/kernel/kcsan.rs",
-            "xtask/src/kernel/verdict.rs",
-        ],
-        "linux-source" => &[
-            "xtask/src/comments.rs",
-            "xtask/src/integrated/edit.rs",
-            "xtask/src/integrated/outline.rs",
-        ],
-        "our-source" => &[
-            "xtask/src/kernel/allocators.rs",
-            "xtask/src/models/orders.rs",
-            "xtask/src/surface/arguments.rs",
-            "xtask/src/surface/header.rs",
-        ],
-        "rustdoc" => &["xtask/src/surface/page.rs", "xtask/src/surface/text.rs"],
-        "schedstat" => &["xtask/src/profile/accounts.rs"],
-        "system-output" => &["checker/src/c/binutils.rs", "src/platform/cpu_list.rs"],
-        structure => return vec![format!("src/{}", in_rust(structure))],
-    };
-    paths.iter().map(ToString::to_string).collect()
+fn subject(name: &str) -> String {
+    match name {
+        "capture" => "kernel-port/report/src".into(),
+        "replay-token" => "checker/src/explore.rs".into(),
+        "c-file" => "checker/src/c/declarations.rs".into(),
+        structure => format!("src/{}", in_rust(structure)),
+    }
 }
 
 pub fn main(targets: &[&str]) -> Result<()> {
@@ -84,7 +63,7 @@ pub fn main(targets: &[&str]) -> Result<()> {
         let c = match STRUCTURES.contains(name) {
             true => {
                 let headers = format!("kernel-port/include/kslots/{}", in_rust(name));
-                share(&c_lines(&gcov_counts())?, &[headers], &mut unreached)?
+                share(&c_lines(&gcov_counts())?, &headers, &mut unreached)?
             }
             false => String::new(),
         };
@@ -102,12 +81,12 @@ fn files(dir: &Path, wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     paths.filter(|at| at.is_file() && wanted(at)).collect()
 }
 
-/// How many lines were reached in the files whose paths start with one of `prefixes`.
-fn share(lines: &Lines, prefixes: &[String], unreached: &mut String) -> Result<String> {
+/// How many lines were reached in the files whose paths start with `prefix`.
+fn share(lines: &Lines, prefix: &str, unreached: &mut String) -> Result<String> {
     let (mut reached, mut all) = (0, 0);
     for ((file, number), &is_reached) in lines {
         let file = file.strip_prefix(root()).unwrap_or(file).to_string_lossy();
-        if prefixes.iter().any(|prefix| file.starts_with(prefix)) {
+        if file.starts_with(prefix) {
             all += 1;
             match is_reached {
                 true => reached += 1,
@@ -115,7 +94,7 @@ fn share(lines: &Lines, prefixes: &[String], unreached: &mut String) -> Result<S
             }
         }
     }
-    ensure!(all > 0, "no line of {prefixes:?} has a counter");
+    ensure!(all > 0, "no line of {prefix} has a counter");
     Ok(format!("{}% of {all}", reached * 100 / all))
 }
 

@@ -22,18 +22,7 @@ use crate::util::{
 
 /// Unlike the structures, these run without AddressSanitizer, which cannot follow the checker's
 /// switches of stack.
-const PARSERS: [&str; 10] = [
-    "capture",
-    "replay-token",
-    "c-file",
-    "compiler-messages",
-    "console",
-    "linux-source",
-    "our-source",
-    "rustdoc",
-    "schedstat",
-    "system-output",
-];
+const PARSERS: [&str; 3] = ["capture", "replay-token", "c-file"];
 
 #[derive(clap::Args)]
 pub struct Args {

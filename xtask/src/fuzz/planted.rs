@@ -10,7 +10,7 @@ use super::work_dir;
 use crate::util::{fresh_dir, output, repository_files, root};
 
 /// A file, some of its text, and what takes that text's place.
-const BUGS: [(&str, &str, &str); 15] = [
+const BUGS: [(&str, &str, &str); 8] = [
     // freelist: a pop leaves the tag alone, so an interrupt at the right step causes ABA.
     (
         "kernel-port/include/kslots/freelist_stride.h",
@@ -42,7 +42,11 @@ const BUGS: [(&str, &str, &str); 15] = [
         "Ok::<(), u64>(head.store(position.wrapping_add(STEP), Relaxed))",
     ),
     // capture: a task's name may hold an escape.
-    ("kernel-port/report/src/text.rs", r"'\0'..='\x1f'", r"'\0'..='\x1a'"),
+    (
+        "kernel-port/report/src/text.rs",
+        r"'\0'..='\x1f'",
+        r"'\0'..='\x1a'",
+    ),
     // replay_token: a token may have too many strikes.
     (
         "checker/src/explore.rs",
@@ -54,44 +58,6 @@ const BUGS: [(&str, &str, &str); 15] = [
         "checker/src/c/declarations.rs",
         "model.cpus(declaration.number()?)",
         "model",
-    ),
-    // compiler_messages: only the first name is kept.
-    (
-        "checker/src/c/diagnose.rs",
-        "!names.contains(&name)",
-        "names.is_empty()",
-    ),
-    // console: a kernel's BUG passes.
-    ("xtask/src/kernel/verdict.rs", "\n    \"BUG: \",\n", "\n"),
-    // linux_source: a string does not end after an escaped backslash.
-    (
-        "xtask/src/comments.rs",
-        "escaped = !escaped && c",
-        "escaped = c",
-    ),
-    // our_source: an `ORDER` comment speaks for the next one's code.
-    (
-        "xtask/src/models/orders.rs",
-        ".take_while(|&next| name_in(lines[next]).is_none())",
-        ".take_while(|_| true)",
-    ),
-    // rustdoc: an entity is decoded twice.
-    (
-        "xtask/src/surface/page.rs",
-        r#"("&lt;", "<"),"#,
-        r#"("&amp;", "&"), ("&lt;", "<"),"#,
-    ),
-    // schedstat: only the last domain's idle balancing counts.
-    (
-        "xtask/src/profile/accounts.rs",
-        "idle_balances +=",
-        "idle_balances =",
-    ),
-    // system_output: a file's name ends at its first colon.
-    (
-        "checker/src/c/binutils.rs",
-        "rsplit_once(':')",
-        "split_once(':')",
     ),
 ];
 

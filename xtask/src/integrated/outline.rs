@@ -151,6 +151,11 @@ static int twin(void) { return 2; }
     }
 
     #[test]
+    fn a_macro_that_is_continued_past_the_last_line_ends_with_the_file() {
+        assert_eq!(Outline::new("#define a \\").find("a").unwrap(), 0..1);
+    }
+
+    #[test]
     fn a_fingerprint_sees_code_but_not_comments_or_layout() {
         let of = |text: &str| Outline::new(text).fingerprint(0..text.lines().count());
         assert_eq!(of("f(a, \"b\");"), of("f(a, /* why */\n  \"b\");"));

@@ -109,7 +109,7 @@ fn balances_are_summed_over_domains_with_the_newly_idle_apart() {
         (42.0, 600.0)
     );
     assert!(Activity::since_boot(&text.replace("version 16", "version 17")).is_err());
-    for end in ["12.50", "ctxt"] {
+    for end in ["version", "12.50", "ctxt"] {
         assert!(Activity::since_boot(text.split(end).next().unwrap()).is_err());
     }
     for figure in ["nan", "inf", "-1"] {

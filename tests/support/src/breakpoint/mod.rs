@@ -1,8 +1,6 @@
 //! The specification, and the Rust and the C in its terms. The native tests, the models and the
 //! fuzz target share it.
 
-#![allow(dead_code, reason = "each user takes a part")]
-
 pub mod c;
 pub mod play;
 pub mod rust;

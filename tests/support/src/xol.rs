@@ -1,7 +1,5 @@
 //! The two implementations behind one interface, for the native tests and for the models.
 
-#![allow(dead_code, reason = "each test binary uses a part")]
-
 use std::ops::Range;
 use std::time::Duration;
 

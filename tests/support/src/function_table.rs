@@ -1,7 +1,5 @@
 //! The two implementations behind one interface, for the native tests and the models alike.
 
-#![allow(dead_code, reason = "each test binary uses a part")]
-
 use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::ptr::NonNull;

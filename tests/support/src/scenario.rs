@@ -3,9 +3,10 @@
 /// Declares the test `$name`, of the model that `$body` builds for the implementation `$I`.
 ///
 /// The caller has `Rust` and `C` in scope. A test marked `#[ignore]` is in the deep tier.
+#[macro_export]
 macro_rules! scenario {
     ($(#[$attribute:meta])* fn $name:ident<$I:ident: $Trait:ident>() -> $Model:ty $body:block) => {
-        scenario!($(#[$attribute])* fn $name<$I: $Trait = Rust, C>() -> $Model $body);
+        $crate::scenario!($(#[$attribute])* fn $name<$I: $Trait = Rust, C>() -> $Model $body);
     };
     ($(#[$attribute:meta])* fn $name:ident<$I:ident: $Trait:ident = $Rust:ty, $C:ty>() -> $Model:ty $body:block) => {
         #[test]

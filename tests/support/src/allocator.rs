@@ -1,10 +1,11 @@
-//! The test binary's allocator: it counts, and refuses on request, for one thread at a time.
+//! A test program's global allocator: it counts, and refuses on request, for one thread at a time.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-#[global_allocator]
-static ALLOCATOR: Watched = Watched;
+/// Set by the first request. The test harness makes one before any test runs.
+static INSTALLED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static USAGE: Cell<Usage> = const { Cell::new(Usage::NONE) };
@@ -30,6 +31,10 @@ impl Usage {
 
 /// Runs `body` and reports what this thread allocated meanwhile. Safe in a signal handler.
 pub fn measure<R>(body: impl FnOnce() -> R) -> (R, Usage) {
+    assert!(
+        INSTALLED.load(Relaxed),
+        "`Watched` is not the global allocator"
+    );
     let before = USAGE.get();
     let result = body();
     let after = USAGE.get();
@@ -56,16 +61,20 @@ fn record(requests: usize, bytes: isize) {
     });
 }
 
-struct Watched;
+/// The allocator that [`measure`] and [`refusing_after`] need as the `#[global_allocator]`.
+pub struct Watched;
 
 // SAFETY: each request is refused or passed to `System` unchanged.
 unsafe impl GlobalAlloc for Watched {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if !INSTALLED.load(Relaxed) {
+            INSTALLED.store(true, Relaxed);
+        }
         let memory = if GRANTS.get() == Some(0) && !std::thread::panicking() {
             std::ptr::null_mut()
         } else {
             GRANTS.set(GRANTS.get().map(|left| left.saturating_sub(1)));
-            // SAFETY: the caller's promise.
+            // SAFETY: `GlobalAlloc::alloc`'s caller passes a layout whose size is not zero.
             unsafe { System.alloc(layout) }
         };
         record(
@@ -81,7 +90,7 @@ unsafe impl GlobalAlloc for Watched {
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
         record(0, -(layout.size() as isize));
-        // SAFETY: the caller's promise; the memory came from `System`.
+        // SAFETY: `alloc` got this memory from `System`, with this layout.
         unsafe { System.dealloc(memory, layout) }
     }
 }

@@ -1,7 +1,5 @@
 //! A box in a platform's memory: its value stays put, and a checker watches it.
 
-#![allow(dead_code, reason = "each test binary uses a part")]
-
 use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::ops::Deref;

@@ -6,9 +6,6 @@
 mod breakpoint;
 mod freelist;
 mod function_table;
-#[path = "../../../tests/common/process.rs"]
-#[allow(dead_code, reason = "the tests use the rest")]
-mod process;
 mod recorder;
 mod upset;
 mod xol;
@@ -16,6 +13,8 @@ mod xol;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{env, panic, thread};
+
+use kslots_support::process;
 
 use upset::NESTING;
 

@@ -1,27 +1,45 @@
-//! What the native tests of every structure share. It knows no structure.
+//! What the native tests, the models, the soak and the fuzz targets share.
+//!
+//! A module that is named after a structure puts its Rust and its C behind one interface. The
+//! others know no structure, and none knows the checker.
 
-#![allow(dead_code, reason = "each test binary uses a part")]
+#![allow(
+    missing_docs,
+    reason = "adapters repeat the names of the library's own methods"
+)]
 
 pub mod allocator;
 pub mod custody;
 pub mod drops;
+pub mod placed;
 #[cfg(target_os = "linux")]
 pub mod process;
+mod scenario;
 pub mod scripted;
 #[cfg(target_os = "linux")]
 pub mod signals;
+
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+pub mod breakpoint;
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+pub mod function_table;
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+pub mod recorder;
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+pub mod xol;
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{io::Write, thread};
 
-use proptest::test_runner::{Config, RngSeed};
-
 /// How long a test may go on before it counts as hung. It is no measure of speed.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The same cases on every run, unless `PROPTEST_RNG_SEED` or `PROPTEST_CASES` asks for others.
-pub fn seeded(cases: u32) -> Config {
+#[cfg(feature = "proptest")]
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+
     let mut config = Config {
         failure_persistence: None,
         ..Config::default()
