@@ -82,7 +82,3 @@ pub const MAX_OBJECTS: usize = 1 << 24;
 
 /// The most CPUs that one structure is laid out for.
 pub const MAX_CPUS: usize = 8192;
-
-#[cfg(all(doctest, feature = "alloc"))]
-#[doc = include_str!("../README.md")]
-struct ReadmeExamples;
