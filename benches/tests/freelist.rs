@@ -4,7 +4,7 @@ use std::iter;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use kslots::platform::{Atomic, Platform};
+use kslots::platform::{self, Atomic, Atomics, Platform};
 use kslots_bench::freelist::one_head::OneHeadList;
 use kslots_bench::freelist::pools::{Kslots, Pool, Visitor, visit_peers};
 use kslots_bench::freelist::published::PublishedArray;
@@ -66,6 +66,14 @@ fn the_one_head_list_survives_aba() {
 
     // SAFETY: each operation is the machine's own.
     unsafe impl Platform for Stalling {
+        fn machine() -> impl platform::Machine {
+            StallingMachine
+        }
+    }
+
+    struct StallingMachine;
+
+    impl Atomics for StallingMachine {
         fn compare_exchange<A: Atomic>(
             atomic: &A,
             current: A::Value,
@@ -78,6 +86,10 @@ fn the_one_head_list_survives_aba() {
             atomic.compare_exchange(current, new, order)
         }
     }
+
+    impl platform::Locks for StallingMachine {}
+    impl platform::Sleep for StallingMachine {}
+    impl platform::Observer for StallingMachine {}
 
     let list = Arc::new(OneHeadList::<_, Stalling>::new(["bottom", "kept", "top"]));
     let shared = list.clone();

@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
 
-use kslots::platform::{Atomic, Platform};
+use kslots::platform::{Atomic, Atomics, Locks, Machine, Observer, Platform, Sleep};
 
 use crate::execution::memory::{self, Op, Place};
 use crate::execution::{self, context, heap, queues, sync, waiting};
@@ -13,13 +13,34 @@ use crate::step::{Order, Site};
 
 /// The platform on which Rust code is checked. Use it only inside a [`Model`](crate::Model).
 ///
-/// `HOME_CELLS` shrinks the structures' geometry, so that a few objects reach every slow path.
+/// The parameters shrink the structures, so that a few objects reach every slow path: a CPU's
+/// freelist cells, an XOL set's ways, and the slots in a group of the function table.
+///
+/// Your own code can be generic over [`Platform`], or call the operations here:
+///
+/// ```
+/// use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+///
+/// use kslots_check::{Checked, Model};
+///
+/// let add = |count: &AtomicU64| _ = <Checked>::fetch_add(count, 1, Relaxed);
+/// Model::new("two adders", || AtomicU64::new(0))
+///     .thread(0, add)
+///     .thread(1, add)
+///     .finally(|count| assert_eq!(<Checked>::load(count, Relaxed), 2))
+///     .check()?;
+/// # Ok::<(), kslots_check::Failure>(())
+/// ```
 ///
 /// # Panics
 ///
 /// Its operations panic outside a model.
 #[derive(Clone, Copy, Debug)]
-pub enum Checked<const HOME_CELLS: usize = 1> {}
+pub enum Checked<
+    const HOME_CELLS: usize = 1,
+    const XOL_WAYS: usize = HOME_CELLS,
+    const GROUP_WIDTH: usize = HOME_CELLS,
+> {}
 
 fn place<A>(atomic: &A) -> Place {
     Place {
@@ -38,8 +59,16 @@ fn access<A: Atomic>(atomic: &A, op: Op, order: Ordering) -> u64 {
 
 // SAFETY: every operation acts on the real memory, and one thread runs at a time. An operation
 // unwinds only when the model has failed, and then the state is leaked.
-unsafe impl<const HOME_CELLS: usize> Platform for Checked<HOME_CELLS> {
+unsafe impl<const HOME_CELLS: usize, const XOL_WAYS: usize, const GROUP_WIDTH: usize> Platform
+    for Checked<HOME_CELLS, XOL_WAYS, GROUP_WIDTH>
+{
     const HOME_CELLS: usize = HOME_CELLS;
+    const XOL_WAYS: usize = XOL_WAYS;
+    const GROUP_WIDTH: usize = GROUP_WIDTH;
+
+    fn machine() -> impl Machine {
+        Explorer
+    }
 
     fn cpus() -> usize {
         execution::with(|x| x.cpus)
@@ -51,16 +80,54 @@ unsafe impl<const HOME_CELLS: usize> Platform for Checked<HOME_CELLS> {
     }
 
     #[track_caller]
+    unsafe fn allocate(layout: Layout) -> Option<NonNull<u8>> {
+        NonNull::new(heap::allocate(layout, Site::caller()))
+    }
+
+    #[track_caller]
+    unsafe fn deallocate(memory: NonNull<u8>, _layout: Layout) {
+        heap::free(memory.addr().get(), Site::caller());
+    }
+}
+
+/// The machine of [`Checked`]: each operation is a step of the current execution.
+struct Explorer;
+
+/// Implements a job for [`Explorer`], and gives [`Checked`] the same operations as functions of
+/// its own, so that a model needs no trait in scope.
+macro_rules! job {
+    ($job:ident; $(
+        $(#[$doc:meta])*
+        fn $name:ident $(<$generic:ident: $bound:ident>)? ($($argument:ident: $type:ty),* $(,)?)
+            $(-> $output:ty)? $body:block
+    )*) => {
+        impl $job for Explorer {$(
+            #[track_caller]
+            fn $name $(<$generic: $bound>)? ($($argument: $type),*) $(-> $output)? $body
+        )*}
+
+        impl<const CELLS: usize, const WAYS: usize, const WIDTH: usize> Checked<CELLS, WAYS, WIDTH> {$(
+            #[doc = concat!("[`", stringify!($job), "::", stringify!($name), "`], in the model.")]
+            $(#[$doc])*
+            #[track_caller]
+            pub fn $name $(<$generic: $bound>)? ($($argument: $type),*) $(-> $output)? {
+                Explorer::$name($($argument),*)
+            }
+        )*}
+    };
+}
+
+job! {
+    Atomics;
+
     fn load<A: Atomic>(atomic: &A, order: Ordering) -> A::Value {
         A::from_bits(access(atomic, Op::Load, order))
     }
 
-    #[track_caller]
     fn store<A: Atomic>(atomic: &A, value: A::Value, order: Ordering) {
         access(atomic, Op::Store(A::to_bits(value)), order);
     }
 
-    #[track_caller]
     fn compare_exchange<A: Atomic>(
         atomic: &A,
         current: A::Value,
@@ -83,102 +150,88 @@ unsafe impl<const HOME_CELLS: usize> Platform for Checked<HOME_CELLS> {
         }
     }
 
-    #[track_caller]
     fn swap<A: Atomic>(atomic: &A, value: A::Value, order: Ordering) -> A::Value {
         A::from_bits(access(atomic, Op::swap(A::to_bits(value)), order))
     }
 
-    #[track_caller]
     fn fetch_add(atomic: &AtomicU64, value: u64, order: Ordering) -> u64 {
         access(atomic, Op::add(value), order)
     }
 
-    #[track_caller]
     fn fence(order: Ordering) {
         sync::fence(order.into(), Site::caller());
     }
 
-    #[track_caller]
     fn light_barrier() {
         sync::fence(Order::Light, Site::caller());
     }
 
-    #[track_caller]
     fn heavy_barrier() {
         sync::fence(Order::Heavy, Site::caller());
     }
 
-    #[track_caller]
     fn relax() {
         waiting::relax(Site::caller());
     }
+}
 
-    #[track_caller]
+job! {
+    Locks;
+
     fn lock(word: &AtomicU32) {
         // SAFETY: the place is a live atomic.
         unsafe { sync::lock(place(word), Site::caller()) }
     }
 
-    #[track_caller]
     fn try_lock(word: &AtomicU32) -> bool {
         // SAFETY: the place is a live atomic.
         unsafe { sync::try_lock(place(word), Site::caller()) }
     }
 
-    #[track_caller]
     fn unlock(word: &AtomicU32) {
         // SAFETY: the place is a live atomic.
         unsafe { sync::unlock(place(word), Site::caller()) }
     }
 
-    #[track_caller]
     fn spin_lock(word: &AtomicU32) {
         Self::lock(word);
     }
 
-    #[track_caller]
     fn try_spin_lock(word: &AtomicU32) -> bool {
         Self::try_lock(word)
     }
 
-    #[track_caller]
     fn spin_unlock(word: &AtomicU32) {
         Self::unlock(word);
     }
+}
+
+job! {
+    Sleep;
 
     /// A wait with a deadline may time out at any moment, whatever the clock says.
-    #[track_caller]
     fn wait(word: &AtomicU32, expected: u32, deadline: Option<Instant>) -> bool {
         // SAFETY: the place is a live atomic.
         unsafe { queues::futex_wait(place(word), expected, deadline.is_some(), Site::caller()) }
     }
 
-    #[track_caller]
     fn wake(word: &AtomicU32, sleepers: u32) {
         queues::futex_wake(place(word).address, sleepers, Site::caller());
     }
+}
 
-    #[track_caller]
+job! {
+    Observer;
+
     fn reading(address: *const u8, len: usize) {
         memory::plain(address.addr(), len, false, Site::caller());
     }
 
-    #[track_caller]
     fn writing(address: *const u8, len: usize) {
         memory::plain(address.addr(), len, true, Site::caller());
     }
 
     fn reached(path: &'static str) {
         crate::reached(path);
-    }
-
-    #[track_caller]
-    unsafe fn allocate(layout: Layout) -> Option<NonNull<u8>> {
-        NonNull::new(heap::allocate(layout, Site::caller()))
-    }
-
-    #[track_caller]
-    unsafe fn deallocate(memory: NonNull<u8>, _layout: Layout) {
-        heap::free(memory.addr().get(), Site::caller());
     }
 }

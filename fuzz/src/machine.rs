@@ -9,7 +9,7 @@ use std::fmt::Debug;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use kslots::platform::{Atomic, Native, Platform};
+use kslots::platform::{self, Atomic, Atomics, Native, Platform};
 use kslots_c::script;
 
 use crate::dice::Dice;
@@ -222,6 +222,29 @@ unsafe impl Platform for Stepped {
         CPU.get()
     }
 
+    unsafe fn allocate(layout: Layout) -> Option<NonNull<u8>> {
+        if let Some(left) = GRANTS.take() {
+            GRANTS.set(Some(left.checked_sub(1)?));
+        }
+        LIVE.set(LIVE.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { Native::allocate(layout) }
+    }
+
+    unsafe fn deallocate(memory: NonNull<u8>, layout: Layout) {
+        LIVE.set(LIVE.get() - 1);
+        // SAFETY: the caller's promise.
+        unsafe { Native::deallocate(memory, layout) }
+    }
+
+    fn machine() -> impl platform::Machine {
+        SteppedMachine
+    }
+}
+
+struct SteppedMachine;
+
+impl Atomics for SteppedMachine {
     fn load<A: Atomic>(atomic: &A, order: Ordering) -> A::Value {
         stepped(|| Native::load(atomic, order))
     }
@@ -248,19 +271,8 @@ unsafe impl Platform for Stepped {
     }
 
     fn heavy_barrier() {}
-
-    unsafe fn allocate(layout: Layout) -> Option<NonNull<u8>> {
-        if let Some(left) = GRANTS.take() {
-            GRANTS.set(Some(left.checked_sub(1)?));
-        }
-        LIVE.set(LIVE.get() + 1);
-        // SAFETY: the caller's promise.
-        unsafe { Native::allocate(layout) }
-    }
-
-    unsafe fn deallocate(memory: NonNull<u8>, layout: Layout) {
-        LIVE.set(LIVE.get() - 1);
-        // SAFETY: the caller's promise.
-        unsafe { Native::deallocate(memory, layout) }
-    }
 }
+
+impl platform::Locks for SteppedMachine {}
+impl platform::Sleep for SteppedMachine {}
+impl platform::Observer for SteppedMachine {}

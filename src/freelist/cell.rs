@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 
 use super::counted::Counted;
-use crate::platform::{Platform, Word, off_line};
+use crate::platform::{Platform, Word, cold_path};
 
 /// What frees a claimed cell. Carrying it spares the put a load from a word just locked, which on
 /// AMD Zen 3 costs as much as the get.
@@ -37,7 +37,7 @@ impl<P: Platform> HomeCell<P> {
         match self.0.compare_exchange(value.0, out.0, AcqRel) {
             Ok(()) => Ok(Ticket(out.bumped())),
             Err(found) => {
-                off_line();
+                cold_path();
                 P::reached("freelist: claim lost");
                 Err(Counted(found))
             }

@@ -13,7 +13,7 @@ use crossbeam_utils::CachePadded;
 use super::cell::{HomeCell, Ticket};
 use super::counted::Counted;
 use super::route::{Route, Stack};
-use crate::platform::{Platform, Word, off_line};
+use crate::platform::{Platform, Word, cold_path};
 
 pub(crate) const MAX_HOME_CELLS: usize = 8;
 
@@ -154,7 +154,7 @@ impl<'a, P: Platform> Stride<'a, P> {
             while value.is_even() {
                 if slot > 0 {
                     // So that passing over cells that are out takes no jumps.
-                    off_line();
+                    cold_path();
                 }
                 match cell.claim(value) {
                     Ok(ticket) => return Some(Loan::new(self, slot, ticket)),
@@ -215,7 +215,7 @@ impl<'a, P: Platform> Stride<'a, P> {
         for (slot, cell) in cells.iter().enumerate() {
             let mut value = cell.read();
             while value.is_even() {
-                off_line();
+                cold_path();
                 match cell.claim(value) {
                     Ok(ticket) => return Ok(Loan::new(self, slot, ticket)),
                     Err(found) => value = found,
@@ -253,7 +253,7 @@ impl<'a, P: Platform> Stride<'a, P> {
                 P::reached("freelist: pop");
                 return Ok((Loan::new(self, head.slot(), Ticket::NONE), link.count()));
             }
-            off_line();
+            cold_path();
             P::reached("freelist: pop lost");
         }
     }
@@ -287,7 +287,7 @@ impl<'a, P: Platform> Stride<'a, P> {
             if word.compare_exchange(head.0, top.0, Release).is_ok() {
                 return;
             }
-            off_line();
+            cold_path();
             P::reached("freelist: push lost");
         }
     }

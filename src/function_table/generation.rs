@@ -124,7 +124,7 @@ pub(super) fn next_seed(seed: u64) -> u64 {
 
 impl<P: Platform> Generation<P> {
     /// Slots in a group. The checker narrows it, so that a few functions fill one.
-    pub(super) const WIDTH: usize = P::HOME_CELLS;
+    pub(super) const WIDTH: usize = P::GROUP_WIDTH;
 
     /// With `capacity` slots filled, five in eight are.
     pub(super) fn new(capacity: usize, indices: usize, seed: u64) -> Result<NonNull<Self>, Error> {

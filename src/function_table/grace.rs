@@ -14,46 +14,28 @@ use crossbeam_utils::CachePadded;
 
 use crate::Error;
 use crate::platform::owned::Owned;
-use crate::platform::{Block, Locked, Platform, Word};
+use crate::platform::{Locked, PerCpu, Platform, Word};
 
 /// `N` counters for each CPU. A count is taken back from the counter that it went to, so each
 /// can be judged alone.
-pub(super) struct Counters<P: Platform, const N: usize> {
-    block: Block<P>,
-    cpus: usize,
-}
+pub(super) struct Counters<P: Platform, const N: usize>(PerCpu<[Word<P>; N], (), P>);
 
 impl<P: Platform, const N: usize> Counters<P, N> {
     pub(super) fn new(cpus: usize) -> Result<Self, Error> {
-        let size = cpus * size_of::<CachePadded<[Word<P>; N]>>();
-        let block = Block::new(size, align_of::<CachePadded<u64>>())?;
-        // SAFETY: the block is fresh, and of this size.
-        unsafe { block.start().write_bytes(0, size) };
-        Ok(Self { block, cpus })
+        PerCpu::headers(cpus, |_| [const { Word::new(0) }; N]).map(Self)
     }
 
-    #[inline(always)]
-    fn lines(&self) -> &[CachePadded<[Word<P>; N]>] {
-        // SAFETY: `new` zeroed so many.
-        unsafe { NonNull::slice_from_raw_parts(self.block.start().cast(), self.cpus).as_ref() }
+    fn lines(&self) -> impl Iterator<Item = &[Word<P>; N]> {
+        self.0.iter().map(|part| &part.header)
     }
 
     #[inline(always)]
     pub(super) fn of(&self, cpu: usize) -> &[Word<P>; N] {
-        self.lines().get(cpu).unwrap_or_else(|| self.stray(cpu))
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn stray(&self, cpu: usize) -> &CachePadded<[Word<P>; N]> {
-        &self.lines()[cpu % self.cpus]
+        &self.0.for_cpu(cpu).header
     }
 
     pub(super) fn are_zero(&self) -> bool {
-        self.lines()
-            .iter()
-            .flat_map(|line| line.iter())
-            .all(is_zero)
+        self.lines().flatten().all(is_zero)
     }
 }
 
@@ -134,12 +116,12 @@ impl<P: Platform> Grace<P> {
     }
 
     pub(super) fn cpus(&self) -> usize {
-        self.counters.cpus
+        self.counters.0.cpus()
     }
 
     /// A number that differs from run to run, where addresses are randomized.
     pub(super) fn entropy(&self) -> u64 {
-        self.counters.block.start().addr().get() as u64
+        self.counters.of(0).as_ptr().addr() as u64
     }
 
     fn records(&self, _registry: &Locked<'_, P>) -> impl Iterator<Item = &Record<P>> + use<'_, P> {
@@ -218,7 +200,7 @@ impl<P: Platform> Grace<P> {
         self.epoch.store(new, Relaxed);
         drain(old);
         let records = self.records(&Locked::new(&self.registry));
-        let seats = self.counters.lines().iter().map(|line| &line[SEAT]);
+        let seats = self.counters.lines().map(|line| &line[SEAT]);
         for word in seats.chain(records.map(|record| &*record.word)) {
             wait_until::<P>(|| {
                 // ORDER left: the other half.

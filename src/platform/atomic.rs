@@ -1,11 +1,73 @@
-//! The atomic types that a platform acts on, and the wrapper through which structures use them.
+//! A platform's atomic operations, their types, and the wrapper through which structures use them.
 
 use core::marker::PhantomData;
 use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
-use super::Platform;
+use super::machine::job;
+use super::{Platform, barrier};
 
-/// `AtomicU32`, `AtomicU64` or `AtomicPtr`, so that a [`Platform`] writes each operation once.
+job! {
+    /// The atomic operations and barriers of every [`Platform`].
+    pub trait Atomics {
+        /// Loads `atomic`.
+        fn load<A: Atomic>(atomic: &A, order: Ordering) -> A::Value {
+            atomic.load(order)
+        }
+
+        /// Stores to `atomic`, which another thread may free as soon as the store is visible.
+        fn store<A: Atomic>(atomic: &A, value: A::Value, order: Ordering) {
+            atomic.store(value, order);
+        }
+
+        /// Replaces `current` by `new`.
+        ///
+        /// # Errors
+        ///
+        /// The value found, if it was not `current`. A failure is never spurious and, as in the
+        /// kernel, orders nothing.
+        fn compare_exchange<A: Atomic>(
+            atomic: &A,
+            current: A::Value,
+            new: A::Value,
+            order: Ordering,
+        ) -> Result<(), A::Value> {
+            atomic.compare_exchange(current, new, order)
+        }
+
+        /// Replaces the value, and returns the old one.
+        fn swap<A: Atomic>(atomic: &A, value: A::Value, order: Ordering) -> A::Value {
+            atomic.swap(value, order)
+        }
+
+        /// Adds with wrapping, and returns the old value.
+        fn fetch_add(atomic: &AtomicU64, value: u64, order: Ordering) -> u64 {
+            atomic.fetch_add(value, order)
+        }
+
+        /// A memory fence.
+        fn fence(order: Ordering) {
+            core::sync::atomic::fence(order);
+        }
+
+        /// The cheap half of a barrier pair: towards a [`heavy_barrier`](Self::heavy_barrier) it acts
+        /// as a full fence. Two light barriers order nothing between threads.
+        fn light_barrier() {
+            barrier::light();
+        }
+
+        /// The costly half: as if every thread made a full fence. It may sleep.
+        fn heavy_barrier() {
+            barrier::heavy();
+        }
+
+        /// Marks one turn of a loop that waits for another thread.
+        fn relax() {
+            core::hint::spin_loop();
+        }
+    }
+}
+
+/// `AtomicU32`, `AtomicU64` or `AtomicPtr`, so that [`Atomics`] has each operation once.
 pub trait Atomic: sealed::Sealed {
     /// What the atomic holds.
     type Value: Copy;

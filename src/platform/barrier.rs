@@ -11,7 +11,7 @@ pub(super) fn light() {
     if EXPEDITED.load(Relaxed) {
         compiler_fence(SeqCst);
     } else {
-        super::off_line();
+        super::cold_path();
         fence(SeqCst);
     }
 }

@@ -43,7 +43,7 @@ fn cpu_without_rseq() -> usize {
         *libc::__errno_location() = errno;
         cpu
     };
-    usize::try_from(cpu).unwrap_or_else(|_| super::stack_hash())
+    usize::try_from(cpu).unwrap_or_else(|_| super::cpu::stack_hash())
 }
 
 /// Neither the online count nor the affinity mask bounds a CPU's number; the possible mask does.

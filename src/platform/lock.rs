@@ -1,10 +1,49 @@
-//! The native locks, each in one word.
+//! A platform's locks, each in one word.
 
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::time::Duration;
 
-use super::{Platform, sleep};
+use super::machine::job;
+use super::{Atomics, sleep};
+
+job! {
+    /// The locks of every [`Platform`](super::Platform). No hot path takes one.
+    pub trait Locks: Atomics {
+        /// Takes the lock that `word` stands for, and may sleep. The word is 0 while it is free.
+        fn lock(word: &AtomicU32) {
+            lock(word);
+        }
+
+        /// Takes that lock if it is free, and never waits.
+        fn try_lock(word: &AtomicU32) -> bool {
+            try_lock(word)
+        }
+
+        /// Releases that lock.
+        fn unlock(word: &AtomicU32) {
+            unlock(word);
+        }
+
+        /// Takes the spinlock that `word` stands for, which guards a few instructions and is cheaper
+        /// to release than a [`lock`](Self::lock). The word is 0 while it is free.
+        fn spin_lock(word: &AtomicU32) {
+            if !Self::try_spin_lock(word) {
+                spin_contended::<Self>(word);
+            }
+        }
+
+        /// Takes that spinlock if it is free, and never waits.
+        fn try_spin_lock(word: &AtomicU32) -> bool {
+            Self::compare_exchange(word, FREE, HELD, Acquire).is_ok()
+        }
+
+        /// Releases that spinlock.
+        fn spin_unlock(word: &AtomicU32) {
+            Self::store(word, FREE, Release);
+        }
+    }
+}
 
 const FREE: u32 = 0;
 const HELD: u32 = 1;
@@ -15,12 +54,12 @@ const WANTED: u32 = 2;
 const SPINS: u32 = 64;
 
 #[inline]
-pub(super) fn try_lock(word: &AtomicU32) -> bool {
+fn try_lock(word: &AtomicU32) -> bool {
     word.compare_exchange(FREE, HELD, Acquire, Relaxed).is_ok()
 }
 
 #[inline]
-pub(super) fn lock(word: &AtomicU32) {
+fn lock(word: &AtomicU32) {
     if !try_lock(word) {
         lock_contended(word);
     }
@@ -40,7 +79,7 @@ fn lock_contended(word: &AtomicU32) {
 }
 
 #[inline]
-pub(super) fn unlock(word: &AtomicU32) {
+fn unlock(word: &AtomicU32) {
     if word.swap(FREE, Release) == WANTED {
         sleep::wake(word, 1);
     }
@@ -49,7 +88,7 @@ pub(super) fn unlock(word: &AtomicU32) {
 /// A holder that outlasts the spins was preempted, perhaps by this very thread. Its release wakes
 /// nobody, so this naps; a yield would not let a holder of lower priority run.
 #[cold]
-pub(super) fn spin_contended<P: Platform + ?Sized>(word: &AtomicU32) {
+fn spin_contended<P: Locks + ?Sized>(word: &AtomicU32) {
     const NAP: Duration = Duration::from_micros(20);
     loop {
         for _ in 0..SPINS {

@@ -5,7 +5,7 @@ use core::sync::atomic::AtomicU32;
 
 use super::Platform;
 
-/// A held [`Platform::lock`].
+/// A held [`Locks::lock`](super::Locks::lock).
 pub(crate) struct Locked<'a, P: Platform>(&'a AtomicU32, PhantomData<fn() -> P>);
 
 impl<'a, P: Platform> Locked<'a, P> {

@@ -10,5 +10,5 @@ pub(super) fn cpus() -> usize {
 
 #[inline(always)]
 pub(super) fn cpu() -> usize {
-    super::stack_hash()
+    super::cpu::stack_hash()
 }

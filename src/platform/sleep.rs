@@ -1,7 +1,31 @@
-//! Native sleeping on a word: a futex on Linux, and polling elsewhere.
+//! Sleeping on a word: a futex on Linux, and polling elsewhere.
 
 use core::sync::atomic::AtomicU32;
 use core::time::Duration;
+
+use super::machine::job;
+
+job! {
+    /// Sleeping and waking, which every [`Platform`](super::Platform) has with `std`.
+    pub trait Sleep {
+        /// Sleeps until woken, unless `word` no longer holds `expected`. Returns false only if the
+        /// deadline has passed; it may return true for no reason.
+        #[cfg(feature = "std")]
+        fn wait(word: &AtomicU32, expected: u32, deadline: Option<std::time::Instant>) -> bool {
+            let left = deadline.map(|end| end.saturating_duration_since(std::time::Instant::now()));
+            left.is_none_or(|left| !left.is_zero()) && {
+                wait(word, expected, left);
+                true
+            }
+        }
+
+        /// Wakes at most this many of the threads that wait on `word`. It never waits itself.
+        #[cfg(feature = "std")]
+        fn wake(word: &AtomicU32, sleepers: u32) {
+            wake(word, sleepers);
+        }
+    }
+}
 
 #[cfg(all(feature = "std", target_os = "linux"))]
 fn futex(word: &AtomicU32, operation: libc::c_int, value: u32, timeout: Option<&libc::timespec>) {

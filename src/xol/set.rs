@@ -26,11 +26,12 @@ pub(super) struct Directory<P> {
 
 impl<P: Platform> Directory<P> {
     pub(super) fn new(cpu: usize, slots: usize) -> Self {
+        const { assert!(1 <= P::XOL_WAYS && P::XOL_WAYS <= P::HOME_CELLS) };
         Self {
             hints: [const { Word::new(0) }; MAX_HOME_CELLS],
             epochs: [const { Word::new(0) }; MAX_HOME_CELLS],
             hand: Word::new(0),
-            ways: slots.min(P::HOME_CELLS),
+            ways: slots.min(P::XOL_WAYS),
             cpu,
         }
     }
@@ -38,7 +39,7 @@ impl<P: Platform> Directory<P> {
     /// Takes a free way that seems to hold the bytes of `hint`.
     #[inline(always)]
     pub(super) fn take_match<'a>(&self, stride: Stride<'a, P>, hint: u64) -> Option<Loan<'a, P>> {
-        for way in 0..P::HOME_CELLS {
+        for way in 0..P::XOL_WAYS {
             if self.hints[way].load(Relaxed) == hint
                 && let Some(loan) = stride.take_cell(way)
             {
@@ -82,7 +83,7 @@ impl<P: Platform> Directory<P> {
     /// Both are 0 for unknown content.
     #[inline]
     pub(super) fn note(&self, slot: usize, hint: u64, epoch: u64) {
-        if slot < P::HOME_CELLS {
+        if slot < P::XOL_WAYS {
             self.hints[slot].store(hint, Relaxed);
             self.epochs[slot].store(epoch, Relaxed);
         }

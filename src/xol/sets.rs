@@ -35,7 +35,7 @@ impl<P: Platform> Sets<P> {
         cpus: usize,
     ) -> Result<Self, Error> {
         // Past the most strides, the slots that have no way lie on their stride's stack.
-        let per_cpu = slots.div_ceil(P::HOME_CELLS * cpus).min(MAX_CPUS / cpus);
+        let per_cpu = slots.div_ceil(P::XOL_WAYS * cpus).min(MAX_CPUS / cpus);
         let record = Fields::<P>::layout(slot_size).ok_or(Error::SizeOverflow)?;
         const { assert!(size_of::<Directory<P>>().is_multiple_of(align_of::<Fields<P>>())) };
         let (block, geometry) = lay_out(slots, cpus * per_cpu, size_of::<Directory<P>>(), record)?;

@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use kslots::StaticFreelist;
 use kslots::freelist::Lease;
-use kslots::platform::Platform;
 use kslots_c::freelist::{Freelist, Object};
 use kslots_check::{Checked, Model};
 

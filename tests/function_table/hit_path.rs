@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::ops::Range;
 use std::ptr;
 
-use kslots::platform::Platform;
+use kslots::platform::Observer;
 use kslots::{freelist, function_table, xol};
 use kslots_support::scripted::{Access, Scripted, disturbs, move_to, trace};
 

@@ -90,7 +90,7 @@ fn a_record_that_is_overwritten_at_any_step_of_its_read_is_whole_or_lost() {
 
 #[test]
 fn a_reader_that_is_always_lapped_gives_up_and_counts_exactly() {
-    use kslots::platform::{Atomic, Platform};
+    use kslots::platform::{self, Atomic, Atomics, Platform};
     use std::cell::Cell;
     use std::sync::OnceLock;
     use std::sync::atomic::Ordering;
@@ -103,6 +103,14 @@ fn a_reader_that_is_always_lapped_gives_up_and_counts_exactly() {
     }
     // SAFETY: the load is the machine's own.
     unsafe impl Platform for Hounded {
+        fn machine() -> impl platform::Machine {
+            HoundedMachine
+        }
+    }
+
+    struct HoundedMachine;
+
+    impl Atomics for HoundedMachine {
         fn load<A: Atomic>(atomic: &A, order: Ordering) -> A::Value {
             if let Some(recorder) = PREY.take() {
                 (0..8).for_each(|_| _ = recorder.try_write(WRITES.replace(WRITES.get() + 1)));
@@ -111,6 +119,10 @@ fn a_reader_that_is_always_lapped_gives_up_and_counts_exactly() {
             atomic.load(order)
         }
     }
+
+    impl platform::Locks for HoundedMachine {}
+    impl platform::Sleep for HoundedMachine {}
+    impl platform::Observer for HoundedMachine {}
 
     let builder = Builder::new().platform().mode(Mode::OverwriteOldest);
     static RECORDER: OnceLock<Recorder<u64, Hounded>> = OnceLock::new();

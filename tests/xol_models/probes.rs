@@ -86,7 +86,9 @@ impl<const WAYS: usize> Allocator for C<WAYS> {
         static BUILDS: [OnceLock<&c::Api>; 3] = [const { OnceLock::new() }; 3];
         let api = BUILDS[WAYS].get_or_init(|| {
             let source = Source::new(kslots_c::glue("xol")).include(kslots_c::include());
-            let source = source.define(format!("__KS_HOME_CELLS={WAYS}"));
+            let source = source
+                .define(format!("__KS_HOME_CELLS={WAYS}"))
+                .define(format!("__KS_XOL_WAYS={WAYS}"));
             // SAFETY: `Api` mirrors the glue's table, and the glue has no globals.
             unsafe { source.export("ks_glue_xol") }.unwrap()
         });

@@ -12,7 +12,7 @@
 //! ```
 //! use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 //!
-//! use kslots::platform::Platform;
+//! use kslots::platform::Atomics;
 //! use kslots_sim::{Costs, Length, Machine, Sim, simulate};
 //!
 //! let costs = Costs { locked: 2.0, transfer: 50.0, ..Costs::default() };

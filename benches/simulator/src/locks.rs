@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use kslots::platform::Platform;
+use kslots::platform::Atomics;
 
 use crate::Sim;
 use crate::run::{Pause, catch_up, pause};

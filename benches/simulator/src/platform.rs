@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{self, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Instant;
 
-use kslots::platform::{Atomic, Native, Platform};
+use kslots::platform::{self, Atomic, Atomics, Native, Platform};
 
 use crate::line::Need;
 use crate::run::catch_up;
@@ -65,6 +65,26 @@ unsafe impl Platform for Sim {
         with(|state| state.cpu).unwrap_or(0)
     }
 
+    unsafe fn allocate(layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the caller's size is not zero, and this one is no smaller.
+        unsafe { Native::allocate(in_whole_lines(layout)?) }
+    }
+
+    unsafe fn deallocate(memory: NonNull<u8>, layout: Layout) {
+        let layout = in_whole_lines(layout).expect("`allocate` accepted it");
+        with(|state| state.forget(memory.addr().get(), layout.size()));
+        // SAFETY: `allocate` got it from `Native` with this layout.
+        unsafe { Native::deallocate(memory, layout) }
+    }
+
+    fn machine() -> impl platform::Machine {
+        SimMachine
+    }
+}
+
+struct SimMachine;
+
+impl Atomics for SimMachine {
     fn load<A: Atomic>(atomic: &A, order: Ordering) -> A::Value {
         touch_atomic(atomic, Need::Read, charge_access);
         Native::load(atomic, order)
@@ -119,7 +139,9 @@ unsafe impl Platform for Sim {
         with(|state| state.spend(state.machine.costs.relax));
         catch_up();
     }
+}
 
+impl platform::Locks for SimMachine {
     fn lock(word: &AtomicU32) {
         locks::lock(word);
     }
@@ -135,7 +157,9 @@ unsafe impl Platform for Sim {
     fn spin_lock(word: &AtomicU32) {
         locks::spin_lock(word);
     }
+}
 
+impl platform::Sleep for SimMachine {
     /// A deadline is in the host's time, so it never comes.
     fn wait(word: &AtomicU32, expected: u32, _deadline: Option<Instant>) -> bool {
         locks::wait(word, expected);
@@ -145,24 +169,14 @@ unsafe impl Platform for Sim {
     fn wake(word: &AtomicU32, sleepers: u32) {
         locks::wake(word, sleepers);
     }
+}
 
+impl platform::Observer for SimMachine {
     fn reading(address: *const u8, len: usize) {
         touch(address.addr(), len, Need::Read, charge_access);
     }
 
     fn writing(address: *const u8, len: usize) {
         touch(address.addr(), len, Need::Write, charge_access);
-    }
-
-    unsafe fn allocate(layout: Layout) -> Option<NonNull<u8>> {
-        // SAFETY: the caller's size is not zero, and this one is no smaller.
-        unsafe { Native::allocate(in_whole_lines(layout)?) }
-    }
-
-    unsafe fn deallocate(memory: NonNull<u8>, layout: Layout) {
-        let layout = in_whole_lines(layout).expect("`allocate` accepted it");
-        with(|state| state.forget(memory.addr().get(), layout.size()));
-        // SAFETY: `allocate` got it from `Native` with this layout.
-        unsafe { Native::deallocate(memory, layout) }
     }
 }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use kslots::platform::Platform;
+use kslots::platform::{Atomics, Locks, Observer, Platform, Sleep};
 use kslots_sim::{Costs, Length, MAX_TRANSFERS, Machine, Outcome, Sim, simulate, work};
 
 const COSTS: Costs = Costs {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crossbeam_utils::CachePadded;
 use kslots::function_table::{Builder, FunctionTable};
-use kslots::platform::Platform;
+use kslots::platform::Atomics;
 use kslots_sim::{Length, Machine, Outcome, Sim, simulate};
 
 use super::pace::Pace;

@@ -8,7 +8,7 @@ use std::{mem, ptr};
 
 use crossbeam_utils::CachePadded;
 use kslots::freelist::{self, Freelist, Lease};
-use kslots::platform::Platform;
+use kslots::platform::{Atomics, Observer, Platform};
 use kslots::xol::{self, Memory, Slot, Xol};
 use kslots_sim::Sim;
 

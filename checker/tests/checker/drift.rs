@@ -2,7 +2,6 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
-use kslots::platform::Platform;
 use kslots_check::{FailureKind, Model};
 
 use crate::{P, Words, fails, says, words};

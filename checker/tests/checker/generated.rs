@@ -6,7 +6,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst};
 
-use kslots::platform::Platform;
 use kslots_check::{Engine, Model};
 
 use crate::{P, Words};

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use kslots::platform::Platform;
 use kslots_check::{FailureKind, Spec, call};
 
 use crate::{P, Words, fails, says, words};

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use kslots::platform::Platform;
 use kslots_check::{Engine, FailureKind, Model, reached};
 
 use crate::{P, Words, fails, says, words};

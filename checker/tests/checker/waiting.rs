@@ -4,7 +4,6 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
 use std::time::Instant;
 
-use kslots::platform::Platform;
 use kslots_check::{FailureKind, Model, Plain, lock_free, reached, wait_free};
 
 use crate::{P, Words, fails, says, words};

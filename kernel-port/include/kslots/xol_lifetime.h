@@ -16,7 +16,7 @@ static inline u32 __ks_xol_stock(struct ks_xol *xol, u32 set, size_t pitch, u32 
 	u32 way;
 
 	stride->pitch = pitch;
-	directory->ways = min_t(u32, stride->slots, __KS_HOME_CELLS);
+	directory->ways = min_t(u32, stride->slots, __KS_XOL_WAYS);
 	directory->cpu = set / xol->per_cpu;
 	for (way = 0; way < stride->slots; way++, number++) {
 		record = __ks_xol_record_of(__ks_stride_node(stride, way));
@@ -73,7 +73,7 @@ ks_xol_init(struct ks_xol *xol, const struct ks_xol_area *area, gfp_t gfp)
 	if (area->slot_size > __KS_XOL_SHORT)
 		pitch += ALIGN(area->slot_size, align);
 	/* Past the most strides, the slots that have no way lie on their stride's stack. */
-	xol->per_cpu = min_t(u32, DIV_ROUND_UP(slots, __KS_HOME_CELLS * cpus), KS_MAX_CPUS / cpus);
+	xol->per_cpu = min_t(u32, DIV_ROUND_UP(slots, __KS_XOL_WAYS * cpus), KS_MAX_CPUS / cpus);
 	err = __ks_freelist_lay_out(&xol->list, slots, pitch, align, xol->per_cpu,
 				    sizeof(struct __ks_xol_directory), gfp);
 	if (err)

@@ -8,6 +8,12 @@
 
 #include "xol_record.h"
 
+/* The ways in a set, each of which needs a home cell. The checker lowers it. */
+#ifndef __KS_XOL_WAYS
+#define __KS_XOL_WAYS 8
+#endif
+static_assert(__KS_XOL_WAYS >= 1 && __KS_XOL_WAYS <= __KS_HOME_CELLS);
+
 /* The wrap comes with the first invalidation. No epoch is 0. */
 #define __KS_XOL_FIRST_EPOCH	(-2)
 #define __KS_XOL_EPOCH_STEP	4
@@ -18,8 +24,8 @@
  * write at most.
  */
 struct __ks_xol_directory {
-	u64 hints[__KS_HOME_CELLS];	/* the hash of what the way holds, or 0 */
-	u64 epochs[__KS_HOME_CELLS];	/* that content's epoch, or 0 */
+	u64 hints[__KS_XOL_WAYS];	/* the hash of what the way holds, or 0 */
+	u64 epochs[__KS_XOL_WAYS];	/* that content's epoch, or 0 */
 	u64 hand;			/* where the next eviction starts to look */
 	u32 ways;
 	u32 cpu;
@@ -38,7 +44,7 @@ __ks_xol_set_take_match(struct __ks_stride *stride, u64 hint)
 	struct ks_freelist_node *node;
 	u32 way;
 
-	for (way = 0; way < __KS_HOME_CELLS; way++) {
+	for (way = 0; way < __KS_XOL_WAYS; way++) {
 		if (READ_ONCE(directory->hints[way]) != hint)
 			continue;
 		node = __ks_stride_take_cell(stride, way);
@@ -84,7 +90,7 @@ static __always_inline void __ks_xol_note(struct __ks_xol_record *record, u64 hi
 	struct __ks_xol_directory *directory = __ks_xol_directory_of(record->stride);
 
 	WRITE_ONCE(record->hint, hint);
-	if (record->way < __KS_HOME_CELLS) {
+	if (record->way < __KS_XOL_WAYS) {
 		WRITE_ONCE(directory->hints[record->way], hint);
 		WRITE_ONCE(directory->epochs[record->way], epoch);
 	}

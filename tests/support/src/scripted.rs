@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crossbeam_utils::CachePadded;
-use kslots::platform::{Atomic, Platform};
+use kslots::platform::{self, Atomic, Atomics, Platform};
 
 /// Real atomics, under the control of the calling thread's script.
 pub enum Scripted<const HOME_CELLS: usize = 8> {}
@@ -173,6 +173,14 @@ unsafe impl<const HOME_CELLS: usize> Platform for Scripted<HOME_CELLS> {
         CPU.get()
     }
 
+    fn machine() -> impl platform::Machine {
+        ScriptedMachine
+    }
+}
+
+struct ScriptedMachine;
+
+impl Atomics for ScriptedMachine {
     fn load<A: Atomic>(atomic: &A, order: Ordering) -> A::Value {
         atomically(atomic, false, || (atomic.load(order), None))
     }
@@ -200,7 +208,12 @@ unsafe impl<const HOME_CELLS: usize> Platform for Scripted<HOME_CELLS> {
     fn fetch_add(atomic: &AtomicU64, value: u64, order: Ordering) -> u64 {
         atomically(atomic, true, || (atomic.fetch_add(value, order), None))
     }
+}
 
+impl platform::Locks for ScriptedMachine {}
+impl platform::Sleep for ScriptedMachine {}
+
+impl platform::Observer for ScriptedMachine {
     fn reading(address: *const u8, len: usize) {
         note(address, len, false, None);
     }
