@@ -23,21 +23,21 @@
  * On PREEMPT_RT, perf waits for a grace period each time that it frees an event.
  * Under KASAN, it takes a stack trace for each allocation.
  */
-#define SHORT_GAME (IS_ENABLED(CONFIG_PREEMPT_RT) || IS_ENABLED(CONFIG_KASAN))
-#define OPERATIONS (SHORT_GAME ? 500 : 20000)
+#define SHORT_RUN (IS_ENABLED(CONFIG_PREEMPT_RT) || IS_ENABLED(CONFIG_KASAN))
+#define OPERATIONS (SHORT_RUN ? 500 : 20000)
 #define SEED 0x6b736c6f7473
 #define TASKS 4
 #define CPUS 3
 #define NAMES 48
 #define MAX_COPIES 3
-/* In a full game, each request, of each kind, must be admitted and refused this often. */
-#define ENOUGH 50
+/* In a full run, each request, of each kind, must be admitted and refused this often. */
+#define MIN_VERDICTS 50
 
 enum request { FOR_CPU, FOR_TASK, FOR_TASK_ON_CPU, MODIFY, INHERIT, REQUESTS };
 
 static const char *const request_names[] = { "CPU", "task", "task on a CPU", "modify", "inherit" };
 
-struct player {
+struct test_task {
 	struct task_struct *theirs;
 	struct ks_breakpoint_task ours;
 };
@@ -46,30 +46,30 @@ struct player {
 struct entry {
 	struct perf_event *event;
 	struct ks_breakpoint ours;
-	struct player *task;
+	struct test_task *task;
 	int cpu;
 	enum ks_breakpoint_kind kind;
 };
 
-struct game {
+struct oracle {
 	struct ks_test *t;
 	struct ks_breakpoint_ledger ledger;
 	bool separate;
-	struct player tasks[TASKS];
+	struct test_task tasks[TASKS];
 	int cpus[CPUS];
 	struct entry entries[NAMES];
-	/* How many of the entries are in play. */
+	/* How many of the entries are in use. */
 	u32 names;
 	struct rnd_state random;
 	unsigned long start;
-	u32 played, releases, exits;
+	u32 operations, releases, exits;
 	/* By request and kind: how many were admitted, and how many refused. */
 	u32 verdicts[REQUESTS][2][2];
 };
 
-static u32 below(struct game *g, u32 limit)
+static u32 below(struct oracle *o, u32 limit)
 {
-	return prandom_u32_state(&g->random) % limit;
+	return prandom_u32_state(&o->random) % limit;
 }
 
 static void describe(struct perf_event_attr *attr, enum ks_breakpoint_kind kind)
@@ -104,56 +104,56 @@ static void kernel_release(struct entry *e)
 	e->event = NULL;
 }
 
-static void kernel_release_all(struct game *g)
+static void kernel_release_all(struct oracle *o)
 {
 	u32 i;
 
 	for (i = 0; i < NAMES; i++)
-		kernel_release(&g->entries[i]);
+		kernel_release(&o->entries[i]);
 }
 
 /* How many of @kind the kernel still admits on one CPU. They stay held, from entry @first on. */
-static u32 kernel_fill(struct game *g, enum ks_breakpoint_kind kind, u32 first)
+static u32 kernel_fill(struct oracle *o, enum ks_breakpoint_kind kind, u32 first)
 {
 	u32 i;
 
 	for (i = first; i < NAMES; i++) {
-		g->entries[i] = (struct entry){ .cpu = g->cpus[0], .kind = kind };
-		if (kernel_reserve(&g->entries[i]))
+		o->entries[i] = (struct entry){ .cpu = o->cpus[0], .kind = kind };
+		if (kernel_reserve(&o->entries[i]))
 			break;
 	}
 	return i - first;
 }
 
-static void judge(struct game *g, enum request what, const struct entry *e, int theirs, int ours)
+static void compare(struct oracle *o, enum request what, const struct entry *e, int theirs, int ours)
 {
 	if (theirs != ours || (ours && ours != -ENOSPC))
-		KS_FAIL(g->t, "operation %u (%s, CPU %d, kind %u): the kernel says %d, and we %d",
-			g->played, request_names[what], e->cpu, e->kind, theirs, ours);
-	g->verdicts[what][e->kind][!!ours]++;
-	g->played++;
+		KS_FAIL(o->t, "operation %u (%s, CPU %d, kind %u): the kernel says %d, and we %d",
+			o->operations, request_names[what], e->cpu, e->kind, theirs, ours);
+	o->verdicts[what][e->kind][!!ours]++;
+	o->operations++;
 }
 
-static void reserve(struct game *g, struct entry *e)
+static void reserve(struct oracle *o, struct entry *e)
 {
-	enum request request = below(g, MODIFY);
+	enum request request = below(o, MODIFY);
 	int ours;
 
-	e->task = request == FOR_CPU ? NULL : &g->tasks[below(g, TASKS)];
-	e->cpu = request == FOR_TASK ? KS_BREAKPOINT_ANY_CPU : g->cpus[below(g, CPUS)];
-	e->kind = below(g, 2);
-	ours = ks_breakpoint_reserve(&g->ledger, &e->ours, e->task ? &e->task->ours : NULL, e->cpu,
+	e->task = request == FOR_CPU ? NULL : &o->tasks[below(o, TASKS)];
+	e->cpu = request == FOR_TASK ? KS_BREAKPOINT_ANY_CPU : o->cpus[below(o, CPUS)];
+	e->kind = below(o, 2);
+	ours = ks_breakpoint_reserve(&o->ledger, &e->ours, e->task ? &e->task->ours : NULL, e->cpu,
 				     e->kind, 1, NULL);
-	judge(g, request, e, kernel_reserve(e), ours);
+	compare(o, request, e, kernel_reserve(e), ours);
 }
 
-static void release(struct game *g, struct entry *e)
+static void release(struct oracle *o, struct entry *e)
 {
 	kernel_release(e);
-	KS_EXPECT_EQ(g->t, ks_breakpoint_release(&g->ledger, &e->ours), 0);
+	KS_EXPECT_EQ(o->t, ks_breakpoint_release(&o->ledger, &e->ours), 0);
 }
 
-static void modify(struct game *g, struct entry *e)
+static void modify(struct oracle *o, struct entry *e)
 {
 	enum ks_breakpoint_kind old = e->kind;
 	struct perf_event_attr attr;
@@ -161,21 +161,21 @@ static void modify(struct game *g, struct entry *e)
 
 	e->kind = old == KS_BREAKPOINT_DATA ? KS_BREAKPOINT_INSTRUCTION : KS_BREAKPOINT_DATA;
 	describe(&attr, e->kind);
-	ours = ks_breakpoint_modify(&g->ledger, &e->ours, e->kind, 1, NULL);
-	judge(g, MODIFY, e, modify_user_hw_breakpoint(e->event, &attr), ours);
+	ours = ks_breakpoint_modify(&o->ledger, &e->ours, e->kind, 1, NULL);
+	compare(o, MODIFY, e, modify_user_hw_breakpoint(e->event, &attr), ours);
 	if (ours)
 		e->kind = old;
 }
 
 /* The kernel makes the copies one by one, as a fork does, and gives them back if one fails. */
-static void inherit(struct game *g, struct player *parent, struct player *child)
+static void inherit(struct oracle *o, struct test_task *parent, struct test_task *child)
 {
 	struct ks_breakpoint *parents[MAX_COPIES], *copies[MAX_COPIES];
-	struct entry *made[MAX_COPIES], *from, *to = g->entries, *end = to + g->names;
+	struct entry *made[MAX_COPIES], *from, *to = o->entries, *end = to + o->names;
 	int ours, theirs = 0;
 	u32 i, count = 0;
 
-	for (from = g->entries; from < end && count < MAX_COPIES; from++) {
+	for (from = o->entries; from < end && count < MAX_COPIES; from++) {
 		if (!from->event || from->task != parent)
 			continue;
 		while (to < end && to->event)
@@ -190,91 +190,91 @@ static void inherit(struct game *g, struct player *parent, struct player *child)
 	if (!count)
 		return;
 
-	ours = ks_breakpoint_inherit(&g->ledger, &child->ours, copies, parents, count, NULL);
+	ours = ks_breakpoint_inherit(&o->ledger, &child->ours, copies, parents, count, NULL);
 	for (i = 0; i < count && !theirs; i++)
 		theirs = kernel_reserve(made[i]);
 	for (i = 0; i < count && theirs; i++)
 		kernel_release(made[i]);
-	judge(g, INHERIT, made[0], theirs, ours);
+	compare(o, INHERIT, made[0], theirs, ours);
 }
 
-/* On our side the exit alone gives the registers back. The thread then plays a new task. */
-static void exit_task(struct game *g, struct player *task)
+/* On our side the exit alone gives the registers back. The thread then stands for a new task. */
+static void exit_task(struct oracle *o, struct test_task *task)
 {
 	u32 i;
 
 	ks_breakpoint_exit(&task->ours);
 	for (i = 0; i < NAMES; i++) {
-		if (g->entries[i].event && g->entries[i].task == task)
-			release(g, &g->entries[i]);
+		if (o->entries[i].event && o->entries[i].task == task)
+			release(o, &o->entries[i]);
 	}
-	ks_breakpoint_task_init(&g->ledger, &task->ours);
+	ks_breakpoint_task_init(&o->ledger, &task->ours);
 }
 
-static void play_one(struct game *g)
+static void run_one(struct oracle *o)
 {
-	struct player *task = &g->tasks[below(g, TASKS)];
-	struct entry *e = &g->entries[below(g, g->names)];
-	u32 roll = below(g, 100);
+	struct test_task *task = &o->tasks[below(o, TASKS)];
+	struct entry *e = &o->entries[below(o, o->names)];
+	u32 roll = below(o, 100);
 
 	if (roll < 1) {
-		exit_task(g, task);
-		g->exits++;
-		g->played++;
+		exit_task(o, task);
+		o->exits++;
+		o->operations++;
 	} else if (roll < 9) {
-		inherit(g, task, &g->tasks[below(g, TASKS)]);
+		inherit(o, task, &o->tasks[below(o, TASKS)]);
 	} else if (!e->event) {
-		reserve(g, e);
+		reserve(o, e);
 	} else if (roll < 55) {
-		modify(g, e);
+		modify(o, e);
 	} else {
-		release(g, e);
-		g->releases++;
-		g->played++;
+		release(o, e);
+		o->releases++;
+		o->operations++;
 	}
 }
 
-static void report(struct game *g)
+static void report(struct oracle *o)
 {
 	u32 request, kind;
 
-	ks_note(g->t, "%u operations in %u ms, with %u releases and %u exits", g->played,
-		jiffies_to_msecs(jiffies - g->start), g->releases, g->exits);
+	ks_note(o->t, "%u operations in %u ms, with %u releases and %u exits", o->operations,
+		jiffies_to_msecs(jiffies - o->start), o->releases, o->exits);
 	for (request = 0; request < REQUESTS; request++) {
-		u32 (*of)[2] = g->verdicts[request];
+		u32 (*of)[2] = o->verdicts[request];
 
-		ks_note(g->t, "%s: %u admitted, %u refused", request_names[request],
+		ks_note(o->t, "%s: %u admitted, %u refused", request_names[request],
 			of[0][0] + of[1][0], of[0][1] + of[1][1]);
-		for (kind = 0; kind < 2 && !SHORT_GAME; kind++) {
-			KS_EXPECT(g->t, of[kind][0] >= ENOUGH);
+		for (kind = 0; kind < 2 && !SHORT_RUN; kind++) {
+			KS_EXPECT(o->t, of[kind][0] >= MIN_VERDICTS);
 			/* Within one class a modify always fits. */
-			if (request != MODIFY || g->separate)
-				KS_EXPECT(g->t, of[kind][1] >= ENOUGH);
+			if (request != MODIFY || o->separate)
+				KS_EXPECT(o->t, of[kind][1] >= MIN_VERDICTS);
 		}
 	}
 }
 
 /* Asks the kernel what registers it has, and makes a ledger to match. */
-static bool measure(struct game *g)
+static bool measure(struct oracle *o)
 {
-	u32 instruction = kernel_fill(g, KS_BREAKPOINT_INSTRUCTION, 0);
-	u32 data = kernel_fill(g, KS_BREAKPOINT_DATA, instruction);
+	u32 instruction = kernel_fill(o, KS_BREAKPOINT_INSTRUCTION, 0);
+	u32 data = kernel_fill(o, KS_BREAKPOINT_DATA, instruction);
 	int err;
 
-	kernel_release_all(g);
+	kernel_release_all(o);
 	if (!instruction) {
-		ks_skip(g->t, "this machine admits no instruction breakpoint");
+		ks_skip(o->t, "this machine admits no instruction breakpoint");
 		return false;
 	}
-	g->separate = data;
-	if (g->separate) {
-		ks_note(g->t, "%u instruction and %u data registers", instruction, data);
-		err = ks_breakpoint_init_separate(&g->ledger, instruction, data, GFP_KERNEL);
+	o->separate = data;
+	if (o->separate) {
+		ks_note(o->t, "%u instruction and %u data registers", instruction, data);
+		err = ks_breakpoint_init_separate(&o->ledger, instruction, data, GFP_KERNEL);
 	} else {
-		ks_note(g->t, "%u shared registers", instruction);
-		err = ks_breakpoint_init_shared(&g->ledger, instruction, GFP_KERNEL);
+		ks_note(o->t, "%u shared registers", instruction);
+		err = ks_breakpoint_init_shared(&o->ledger, instruction, GFP_KERNEL);
 	}
-	return KS_EXPECT_EQ(g->t, err, 0);
+	return KS_EXPECT_EQ(o->t, err, 0);
 }
 
 /* The threads are never woken: they only have to exist. */
@@ -283,52 +283,52 @@ static int never_runs(void *unused)
 	return 0;
 }
 
-static void play(struct game *g)
+static void run(struct oracle *o)
 {
 	u32 started;
 
 	for (started = 0; started < TASKS; started++) {
-		struct player *task = &g->tasks[started];
+		struct test_task *task = &o->tasks[started];
 
 		task->theirs = kthread_create(never_runs, NULL, "kslots/bp%u", started);
-		if (!KS_EXPECT(g->t, !IS_ERR(task->theirs)))
+		if (!KS_EXPECT(o->t, !IS_ERR(task->theirs)))
 			break;
-		ks_breakpoint_task_init(&g->ledger, &task->ours);
+		ks_breakpoint_task_init(&o->ledger, &task->ours);
 	}
-	g->start = jiffies;
-	prandom_seed_state(&g->random, SEED);
-	while (g->played < OPERATIONS && !g->t->failures) {
-		play_one(g);
-		KS_EXPECT(g->t, !fatal_signal_pending(current));
+	o->start = jiffies;
+	prandom_seed_state(&o->random, SEED);
+	while (o->operations < OPERATIONS && !o->t->failures) {
+		run_one(o);
+		KS_EXPECT(o->t, !fatal_signal_pending(current));
 		cond_resched();
 	}
-	if (!g->t->failures)
-		report(g);
-	kernel_release_all(g);
+	if (!o->t->failures)
+		report(o);
+	kernel_release_all(o);
 	while (started--)
-		kthread_stop(g->tasks[started].theirs);
+		kthread_stop(o->tasks[started].theirs);
 }
 
 void ks_breakpoint_oracle(struct ks_test *t)
 {
-	struct game *g = kzalloc(sizeof(*g), GFP_KERNEL);
+	struct oracle *o = kzalloc(sizeof(*o), GFP_KERNEL);
 	u32 i;
 
-	if (!KS_EXPECT(t, g))
+	if (!KS_EXPECT(t, o))
 		return;
-	g->t = t;
+	o->t = t;
 	/* The kernel binds events only to CPUs that are online. */
 	cpu_hotplug_disable();
 	for (i = 0; i < CPUS; i++)
-		g->cpus[i] = cpumask_local_spread(i, NUMA_NO_NODE);
+		o->cpus[i] = cpumask_local_spread(i, NUMA_NO_NODE);
 	/* With more, a lone CPU would nearly always be full. */
-	g->names = num_online_cpus() > 1 ? NAMES : NAMES / 2;
-	if (measure(g)) {
-		play(g);
-		ks_breakpoint_destroy(&g->ledger);
+	o->names = num_online_cpus() > 1 ? NAMES : NAMES / 2;
+	if (measure(o)) {
+		run(o);
+		ks_breakpoint_destroy(&o->ledger);
 	}
 	cpu_hotplug_enable();
-	kfree(g);
+	kfree(o);
 }
 
 #else

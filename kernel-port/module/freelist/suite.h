@@ -9,6 +9,6 @@ extern const struct ks_case ks_freelist_tortures[];
 extern const struct ks_case ks_freelist_benchmarks[];
 
 int ks_freelist_example(void);
-void ks_freelist_starve(struct ks_test *t);
+void ks_freelist_fail_alloc(struct ks_test *t);
 
 #endif /* KS_FREELIST_SUITE_H */

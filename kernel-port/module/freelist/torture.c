@@ -25,17 +25,17 @@ struct pool {
 	/* The next item to add. */
 	atomic_t next;
 	/*
-	 * If rationed, an actor takes a permit before each get and returns it
+	 * If set, an actor takes a permit before each get and returns it
 	 * after the put. There is one for each object added, so no get may fail.
 	 */
-	bool rationed;
+	bool use_permits;
 	atomic_t permits;
 	/* Totals over the actors that have finished. */
 	u64 gets;
 	u64 misses;
 };
 
-struct hand {
+struct actor_state {
 	struct ks_freelist_node *nodes[MAX_HELD];
 	u32 held;
 	u64 gets;
@@ -70,13 +70,13 @@ static u32 take_permits(struct pool *pool, u32 wanted)
 	return taken;
 }
 
-static void get_some(struct ks_actor *actor, struct pool *pool, struct hand *hand)
+static void get_some(struct ks_actor *actor, struct pool *pool, struct actor_state *state)
 {
-	struct ks_freelist_node **nodes = hand->nodes + hand->held;
+	struct ks_freelist_node **nodes = state->nodes + state->held;
 	u32 i, got, wanted = 1 + ks_actor_random(actor, MAX_BATCH);
 
-	wanted = min_t(u32, wanted, MAX_HELD - hand->held);
-	if (pool->rationed)
+	wanted = min_t(u32, wanted, MAX_HELD - state->held);
+	if (pool->use_permits)
 		wanted = take_permits(pool, wanted);
 	if (!wanted)
 		return;
@@ -90,7 +90,7 @@ static void get_some(struct ks_actor *actor, struct pool *pool, struct hand *han
 	}
 	ks_op_end(actor);
 
-	ks_actor_expect(actor, got == wanted || !pool->rationed,
+	ks_actor_expect(actor, got == wanted || !pool->use_permits,
 			"a get failed while an object was free");
 	for (i = 0; i < got; i++) {
 		struct item *item = item_of(nodes[i]);
@@ -99,65 +99,65 @@ static void get_some(struct ks_actor *actor, struct pool *pool, struct hand *han
 				"got an object that another holds");
 		item->uses++;
 	}
-	hand->held += got;
-	hand->gets += got;
-	hand->misses += got < wanted;
+	state->held += got;
+	state->gets += got;
+	state->misses += got < wanted;
 }
 
 /* Any of those held, so that the stacks get shuffled. */
-static void put_one(struct ks_actor *actor, struct pool *pool, struct hand *hand)
+static void put_one(struct ks_actor *actor, struct pool *pool, struct actor_state *state)
 {
-	u32 which = ks_actor_random(actor, hand->held);
-	struct ks_freelist_node *node = hand->nodes[which];
+	u32 which = ks_actor_random(actor, state->held);
+	struct ks_freelist_node *node = state->nodes[which];
 	int err;
 
-	hand->nodes[which] = hand->nodes[--hand->held];
+	state->nodes[which] = state->nodes[--state->held];
 	ks_actor_expect(actor, atomic_xchg_relaxed(&item_of(node)->holder, 0) == actor->id + 1,
 			"another took an object that was held");
 	ks_op_begin(actor);
 	err = ks_freelist_put(&pool->list, node);
 	ks_op_end(actor);
 	ks_actor_expect(actor, !err, "a correct put was refused");
-	if (pool->rationed)
+	if (pool->use_permits)
 		atomic_inc_return_release(&pool->permits);
 }
 
 static void step(struct ks_actor *actor)
 {
 	struct pool *pool = actor->data;
-	struct hand *hand = actor->state;
+	struct actor_state *state = actor->state;
 	u32 i;
 
 	/* Seldom, so that interrupts have begun before the list is full. */
 	if (!ks_actor_random(actor, actor->context == KS_TASK ? 4096 : 16))
 		add_one(actor, pool);
 	for (i = 0; i < 4; i++) {
-		if (hand->held && ks_actor_random(actor, 3))
-			put_one(actor, pool, hand);
+		if (state->held && ks_actor_random(actor, 3))
+			put_one(actor, pool, state);
 		else
-			get_some(actor, pool, hand);
+			get_some(actor, pool, state);
 	}
 }
 
 static void finish(struct ks_actor *actor)
 {
 	struct pool *pool = actor->data;
-	struct hand *hand = actor->state;
+	struct actor_state *state = actor->state;
 
-	while (hand->held)
-		put_one(actor, pool, hand);
-	pool->gets += hand->gets;
-	pool->misses += hand->misses;
+	while (state->held)
+		put_one(actor, pool, state);
+	pool->gets += state->gets;
+	pool->misses += state->misses;
 }
 
-static void torture(struct ks_test *t, u32 capacity, bool rationed)
+static void torture(struct ks_test *t, u32 capacity, bool use_permits)
 {
 	static const struct ks_torture plan = {
 		.step = step,
 		.finish = finish,
-		.state_size = sizeof(struct hand),
+		.state_size = sizeof(struct actor_state),
 	};
-	struct pool pool = { .capacity = capacity, .rationed = rationed };
+	struct pool pool = { .capacity = capacity, .use_permits = use_permits };
 	u64 uses = 0;
 	u32 i;
 
@@ -193,6 +193,6 @@ static void get_never_fails_while_an_object_is_free(struct ks_test *t)
 const struct ks_case ks_freelist_tortures[] = {
 	KS_CASE(an_object_has_one_holder_in_every_context),
 	KS_CASE(get_never_fails_while_an_object_is_free),
-	KS_STARVE_CASE(ks_freelist_starve),
+	KS_FAIL_ALLOC_CASE(ks_freelist_fail_alloc),
 	{}
 };

@@ -9,7 +9,7 @@ extern const struct ks_case ks_function_table_tortures[];
 extern const struct ks_case ks_function_table_benchmarks[];
 
 int ks_function_table_example(void);
-void ks_function_table_starve(struct ks_test *t);
+void ks_function_table_fail_alloc(struct ks_test *t);
 void ks_function_table_trace(struct ks_test *t);
 void ks_function_table_untrace(void);
 

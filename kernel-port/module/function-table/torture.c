@@ -36,7 +36,7 @@ static void steady_entry(struct ks_link *link, const struct ks_hit *hit)
 	seen->wrong += hit->cookie != seen->cookie;
 }
 
-static void passing_entry(struct ks_link *link, const struct ks_hit *hit)
+static void transient_entry(struct ks_link *link, const struct ks_hit *hit)
 {
 	struct seen *seen = hit->args;
 
@@ -44,7 +44,7 @@ static void passing_entry(struct ks_link *link, const struct ks_hit *hit)
 	seen->wrong += hit->cookie != seen->cookie;
 }
 
-static void passing_exit(struct ks_link *link, const struct ks_hit *hit, u64 result)
+static void transient_exit(struct ks_link *link, const struct ks_hit *hit, u64 result)
 {
 	struct seen *seen = hit->args;
 
@@ -52,7 +52,7 @@ static void passing_exit(struct ks_link *link, const struct ks_hit *hit, u64 res
 }
 
 /* A call that still had the link would now skip its exit. */
-static void passing_release(struct ks_link *link)
+static void transient_release(struct ks_link *link)
 {
 	kfree_sensitive(link);
 }
@@ -69,9 +69,9 @@ static bool toggle(struct shared *s)
 	link = kzalloc(sizeof(*link), GFP_KERNEL);
 	if (!link)
 		return false;
-	link->entry = passing_entry;
-	link->exit = passing_exit;
-	link->release = passing_release;
+	link->entry = transient_entry;
+	link->exit = transient_exit;
+	link->release = transient_release;
 	if (ks_dispatcher_attach(&s->dispatcher, link, s->addresses, s->cookies, FUNCTIONS)) {
 		kfree(link);
 		return false;
@@ -134,6 +134,6 @@ free:
 
 const struct ks_case ks_function_table_tortures[] = {
 	KS_CASE(calls_are_whole_while_links_come_and_go),
-	KS_STARVE_CASE(ks_function_table_starve),
+	KS_FAIL_ALLOC_CASE(ks_function_table_fail_alloc),
 	{}
 };

@@ -16,6 +16,10 @@
 #include "harness/threads.h"
 #include "suite.h"
 
+#ifdef KS_HAVE_HEX
+#include <linux/hex.h>
+#endif
+
 static bool trace_all;
 module_param(trace_all, bool, 0444);
 MODULE_PARM_DESC(trace_all, "Count the calls of every kernel function until unloaded");
@@ -180,8 +184,8 @@ void ks_function_table_untrace(void)
 }
 
 static DEFINE_PER_CPU(unsigned long, known_calls);
-static DEFINE_PER_CPU(unsigned long, passing_entries);
-static DEFINE_PER_CPU(unsigned long, passing_exits);
+static DEFINE_PER_CPU(unsigned long, transient_entries);
+static DEFINE_PER_CPU(unsigned long, transient_exits);
 
 /* The team calls it through a pointer, so no compiler can inline or clone it. */
 static void known_function(void *data, unsigned int thread)
@@ -202,14 +206,14 @@ static u32 find_known_function(void)
 	return best;
 }
 
-static void notrace passing_entry(struct ks_link *link, const struct ks_hit *hit)
+static void notrace transient_entry(struct ks_link *link, const struct ks_hit *hit)
 {
-	this_cpu_inc(passing_entries);
+	this_cpu_inc(transient_entries);
 }
 
-static void notrace passing_exit(struct ks_link *link, const struct ks_hit *hit, u64 result)
+static void notrace transient_exit(struct ks_link *link, const struct ks_hit *hit, u64 result)
 {
-	this_cpu_inc(passing_exits);
+	this_cpu_inc(transient_exits);
 }
 
 static unsigned long total(unsigned long __percpu *counter)
@@ -224,7 +228,7 @@ static unsigned long total(unsigned long __percpu *counter)
 
 static void count_while_links_change(struct ks_test *t)
 {
-	static struct ks_link passing = { .entry = passing_entry, .exit = passing_exit };
+	static struct ks_link passing = { .entry = transient_entry, .exit = transient_exit };
 	struct ks_team *team = ks_team_start(t, t->threads, known_function, NULL);
 	unsigned int round;
 
@@ -239,11 +243,11 @@ static void count_while_links_change(struct ks_test *t)
 			msleep(20);
 	}
 	ks_team_stop(team);
-	KS_EXPECT(t, total(&known_calls) && total(&passing_entries));
+	KS_EXPECT(t, total(&known_calls) && total(&transient_entries));
 	KS_EXPECT_EQ(t, calls_of(find_known_function()), total(&known_calls));
-	KS_EXPECT_EQ(t, total(&passing_exits), total(&passing_entries));
-	ks_note(t, "functions=%u known_calls=%lu passing_calls=%lu missed=%lu", nr_functions,
-		total(&known_calls), total(&passing_entries), ks_dispatcher_missed(&dispatcher));
+	KS_EXPECT_EQ(t, total(&transient_exits), total(&transient_entries));
+	ks_note(t, "functions=%u known_calls=%lu transient_calls=%lu missed=%lu", nr_functions,
+		total(&known_calls), total(&transient_entries), ks_dispatcher_missed(&dispatcher));
 }
 
 static void trace_everything(struct ks_test *t)

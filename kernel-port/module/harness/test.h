@@ -40,8 +40,8 @@ struct ks_case {
 };
 
 #define KS_CASE(function) { .name = #function, .run = (function) }
-/* Each suite has this one; see starve.h. */
-#define KS_STARVE_CASE(function) { .name = "each_allocation_may_fail", .run = (function) }
+/* Each suite has this one; see fail_alloc.h. */
+#define KS_FAIL_ALLOC_CASE(function) { .name = "each_allocation_may_fail", .run = (function) }
 
 /**
  * struct ks_suite - one structure's cases

@@ -219,14 +219,14 @@ static bool all_nested(const struct run *run)
 }
 
 /**
- * ks_torture_goes_on() - sleep a little, unless a test's time is up
+ * ks_torture_continues() - sleep a little, unless a test's time is up
  * @t: the case
  * @start: when the test began, in jiffies
  * @shown: whether what it is about has happened. Until then it gets overtime.
  *
  * Return: whether to call again.
  */
-bool ks_torture_goes_on(struct ks_test *t, unsigned long start, bool shown)
+bool ks_torture_continues(struct ks_test *t, unsigned long start, bool shown)
 {
 	unsigned long seconds = t->seconds + (shown ? 0 : OVERTIME_SECONDS);
 
@@ -235,12 +235,12 @@ bool ks_torture_goes_on(struct ks_test *t, unsigned long start, bool shown)
 
 static void wait_for_end(struct ks_test *t, const struct run *run, void *data)
 {
-	bool (*has_shown)(void *data) = run->torture->has_shown;
+	bool (*has_coverage)(void *data) = run->torture->has_coverage;
 	unsigned long start = jiffies;
 	bool shown = false;
 
-	while (ks_torture_goes_on(t, start, shown) && !READ_ONCE(run->failed))
-		shown = shown || (all_nested(run) && (!has_shown || has_shown(data)));
+	while (ks_torture_continues(t, start, shown) && !READ_ONCE(run->failed))
+		shown = shown || (all_nested(run) && (!has_coverage || has_coverage(data)));
 }
 
 static void report(struct ks_test *t, const struct run *run)

@@ -52,18 +52,18 @@ struct ks_actor {
  * @step: makes a call or a few
  * @finish: if not NULL, gives back what an actor still holds. It is called for
  *	each, from the case's task, once all have stopped.
- * @has_shown: if not NULL, whether what the test is about has happened yet
+ * @has_coverage: if not NULL, whether what the test is about has happened yet
  * @state_size: the size of &ks_actor.state
  */
 struct ks_torture {
 	void (*step)(struct ks_actor *actor);
 	void (*finish)(struct ks_actor *actor);
-	bool (*has_shown)(void *data);
+	bool (*has_coverage)(void *data);
 	size_t state_size;
 };
 
 unsigned int ks_torture_actors(const struct ks_test *t);
-bool ks_torture_goes_on(struct ks_test *t, unsigned long start, bool shown);
+bool ks_torture_continues(struct ks_test *t, unsigned long start, bool shown);
 bool ks_torture_run(struct ks_test *t, const struct ks_torture *torture, void *data);
 
 /* For each context, the task on whose time this CPU is inside a call, or NULL. */

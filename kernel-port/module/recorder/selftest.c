@@ -138,7 +138,7 @@ static void stand_by(struct work_struct *work)
 }
 
 /* Never sleeps, and ends the merge once another task has had this CPU. */
-static int dawdle(unsigned int cpu, const void *record, u64 lost, void *context)
+static int busy_wait(unsigned int cpu, const void *record, u64 lost, void *context)
 {
 	struct bystander *other = context;
 
@@ -159,7 +159,7 @@ static void a_long_merge_lets_other_tasks_run(struct ks_test *t)
 	INIT_WORK_ONSTACK(&other.work, stand_by);
 	migrate_disable();
 	write_range(&rec, 1, ks_recorder_capacity(&rec));
-	KS_EXPECT_EQ(t, ks_recorder_drain_merged(&rec, 0, dawdle, &other, GFP_KERNEL), 1);
+	KS_EXPECT_EQ(t, ks_recorder_drain_merged(&rec, 0, busy_wait, &other, GFP_KERNEL), 1);
 	migrate_enable();
 	flush_work(&other.work);
 	destroy_work_on_stack(&other.work);

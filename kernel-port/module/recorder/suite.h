@@ -11,7 +11,7 @@ extern const struct ks_case ks_recorder_benchmarks[];
 struct ks_recorder;
 
 int ks_recorder_example(void);
-void ks_recorder_starve(struct ks_test *t);
+void ks_recorder_fail_alloc(struct ks_test *t);
 int ks_recorder_example_write(struct ks_recorder *rec, u64 address);
 
 #endif /* KS_RECORDER_SUITE_H */

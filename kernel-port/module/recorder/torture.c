@@ -20,7 +20,7 @@ struct record {
 	/* Counts the actor's writes, from 1. */
 	u64 serial;
 	/* Each follows from the actor and the serial number. */
-	u64 seals[3];
+	u64 checksums[3];
 };
 
 /* What is known of one CPU's buffer. */
@@ -37,7 +37,7 @@ struct account {
 	u64 *serials;
 } ____cacheline_aligned;
 
-struct books {
+struct fixture {
 	struct ks_recorder rec;
 	struct account *accounts;
 	unsigned int actors;
@@ -51,27 +51,27 @@ static u64 tick(void)
 	return this_cpu_inc_return(ticks);
 }
 
-static u64 seal(const struct record *record, int which)
+static u64 checksum(const struct record *record, int which)
 {
 	return (record->serial << 16 ^ record->actor) * GOLDEN_RATIO_64 + which;
 }
 
-static void write_one(struct ks_actor *actor, struct books *books)
+static void write_one(struct ks_actor *actor, struct fixture *f)
 {
 	u64 *serial = actor->state;
 	struct record record = { .actor = actor->id, .serial = ++*serial };
 	struct account *account;
 	int i, err;
 
-	for (i = 0; i < ARRAY_SIZE(record.seals); i++)
-		record.seals[i] = seal(&record, i);
+	for (i = 0; i < ARRAY_SIZE(record.checksums); i++)
+		record.checksums[i] = checksum(&record, i);
 	/* Only the recorder may mask preemption: on PREEMPT_RT, a softirq strikes by preempting. */
 	if (actor->context == KS_TASK)
 		migrate_disable();
 	record.cpu = smp_processor_id();
-	account = &books->accounts[record.cpu];
+	account = &f->accounts[record.cpu];
 	ks_op_begin(actor);
-	err = ks_recorder_write_timed(&books->rec, &record, sizeof(record), &record.time, tick);
+	err = ks_recorder_write_timed(&f->rec, &record, sizeof(record), &record.time, tick);
 	ks_op_end(actor);
 	local_inc(&account->attempted);
 	if (err)
@@ -81,16 +81,16 @@ static void write_one(struct ks_actor *actor, struct books *books)
 }
 
 /* What is wrong with a record from @cpu, or NULL. */
-static const char *fault_in(struct books *books, unsigned int cpu, const struct record *record)
+static const char *check_record(struct fixture *f, unsigned int cpu, const struct record *record)
 {
-	struct account *account = &books->accounts[cpu];
+	struct account *account = &f->accounts[cpu];
 	int i;
 
-	for (i = 0; i < ARRAY_SIZE(record->seals); i++) {
-		if (record->seals[i] != seal(record, i))
+	for (i = 0; i < ARRAY_SIZE(record->checksums); i++) {
+		if (record->checksums[i] != checksum(record, i))
 			return "a record is torn";
 	}
-	if (record->cpu != cpu || record->actor >= books->actors)
+	if (record->cpu != cpu || record->actor >= f->actors)
 		return "a record is in the wrong buffer";
 	if (record->serial <= account->serials[record->actor])
 		return "a record is repeated or out of order";
@@ -102,9 +102,9 @@ static const char *fault_in(struct books *books, unsigned int cpu, const struct 
 	return NULL;
 }
 
-static void read_some(struct ks_actor *actor, struct books *books, unsigned int cpu, u32 count)
+static void read_some(struct ks_actor *actor, struct fixture *f, unsigned int cpu, u32 count)
 {
-	struct account *account = &books->accounts[cpu];
+	struct account *account = &f->accounts[cpu];
 	struct record record;
 	const char *fault;
 	int found = 1;
@@ -114,9 +114,9 @@ static void read_some(struct ks_actor *actor, struct books *books, unsigned int 
 		return;
 	/* Not between ks_op_begin() and ks_op_end(): the nesting that must be seen is of writes. */
 	while (count-- && found > 0) {
-		found = ks_recorder_read(&books->rec, cpu, &record, sizeof(record), &lost);
+		found = ks_recorder_read(&f->rec, cpu, &record, sizeof(record), &lost);
 		account->lost += lost;
-		fault = found > 0 ? fault_in(books, cpu, &record) : NULL;
+		fault = found > 0 ? check_record(f, cpu, &record) : NULL;
 		ks_actor_expect(actor, !fault, fault);
 	}
 	clear_bit_unlock(0, &account->busy);
@@ -137,22 +137,22 @@ static void step(struct ks_actor *actor)
 
 static int take_the_rest(unsigned int cpu, const void *record, u64 lost, void *context)
 {
-	struct books *books = context;
+	struct fixture *f = context;
 
-	books->accounts[cpu].lost += lost;
-	return record && fault_in(books, cpu, record);
+	f->accounts[cpu].lost += lost;
+	return record && check_record(f, cpu, record);
 }
 
-static void audit(struct ks_test *t, struct books *books, enum ks_recorder_mode mode)
+static void audit(struct ks_test *t, struct fixture *f, enum ks_recorder_mode mode)
 {
 	u64 delivered = 0, lost = 0, dropped = 0;
 	struct account *account;
 	int cpu;
 
-	KS_EXPECT_EQ(t, ks_recorder_drain_merged(&books->rec, offsetof(struct record, time),
-						 take_the_rest, books, GFP_KERNEL), 0);
+	KS_EXPECT_EQ(t, ks_recorder_drain_merged(&f->rec, offsetof(struct record, time),
+						 take_the_rest, f, GFP_KERNEL), 0);
 	for_each_possible_cpu(cpu) {
-		account = &books->accounts[cpu];
+		account = &f->accounts[cpu];
 		KS_EXPECT_EQ(t, account->delivered + account->lost,
 			     local_read(&account->attempted));
 		if (mode == KS_RECORDER_DROP_NEWEST)
@@ -171,20 +171,20 @@ static void audit(struct ks_test *t, struct books *books, enum ks_recorder_mode 
 static void torture(struct ks_test *t, enum ks_recorder_mode mode)
 {
 	static const struct ks_torture plan = { .step = step, .state_size = sizeof(u64) };
-	struct books books = { .actors = ks_torture_actors(t) };
-	u64 *serials = kvcalloc(nr_cpu_ids, books.actors * sizeof(*serials), GFP_KERNEL);
+	struct fixture f = { .actors = ks_torture_actors(t) };
+	u64 *serials = kvcalloc(nr_cpu_ids, f.actors * sizeof(*serials), GFP_KERNEL);
 	int cpu, err;
 
-	books.accounts = kvcalloc(nr_cpu_ids, sizeof(*books.accounts), GFP_KERNEL);
-	err = ks_recorder_init(&books.rec, CAPACITY, sizeof(struct record), mode, GFP_KERNEL);
-	if (KS_EXPECT(t, serials && books.accounts) && KS_EXPECT_EQ(t, err, 0)) {
+	f.accounts = kvcalloc(nr_cpu_ids, sizeof(*f.accounts), GFP_KERNEL);
+	err = ks_recorder_init(&f.rec, CAPACITY, sizeof(struct record), mode, GFP_KERNEL);
+	if (KS_EXPECT(t, serials && f.accounts) && KS_EXPECT_EQ(t, err, 0)) {
 		for_each_possible_cpu(cpu)
-			books.accounts[cpu].serials = serials + cpu * books.actors;
-		if (ks_torture_run(t, &plan, &books))
-			audit(t, &books, mode);
+			f.accounts[cpu].serials = serials + cpu * f.actors;
+		if (ks_torture_run(t, &plan, &f))
+			audit(t, &f, mode);
 	}
-	ks_recorder_destroy(&books.rec);
-	kvfree(books.accounts);
+	ks_recorder_destroy(&f.rec);
+	kvfree(f.accounts);
 	kvfree(serials);
 }
 
@@ -201,6 +201,6 @@ static void each_write_is_delivered_whole_or_overwritten(struct ks_test *t)
 const struct ks_case ks_recorder_tortures[] = {
 	KS_CASE(each_write_is_delivered_whole_or_dropped),
 	KS_CASE(each_write_is_delivered_whole_or_overwritten),
-	KS_STARVE_CASE(ks_recorder_starve),
+	KS_FAIL_ALLOC_CASE(ks_recorder_fail_alloc),
 	{}
 };

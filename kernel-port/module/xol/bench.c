@@ -13,7 +13,7 @@
 #define BURST 4096
 
 /* x86-64's 31, or on a larger machine 8 for each CPU, and always one a thread. */
-static u32 enough(unsigned int threads)
+static u32 slots_for(unsigned int threads)
 {
 	return max3(31U, 8 * nr_cpu_ids, threads);
 }
@@ -26,7 +26,7 @@ static int write_nothing(void *context, unsigned long address, const void *insn,
 static void *ours_create(const void *workload, unsigned int threads)
 {
 	struct ks_xol_area area = {
-		.size = enough(threads) * SLOT_SIZE,
+		.size = slots_for(threads) * SLOT_SIZE,
 		.slot_size = SLOT_SIZE,
 		.write = write_nothing,
 	};
@@ -59,7 +59,7 @@ static void ours_destroy(void *xol)
 
 static const struct ks_contender ours = { "xol", ours_create, ours_burst, ours_destroy };
 
-struct shared {
+struct shared_bitmap {
 	atomic_t held;
 	bool counted;
 	u32 slots;
@@ -68,19 +68,19 @@ struct shared {
 
 static void *shared_create(const void *counted, unsigned int threads)
 {
-	struct shared *shared;
+	struct shared_bitmap *shared;
 
-	shared = kzalloc(struct_size(shared, bits, BITS_TO_LONGS(enough(threads))), GFP_KERNEL);
+	shared = kzalloc(struct_size(shared, bits, BITS_TO_LONGS(slots_for(threads))), GFP_KERNEL);
 	if (shared) {
 		shared->counted = *(const bool *)counted;
-		shared->slots = enough(threads);
+		shared->slots = slots_for(threads);
 	}
 	return shared;
 }
 
 static unsigned long shared_burst(void *instance, unsigned int thread)
 {
-	struct shared *shared = instance;
+	struct shared_bitmap *shared = instance;
 	const bool counted = shared->counted;
 	const u32 slots = shared->slots;
 	unsigned long slot, done = 0;

@@ -16,7 +16,7 @@
 #if defined(CONFIG_X86_64) || defined(CONFIG_ARM64)
 
 #define SPARE_SIZE 256
-static_assert(KS_CODE_SLOT_SIZE * KS_CODE_MOST_SLOTS == SPARE_SIZE);
+static_assert(KS_CODE_SLOT_SIZE * KS_CODE_MAX_SLOTS == SPARE_SIZE);
 
 #ifdef CONFIG_X86_64
 #include <asm/sync_core.h>
@@ -95,7 +95,7 @@ int ks_code_open(struct ks_xol_area *area, u32 slots)
 
 	*area = (struct ks_xol_area){
 		.base = spare(),
-		.size = min_t(u32, slots, KS_CODE_MOST_SLOTS) * KS_CODE_SLOT_SIZE,
+		.size = min_t(u32, slots, KS_CODE_MAX_SLOTS) * KS_CODE_SLOT_SIZE,
 		.slot_size = KS_CODE_SLOT_SIZE,
 		.write = write_code,
 		.context = vmap(&page, 1, VM_MAP, PAGE_KERNEL),

@@ -11,11 +11,11 @@ extern const struct ks_case ks_xol_tortures[];
 extern const struct ks_case ks_xol_benchmarks[];
 
 int ks_xol_example(void);
-void ks_xol_starve(struct ks_test *t);
+void ks_xol_fail_alloc(struct ks_test *t);
 int ks_xol_write_data(void *context, unsigned long address, const void *insn, size_t len);
 
 #define KS_CODE_SLOT_SIZE	16
-#define KS_CODE_MOST_SLOTS	16
+#define KS_CODE_MAX_SLOTS	16
 
 int ks_code_open(struct ks_xol_area *area, u32 slots);
 void ks_code_close(struct ks_xol_area *area);

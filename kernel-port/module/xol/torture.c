@@ -11,23 +11,23 @@ struct slot {
 	u8 bytes[SLOT_SIZE];
 };
 
-struct page_of_slots {
+struct fixture {
 	struct ks_xol xol;
 	struct slot *slots;
 	/* For each slot, its holder's id plus 1, or 0. */
 	atomic_t *holders;
 	/* Whether there is a slot for every actor, so that no acquire may fail. */
-	bool enough;
+	bool slot_per_actor;
 	/* Whether there are more threads than slots, so that some must wait. */
-	bool crowded;
+	bool oversubscribed;
 	atomic64_t acquired;
 };
 
 static void step(struct ks_actor *actor)
 {
-	struct page_of_slots *page = actor->data;
+	struct fixture *f = actor->data;
 	size_t len = ks_actor_random(actor, 2) ? 4 : SLOT_SIZE;
-	bool waits = actor->context == KS_TASK && !page->enough;
+	bool waits = actor->context == KS_TASK && !f->slot_per_actor;
 	unsigned long address;
 	atomic_t *holder;
 	struct slot insn;
@@ -35,21 +35,21 @@ static void step(struct ks_actor *actor)
 
 	memset(&insn, ks_actor_random(actor, 6), sizeof(insn));
 	if (!ks_actor_random(actor, 1024))
-		ks_xol_invalidate(&page->xol);
+		ks_xol_invalidate(&f->xol);
 	ks_op_begin(actor);
 	/* No time-out: its last look would hide a lost wake-up, and no fairness is promised. */
 	if (waits)
-		err = ks_xol_acquire(&page->xol, &insn, len, &address);
+		err = ks_xol_acquire(&f->xol, &insn, len, &address);
 	else
-		err = ks_xol_try_acquire(&page->xol, &insn, len, &address);
+		err = ks_xol_try_acquire(&f->xol, &insn, len, &address);
 	ks_op_end(actor);
 	if (err) {
-		ks_actor_expect(actor, err == -EBUSY && !page->enough,
+		ks_actor_expect(actor, err == -EBUSY && !f->slot_per_actor,
 				"an acquire failed while a slot was free");
 		return;
 	}
 
-	holder = &page->holders[(struct slot *)address - page->slots];
+	holder = &f->holders[(struct slot *)address - f->slots];
 	ks_actor_expect(actor, !atomic_xchg_relaxed(holder, actor->id + 1),
 			"got a slot that another holds");
 	if (waits && !ks_actor_random(actor, 512))
@@ -59,23 +59,23 @@ static void step(struct ks_actor *actor)
 	++*(u64 *)actor->state;
 
 	ks_op_begin(actor);
-	err = ks_xol_release(&page->xol, address);
+	err = ks_xol_release(&f->xol, address);
 	ks_op_end(actor);
 	ks_actor_expect(actor, !err, "a correct release was refused");
 }
 
 static void finish(struct ks_actor *actor)
 {
-	struct page_of_slots *page = actor->data;
+	struct fixture *f = actor->data;
 
-	atomic64_add(*(u64 *)actor->state, &page->acquired);
+	atomic64_add(*(u64 *)actor->state, &f->acquired);
 }
 
-static bool has_shown(void *data)
+static bool has_coverage(void *data)
 {
-	struct page_of_slots *page = data;
+	struct fixture *f = data;
 
-	return !page->crowded || ks_xol_read_counts(&page->xol).waits;
+	return !f->oversubscribed || ks_xol_read_counts(&f->xol).waits;
 }
 
 static void audit(struct ks_test *t, struct ks_xol *xol, u32 slots, u64 acquired, bool waited)
@@ -90,35 +90,35 @@ static void audit(struct ks_test *t, struct ks_xol *xol, u32 slots, u64 acquired
 	KS_EXPECT_EQ(t, ks_xol_free_estimate(xol), slots);
 }
 
-static void torture(struct ks_test *t, u32 slots, bool enough)
+static void torture(struct ks_test *t, u32 slots, bool slot_per_actor)
 {
 	static const struct ks_torture plan = {
 		.step = step,
 		.finish = finish,
-		.has_shown = has_shown,
+		.has_coverage = has_coverage,
 		.state_size = sizeof(u64),
 	};
-	struct page_of_slots page = {
-		.slots = kvcalloc(slots, sizeof(*page.slots), GFP_KERNEL),
-		.holders = kvcalloc(slots, sizeof(*page.holders), GFP_KERNEL),
-		.enough = enough,
-		.crowded = t->threads > slots,
+	struct fixture f = {
+		.slots = kvcalloc(slots, sizeof(*f.slots), GFP_KERNEL),
+		.holders = kvcalloc(slots, sizeof(*f.holders), GFP_KERNEL),
+		.slot_per_actor = slot_per_actor,
+		.oversubscribed = t->threads > slots,
 	};
 	struct ks_xol_area area = {
-		.base = (unsigned long)page.slots,
+		.base = (unsigned long)f.slots,
 		.size = slots * SLOT_SIZE,
 		.slot_size = SLOT_SIZE,
 		.write = ks_xol_write_data,
 	};
 
-	if (KS_EXPECT(t, page.slots && page.holders) &&
-	    KS_EXPECT_EQ(t, ks_xol_init(&page.xol, &area, GFP_KERNEL), 0)) {
-		if (ks_torture_run(t, &plan, &page))
-			audit(t, &page.xol, slots, atomic64_read(&page.acquired), page.crowded);
-		ks_xol_destroy(&page.xol);
+	if (KS_EXPECT(t, f.slots && f.holders) &&
+	    KS_EXPECT_EQ(t, ks_xol_init(&f.xol, &area, GFP_KERNEL), 0)) {
+		if (ks_torture_run(t, &plan, &f))
+			audit(t, &f.xol, slots, atomic64_read(&f.acquired), f.oversubscribed);
+		ks_xol_destroy(&f.xol);
 	}
-	kvfree(page.slots);
-	kvfree(page.holders);
+	kvfree(f.slots);
+	kvfree(f.holders);
 }
 
 static void acquire_never_fails_while_a_slot_is_free(struct ks_test *t)
@@ -157,7 +157,7 @@ static void run_one(void *data, unsigned int thread)
 
 static void more_threads_than_slots_run_their_own_instructions(struct ks_test *t)
 {
-	u32 slots = min_t(u32, t->threads, KS_CODE_MOST_SLOTS);
+	u32 slots = min_t(u32, t->threads, KS_CODE_MAX_SLOTS);
 	struct ks_xol_area area;
 	struct run run = {};
 	struct ks_team *team;
@@ -175,7 +175,7 @@ static void more_threads_than_slots_run_their_own_instructions(struct ks_test *t
 		if (team) {
 			unsigned long start = jiffies;
 
-			while (ks_torture_goes_on(t, start, ks_xol_read_counts(&run.xol).waits))
+			while (ks_torture_continues(t, start, ks_xol_read_counts(&run.xol).waits))
 				;
 			ks_team_stop(team);
 			KS_EXPECT_EQ(t, atomic_read(&run.failures), 0);
@@ -190,6 +190,6 @@ const struct ks_case ks_xol_tortures[] = {
 	KS_CASE(acquire_never_fails_while_a_slot_is_free),
 	KS_CASE(sleepers_are_woken_from_every_context),
 	KS_CASE(more_threads_than_slots_run_their_own_instructions),
-	KS_STARVE_CASE(ks_xol_starve),
+	KS_FAIL_ALLOC_CASE(ks_xol_fail_alloc),
 	{}
 };

@@ -6,8 +6,8 @@
  * memory, and kvmalloc() has a second try. So this header renames the allocators.
  * Include it before any kslots header, in a file of its own.
  */
-#ifndef KS_HARNESS_STARVE_H
-#define KS_HARNESS_STARVE_H
+#ifndef KS_HARNESS_FAIL_ALLOC_H
+#define KS_HARNESS_FAIL_ALLOC_H
 
 /* With all that our headers include, whose inline functions must keep the real names. */
 #include <linux/delay.h>
@@ -27,14 +27,14 @@
  */
 typedef int (*ks_scenario_fn)(struct ks_test *t);
 
-void ks_starve(struct ks_test *t, ks_scenario_fn scenario);
-void ks_starve_expect_success(void);
+void ks_fail_alloc(struct ks_test *t, ks_scenario_fn scenario);
+void ks_fail_alloc_expect_success(void);
 
-bool ks_starve_allows(const char *file, int line);
-void ks_starve_track(unsigned long memory);
-void ks_starve_untrack(unsigned long memory);
+bool ks_alloc_is_allowed(const char *file, int line);
+void ks_alloc_track(unsigned long memory);
+void ks_alloc_untrack(unsigned long memory);
 
-#ifndef KS_STARVE_KEEP_NAMES
+#ifndef KS_FAIL_ALLOC_KEEP_NAMES
 
 /* The allocators that are macros in some versions, while those still expand. */
 static inline void *ks_real_kzalloc(size_t size, gfp_t gfp, int node)
@@ -62,17 +62,17 @@ static inline void __percpu *ks_real_percpu(size_t size, size_t align, gfp_t gfp
 	return __alloc_percpu_gfp(size, align, gfp);
 }
 
-#define KS_STARVED(call) ({							\
-	typeof(call) __memory = ks_starve_allows(__FILE__, __LINE__) ? (call) : NULL;	\
-										\
-	ks_starve_track((__force unsigned long)__memory);			\
-	__memory;								\
+#define KS_MAY_FAIL(call) ({								\
+	typeof(call) __memory = ks_alloc_is_allowed(__FILE__, __LINE__) ? (call) : NULL; \
+											\
+	ks_alloc_track((__force unsigned long)__memory);				\
+	__memory;									\
 })
 
 #define KS_FREED(free, memory) ({				\
 	typeof(memory) __freed = (memory);			\
 								\
-	ks_starve_untrack((__force unsigned long)__freed);	\
+	ks_alloc_untrack((__force unsigned long)__freed);	\
 	(free)(__freed);					\
 })
 
@@ -87,16 +87,16 @@ static inline void __percpu *ks_real_percpu(size_t size, size_t align, gfp_t gfp
 #undef kfree_rcu
 #undef kvfree_rcu
 
-#define kmalloc(size, gfp)		KS_STARVED(ks_real_kmalloc(size, gfp))
+#define kmalloc(size, gfp)		KS_MAY_FAIL(ks_real_kmalloc(size, gfp))
 #define kzalloc(size, gfp)		kzalloc_node(size, gfp, NUMA_NO_NODE)
-#define kzalloc_node(size, gfp, node)	KS_STARVED(ks_real_kzalloc(size, gfp, node))
+#define kzalloc_node(size, gfp, node)	KS_MAY_FAIL(ks_real_kzalloc(size, gfp, node))
 #define kvzalloc(size, gfp)		kvzalloc_node(size, gfp, NUMA_NO_NODE)
-#define kvzalloc_node(size, gfp, node)	KS_STARVED(ks_real_kvzalloc(size, gfp, node))
-#define kvmalloc_array(n, size, gfp)	KS_STARVED(ks_real_kvmalloc(size_mul(n, size), gfp))
+#define kvzalloc_node(size, gfp, node)	KS_MAY_FAIL(ks_real_kvzalloc(size, gfp, node))
+#define kvmalloc_array(n, size, gfp)	KS_MAY_FAIL(ks_real_kvmalloc(size_mul(n, size), gfp))
 #define alloc_percpu(type) \
 	__alloc_percpu_gfp(sizeof(type), __alignof__(type), GFP_KERNEL)
 #define __alloc_percpu_gfp(size, align, gfp) \
-	KS_STARVED(ks_real_percpu(size, align, gfp))
+	KS_MAY_FAIL(ks_real_percpu(size, align, gfp))
 
 #define kfree(memory)			KS_FREED(kfree, memory)
 #define kvfree(memory)			KS_FREED(kvfree, memory)
@@ -105,6 +105,6 @@ static inline void __percpu *ks_real_percpu(size_t size, size_t align, gfp_t gfp
 #define kfree_rcu(memory, ...)		kfree(memory)
 #define kvfree_rcu(memory, ...)	kvfree(memory)
 
-#endif /* KS_STARVE_KEEP_NAMES */
+#endif /* KS_FAIL_ALLOC_KEEP_NAMES */
 
-#endif /* KS_HARNESS_STARVE_H */
+#endif /* KS_HARNESS_FAIL_ALLOC_H */

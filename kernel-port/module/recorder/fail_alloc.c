@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The recorder, short of memory. */
 
-#include "harness/starve.h"
+#include "harness/fail_alloc.h"
 
 #include <kslots/recorder.h>
 
@@ -34,7 +34,7 @@ static int scenario(struct ks_test *t)
 	return err;
 }
 
-void ks_recorder_starve(struct ks_test *t)
+void ks_recorder_fail_alloc(struct ks_test *t)
 {
-	ks_starve(t, scenario);
+	ks_fail_alloc(t, scenario);
 }

@@ -3,8 +3,8 @@
 #include <linux/string.h>
 #include <linux/xarray.h>
 
-#define KS_STARVE_KEEP_NAMES
-#include "starve.h"
+#define KS_FAIL_ALLOC_KEEP_NAMES
+#include "fail_alloc.h"
 
 #define MAX_SITES 16
 
@@ -14,7 +14,7 @@ struct site {
 	unsigned int failures;
 };
 
-static struct famine {
+static struct injection {
 	struct ks_test *t;
 	/* The allocation that brings this to 0 fails. */
 	unsigned long countdown;
@@ -22,37 +22,37 @@ static struct famine {
 	struct site failed;
 	/* Whether the scenario must succeed all the same. */
 	bool optional;
-} famine;
+} injection;
 
 /* What is allocated and not yet freed, by address. */
 static DEFINE_XARRAY(live);
 
-bool ks_starve_allows(const char *file, int line)
+bool ks_alloc_is_allowed(const char *file, int line)
 {
-	if (--famine.countdown)
+	if (--injection.countdown)
 		return true;
-	famine.failed = (struct site){ kbasename(file), line };
+	injection.failed = (struct site){ kbasename(file), line };
 	return false;
 }
 
-void ks_starve_track(unsigned long memory)
+void ks_alloc_track(unsigned long memory)
 {
 	if (!ZERO_OR_NULL_PTR(memory))
-		KS_EXPECT_EQ(famine.t, xa_insert(&live, memory, xa_mk_value(0), GFP_KERNEL), 0);
+		KS_EXPECT_EQ(injection.t, xa_insert(&live, memory, xa_mk_value(0), GFP_KERNEL), 0);
 }
 
-void ks_starve_untrack(unsigned long memory)
+void ks_alloc_untrack(unsigned long memory)
 {
 	if (!ZERO_OR_NULL_PTR(memory) && !xa_erase(&live, memory))
-		KS_FAIL(famine.t, "memory was freed twice, or starve.h lacks its allocator");
+		KS_FAIL(injection.t, "memory was freed twice, or fail_alloc.h lacks its allocator");
 }
 
 /**
- * ks_starve_expect_success() - say that the rest of the scenario can do without memory
+ * ks_fail_alloc_expect_success() - say that the rest of the scenario can do without memory
  */
-void ks_starve_expect_success(void)
+void ks_fail_alloc_expect_success(void)
 {
-	famine.optional = !famine.failed.file;
+	injection.optional = !injection.failed.file;
 }
 
 static void count(struct ks_test *t, struct site *sites, struct site failed)
@@ -75,31 +75,31 @@ static bool run_once(struct ks_test *t, ks_scenario_fn scenario, unsigned long n
 {
 	int err;
 
-	famine = (struct famine){ .t = t, .countdown = nth };
+	injection = (struct injection){ .t = t, .countdown = nth };
 	err = scenario(t);
-	KS_EXPECT_EQ(t, err, famine.failed.file && !famine.optional ? -ENOMEM : 0);
+	KS_EXPECT_EQ(t, err, injection.failed.file && !injection.optional ? -ENOMEM : 0);
 	if (!xa_empty(&live))
 		KS_FAIL(t, "memory leaked");
 	xa_destroy(&live);
-	if (t->failures && famine.failed.file)
+	if (t->failures && injection.failed.file)
 		ks_note(t, "that was after allocation %lu failed, in %s line %d", nth,
-			famine.failed.file, famine.failed.line);
-	return famine.failed.file;
+			injection.failed.file, injection.failed.line);
+	return injection.failed.file;
 }
 
 /**
- * ks_starve() - run a scenario with its first allocation failing, then its second...
+ * ks_fail_alloc() - run a scenario with its first allocation failing, then its second...
  * @t: the case
  * @scenario: must give -ENOMEM and leak nothing each time, and succeed in the end
  */
-void ks_starve(struct ks_test *t, ks_scenario_fn scenario)
+void ks_fail_alloc(struct ks_test *t, ks_scenario_fn scenario)
 {
 	struct site sites[MAX_SITES] = {};
 	unsigned long nth = 1;
 	unsigned int i;
 
 	while (run_once(t, scenario, nth++) && !t->failures) {
-		count(t, sites, famine.failed);
+		count(t, sites, injection.failed);
 		KS_EXPECT(t, !fatal_signal_pending(current));
 		cond_resched();
 	}

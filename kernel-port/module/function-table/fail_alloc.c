@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The function table and its links, short of memory. */
 
-#include "harness/starve.h"
+#include "harness/fail_alloc.h"
 
 #include <kslots/function_table_links.h>
 
@@ -53,7 +53,7 @@ static int scenario(struct ks_test *t)
 		KS_EXPECT_EQ(t, entries(&d, addresses), err ? FEW : FEW + ALL);
 		if (!err) {
 			/* The table shrinks only if it can. */
-			ks_starve_expect_success();
+			ks_fail_alloc_expect_success();
 			ks_dispatcher_detach(&d, &second);
 			KS_EXPECT_EQ(t, entries(&d, addresses), FEW);
 		}
@@ -63,7 +63,7 @@ static int scenario(struct ks_test *t)
 	return err;
 }
 
-void ks_function_table_starve(struct ks_test *t)
+void ks_function_table_fail_alloc(struct ks_test *t)
 {
-	ks_starve(t, scenario);
+	ks_fail_alloc(t, scenario);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The freelist, short of memory. */
 
-#include "harness/starve.h"
+#include "harness/fail_alloc.h"
 
 #include <kslots/freelist.h>
 
@@ -29,7 +29,7 @@ static int scenario(struct ks_test *t)
 	return build_and_destroy(t, true, GFP_KERNEL) ?: build_and_destroy(t, false, GFP_NOWAIT);
 }
 
-void ks_freelist_starve(struct ks_test *t)
+void ks_freelist_fail_alloc(struct ks_test *t)
 {
-	ks_starve(t, scenario);
+	ks_fail_alloc(t, scenario);
 }
