@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
 use crate::kernel::arch::Arch;
+use crate::kernel::debian::{self, Wanted};
 use crate::kernel::host::{self, Need};
 use crate::kernel::module::Workspace;
 use crate::kernel::packages::Archive;
@@ -110,7 +111,7 @@ fn in_root(program: impl AsRef<Path>) -> Command {
 /// The kernel whose headers and scripts the C is checked with.
 fn kernel() -> Result<Kernel> {
     if host::is_debian() {
-        Kernel::debian(Arch::host()?, DEFAULT_SERIES, "cloud")
+        debian::kernel(Arch::host()?, Wanted::Series(DEFAULT_SERIES), "cloud")
     } else {
         Kernel::running()
     }

@@ -130,15 +130,7 @@ static void kretprobe_hits_and_misses_add_up(void)
 
 static void kretprobe_is_unregistered_while_instances_are_out(void)
 {
-	static struct tally entries;
-
 	must(!pipe(wakeups));
-	/*
-	 * A plain probe keeps the site armed, so that Linux patches no code while
-	 * it is hot. QEMU 7.2 may go on running the patch's passing breakpoint.
-	 */
-	must(!put(TRACING "kprobe_events", "p:ks_checks/entry " READV));
-	tally_open(&entries, "entry");
 	for (int round = 0; round < 3; round++) {
 		long drops = counted("pool_drops"), gets = counted("pool_gets");
 		struct team sleepers, callers;
@@ -159,8 +151,6 @@ static void kretprobe_is_unregistered_while_instances_are_out(void)
 		await(counted("pool_freed"), ==, round + 1);
 		expect(counted("pool_drops") - drops, >=, sleepers.size);
 	}
-	tally_close(&entries);
-	await(put(TRACING "kprobe_events", "-:ks_checks/entry"), ==, 0);
 }
 
 static void kretprobe_survives_each_failed_allocation(void)

@@ -63,7 +63,7 @@ fn needs(arch: Arch) -> Vec<Need> {
         Arch::X86_64 => "libc6-dev-amd64-cross",
         Arch::Arm64 => "libc6-dev-arm64-cross",
     };
-    let mut needs = host::to_boot(arch);
+    let mut needs = host::to_boot();
     needs.extend([
         Need::package(libc),
         Need::package("perl"),

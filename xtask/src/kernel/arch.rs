@@ -22,6 +22,8 @@ pub struct Names {
     pub image: &'static str,
     pub cross_prefix: &'static str,
     pub cross_package: &'static str,
+    /// glibc's dynamic loader.
+    pub loader: &'static str,
     pub qemu: &'static str,
     pub qemu_package: &'static str,
     pub machine: &'static str,
@@ -53,6 +55,7 @@ impl Arch {
                 image: "arch/x86/boot/bzImage",
                 cross_prefix: "x86_64-linux-gnu-",
                 cross_package: "gcc-x86-64-linux-gnu",
+                loader: "ld-linux-x86-64.so.2",
                 qemu: "qemu-system-x86_64",
                 qemu_package: "qemu-system-x86",
                 machine: "q35",
@@ -66,12 +69,22 @@ impl Arch {
                 image: "arch/arm64/boot/Image",
                 cross_prefix: "aarch64-linux-gnu-",
                 cross_package: "gcc-aarch64-linux-gnu",
+                loader: "ld-linux-aarch64.so.1",
                 qemu: "qemu-system-aarch64",
                 qemu_package: "qemu-system-arm",
                 machine: "virt,gic-version=max",
                 emulated_cpu: "neoverse-n1",
                 console: "ttyAMA0",
             },
+        }
+    }
+
+    /// Debian's package of the gcc that builds for it on this host.
+    pub fn compiler_package(self) -> &'static str {
+        if self.is_host() {
+            "gcc"
+        } else {
+            self.names().cross_package
         }
     }
 

@@ -15,7 +15,7 @@ use super::arch::Arch;
 use super::cache;
 use super::initramfs::Initramfs;
 use super::tree::Kernel;
-use super::{kcsan, verdict};
+use super::{qemu, verdict};
 use crate::util::{fresh_dir, output, progress};
 
 pub struct Guest<'a> {
@@ -30,8 +30,6 @@ pub struct Guest<'a> {
     pub qemu_args: Vec<String>,
     /// Whether to print the console from the script's start. It is logged anyway.
     pub show_console: bool,
-    /// Whether a log shows the emulator's fault, which earns one more boot.
-    pub ran_stale_code: fn(&str) -> bool,
 }
 
 /// What a guest left behind.
@@ -62,7 +60,6 @@ impl<'a> Guest<'a> {
             kernel_args: Vec::new(),
             qemu_args: Vec::new(),
             show_console: true,
-            ran_stale_code: verdict::hit_stale_breakpoint,
         }
     }
 
@@ -79,20 +76,7 @@ impl<'a> Guest<'a> {
     /// For a guest that is meant to complain. Its files stay packed.
     pub fn run_unjudged(&self, initramfs: &Initramfs, dir: &Path) -> Result<Run> {
         let kvm = self.kvm_works()?;
-        let run = self.boot(initramfs, dir, kvm)?;
-        if !kvm && (self.ran_stale_code)(&kcsan::without_linuxs_races(&run.log).0) {
-            let kept = dir.with_extension("stale.log");
-            fs::copy(&run.log_path, &kept)?;
-            progress(format_args!(
-                "the emulator seems to have run stale code ({}), so booting once more",
-                kept.display()
-            ));
-            return self.boot(initramfs, dir, kvm);
-        }
-        Ok(run)
-    }
-
-    fn boot(&self, initramfs: &Initramfs, dir: &Path, kvm: bool) -> Result<Run> {
+        let mut qemu = self.qemu(kvm)?;
         fresh_dir(dir)?;
         progress(format_args!(
             "booting {} on {} CPUs, {}",
@@ -104,7 +88,6 @@ impl<'a> Guest<'a> {
                 "emulated: timings say nothing about hardware"
             }
         ));
-        let mut qemu = self.qemu(kvm)?;
         qemu.current_dir(dir)
             .arg("-initrd")
             .arg(path::absolute(initramfs.pack(dir)?)?)
@@ -151,7 +134,7 @@ impl<'a> Guest<'a> {
             names.console,
             self.kernel_args.join(" ")
         );
-        let mut qemu = Command::new(names.qemu);
+        let mut qemu = qemu::system(self.kernel.arch)?;
         qemu.args([
             "-nodefaults",
             "-no-reboot",

@@ -34,8 +34,6 @@ struct Debugger {
     fragments: &'static [&'static str],
     command_line: &'static str,
     works: &'static [Work],
-    /// For work that has Linux patch its own code. On several, a slow guest may run stale code.
-    patching_cpus: u32,
     /// A report of the lock order's or of KASAN's turns lockdep off, so those come last.
     bugs: &'static [Bug],
 }
@@ -47,7 +45,6 @@ const DEBUGGERS: [Debugger; 3] = [
         fragments: &["sanitizer", "kcsan"],
         command_line: "",
         works: &[Torture, FunctionTable, Others],
-        patching_cpus: 2,
         bugs: &[RACE],
     },
     Debugger {
@@ -56,7 +53,6 @@ const DEBUGGERS: [Debugger; 3] = [
         fragments: &["sanitizer", "lockdep", "kasan"],
         command_line: "",
         works: &[Torture, FunctionTable, Others],
-        patching_cpus: 1,
         bugs: &[LEAK, RCU, SLEEP, LOCK_ORDER, USE_AFTER_FREE],
     },
     Debugger {
@@ -65,7 +61,6 @@ const DEBUGGERS: [Debugger; 3] = [
         fragments: integrated::FRAGMENTS,
         command_line: "irqchip.gicv3_pseudo_nmi=1",
         works: &[Torture],
-        patching_cpus: 2,
         bugs: &[RCU, SLEEP, LOCK_ORDER],
     },
 ];
@@ -110,7 +105,7 @@ fn check(
     seconds: u32,
     timeout: Option<Duration>,
 ) -> Result<String> {
-    host::require(host::to_boot(debugger.arch))?;
+    host::require(host::to_boot())?;
     let kernel = source::build(debugger.arch, debugger.fragments)?;
     let workspace = Workspace::open("kernel", &kernel)?;
     workspace.build()?;
@@ -121,26 +116,23 @@ fn check(
         FunctionTable => {
             bench("function-table") + "; sh /load.sh suites=function-table trace_all=1"
         }
-        Others => bench("freelist,xol,recorder") + "; sh /interface.sh; sh /starve_profiler.sh",
+        Others => bench("freelist,xol,recorder") + "; sh /interface.sh; sh /fail_alloc_profiler.sh",
     };
     let cpus = match work {
         Torture => 3,
-        FunctionTable | Others => debugger.patching_cpus,
+        FunctionTable | Others => 2,
     };
     let bugs: Vec<_> = debugger.bugs.iter().map(|bug| bug.0).collect();
     let initramfs = workspace.initramfs(
         &format!("sh /debug.sh '{command}' {}\n", bugs.join(" ")),
         &[
             "xtask/src/kernel/debug.sh",
-            "xtask/src/kernel/starve_profiler.sh",
+            "xtask/src/kernel/fail_alloc_profiler.sh",
             "xtask/src/profile/interface.sh",
         ],
     )?;
     let mut guest = Guest::new(&kernel, cpus);
     guest.show_console = false;
-    if work == Others {
-        guest.ran_stale_code = verdict::hit_stale_breakpoint_at_a_probe;
-    }
     guest.kernel_args.push(debugger.command_line.into());
     guest.timeout = timeout.unwrap_or(Duration::from_secs(1800 + 40 * u64::from(seconds)));
     let run = guest.run_unjudged(&initramfs, &workspace.dir.join(work.name()))?;

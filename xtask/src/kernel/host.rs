@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::arch::Arch;
 use crate::util::{output, progress};
@@ -42,25 +42,20 @@ impl Need {
 
 /// What building a module for `arch` takes.
 pub fn to_build(arch: Arch) -> Vec<Need> {
-    let compiler = if arch.is_host() {
-        "gcc"
-    } else {
-        arch.names().cross_package
-    };
     vec![
         Need::program("make", "make"),
-        Need::program(format!("{}gcc", arch.tool_prefix()), compiler),
+        Need::program(
+            format!("{}gcc", arch.tool_prefix()),
+            arch.compiler_package(),
+        ),
         // objtool links against it. The -dev package keeps its name across releases.
         Need::package("libelf-dev"),
     ]
 }
 
-/// What booting a guest of `arch` takes.
-pub fn to_boot(arch: Arch) -> Vec<Need> {
-    vec![
-        Need::program(arch.names().qemu, arch.names().qemu_package),
-        Need::program("cpio", "cpio"),
-    ]
+/// What booting a guest takes, beside [QEMU](super::qemu).
+pub fn to_boot() -> Vec<Need> {
+    vec![Need::program("cpio", "cpio")]
 }
 
 /// Installs what is missing when root on Debian. Otherwise the error says how to.
@@ -104,6 +99,18 @@ pub fn require(needs: impl IntoIterator<Item = Need>) -> Result<()> {
 /// Debian itself: its derivatives package their kernels in other ways.
 pub fn is_debian() -> bool {
     fs::read_to_string("/etc/os-release").is_ok_and(|os| os.lines().any(|line| line == "ID=debian"))
+}
+
+/// The host's release of Debian, such as trixie.
+pub fn codename() -> Result<String> {
+    ensure!(
+        is_debian(),
+        "only a Debian host can fetch Debian's packages"
+    );
+    fs::read_to_string("/etc/os-release")?
+        .lines()
+        .find_map(|line| line.strip_prefix("VERSION_CODENAME=").map(String::from))
+        .context("/etc/os-release has no VERSION_CODENAME")
 }
 
 pub fn find_program(name: &str) -> Option<PathBuf> {

@@ -7,9 +7,10 @@ use anyhow::{Result, bail};
 
 use super::arch::Arch;
 use super::boot::Guest;
+use super::debian::{Series, Wanted};
 use super::module::Workspace;
 use super::tree::Kernel;
-use super::{compile, host, sites, suites, verdict};
+use super::{compile, debian, host, sites, suites, verdict};
 use crate::rows::Row;
 
 const RELOADS: u32 = 100;
@@ -36,9 +37,9 @@ enum Shape {
 use Shape::{Bench, Cpus, Hotplug, Reloads, Sparse};
 
 /// The default kernel meets every shape. The others meet those where they may differ from it.
-const KERNELS: [(&str, &str, &[Shape]); 3] = [
+const KERNELS: [(Wanted, &str, &[Shape]); 4] = [
     (
-        "6.12",
+        Wanted::Series(Series(6, 12)),
         "cloud",
         &[
             Cpus(1),
@@ -51,8 +52,17 @@ const KERNELS: [(&str, &str, &[Shape]); 3] = [
             Bench,
         ],
     ),
-    ("6.1", "cloud", &[Cpus(1), Cpus(8), Hotplug, Bench]),
-    ("6.12", "rt", &[Cpus(1), Cpus(8), Hotplug]),
+    (
+        Wanted::Series(Series(6, 1)),
+        "cloud",
+        &[Cpus(1), Cpus(8), Hotplug, Bench],
+    ),
+    (
+        Wanted::Series(Series(6, 12)),
+        "rt",
+        &[Cpus(1), Cpus(8), Hotplug],
+    ),
+    (Wanted::Newest, "cloud", &[Cpus(1), Cpus(8), Hotplug, Bench]),
 ];
 
 impl Shape {
@@ -71,14 +81,12 @@ pub fn rows(seconds: u32, timeout: Option<Duration>) -> Vec<Row<'static>> {
     let mut rows = compile::rows();
     for arch in Arch::ALL {
         for (series, flavour, shapes) in KERNELS {
-            // Each load makes Linux patch itself, and on x86-64 QEMU may then run stale code.
-            let wanted = |shape: &&Shape| **shape != Reloads || arch == Arch::Arm64;
-            for &shape in shapes.iter().filter(wanted) {
+            for &shape in shapes {
                 let name = format!("{arch}/{series}-{flavour}/{}", shape.name());
                 rows.push(Row::new(name, move || {
-                    host::require(host::to_build(arch).into_iter().chain(host::to_boot(arch)))?;
+                    host::require(host::to_build(arch).into_iter().chain(host::to_boot()))?;
                     check(
-                        &Kernel::debian(arch, series, flavour)?,
+                        &debian::kernel(arch, series, flavour)?,
                         shape,
                         seconds,
                         timeout,

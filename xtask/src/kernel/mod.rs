@@ -1,7 +1,7 @@
 //! `cargo xtask kernel`: builds the module, and runs it in QEMU guests.
 //!
 //! The steps stand alone, for other commands to boot guests of their own:
-//! [`host`] installs tools, [`packages`] and [`tree`] find a kernel, [`module`]
+//! [`host`] installs tools, [`debian`] and [`tree`] find a kernel, [`module`]
 //! builds against it, [`initramfs`] holds the files and the script, [`boot`] runs
 //! them and brings files back, and [`verdict`] reads the log.
 
@@ -10,6 +10,7 @@ pub mod arch;
 pub mod boot;
 pub mod cache;
 mod compile;
+pub mod debian;
 mod debug;
 pub mod host;
 pub mod initramfs;
@@ -17,8 +18,10 @@ mod kcsan;
 mod matrix;
 pub mod module;
 pub mod packages;
+pub mod qemu;
 mod sites;
 pub mod source;
+mod sysroot;
 pub mod tree;
 pub mod verdict;
 
@@ -31,13 +34,14 @@ use clap::{ValueEnum, value_parser};
 
 use self::arch::Arch;
 use self::boot::Guest;
+use self::debian::{Series, Wanted};
 use self::module::Workspace;
 use self::tree::Kernel;
 use crate::rows::{self, Row};
 use crate::util::root;
 
 /// The series of Debian's kernel that is used unless another is asked for.
-pub const DEFAULT_SERIES: &str = "6.12";
+pub const DEFAULT_SERIES: Series = Series(6, 12);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -89,9 +93,9 @@ pub struct Choice {
     /// Boot only this guest [default: both; off Debian, the host's]
     #[arg(long)]
     arch: Option<Arch>,
-    /// Debian's kernel of this series [default: 6.12; off Debian, the running kernel]
-    #[arg(long, value_name = "SERIES", value_parser = ["6.1", "6.12"], conflicts_with = "kdir")]
-    kernel: Option<String>,
+    /// Debian's kernel of this series, such as 6.1 or 7.3, or `newest` [default: 6.12; off Debian, the running kernel]
+    #[arg(long, value_name = "SERIES", conflicts_with = "kdir")]
+    kernel: Option<Wanted>,
     /// Your own kernel's build directory
     #[arg(long, value_name = "DIR")]
     kdir: Option<PathBuf>,
@@ -153,16 +157,16 @@ fn suites() -> Result<Vec<String>> {
 
 /// The kernels that were asked for, with the tools for them installed.
 pub fn kernels(args: &Choice) -> Result<Vec<Kernel>> {
-    let needs = |arch| host::to_build(arch).into_iter().chain(host::to_boot(arch));
+    let needs = |arch| host::to_build(arch).into_iter().chain(host::to_boot());
     let own = match &args.kdir {
         Some(dir) => Kernel::new(dir.clone(), args.image.clone())?,
         None if host::is_debian() => {
             let arches = args.arch.map_or(Arch::ALL.to_vec(), |arch| vec![arch]);
             host::require(arches.iter().copied().flat_map(needs))?;
-            let series = args.kernel.as_deref().unwrap_or(DEFAULT_SERIES);
+            let series = args.kernel.unwrap_or(Wanted::Series(DEFAULT_SERIES));
             return arches
                 .into_iter()
-                .map(|arch| Kernel::debian(arch, series, "cloud"))
+                .map(|arch| debian::kernel(arch, series, "cloud"))
                 .collect();
         }
         None => {

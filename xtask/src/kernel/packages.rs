@@ -1,4 +1,5 @@
-//! Debian's packages for either architecture, unpacked without installing them.
+//! Debian's packages, of any current release and either architecture, unpacked without
+//! installing them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,48 +12,92 @@ use super::arch::Arch;
 use super::{cache, host};
 use crate::util::{output, progress};
 
-/// The host's package sources as a machine of some architecture sees them.
-/// Its state is private, so it needs no root and changes nothing on the host.
+/// Debian's current release. Its backports have the newest Linux.
+pub const STABLE: &str = "stable";
+pub const OLDSTABLE: &str = "oldstable";
+
+/// One release with its security updates, as a machine of some architecture sees it.
+/// Its apt state is private, so it needs no root and changes nothing on the host.
 pub struct Archive {
-    arch: Arch,
+    pub arch: Arch,
+    /// As it was asked for.
+    release: String,
+    codename: String,
     state: TempDir,
 }
 
 impl Archive {
+    /// The host's own release.
     pub fn open(arch: Arch) -> Result<Self> {
-        ensure!(
-            host::is_debian(),
-            "only a Debian host can fetch Debian's packages"
-        );
-        progress(format_args!("reading Debian's package lists for {arch}"));
+        Self::open_release(&host::codename()?, arch)
+    }
+
+    /// `release` is a codename, [`STABLE`] or [`OLDSTABLE`].
+    pub fn open_release(release: &str, arch: Arch) -> Result<Self> {
+        let mirrors = Mirrors::of_host()?;
+        progress(format_args!(
+            "reading the package lists of Debian {release} for {arch}"
+        ));
         let state = TempDir::new()?;
-        for dir in ["lists/partial", "cache/archives/partial"] {
-            fs::create_dir_all(state.path().join(dir))?;
+        let dir = state.path();
+        for subdir in ["lists/partial", "cache/archives/partial", "empty"] {
+            fs::create_dir_all(dir.join(subdir))?;
         }
-        fs::write(state.path().join("status"), "")?;
-        let archive = Self { arch, state };
-        output(archive.apt("apt-get").arg("update"))?;
+        fs::write(dir.join("status"), "")?;
+        fs::write(dir.join("apt.conf"), configuration(dir, arch))?;
+        let mut archive = Self {
+            arch,
+            release: release.into(),
+            codename: release.into(),
+            state,
+        };
+        // The other suites go by codename, since not every mirror keeps their aliases fresh.
+        if [STABLE, OLDSTABLE].contains(&release) {
+            archive.update(&format!("deb {} {release} main\n", mirrors.main))?;
+            let format = "--format=$(CODENAME)";
+            let codenames = output(archive.apt("apt-get").args(["indextargets", format]))?;
+            let codename = codenames.lines().next();
+            archive.codename = codename.context("the mirror gave no codename")?.into();
+        }
+        archive.update(&mirrors.sources(release, &archive.codename))?;
         Ok(archive)
     }
 
-    /// One control field of the newest version of a package, if both exist.
-    pub fn field(&self, package: &str, field: &str) -> Option<String> {
-        let control = output(
-            self.apt("apt-cache")
-                .args(["show", "--no-all-versions", package]),
-        );
-        let prefix = format!("{field}: ");
-        control
-            .ok()?
-            .lines()
-            .find_map(|line| line.strip_prefix(&prefix).map(String::from))
+    fn update(&self, sources: &str) -> Result<()> {
+        fs::write(self.state.path().join("sources.list"), sources)?;
+        let mut apt = self.apt("apt-get");
+        apt.args(["-o", "pkgCacheFile::Generate=false"]);
+        output(apt.args(["update", "--error-on=any"])).map(drop)
+    }
+
+    /// The same release, for programs that run on the host.
+    pub fn for_host(self) -> Result<Self> {
+        if self.arch.is_host() {
+            return Ok(self);
+        }
+        Self::open_release(&self.release, Arch::host()?)
+    }
+
+    /// Whether its programs run on the host's libraries.
+    pub fn is_hosts_release(&self) -> Result<bool> {
+        Ok(self.codename == host::codename()?)
+    }
+
+    /// The packages whose names start with `prefix`.
+    pub fn names(&self, prefix: &str) -> Result<Vec<String>> {
+        let names = output(self.apt("apt-cache").args(["pkgnames", prefix]))?;
+        Ok(names.lines().map(String::from).collect())
     }
 
     /// The package that `package` depends on whose name starts with `prefix`.
     pub fn dependency(&self, package: &str, prefix: &str) -> Result<String> {
-        self.field(package, "Depends")
-            .unwrap_or_default()
-            .split([',', ' '])
+        let control = output(
+            self.apt("apt-cache")
+                .args(["show", "--no-all-versions", package]),
+        )?;
+        (control.lines())
+            .filter_map(|line| line.strip_prefix("Depends: "))
+            .flat_map(|depends| depends.split([',', ' ']))
             .find(|name| name.starts_with(prefix))
             .map(String::from)
             .with_context(|| format!("{package} depends on no {prefix}* package"))
@@ -67,31 +112,123 @@ impl Archive {
                 .args(["download", package])
                 .current_dir(&download),
         )?;
-        let deb = fs::read_dir(&download)?
-            .next()
-            .with_context(|| format!("apt-get downloaded nothing for {package}"))??;
-        output(Command::new("dpkg-deb").arg("-x").arg(deb.path()).arg(dir))?;
-        Ok(())
+        extract_all(download.path(), dir)
+    }
+
+    /// The same for several packages and all that they depend on, the C library included.
+    pub fn unpack_with_dependencies(&self, packages: &[&str], dir: &Path) -> Result<()> {
+        progress(format_args!(
+            "fetching {}, with their libraries",
+            packages.join(", ")
+        ));
+        let download = TempDir::new_in(dir)?;
+        let archives = format!("Dir::Cache::archives={}", download.path().display());
+        fs::create_dir(download.path().join("partial"))?;
+        output(
+            self.apt("apt-get")
+                .args(["-o", &archives, "install", "--download-only", "--yes"])
+                .arg("--no-install-recommends")
+                .args(packages),
+        )?;
+        extract_all(download.path(), dir)
     }
 
     fn apt(&self, program: &str) -> Command {
-        let (arch, state) = (self.arch.names().debian, self.state.path().display());
         let mut apt = Command::new(program);
-        for option in [
-            format!("APT::Architecture={arch}"),
-            format!("APT::Architectures={arch}"),
-            format!("Dir::State::Lists={state}/lists"),
-            format!("Dir::State::status={state}/status"),
-            format!("Dir::Cache={state}/cache"),
-            "Dir::Cache::pkgcache=pkgcache.bin".into(),
-            "Acquire::Languages=none".into(),
-            "Acquire::Retries=3".into(),
-        ] {
-            apt.args(["-o", &option]);
-        }
+        apt.arg("-c").arg(self.state.path().join("apt.conf"));
         apt.env("LC_ALL", "C");
         apt
     }
+}
+
+/// Where the host gets Debian from.
+#[derive(Debug)]
+struct Mirrors {
+    main: String,
+    security: Option<String>,
+}
+
+impl Mirrors {
+    fn of_host() -> Result<Self> {
+        let codename = host::codename()?;
+        let targets = output(Command::new("apt-get").args([
+            "indextargets",
+            "--no-release-info",
+            "--format=$(REPO_URI) $(RELEASE)",
+            "Identifier: Packages",
+            "Component: main",
+        ]))?;
+        Self::parse(&targets, &codename)
+    }
+
+    /// Each line of `targets` is a mirror and a suite.
+    fn parse(targets: &str, codename: &str) -> Result<Self> {
+        let releases = [codename, STABLE, OLDSTABLE, "testing", "unstable", "sid"];
+        let mirror_of = |suffix: &str| {
+            let targets = targets.lines().filter_map(|line| line.split_once(' '));
+            releases.iter().find_map(|release| {
+                let wanted = format!("{release}{suffix}");
+                let (mirror, _) = targets.clone().find(|(_, suite)| *suite == wanted)?;
+                Some(mirror.to_owned())
+            })
+        };
+        Ok(Self {
+            // Other vendors name their suites after Debian's too, but have no `-updates`.
+            main: (mirror_of("-updates").or_else(|| mirror_of("")))
+                .with_context(|| format!("apt's sources name no mirror of Debian {codename}"))?,
+            security: mirror_of("-security"),
+        })
+    }
+
+    /// A `sources.list`. Only stable is sure to have backports.
+    fn sources(&self, release: &str, codename: &str) -> String {
+        let mut list = format!("deb {} {release} main\n", self.main);
+        if release == STABLE {
+            list += &format!("deb {} {codename}-backports main\n", self.main);
+        }
+        if let Some(mirror) = &self.security {
+            list += &format!("deb {mirror} {codename}-security main\n");
+        }
+        list
+    }
+}
+
+/// Read after the host's own, whose proxies and keys still apply, but not its pins or hooks.
+fn configuration(state: &Path, arch: Arch) -> String {
+    let (state, arch) = (state.display(), arch.names().debian);
+    format!(
+        r#"#clear APT::Architectures;
+#clear APT::Default-Release;
+#clear APT::Update;
+APT::Architecture "{arch}";
+APT::Architectures "{arch}";
+Acquire::IndexTargets::deb::Contents-deb::DefaultEnabled "false";
+Acquire::IndexTargets::deb::DEP-11::DefaultEnabled "false";
+Acquire::GzipIndexes "false";
+Acquire::Languages "none";
+Acquire::Retries "3";
+Dir::Cache "{state}/cache";
+Dir::Cache::pkgcache "pkgcache.bin";
+Dir::Etc::Preferences "{state}/status";
+Dir::Etc::PreferencesParts "{state}/empty";
+Dir::Etc::SourceList "{state}/sources.list";
+Dir::Etc::SourceParts "{state}/empty";
+Dir::Log "{state}";
+Dir::State "{state}";
+Dir::State::Lists "{state}/lists";
+Dir::State::status "{state}/status";
+"#
+    )
+}
+
+fn extract_all(downloads: &Path, dir: &Path) -> Result<()> {
+    for entry in fs::read_dir(downloads)? {
+        let file = entry?.path();
+        if file.extension().is_some_and(|extension| extension == "deb") {
+            output(Command::new("dpkg-deb").arg("-x").arg(file).arg(dir))?;
+        }
+    }
+    Ok(())
 }
 
 /// A statically linked busybox for `arch`: Debian's, or off Debian the host's.
@@ -114,4 +251,34 @@ pub fn busybox(arch: Arch) -> Result<PathBuf> {
         .map(|path| dir.join(path))
         .find(|path| path.is_file())
         .with_context(|| format!("no busybox in {}", dir.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_release_comes_from_the_hosts_mirrors_and_no_vendors() {
+        let targets = "file:/vendor/ bookworm\nfile:/main/ bookworm\n\
+                       file:/main/ bookworm-updates\nfile:/fixes/ bookworm-security\n";
+        assert_eq!(
+            Mirrors::parse(targets, "bookworm")
+                .unwrap()
+                .sources(STABLE, "trixie"),
+            "deb file:/main/ stable main\ndeb file:/main/ trixie-backports main\n\
+             deb file:/fixes/ trixie-security main\n"
+        );
+    }
+
+    #[test]
+    fn one_source_is_enough_and_none_is_an_error() {
+        assert_eq!(
+            Mirrors::parse("file:/main/ trixie\n", "trixie")
+                .unwrap()
+                .sources(OLDSTABLE, "bookworm"),
+            "deb file:/main/ oldstable main\n"
+        );
+        let error = Mirrors::parse("file:/vendor/ nodistro\n", "trixie").unwrap_err();
+        assert!(error.to_string().contains("no mirror of Debian trixie"));
+    }
 }

@@ -25,7 +25,7 @@ pub fn all_failed(log: &str) -> Result<usize> {
     sites.sort();
     ensure!(
         sites.is_empty(),
-        "no suite's starve.c failed the allocation at {}",
+        "no suite's fail_alloc.c failed the allocation at {}",
         sites.join(", ")
     );
     Ok(total)

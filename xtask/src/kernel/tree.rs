@@ -6,8 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::arch::Arch;
-use super::cache;
-use super::packages::Archive;
 
 pub struct Kernel {
     pub arch: Arch,
@@ -21,23 +19,6 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// Debian's newest build of a series, such as 6.12, in a flavour, such as cloud or rt.
-    pub fn debian(arch: Arch, series: &str, flavour: &str) -> Result<Self> {
-        let name = format!("linux-{series}-{flavour}-{arch}-on-{}", Arch::host()?);
-        let dir = cache::entry(&name, |dir| fetch_debian(arch, series, flavour, dir))?;
-        let release = fs::read_to_string(dir.join("release"))?;
-        let mut kernel = Self::new(
-            dir.join(format!("usr/src/linux-headers-{release}")),
-            Some(dir.join(format!("boot/vmlinuz-{release}"))),
-        )?;
-        kernel.release = release;
-        // The headers ask for gcc by its version, which only its alias is sure to have.
-        kernel
-            .make_variables
-            .push(format!("CC={}gcc", arch.tool_prefix()));
-        Ok(kernel)
-    }
-
     /// The host's own kernel, to be booted as a guest.
     pub fn running() -> Result<Self> {
         let release = fs::read_to_string("/proc/sys/kernel/osrelease")?;
@@ -108,49 +89,4 @@ impl Kernel {
     pub fn label(&self) -> String {
         format!("{}-{}", self.arch, self.release)
     }
-}
-
-fn fetch_debian(arch: Arch, series: &str, flavour: &str, dir: &Path) -> Result<()> {
-    let archive = Archive::open(arch)?;
-    // Old builds leave the archive, so a meta-package names the current one. That
-    // of a release's default kernel has no series in its name.
-    let suffix = format!("{flavour}-{}", arch.names().debian);
-    let meta = [
-        format!("linux-headers-{series}-{suffix}"),
-        format!("linux-headers-{suffix}"),
-    ]
-    .into_iter()
-    .find(|meta| {
-        let version = archive.field(meta, "Version");
-        version.is_some_and(|version| version.starts_with(&format!("{series}.")))
-    })
-    .with_context(|| {
-        format!(
-            "apt's sources offer no Linux {series} for {suffix}; \
-                 Debian 12 has 6.1, and 6.12 in bookworm-security"
-        )
-    })?;
-    let headers = archive.dependency(&meta, "linux-headers-")?;
-    let common = archive.dependency(&headers, "linux-headers-")?;
-    let kbuild = archive.dependency(&headers, "linux-kbuild-")?;
-    let release = &headers["linux-headers-".len()..];
-
-    for package in [&headers, &common, &format!("linux-image-{release}")] {
-        archive.unpack(package, dir)?;
-    }
-    // The build tools run here, not in the guest.
-    let native = if arch.is_host() {
-        archive
-    } else {
-        Archive::open(Arch::host()?)?
-    };
-    native.unpack(&kbuild, dir)?;
-
-    let build_dir = dir.join("usr/src").join(&headers);
-    // The packaged Makefile includes the common one by its installed path.
-    fs::write(
-        build_dir.join("Makefile"),
-        format!("include $(realpath $(dir $(lastword $(MAKEFILE_LIST)))../{common})/Makefile\n"),
-    )?;
-    Ok(fs::write(dir.join("release"), release)?)
 }

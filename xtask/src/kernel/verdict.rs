@@ -81,36 +81,6 @@ pub fn ended(log: &str, killed_after: Option<Duration>) -> Result<&str> {
     Ok(taints)
 }
 
-/// x86-64 Linux patches its own code through a passing breakpoint, which an emulated CPU has been
-/// seen to hit after it was gone. Before the script starts, nothing of ours can be the cause. Later,
-/// the oops must be in Linux's own code, and its dump must show that no breakpoint is there.
-pub fn hit_stale_breakpoint(log: &str) -> bool {
-    let Some((before, oops)) = log.split_once("int3: 0000") else {
-        return false;
-    };
-    let field = |name| oops.lines().find_map(|line| text(line).strip_prefix(name));
-    let in_linux = field("RIP: ").is_some_and(|at| !at.contains('[') && at.contains('+'));
-    let code = field("Code: ").and_then(|code| code.split_once(" <"));
-    let is_gone = code.is_some_and(|(ran, _)| !ran.ends_with("cc"));
-    is_first_complaint(log, "int3: 0000") && (!before.contains(START) || in_linux && is_gone)
-}
-
-/// The same while a script attaches probes. Where a kprobe rides on ftrace, Linux takes that
-/// breakpoint for the probe's own, and goes to step an instruction that it has no copy of.
-pub fn hit_stale_breakpoint_at_a_probe(log: &str) -> bool {
-    is_first_complaint(log, "int3: 0000")
-        || is_first_complaint(log, "NULL pointer dereference, address: 0000000000000000")
-            && log.lines().any(|line| text(line) == "RIP: 0010:0x0")
-}
-
-/// Whether a line has these words and nothing went wrong before it, which a second boot would hide.
-fn is_first_complaint(log: &str, words: &str) -> bool {
-    let Some((before, _)) = log.split_once(words) else {
-        return false;
-    };
-    no_complaint(before.rsplit_once('\n').unwrap_or_default().0).is_ok()
-}
-
 fn is_complaint(line: &str) -> bool {
     // Lockdep's reports start the line. Notices about CPU flaws have the word later.
     text(line).starts_with("WARNING: ") || COMPLAINTS.iter().any(|start| line.contains(start))
@@ -266,28 +236,6 @@ reboot: Power down
     #[test]
     fn a_warning_that_missed_the_console_shows_in_the_taints() {
         assert!(failure(&GOOD.replace("12288", "12800")).contains("tainted"));
-    }
-
-    #[test]
-    fn only_a_breakpoint_that_is_not_ours_is_blamed_on_the_emulator() {
-        let oops = "Oops: int3: 0000 [#1] SMP\n";
-        assert!(hit_stale_breakpoint(oops));
-        assert!(!hit_stale_breakpoint(&format!("{START}\n{oops}")));
-        assert!(!hit_stale_breakpoint("Oops: 0002 [#1] SMP\n"));
-        let later = format!("{START}\n{oops}RIP: 0010:__schedule+0x4/0xb\nCode: 00 e9 <47> cc\n");
-        assert!(hit_stale_breakpoint(&later));
-        for (from, to) in [("e9", "cc"), ("0xb", "0xb [kslots]")] {
-            assert!(!hit_stale_breakpoint(&later.replace(from, to)), "{to}");
-        }
-        let jump =
-            "BUG: kernel NULL pointer dereference, address: 0000000000000000\nRIP: 0010:0x0\n";
-        assert!(hit_stale_breakpoint_at_a_probe(jump));
-        let elsewhere = jump.replace("0x0", "0xffffffffc0");
-        assert!(!hit_stale_breakpoint_at_a_probe(&elsewhere));
-        for log in [oops, &later, jump] {
-            let log = format!("BUG: KASAN: slab-use-after-free\n{log}");
-            assert!(!hit_stale_breakpoint(&log) && !hit_stale_breakpoint_at_a_probe(&log));
-        }
     }
 
     #[test]

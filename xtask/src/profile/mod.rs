@@ -70,9 +70,6 @@ fn profile(kernel: &Kernel, args: &Args) -> Result<Vec<String>> {
         initramfs.add(&root().join("xtask/src/profile").join(script), script)?;
     }
     let mut guest = Guest::new(kernel, args.cpus);
-    guest.ran_stale_code = crate::kernel::verdict::hit_stale_breakpoint_at_a_probe;
-    // At boot, while one CPU runs: QEMU can miss a patch to code that another is running,
-    // and a counter then stays at zero.
     guest.kernel_args.push("schedstats=enable".into());
     // Most of it is for the captures' way out, through a serial port.
     guest.timeout += Duration::from_secs(30 * u64::from(args.seconds));

@@ -16,7 +16,7 @@ open_capture() {
 }
 
 # Runs $1 until it makes fewer allocations than the one that is to fail, with $2 after each.
-starve() {
+fail_alloc() {
 	nth=0 left=0 refused=0
 	while [ "$left" = 0 ]; do
 		nth=$((nth + 1))
@@ -34,7 +34,7 @@ starve() {
 # So small that kvmalloc() has no second try.
 insmod /kslots_profiler.ko records=16
 exec 3>$files/control 4>/proc/self/fail-nth
-starve start "echo stop >&3"
-starve open_capture :
+fail_alloc start "echo stop >&3"
+fail_alloc open_capture :
 exec 3>&-
 rmmod kslots_profiler
