@@ -8,13 +8,10 @@ mod integrated;
 mod kernel;
 mod lint;
 mod models;
-mod package;
 mod portability;
 mod profile;
 mod rows;
 mod sanitize;
-mod soak;
-mod user_crate;
 mod util;
 
 use clap::Parser;
@@ -41,13 +38,13 @@ enum Command {
     /// Run the native tests under ThreadSanitizer, AddressSanitizer, UBSan and Miri
     Sanitize(sanitize::Args),
     /// Run all five structures at once under signals, forks and changes of affinity
-    Soak(soak::Args),
+    Soak(sanitize::SoakArgs),
     /// Run every linter on the Rust, the C and the shell scripts
     Lint(lint::Args),
     /// Test the library on other machines, linkers, systems and compilers
     Portability(portability::Args),
     /// Package the crates, and use them from outside the checkout
-    Package(package::Args),
+    Package(portability::package::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -59,10 +56,10 @@ fn main() -> anyhow::Result<()> {
         Command::Mutate(args) => models::mutate::main(&args),
         Command::Fuzz(args) => fuzz::main(&args),
         Command::Sanitize(args) => sanitize::main(&args),
-        Command::Soak(args) => soak::main(&args),
+        Command::Soak(args) => sanitize::soak(&args),
         Command::Lint(args) => lint::main(&args),
         Command::Portability(args) => portability::main(&args),
-        Command::Package(args) => package::main(&args),
+        Command::Package(args) => portability::package::main(&args),
         Command::Bench(options) => bench::main(&options),
     }
 }

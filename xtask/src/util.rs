@@ -24,6 +24,22 @@ pub fn in_rust(name: &str) -> String {
     name.replace('-', "_")
 }
 
+/// Cargo's options that choose each structure's native tests.
+pub fn native_tests() -> [String; 5] {
+    STRUCTURES.map(|name| format!("--test={}", in_rust(name)))
+}
+
+/// Builds even the checker unoptimized, for commands that run no large model.
+pub fn unoptimized() -> [String; 3] {
+    ["generator", "kslots-check", "loom"]
+        .map(|package| format!("--config=profile.dev.package.{package}.opt-level=0"))
+}
+
+/// How many jobs are worth running at once.
+pub fn cpus() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// The top of the repository.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -68,6 +84,20 @@ pub fn output(command: &mut Command) -> Result<String> {
         String::from_utf8_lossy(&done.stderr)
     );
     Ok(stdout)
+}
+
+/// Runs `cargo test` quietly, and counts the tests that passed. A program with none is an error.
+pub fn run_tests(cargo_test: &mut Command) -> Result<usize> {
+    let log = output(cargo_test)?;
+    let results = log.split("test result: ok. ").skip(1);
+    let passes: Vec<usize> = results
+        .filter_map(|rest| rest.split(' ').next()?.parse().ok())
+        .collect();
+    ensure!(
+        passes.iter().min() > Some(&0),
+        "a test program ran no test:\n{log}"
+    );
+    Ok(passes.iter().sum())
 }
 
 /// The files and links that git tracks or would add, and that match one of its patterns.

@@ -6,7 +6,6 @@ mod planted;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::thread;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -15,9 +14,9 @@ use clap::value_parser;
 
 use crate::kernel::host::{self, Need};
 use crate::rows::{self, Row};
-use crate::user_crate::unoptimized;
 use crate::util::{
-    STRUCTURES, cargo, fresh_dir, in_rust, nightly_host, output, progress, root, run, target_dir,
+    STRUCTURES, cargo, cpus, fresh_dir, in_rust, nightly_host, output, progress, root, run,
+    target_dir, unoptimized,
 };
 
 /// Unlike the structures, these run without AddressSanitizer, which cannot follow the checker's
@@ -89,8 +88,7 @@ pub fn main(args: &Args) -> Result<()> {
         }
     };
     let row = |name| Row::new(name, move || judge(name));
-    let cpus = thread::available_parallelism().map_or(1, usize::from);
-    let jobs = args.jobs.map_or(cpus, usize::from);
+    let jobs = args.jobs.map_or_else(cpus, usize::from);
     rows::run_at_once(targets.into_iter().map(row).collect(), jobs)
 }
 

@@ -1,8 +1,11 @@
-//! `cargo xtask portability`: the library on other machines, linkers, systems and compilers.
+//! The library as users build it. `cargo xtask portability` tries other machines, linkers, systems
+//! and compilers, and `cargo xtask package` the ways to come by the crates.
 
 mod glibc;
+pub mod package;
 mod programs;
 mod suite;
+mod user_crate;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -6,8 +6,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use super::user_crate::{UserCrate, quoted};
 use super::{build_dir, host_target, require_target};
-use crate::user_crate::{UserCrate, quoted};
 use crate::util::{cargo, output, root, run};
 
 const SYSTEMS: [&str; 3] = [
@@ -22,10 +22,7 @@ fn user(features: &str, more: &str) -> Result<UserCrate> {
         "path = {}, default-features = false, features = [{features}]",
         quoted(root())
     );
-    let user = UserCrate::new(
-        &format!("[dependencies]\nkslots = {{ {kslots} }}\n{more}"),
-        &build_dir(),
-    )?;
+    let user = UserCrate::new(&kslots, more)?;
     user.write(
         "Cargo.lock",
         &fs::read_to_string(root().join("Cargo.lock"))?,

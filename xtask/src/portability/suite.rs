@@ -11,8 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::{build_dir, host_target, require_target};
 use crate::kernel::arch::Arch;
 use crate::kernel::host::{self, Need};
-use crate::user_crate::unoptimized;
-use crate::util::{STRUCTURES, cargo, in_rust, output, root};
+use crate::util::{cargo, native_tests, output, root, run_tests, unoptimized};
 
 /// Tests of what qemu-user does not emulate.
 const NOT_EMULATED: [(&str, &str); 1] = [(
@@ -90,27 +89,13 @@ fn run_all(configure: impl Fn(&mut Command), skips: &[(&str, &str)]) -> Result<S
         configure(cargo.args([subcommand, "--quiet", "--package", "kslots"]));
         cargo
     };
-    let log = output(
+    let tests = run_tests(
         cargo("test")
             .args(["--no-fail-fast", "--lib"])
-            .args(STRUCTURES.map(|test| format!("--test={}", in_rust(test))))
+            .args(native_tests())
             .arg("--")
             .args(skips.iter().flat_map(|(test, _)| ["--skip", test])),
     )?;
-    let passes: Vec<usize> = log
-        .lines()
-        .filter_map(|line| {
-            line.strip_prefix("test result: ok. ")?
-                .split(' ')
-                .next()?
-                .parse()
-                .ok()
-        })
-        .collect();
-    ensure!(
-        passes.len() == STRUCTURES.len() + 1 && !passes.contains(&0),
-        "a test program ran no test:\n{log}"
-    );
 
     let mut examples = 0;
     for entry in fs::read_dir(root().join("examples"))? {
@@ -120,7 +105,6 @@ fn run_all(configure: impl Fn(&mut Command), skips: &[(&str, &str)]) -> Result<S
             examples += 1;
         }
     }
-    let tests: usize = passes.iter().sum();
     let skips = skips
         .iter()
         .map(|(test, why)| format!("\n  skipped {test}: {why}"));

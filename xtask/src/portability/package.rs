@@ -7,13 +7,14 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
+use super::build_dir;
+use super::user_crate::{UserCrate, fixture, quoted};
 use crate::kernel::boot::Guest;
 use crate::kernel::host::{self, Need};
 use crate::kernel::initramfs::Initramfs;
 use crate::kernel::tree::Kernel;
 use crate::kernel::{self, Choice};
-use crate::user_crate::{UserCrate, fixture, quoted, unoptimized};
-use crate::util::{cargo, output, progress, root, target_dir};
+use crate::util::{cargo, output, progress, root, run_tests, unoptimized};
 
 const PUBLISHED: [&str; 2] = ["kslots", "kslots-check"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -63,10 +64,6 @@ pub fn main(args: &Args) -> Result<()> {
     }
     println!("\n{}", summary.join("\n"));
     Ok(())
-}
-
-fn build_dir() -> PathBuf {
-    target_dir().join("packaging")
 }
 
 /// Packages the working tree, and unpacks the results in `outside`.
@@ -147,9 +144,8 @@ fn metadata(cargo_metadata: &mut Command) -> Result<Vec<serde_json::Value>> {
 /// Runs the README's example and the checker, and returns where cargo found the library.
 fn use_crates(source: &Source, prefix: &Path) -> Result<PathBuf> {
     progress(format_args!("the README's example, from {}", source.name));
-    let tables = format!("[dependencies]\nkslots = {{ {} }}", source.dependency);
-    let user = UserCrate::new(&tables, &build_dir())?;
-    user.write("src/main.rs", "")?;
+    let user = UserCrate::new(&source.dependency, "")?;
+    user.write("src/lib.rs", "")?;
     let library = metadata(user.cargo().arg("metadata"))?
         .iter()
         .find(|package| package["name"] == "kslots")
@@ -161,17 +157,9 @@ fn use_crates(source: &Source, prefix: &Path) -> Result<PathBuf> {
             )
         })
         .context("cargo did not find kslots")?;
-    let readme = fs::read_to_string(library.join("README.md"))?;
-    let examples = readme.split("```rust\n").skip(1);
-    let examples: Vec<_> = examples
-        .filter_map(|rest| rest.split("```").next())
-        .collect();
-    ensure!(!examples.is_empty(), "the README has no Rust example");
-    for example in examples {
-        let main = format!("fn main() -> Result<(), impl std::fmt::Debug> {{\n{example}}}\n");
-        user.write("src/main.rs", &main)?;
-        output(user.cargo().arg("run"))?;
-    }
+    let readme = library.join("README.md");
+    user.write("src/lib.rs", &format!("#![doc = include_str!({readme:?})]"))?;
+    run_tests(user.cargo().args(["test", "--doc"]))?;
 
     progress(format_args!("cargo install, from {}", source.name));
     output(

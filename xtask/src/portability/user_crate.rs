@@ -7,28 +7,25 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use super::build_dir;
 use crate::util::{cargo, root};
 
-pub struct UserCrate {
-    dir: TempDir,
-    target_dir: PathBuf,
-}
+pub struct UserCrate(TempDir);
 
 impl UserCrate {
-    /// `tables` is the manifest after `[package]`. Crates that share a `target_dir` share the
-    /// builds of their dependencies.
-    pub fn new(tables: &str, target_dir: &Path) -> Result<Self> {
-        let this = Self {
-            dir: TempDir::with_prefix("kslots-user")?,
-            target_dir: target_dir.into(),
-        };
+    /// `kslots` is what its manifest says to depend on the library, and `more` is what follows.
+    pub fn new(kslots: &str, more: &str) -> Result<Self> {
+        let this = Self(TempDir::with_prefix("kslots-user")?);
         let package = "[package]\nname = \"user\"\nedition = \"2024\"\n[workspace]";
-        this.write("Cargo.toml", &format!("{package}\n{tables}\n"))?;
+        this.write(
+            "Cargo.toml",
+            &format!("{package}\n[dependencies]\nkslots = {{ {kslots} }}\n{more}\n"),
+        )?;
         Ok(this)
     }
 
     pub fn write(&self, path: &str, text: &str) -> Result<()> {
-        let path = self.dir.path().join(path);
+        let path = self.0.path().join(path);
         fs::create_dir_all(path.parent().unwrap_or(&path))?;
         Ok(fs::write(path, text)?)
     }
@@ -43,11 +40,11 @@ impl UserCrate {
         self.inside(cargo())
     }
 
-    /// Makes `command` run in this crate.
+    /// Makes `command` run in this crate. All such crates share the builds of their dependencies.
     pub fn inside(&self, mut command: Command) -> Command {
         command
-            .current_dir(&self.dir)
-            .env("CARGO_TARGET_DIR", &self.target_dir);
+            .current_dir(&self.0)
+            .env("CARGO_TARGET_DIR", build_dir());
         command
     }
 }
@@ -59,10 +56,4 @@ pub fn fixture(name: &str) -> PathBuf {
 /// A path as a TOML string.
 pub fn quoted(path: &Path) -> String {
     serde_json::Value::from(path.to_string_lossy()).to_string()
-}
-
-/// Builds even the checker unoptimized, for commands that run no large model.
-pub fn unoptimized() -> [String; 3] {
-    ["generator", "kslots-check", "loom"]
-        .map(|package| format!("--config=profile.dev.package.{package}.opt-level=0"))
 }
