@@ -34,6 +34,7 @@ fn different_tasks_on_different_cpus_share_no_written_line() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_tasks_request_takes_the_same_steps_whatever_the_tasks_and_cpus() {
     let (small, large) = (ledger(2), ledger(4096));
     let others = Vec::from_iter((0..4096).map(|_| large.task()));
@@ -48,6 +49,7 @@ fn a_tasks_request_takes_the_same_steps_whatever_the_tasks_and_cpus() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn inheriting_a_breakpoint_on_each_cpu_takes_linear_steps() {
     let steps = |cpus| {
         let ledger = ledger::<Scripted>(cpus);

@@ -25,6 +25,7 @@ fn it_is_a_maximum_of_sums_and_not_a_sum_of_maxima() {
 
 /// hw_breakpoint, 2013: a task's breakpoint was not counted on an offline CPU.
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_task_counts_on_a_cpu_that_never_runs_and_the_refusal_says_so() {
     let ledger = ledger::<Native>(MAX_CPUS);
     let (task, last) = (ledger.task(), Target::cpu(MAX_CPUS - 1));

@@ -2,11 +2,15 @@
 
 #![cfg(all(feature = "std", target_os = "linux", target_pointer_width = "64"))]
 
+#[cfg(not(miri))]
 mod c;
+#[cfg(not(miri))]
 mod histogram;
 mod layout;
 mod ledger;
+#[cfg(not(miri))]
 mod specification;
+#[cfg(not(miri))]
 mod threads;
 
 use kslots::breakpoint::{Builder, Ledger, Registers};

@@ -26,6 +26,7 @@ fn warm_up() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_list_of_capacity_0_is_always_empty() {
     for list in [
         Freelist::with_capacity(0),
@@ -47,6 +48,7 @@ fn a_list_of_capacity_0_is_always_empty() {
 
 /// On one CPU, the last slot and the stack's depth take all of their bits.
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn the_largest_capacity_works() {
     let list = Builder::new()
         .cpus(1)
@@ -81,6 +83,7 @@ fn a_capacity_past_the_limit_is_refused_before_any_work() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn the_cpu_count_is_1_to_8192() {
     assert_whole(&numbered::<Native>(8192, 3), &[]);
     let list = numbered::<Native>(8192, 8193);
@@ -100,6 +103,7 @@ fn the_cpu_count_is_1_to_8192() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn an_endless_iterator_is_refused() {
     assert_eq!(
         Freelist::try_from_iter(iter::repeat(0u8)).err(),

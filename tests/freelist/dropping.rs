@@ -48,7 +48,7 @@ fn every_ending_drops_each_value_once() {
 fn a_destructor_that_panics_midway_drops_each_value_once_and_frees_the_list() {
     drop(allocated(&Drops::default()));
     for end in ENDINGS {
-        for id in 0..COUNT {
+        for id in (0..COUNT).step_by(if cfg!(miri) { 10 } else { 1 }) {
             let ((), usage) = measure(|| {
                 let drops = Drops::panicking_at(id);
                 expect_planned_panic(|| end(&drops));

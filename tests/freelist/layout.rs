@@ -84,6 +84,7 @@ fn objects_of_odd_sizes_do_not_overlap() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn memory_beyond_the_objects_is_8_bytes_each_and_two_lines_a_cpu() {
     fn check<T>(cpus: usize, capacity: usize) {
         let build = || {
@@ -152,6 +153,7 @@ fn check_locality<'a, L>(
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn cpus_served_from_their_own_shares_write_no_line_that_another_uses() {
     for (cpus, capacity) in [(2, 2), (3, 10), (4, 32), (5, 63), (7, 500), (64, 700)] {
         let list: Freelist<u8, Scripted> = Builder::new()
@@ -183,6 +185,7 @@ fn a_get_on_an_empty_list_writes_no_line_that_another_cpu_scans() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn no_calls_cost_grows_with_the_capacity() {
     let steps = |capacity| {
         let list = numbered::<Scripted>(4, capacity);
@@ -219,6 +222,7 @@ fn a_capacity_of_10_survives_its_counters_wrap() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_getter_and_a_putter_on_two_cpus_lock_different_lines() {
     const IN_FLIGHT: usize = 16;
     const TURNS: usize = 1000;
@@ -255,6 +259,7 @@ fn after_a_burst_a_get_and_its_put_take_one_locked_instruction_again() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_miss_reads_only_the_cells_that_have_objects() {
     let list = numbered::<Scripted>(256, 512);
     let _held = drain(&list);

@@ -3,16 +3,18 @@
 #![cfg(feature = "std")]
 
 mod building;
-#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+#[cfg(all(target_os = "linux", target_pointer_width = "64", not(miri)))]
 mod c;
 mod dropping;
+#[cfg(not(miri))] // Too long for it.
 mod interrupted;
 mod layout;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 mod machine;
 mod sequential;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 mod signals;
+#[cfg(not(miri))]
 mod threads;
 
 use std::iter;

@@ -67,6 +67,7 @@ fn hit_every_probe(slots: usize) -> [Vec<Access>; CPUS] {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_probes_hit_path_writes_no_line_that_another_cpu_uses() {
     // What the example asks for, and a whole page.
     for slots in [8 * CPUS + 1, 4096 / SLOT] {

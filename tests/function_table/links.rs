@@ -165,6 +165,7 @@ both! {
 
 /// The glue destroys what it failed to make.
 #[test]
+#[cfg_attr(miri, ignore = "calls the C")]
 fn in_c_a_failed_init_leaves_what_is_harmless_to_destroy() {
     use kslots_c::function_table::{Dispatcher, NATIVE, Table};
     let table = || Table::new(&NATIVE, 0).ok_or(libc::ENOMEM).map(drop);

@@ -5,16 +5,18 @@
 /// Declares a module `$name` with the test for each implementation. `Rust` and `C` are in scope.
 macro_rules! both {
     ($(#[$attribute:meta])* fn $name:ident<$I:ident: $Trait:ident>() $body:block) => {
-        $(#[$attribute])*
         fn $name<$I: $Trait>() $body
 
         mod $name {
             #[test]
+            $(#[$attribute])*
             fn rust() {
                 kslots_support::without_hanging(super::$name::<super::Rust>);
             }
 
             #[test]
+            #[cfg(not(miri))]
+            $(#[$attribute])*
             fn c() {
                 kslots_c::script::set_cpu(Some(0));
                 kslots_support::without_hanging(super::$name::<super::C>);
@@ -24,6 +26,7 @@ macro_rules! both {
     };
 }
 
+#[cfg(not(miri))]
 mod concurrent;
 mod hit_path;
 mod links;
@@ -61,10 +64,14 @@ fn refusing_each<T>(
 ) -> (u32, T) {
     for granted in 0.. {
         GRANTS.set(Some(granted));
-        kslots_c::script::fail_allocation_after(Some(granted));
+        if !cfg!(miri) {
+            kslots_c::script::fail_allocation_after(Some(granted));
+        }
         let outcome = attempt();
         GRANTS.set(None);
-        kslots_c::script::fail_allocation_after(None);
+        if !cfg!(miri) {
+            kslots_c::script::fail_allocation_after(None);
+        }
         match outcome {
             Ok(result) => return (granted, result),
             Err(errno) => assert_eq!(errno, libc::ENOMEM),

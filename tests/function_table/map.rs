@@ -27,6 +27,7 @@ fn assert_holds(map: &impl Map, expected: &[(usize, u64)]) {
 }
 
 both! {
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn an_index_survives_growth_replacement_and_shrinking<M: Map>() {
         let (map, all) = (M::new(1), functions(0..47_000));
         all.chunks(999).for_each(|batch| map.insert(batch).unwrap());
@@ -57,6 +58,7 @@ both! {
 }
 
 both! {
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn a_refused_allocation_changes_nothing<M: Map>() {
         let (map, old) = (M::new(1), functions(0..10));
         map.insert(&old).unwrap();
@@ -84,6 +86,7 @@ both! {
 
 both! {
     /// iceoryx2#986: no size is a power of two, and none may lose a key as its slots fill and die.
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn a_table_of_ten_overwrites_nothing_however_often_it_turns_over<M: Map>() {
         let (map, all) = (M::new(1), functions(0..500));
         map.insert(&all[..10]).unwrap();
@@ -146,6 +149,7 @@ proptest! {
     #![proptest_config(seeded(24))]
 
     #[test]
+    #[cfg_attr(miri, ignore = "calls the C")]
     fn both_languages_follow_the_specification_with_the_same_indices(
         seed: u64,
         writes in prop::collection::vec(write(), 0..400),
@@ -175,6 +179,7 @@ pub fn colliding(seed: u64) -> impl Iterator<Item = usize> {
 pub const SECOND_SEED: u64 = 0x9e37_79b9_7f4a_7c15_u64.rotate_left(32);
 
 both! {
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn addresses_chosen_to_collide_are_all_found<M: Map>() {
         let map = M::new(0);
         let hostile: Vec<_> = colliding(SECOND_SEED).take(200).map(|address| (address, 1)).collect();
@@ -184,6 +189,7 @@ both! {
 }
 
 both! {
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn a_function_that_comes_and_goes_forces_no_rebuild<M: Map>() {
         let (map, all) = (M::new(1), functions(0..2_000));
         map.insert(&all).unwrap();

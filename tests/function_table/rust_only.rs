@@ -116,6 +116,7 @@ fn a_full_table_names_the_cause_of_each_refusal() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn retired_values_are_bounded_without_a_call_to_synchronize() {
     let (table, value) = (FunctionTable::new().unwrap(), Arc::new(()));
     table.insert(8, Arc::clone(&value)).unwrap();
@@ -135,6 +136,7 @@ fn every_bit_of_an_integer_comes_back() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_guards_holder_may_count_while_a_writer_waits_for_it() {
     let table = FunctionTable::new().unwrap();
     without_hanging(|| {
@@ -252,6 +254,7 @@ fn sizes_past_the_limits_are_refused_at_once() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn memory_follows_the_count_up_and_down() {
     const SLACK: isize = 70 << 10;
     let (table, all) = (FunctionTable::new().unwrap(), functions(0..20_000));
@@ -272,6 +275,7 @@ fn memory_follows_the_count_up_and_down() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_lookup_compares_at_most_64_addresses_whatever_they_are() {
     let table = Builder::new()
         .platform::<Scripted>()

@@ -5,6 +5,7 @@ use kslots::{Error, MAX_CPUS, MAX_OBJECTS};
 use kslots_support::allocator::{measure, refusing_after};
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_size_past_its_limit_is_refused_by_name() {
     let refused = |error: Option<Error>| match error {
         Some(Error::OutOfRange { what, value, .. }) => (what, value),

@@ -3,7 +3,9 @@
 #![cfg(all(feature = "std", target_os = "linux", target_pointer_width = "64"))]
 
 mod building;
+#[cfg(not(miri))]
 mod c;
+#[cfg(not(miri))]
 mod concurrent;
 mod rust;
 mod sequential;

@@ -104,6 +104,7 @@ proptest! {
     #![proptest_config(seeded(400))]
 
     #[test]
+    #[cfg_attr(miri, ignore = "calls the C")]
     fn records_and_losses_come_out_as_from_a_queue(
         capacity in 1..9usize,
         mode in prop::sample::select(&MODES[..]),
@@ -134,7 +135,9 @@ fn holds_exactly<T: Pod + Debug + PartialEq>(asked: usize, capacity: usize) {
     }
     for mode in MODES {
         laps(&InRust::<T, Cpus<1>>::new(asked, mode), capacity);
-        laps(&InC::<T, Cpus<1>>::new(asked, mode), capacity);
+        if !cfg!(miri) {
+            laps(&InC::<T, Cpus<1>>::new(asked, mode), capacity);
+        }
     }
 }
 
@@ -165,10 +168,13 @@ fn records_of_odd_and_extreme_sizes_come_back_whole() {
     holds_exactly::<[u8; 7]>(3, 4);
     holds_exactly::<[u8; 21]>(3, 4);
     holds_exactly::<[u64; 6]>(3, 4);
-    holds_exactly::<[u64; 1024]>(2, 2);
+    if !cfg!(miri) {
+        holds_exactly::<[u64; 1024]>(2, 2);
+    }
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "calls the C")]
 fn a_drain_ends_though_writers_keep_the_buffer_full() {
     fn check(recorder: &impl Either<u64>) {
         let mut seen = 0;

@@ -5,7 +5,6 @@
 /// Declares the tests `$name::rust` and `$name::c`.
 macro_rules! both {
     ($($(#[$attribute:meta])* fn $name:ident<$A:ident>() $body:block)*) => {$(
-        $(#[$attribute])*
         mod $name {
             #[allow(unused_imports, reason = "not every body needs more")]
             use super::*;
@@ -13,11 +12,14 @@ macro_rules! both {
             fn test<$A: crate::Allocator>() $body
 
             #[test]
+            $(#[$attribute])*
             fn rust() {
                 kslots_support::without_hanging(test::<crate::Rust>);
             }
 
             #[test]
+            #[cfg(not(miri))]
+            $(#[$attribute])*
             fn c() {
                 kslots_support::without_hanging(test::<crate::C>);
             }
@@ -25,9 +27,11 @@ macro_rules! both {
     )*};
 }
 
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
 mod area;
+#[cfg(not(miri))]
 mod building;
+#[cfg(not(miri))]
 mod concurrent;
 mod sequential;
 
@@ -128,5 +132,7 @@ impl Allocator for C {
 /// Sets this thread's CPU number, in both languages.
 fn move_to(cpu: usize) {
     scripted::move_to(cpu);
-    script::set_cpu(Some(cpu as u16));
+    if !cfg!(miri) {
+        script::set_cpu(Some(cpu as u16));
+    }
 }

@@ -12,6 +12,7 @@ use libc::{EALREADY, EBUSY, EFAULT, EINVAL};
 use crate::{Allocator, BASE, C, Page, Rust, move_to};
 
 both! {
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn one_cpu_can_hold_every_slot_and_no_reserved_one<A>() {
         // x86-64, arm64, several pages, odd sizes, and so many that some lie on the stacks.
         for (cpus, slots, size, reserved) in [
@@ -29,6 +30,7 @@ both! {
         }
     }
 
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn any_four_hot_instructions_stay_in_their_slots<A>() {
         let mut random = fastrand::Rng::with_seed(4);
         for (cpus, slots) in [(1, 4), (1, 9), (2, 17), (2, 31), (7, 31), (2, 1023)] {
@@ -44,6 +46,7 @@ both! {
         }
     }
 
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn a_cpu_reuses_far_more_than_eight_slots<A>() {
         let xol = A::build(2, 1023, 4);
         let round = || (0..200u32).filter(|n| xol.step(&n.to_le_bytes()).1).count();
@@ -59,6 +62,7 @@ both! {
         }
     }
 
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn every_byte_and_the_length_are_compared<A>() {
         let xol = A::build(1, 1, 41);
         for len in 1..=41 {
@@ -157,6 +161,7 @@ fn history<A: Allocator>(seed: u64) -> Vec<(Result<usize, i32>, [u64; 4])> {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "calls the C")]
 fn the_c_chooses_the_same_slots_as_the_rust() {
     for seed in 0..100 {
         assert_eq!(history::<Rust>(seed), history::<C>(seed), "seed {seed}");
@@ -164,6 +169,7 @@ fn the_c_chooses_the_same_slots_as_the_rust() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_cpu_writes_no_line_that_another_uses() {
     let xol = Rust::build(3, 50, 128);
     let accesses = [0, 1, 2].map(|cpu| {
@@ -178,6 +184,7 @@ fn a_cpu_writes_no_line_that_another_uses() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_miss_makes_no_more_accesses_among_more_slots() {
     let most = |slots| {
         let xol = Rust::build(2, slots, 4);

@@ -48,13 +48,17 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
         config.rng_seed = RngSeed::Fixed(0x6b73_6c6f_7473);
     }
     if std::env::var_os("PROPTEST_CASES").is_none() {
-        config.cases = cases;
+        config.cases = if cfg!(miri) { 1 } else { cases };
     }
     config
 }
 
 /// Runs `body`, and aborts the process if it hangs: a spinning thread cannot be stopped.
 pub fn without_hanging<R>(body: impl FnOnce() -> R) -> R {
+    // Miri reports a thread that outlives the program, as the watcher may.
+    if cfg!(miri) {
+        return body();
+    }
     let test = thread::current();
     let (_running, ended) = mpsc::channel::<()>();
     thread::spawn(move || {
