@@ -79,7 +79,7 @@ impl<S: Subject> Round<'_, S> {
     }
 }
 
-fn game<S: Subject>(machine: &Machine, new: impl FnOnce(Registers) -> S) {
+fn run<S: Subject>(machine: &Machine, new: impl FnOnce(Registers) -> S) {
     let registers = Dice(machine.dice.bytes(3).iter()).registers();
     let (subject, mut spec) = (new(registers), Spec::new(machine.cpus, registers));
     while !machine.dice.is_spent() {
@@ -108,12 +108,12 @@ pub fn play(bytes: &[u8]) {
         bytes,
         Cpu::Held,
         |machine| {
-            game(machine, |registers| {
+            run(machine, |registers| {
                 Rust::<Stepped>::new(machine.cpus, registers)
             })
         },
         |machine| {
-            game(machine, |registers| {
+            run(machine, |registers| {
                 C::new(&ks_stepped_breakpoint, registers).unwrap()
             })
         },

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use kslots::platform::Platform;
 use kslots::recorder::{Event, Mode};
 use kslots_c::recorder::Api;
-use kslots_support::recorder::{Either, InC, InRust};
+use kslots_support::recorder::{CRecorder, RustRecorder, Subject};
 
 use crate::machine::{self, Cpu, Machine, Stepped};
 
@@ -62,7 +62,7 @@ struct Buffer {
     queued: usize,
 }
 
-struct Game<'a, R> {
+struct Run<'a, R> {
     machine: &'a Machine<'a>,
     recorder: R,
     mode: Mode,
@@ -71,7 +71,7 @@ struct Game<'a, R> {
     reading: Cell<bool>,
 }
 
-impl<R: Either<Record>> Game<'_, R> {
+impl<R: Subject<Record>> Run<'_, R> {
     fn call<T>(&self, call: impl FnOnce() -> T) -> T {
         self.machine.call(|| self.operation(), call)
     }
@@ -119,7 +119,7 @@ impl<R: Either<Record>> Game<'_, R> {
         }
     }
 
-    fn judge(&self, event: Event<Record>) {
+    fn check_event(&self, event: Event<Record>) {
         self.machine.note(event);
         let (Event::Lost { cpu, .. } | Event::Record { cpu, .. }) = event;
         let buffer = &mut self.buffers.borrow_mut()[cpu];
@@ -161,12 +161,15 @@ impl<R: Either<Record>> Game<'_, R> {
                     assert!(next <= last && (next > time || !self.machine.is_calm()));
                     time = next;
                 }
-                self.judge(event);
+                self.check_event(event);
             };
             self.call(|| self.recorder.merge(last, each));
         } else {
             let (cpu, most) = (self.machine.cpu(), dice.pick(&[1, 2, 3, 99]));
-            self.call(|| self.recorder.drain(cpu, most, |event| self.judge(event)));
+            self.call(|| {
+                self.recorder
+                    .drain(cpu, most, |event| self.check_event(event))
+            });
         }
         self.reading.set(false);
     }
@@ -180,12 +183,12 @@ impl<R: Either<Record>> Game<'_, R> {
     }
 }
 
-fn game<R: Either<Record>>(machine: &Machine) {
+fn run<R: Subject<Record>>(machine: &Machine) {
     let mode = machine
         .dice
         .pick(&[Mode::DropNewest, Mode::OverwriteOldest]);
     let asked = machine.dice.pick(&[1usize, 2, 2, 3, 4, 5, 16]);
-    let game = Game {
+    let run = Run {
         machine,
         recorder: R::new(asked, mode),
         mode,
@@ -193,16 +196,16 @@ fn game<R: Either<Record>>(machine: &Machine) {
         buffers: RefCell::new((0..machine.cpus).map(|_| Buffer::default()).collect()),
         reading: Cell::new(false),
     };
-    assert_eq!(game.recorder.capacity(), game.capacity);
+    assert_eq!(run.recorder.capacity(), run.capacity);
     NOW.set(1);
     while !machine.dice.is_spent() {
         machine.wander();
-        game.operation();
+        run.operation();
     }
     for cpu in 0..machine.cpus {
-        game.recorder
-            .drain(cpu, usize::MAX, |event| game.judge(event));
-        let buffer = &game.buffers.borrow()[cpu];
+        run.recorder
+            .drain(cpu, usize::MAX, |event| run.check_event(event));
+        let buffer = &run.buffers.borrow()[cpu];
         assert_eq!(buffer.delivered + buffer.lost, buffer.attempts.len());
         assert!(mode != Mode::DropNewest || buffer.lost == buffer.refused);
         assert!(!machine.is_calm() || buffer.queued == 0, "a needless loss");
@@ -214,7 +217,7 @@ pub fn play(bytes: &[u8]) {
     machine::compare(
         bytes,
         Cpu::Held,
-        game::<InRust<_, Stepped>>,
-        game::<InC<_, Stepped>>,
+        run::<RustRecorder<_, Stepped>>,
+        run::<CRecorder<_, Stepped>>,
     );
 }

@@ -14,13 +14,13 @@ use crate::API;
 const SLOTS: u32 = 3;
 
 /// Owners 0 and 1 are in the first histogram, and owner 2 in the second.
-trait Pair: 'static {
+trait TwoHistograms: 'static {
     fn new() -> Self;
-    fn shift(&self, owner: usize, count: u32);
+    fn move_owner(&self, owner: usize, count: u32);
     fn read(&self, both: bool) -> u32;
 
     fn move_to(&self, owner: usize, count: u32) {
-        wait_free(SLOTS, || self.shift(owner, count));
+        wait_free(SLOTS, || self.move_owner(owner, count));
     }
 
     fn max(&self, both: bool) -> u32 {
@@ -33,7 +33,7 @@ struct Rust {
     histograms: [Placed<SlotHistogram<Checked>, Checked>; 2],
 }
 
-impl Pair for Rust {
+impl TwoHistograms for Rust {
     fn new() -> Self {
         let build = |()| Builder::new().platform().build_histogram(SLOTS as usize);
         let histograms = [(); 2].map(|()| Placed::new(build(()).unwrap()));
@@ -41,7 +41,7 @@ impl Pair for Rust {
         Self { owners, histograms }
     }
 
-    fn shift(&self, owner: usize, count: u32) {
+    fn move_owner(&self, owner: usize, count: u32) {
         self.owners[owner]
             .borrow_mut()
             .move_to(count as usize)
@@ -63,7 +63,7 @@ struct C {
     histograms: [Handle; 2],
 }
 
-impl Pair for C {
+impl TwoHistograms for C {
     fn new() -> Self {
         Self {
             owners: [(); 3].map(|()| (API.new_owner)()),
@@ -71,7 +71,7 @@ impl Pair for C {
         }
     }
 
-    fn shift(&self, owner: usize, count: u32) {
+    fn move_owner(&self, owner: usize, count: u32) {
         // SAFETY: the handles are live.
         let result =
             unsafe { (API.move_owner)(self.histograms[owner / 2], self.owners[owner], count) };
@@ -94,19 +94,19 @@ impl Drop for C {
     }
 }
 
-fn starting_at<H: Pair>(counts: [u32; 3]) -> Model<H> {
+fn starting_at<H: TwoHistograms>(counts: [u32; 3]) -> Model<H> {
     Model::new("", move || {
         let pair = H::new();
         (0..)
             .zip(counts)
-            .for_each(|(owner, count)| pair.shift(owner, count));
+            .for_each(|(owner, count)| pair.move_owner(owner, count));
         pair
     })
 }
 
 scenario! {
     /// With a bucket for each count, a scan in either direction would miss it.
-    fn a_reader_never_misses_an_owner_that_moves_against_it<H: Pair>() -> Model<H> {
+    fn a_reader_never_misses_an_owner_that_moves_against_it<H: TwoHistograms>() -> Model<H> {
         starting_at::<H>([1, 0, 0])
             .thread(0, |pair| [3, 1, 2].into_iter().for_each(|count| pair.move_to(0, count)))
             .thread(1, |pair| reached(["missed", "one", "two", "three"][pair.max(false) as usize]))
@@ -118,7 +118,7 @@ scenario! {
 }
 
 /// One owner rises to 2 before the other falls from it, so the maximum is always 2.
-fn handover<H: Pair>(rises: usize, falls: usize) -> Model<H> {
+fn handover<H: TwoHistograms>(rises: usize, falls: usize) -> Model<H> {
     let mut counts = [0; 3];
     counts[falls] = 2;
     let both = rises.max(falls) == 2;
@@ -131,26 +131,26 @@ fn handover<H: Pair>(rises: usize, falls: usize) -> Model<H> {
 }
 
 scenario! {
-    fn a_reader_never_misses_a_maximum_that_changes_hands<H: Pair>() -> Model<H> {
+    fn a_reader_never_misses_a_maximum_that_changes_hands<H: TwoHistograms>() -> Model<H> {
         handover(0, 1)
     }
 }
 
 scenario! {
-    fn a_maximum_that_passes_to_the_first_histogram_is_not_missed<H: Pair>() -> Model<H> {
+    fn a_maximum_that_passes_to_the_first_histogram_is_not_missed<H: TwoHistograms>() -> Model<H> {
         handover(0, 2)
     }
 }
 
 scenario! {
-    fn a_maximum_that_passes_to_the_second_histogram_is_not_missed<H: Pair>() -> Model<H> {
+    fn a_maximum_that_passes_to_the_second_histogram_is_not_missed<H: TwoHistograms>() -> Model<H> {
         handover(2, 0)
     }
 }
 
 scenario! {
     /// objpool, 2026: an NMI's update nested in another.
-    fn a_move_nested_in_a_move_loses_nothing<H: Pair>() -> Model<H> {
+    fn a_move_nested_in_a_move_loses_nothing<H: TwoHistograms>() -> Model<H> {
         starting_at::<H>([3, 0, 0])
             .thread(0, |pair| pair.move_to(0, 1))
             .nmi(|pair| {

@@ -14,7 +14,7 @@ use kslots_support::breakpoint::spec::Request::{
 use kslots_support::breakpoint::spec::{Breakpoint, Outcome};
 use kslots_support::scenario;
 
-use crate::judged::{C, Ledger, Rust, cpu, holding, task, task_on};
+use crate::history::{C, Ledger, Rust, cpu, holding, task, task_on};
 
 const ONE_EACH: Registers = Registers::Separate {
     instruction: 1,

@@ -1,6 +1,6 @@
 //! The ledger and the histogram under the checker. Each scenario runs on the Rust and the C.
 
-mod judged;
+mod history;
 
 mod histogram;
 mod ledger;

@@ -12,9 +12,9 @@ use kslots_support::without_hanging;
 use crate::{addresses, functions};
 
 /// Repeats `write` on another thread, at least 20 times, while `read` runs; and `read` meanwhile.
-fn beside(write: impl Fn() + Sync, read: impl Fn()) {
-    struct Stop<'a>(&'a AtomicBool);
-    impl Drop for Stop<'_> {
+fn read_while_writing(write: impl Fn() + Sync, read: impl Fn()) {
+    struct StopOnDrop<'a>(&'a AtomicBool);
+    impl Drop for StopOnDrop<'_> {
         fn drop(&mut self) {
             self.0.store(true, Relaxed);
         }
@@ -23,7 +23,7 @@ fn beside(write: impl Fn() + Sync, read: impl Fn()) {
     let (stop, rounds) = (AtomicBool::new(false), AtomicU64::new(0));
     without_hanging(|| {
         thread::scope(|scope| {
-            let _stop = Stop(&stop);
+            let _stop = StopOnDrop(&stop);
             let writer = scope.spawn(|| {
                 while !stop.load(Relaxed) {
                     write();
@@ -62,7 +62,7 @@ fn nested_signals_never_miss_a_key_while_the_table_changes() {
         table.remove_batch(&churn).unwrap();
         table.synchronize();
     };
-    beside(write, || {
+    read_while_writing(write, || {
         storm(1, &["registered", "counted"], |context| {
             let (other, OneThread(reader)) = (churn[context.round() % churn.len()], reader);
             let check = |guard: kslots::function_table::Guard<'_, Box<Poisoned>>| {
@@ -85,7 +85,7 @@ fn the_c_never_misses_a_key_while_the_table_changes() {
         table.remove(&addresses(&churn)).unwrap();
         table.synchronize();
     };
-    beside(write, || {
+    read_while_writing(write, || {
         for &(address, value) in &churn {
             assert_eq!(table.get(None, 8), Some((0, 8)));
             assert!(
@@ -99,15 +99,15 @@ fn the_c_never_misses_a_key_while_the_table_changes() {
 
 /// The calls that are under a link. None may be when it is dropped.
 #[derive(Default)]
-struct Open(AtomicU64, Arc<AtomicU64>);
+struct OpenCalls(AtomicU64, Arc<AtomicU64>);
 
-impl Open {
+impl OpenCalls {
     fn note(&self, by: i64) {
         self.0.fetch_add(by as u64, Relaxed);
     }
 }
 
-impl Drop for Open {
+impl Drop for OpenCalls {
     fn drop(&mut self) {
         assert_eq!(self.0.load(Relaxed), 0);
         self.1.fetch_add(1, Relaxed);
@@ -123,7 +123,7 @@ fn calls_that_sleep_are_balanced_while_links_come_and_go() {
     let (made, dropped) = (AtomicU64::new(0), Arc::new(AtomicU64::new(0)));
     let open = || {
         made.fetch_add(1, Relaxed);
-        Open(AtomicU64::new(0), Arc::clone(&dropped))
+        OpenCalls(AtomicU64::new(0), Arc::clone(&dropped))
     };
     let nap = || {
         thread::sleep(std::time::Duration::from_micros(100));
@@ -143,7 +143,7 @@ fn calls_that_sleep_are_balanced_while_links_come_and_go() {
         nap();
     };
     let caller = rust.caller().unwrap();
-    beside(write, || {
+    read_while_writing(write, || {
         _ = caller.call(8, &(), || c.call(None, 8, &mut { nap }))
     });
     assert_eq!((rust.reap(), c.reap()), (0, 0));

@@ -8,9 +8,9 @@ use kslots::function_table::MAX_LINKS;
 use kslots_support::function_table::Event::{Entry, Exit, ModifyReturn};
 use kslots_support::function_table::{CLinks, Event, Links, Listener, RustLinks};
 
-use crate::{NativeC, Stingy, functions, refusing_each};
+use crate::{FailingAlloc, NativeC, functions, refusing_each};
 
-type Rust = RustLinks<Stingy>;
+type Rust = RustLinks<FailingAlloc>;
 type C = CLinks<NativeC>;
 
 /// Each event, with its cookie and result.

@@ -63,12 +63,12 @@ fn refusing_each<T>(
     unchanged: impl Fn(),
 ) -> (u32, T) {
     for granted in 0.. {
-        GRANTS.set(Some(granted));
+        ALLOCATIONS_LEFT.set(Some(granted));
         if !cfg!(miri) {
             kslots_c::script::fail_allocation_after(Some(granted));
         }
         let outcome = attempt();
-        GRANTS.set(None);
+        ALLOCATIONS_LEFT.set(None);
         if !cfg!(miri) {
             kslots_c::script::fail_allocation_after(None);
         }
@@ -82,17 +82,17 @@ fn refusing_each<T>(
 }
 
 thread_local! {
-    static GRANTS: std::cell::Cell<Option<u32>> = const { std::cell::Cell::new(None) };
+    static ALLOCATIONS_LEFT: std::cell::Cell<Option<u32>> = const { std::cell::Cell::new(None) };
 }
 
 /// The native platform, with an allocator that [`refusing_each`] controls.
-enum Stingy {}
+enum FailingAlloc {}
 
 // SAFETY: it only refuses some of the default's allocations.
-unsafe impl kslots::platform::Platform for Stingy {
+unsafe impl kslots::platform::Platform for FailingAlloc {
     unsafe fn allocate(layout: std::alloc::Layout) -> Option<std::ptr::NonNull<u8>> {
-        if let Some(left) = GRANTS.get() {
-            GRANTS.set(Some(left.checked_sub(1)?));
+        if let Some(left) = ALLOCATIONS_LEFT.get() {
+            ALLOCATIONS_LEFT.set(Some(left.checked_sub(1)?));
         }
         // SAFETY: the caller's promise.
         unsafe { kslots::platform::Native::allocate(layout) }

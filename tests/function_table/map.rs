@@ -7,9 +7,9 @@ use kslots_support::seeded;
 use libc::{EEXIST, EINVAL, ENOENT, ENOTUNIQ};
 use proptest::prelude::*;
 
-use crate::{NativeC, Stingy, addresses, functions, refusing_each};
+use crate::{FailingAlloc, NativeC, addresses, functions, refusing_each};
 
-type Rust = RustMap<Stingy, true>;
+type Rust = RustMap<FailingAlloc, true>;
 type C = CMap<NativeC>;
 
 #[track_caller]

@@ -17,7 +17,7 @@ use kslots_support::scripted::{Scripted, trace};
 use kslots_support::without_hanging;
 
 use crate::map::{SECOND_SEED, colliding};
-use crate::{GRANTS, Stingy, addresses, functions, refusing_each};
+use crate::{ALLOCATIONS_LEFT, FailingAlloc, addresses, functions, refusing_each};
 
 /// rtrb#185.
 #[test]
@@ -51,7 +51,7 @@ fn a_panic_while_the_table_is_dropped_leaks_no_other_value() {
 
 #[test]
 fn a_removal_with_no_memory_drops_just_what_it_removes() {
-    let table = Builder::new().platform::<Stingy>().build().unwrap();
+    let table = Builder::new().platform::<FailingAlloc>().build().unwrap();
     let values = [(); 3].map(Arc::new);
     table.insert_batch((1..).zip(values.clone())).unwrap();
     let remove = || table.remove_batch(&[1, 3]).or(Err(0));
@@ -62,12 +62,12 @@ fn a_removal_with_no_memory_drops_just_what_it_removes() {
 #[test]
 fn a_panic_in_a_removal_with_no_memory_leaves_the_count_right() {
     let drops = Drops::panicking_at(0);
-    let table = Builder::new().platform::<Stingy>().build().unwrap();
+    let table = Builder::new().platform::<FailingAlloc>().build().unwrap();
     let entries = (1..=3).map(|address| (address, Box::new(drops.make())));
     table.insert_batch(entries).unwrap();
-    GRANTS.set(Some(0));
+    ALLOCATIONS_LEFT.set(Some(0));
     expect_planned_panic(|| _ = table.remove_batch(&[1, 2]));
-    GRANTS.set(None);
+    ALLOCATIONS_LEFT.set(None);
     assert_eq!((drops.counts(), table.len()), (vec![1, 1, 0], 1));
 }
 

@@ -40,7 +40,7 @@ fn find_8(map: &impl Map) {
 }
 
 /// The address may be absent, or have its first value or its replacement, but never another's.
-pub fn look(map: &impl Map, index: Option<u32>, address: usize) {
+pub fn check_lookup(map: &impl Map, index: Option<u32>, address: usize) {
     reached(match get(map, index, address) {
         None => "absent",
         Some(value) if value == address as u64 => "found",
@@ -59,7 +59,7 @@ scenario! {
     fn an_inserted_function_is_seen_whole_or_not_at_all<M: Map>() -> Model<M> {
         table::<M>(&[8])
             .thread(0, |map| insert(map, &[16]))
-            .thread(1, |map| look(map, None, 16))
+            .thread(1, |map| check_lookup(map, None, 16))
             .require("absent")
             .require("found")
     }
@@ -69,7 +69,7 @@ scenario! {
     fn a_function_found_by_index_is_seen_whole<M: Map>() -> Model<M> {
         table::<M>(&[8])
             .thread(0, |map| insert(map, &[16]))
-            .thread(1, |map| look(map, Some(1), 16))
+            .thread(1, |map| check_lookup(map, Some(1), 16))
             .require("absent")
             .require("found")
     }
@@ -88,7 +88,7 @@ scenario! {
     fn an_unregistered_reader_keeps_a_value_alive<M: Map = Unregistered, C>() -> Model<M> {
         table::<M>(&[8])
             .thread(0, replace_8)
-            .thread(1, |map| look(map, None, 8))
+            .thread(1, |map| check_lookup(map, None, 8))
             .migration(0)
             .require("found")
             .require("replaced")
@@ -101,7 +101,7 @@ scenario! {
         table::<M>(&[8, 16])
             .thread(0, |map| map.remove(&[8]).unwrap())
             .allocation_failure()
-            .thread(1, |map| look(map, None, 8))
+            .thread(1, |map| check_lookup(map, None, 8))
             .require_path("function table: removed without memory")
             .without_drift("the C's caller frees the entries")
     }
@@ -141,7 +141,7 @@ scenario! {
                 map.remove(&[8]).unwrap();
                 insert(map, &[24]);
             })
-            .thread(1, |map| look(map, Some(0), 8))
+            .thread(1, |map| check_lookup(map, Some(0), 8))
             .finally(|map| assert_eq!(map.index_of(24), Some(0)))
             .require("absent")
             .require("found")
@@ -155,7 +155,7 @@ scenario! {
                 map.remove(&[8]).unwrap();
                 map.insert(&[(8, 9)]).unwrap();
             })
-            .thread(1, |map| look(map, None, 8))
+            .thread(1, |map| check_lookup(map, None, 8))
             .require("absent")
             .require("found")
             .require("replaced")
@@ -245,22 +245,22 @@ scenario! {
 scenario! {
     fn a_key_is_never_missed_while_the_table_is_reseeded<M: Map>() -> Model<M> {
         table::<M>(&[8])
-            .thread(0, |map| insert(map, &CROWD))
+            .thread(0, |map| insert(map, &COLLIDING))
             .thread(1, find_8)
             .require_path("function table: reseed")
     }
 }
 
 /// Under the second seed, nine addresses with the same eight places.
-const CROWD: [usize; 9] = [184, 456, 1536, 1680, 1824, 1968, 2632, 3096, 3240];
+const COLLIDING: [usize; 9] = [184, 456, 1536, 1680, 1824, 1968, 2632, 3096, 3240];
 
 scenario! {
     /// arc-swap#200: the writer must not miss a reader's announcement, nested or not.
     fn a_guard_nested_in_a_guard_keeps_its_value_alive<M: Map>() -> Model<M> {
         table::<M>(&[8])
             .thread(0, replace_8)
-            .thread(1, |map| look(map, None, 8))
-            .nmi(|map| look(map, None, 8))
+            .thread(1, |map| check_lookup(map, None, 8))
+            .nmi(|map| check_lookup(map, None, 8))
             .without_drift(GRACE)
     }
 }

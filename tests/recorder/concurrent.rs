@@ -8,7 +8,7 @@ use std::time::Duration;
 use kslots::platform::Native;
 use kslots::recorder::{Event, Mode};
 use kslots_c::recorder::{Api, NATIVE};
-use kslots_support::recorder::{Either, InC, InRust, Machine};
+use kslots_support::recorder::{CRecorder, Machine, RustRecorder, Subject};
 use kslots_support::signals::storm;
 
 use crate::MODES;
@@ -65,7 +65,7 @@ impl Tally {
 
 /// The storm also fails if a write allocates, as a first use of thread-local storage would
 /// (wasmtime#12787).
-fn storm_and_drain<R: Either<Record> + Sync>(mode: Mode) {
+fn storm_and_drain<R: Subject<Record> + Sync>(mode: Mode) {
     let recorder = R::new(16, mode);
     let [attempted, dropped] = [0, 0].map(AtomicU64::new);
     let mut tally = Tally::default();
@@ -99,12 +99,12 @@ fn storm_and_drain<R: Either<Record> + Sync>(mode: Mode) {
 fn every_write_of_threads_and_handlers_is_delivered_whole_or_counted() {
     MODES
         .into_iter()
-        .for_each(storm_and_drain::<InRust<Record, Host>>);
+        .for_each(storm_and_drain::<RustRecorder<Record, Host>>);
 }
 
 #[test]
 fn every_write_to_the_c_is_delivered_whole_or_counted() {
     MODES
         .into_iter()
-        .for_each(storm_and_drain::<InC<Record, Host>>);
+        .for_each(storm_and_drain::<CRecorder<Record, Host>>);
 }

@@ -15,7 +15,7 @@ use kslots::recorder::{Event, Mode};
 use kslots_c::recorder::{Api, NATIVE};
 use kslots_c::script;
 use kslots_support::allocator::Watched;
-use kslots_support::recorder::{Either, Machine};
+use kslots_support::recorder::{Machine, Subject};
 use kslots_support::scripted::{self, Scripted};
 
 #[global_allocator]
@@ -45,7 +45,7 @@ fn move_to(cpu: usize) {
     script::set_cpu(Some(cpu as u16));
 }
 
-fn drained<T: Pod>(recorder: &impl Either<T>, cpu: usize) -> Vec<Event<T>> {
+fn drained<T: Pod>(recorder: &impl Subject<T>, cpu: usize) -> Vec<Event<T>> {
     let mut events = Vec::new();
     recorder.drain(cpu, usize::MAX, |event| events.push(event));
     events

@@ -96,13 +96,13 @@ fn a_reader_that_is_always_lapped_gives_up_and_counts_exactly() {
     use std::sync::atomic::Ordering;
 
     /// Writes two laps before each of the reader's loads.
-    enum Hounded {}
+    enum Lapping {}
     thread_local! {
-        static PREY: Cell<Option<&'static Recorder<u64, Hounded>>> = const { Cell::new(None) };
+        static TO_LAP: Cell<Option<&'static Recorder<u64, Lapping>>> = const { Cell::new(None) };
         static WRITES: Cell<u64> = const { Cell::new(0) };
     }
     // SAFETY: the load is the machine's own.
-    unsafe impl Platform for Hounded {
+    unsafe impl Platform for Lapping {
         fn machine() -> impl platform::Machine {
             HoundedMachine
         }
@@ -112,9 +112,9 @@ fn a_reader_that_is_always_lapped_gives_up_and_counts_exactly() {
 
     impl Atomics for HoundedMachine {
         fn load<A: Atomic>(atomic: &A, order: Ordering) -> A::Value {
-            if let Some(recorder) = PREY.take() {
+            if let Some(recorder) = TO_LAP.take() {
                 (0..8).for_each(|_| _ = recorder.try_write(WRITES.replace(WRITES.get() + 1)));
-                PREY.set(Some(recorder));
+                TO_LAP.set(Some(recorder));
             }
             atomic.load(order)
         }
@@ -125,14 +125,14 @@ fn a_reader_that_is_always_lapped_gives_up_and_counts_exactly() {
     impl platform::Observer for HoundedMachine {}
 
     let builder = Builder::new().platform().mode(Mode::OverwriteOldest);
-    static RECORDER: OnceLock<Recorder<u64, Hounded>> = OnceLock::new();
+    static RECORDER: OnceLock<Recorder<u64, Lapping>> = OnceLock::new();
     let recorder = RECORDER.get_or_init(|| builder.cpus(1).build(4).unwrap());
-    PREY.set(Some(recorder));
-    let hounded: Vec<_> = kslots_support::without_hanging(|| recorder.drain().collect());
-    PREY.set(None);
+    TO_LAP.set(Some(recorder));
+    let events: Vec<_> = kslots_support::without_hanging(|| recorder.drain().collect());
+    TO_LAP.set(None);
     // By then its margin is half the buffer.
     let count = WRITES.get() - 2;
-    assert_eq!(hounded, [Event::Lost { cpu: 0, count }]);
+    assert_eq!(events, [Event::Lost { cpu: 0, count }]);
     let rest = recorder.drain().map(Event::record);
     assert!(rest.eq([Some(count), Some(count + 1)]));
 }

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use bytemuck::{Pod, Zeroable};
 use kslots::recorder::{Event, Mode};
-use kslots_support::recorder::{Either, InC, InRust};
+use kslots_support::recorder::{CRecorder, RustRecorder, Subject};
 use kslots_support::seeded;
 use proptest::prelude::*;
 
@@ -69,7 +69,7 @@ fn merge(queues: &mut [Queue], last: u64, events: &mut Vec<Event<u64>>) {
     }
 }
 
-fn follows_the_queue<R: Either<u64>>(capacity: usize, mode: Mode, ops: &[Op]) {
+fn follows_the_queue<R: Subject<u64>>(capacity: usize, mode: Mode, ops: &[Op]) {
     let recorder = R::new(capacity, mode);
     let mut queues: [Queue; CPUS] = Default::default();
     let mut writes = 0;
@@ -110,14 +110,14 @@ proptest! {
         mode in prop::sample::select(&MODES[..]),
         ops in prop::collection::vec(op(), 0..60),
     ) {
-        follows_the_queue::<InRust<u64, Cpus<CPUS>>>(capacity, mode, &ops);
-        follows_the_queue::<InC<u64, Cpus<CPUS>>>(capacity, mode, &ops);
+        follows_the_queue::<RustRecorder<u64, Cpus<CPUS>>>(capacity, mode, &ops);
+        follows_the_queue::<CRecorder<u64, Cpus<CPUS>>>(capacity, mode, &ops);
     }
 }
 
 /// Fills a recorder to the brim and empties it, for several laps.
 fn holds_exactly<T: Pod + Debug + PartialEq>(asked: usize, capacity: usize) {
-    fn laps<T: Pod + Debug + PartialEq>(recorder: &impl Either<T>, capacity: usize) {
+    fn laps<T: Pod + Debug + PartialEq>(recorder: &impl Subject<T>, capacity: usize) {
         assert_eq!(recorder.capacity(), capacity);
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..3 {
@@ -134,9 +134,9 @@ fn holds_exactly<T: Pod + Debug + PartialEq>(asked: usize, capacity: usize) {
         assert!(drained(recorder, 0).contains(&Event::Lost { cpu: 0, count: 1 }));
     }
     for mode in MODES {
-        laps(&InRust::<T, Cpus<1>>::new(asked, mode), capacity);
+        laps(&RustRecorder::<T, Cpus<1>>::new(asked, mode), capacity);
         if !cfg!(miri) {
-            laps(&InC::<T, Cpus<1>>::new(asked, mode), capacity);
+            laps(&CRecorder::<T, Cpus<1>>::new(asked, mode), capacity);
         }
     }
 }
@@ -176,7 +176,7 @@ fn records_of_odd_and_extreme_sizes_come_back_whole() {
 #[test]
 #[cfg_attr(miri, ignore = "calls the C")]
 fn a_drain_ends_though_writers_keep_the_buffer_full() {
-    fn check(recorder: &impl Either<u64>) {
+    fn check(recorder: &impl Subject<u64>) {
         let mut seen = 0;
         let mut refill = |_| {
             seen += 1;
@@ -188,7 +188,7 @@ fn a_drain_ends_though_writers_keep_the_buffer_full() {
         assert_eq!(seen, 10);
     }
     for mode in MODES {
-        check(&InRust::<u64, Cpus<1>>::new(4, mode));
-        check(&InC::<u64, Cpus<1>>::new(4, mode));
+        check(&RustRecorder::<u64, Cpus<1>>::new(4, mode));
+        check(&CRecorder::<u64, Cpus<1>>::new(4, mode));
     }
 }

@@ -4,15 +4,15 @@ use kslots::recorder::Mode::{DropNewest, OverwriteOldest};
 use kslots_check::Model;
 use kslots_support::scenario;
 
-use crate::tape::{C, Recorder, Rust, Tape, tape};
+use crate::audited::{Audited, C, Recorder, Rust, audited};
 
 scenario! {
     /// objpool, 2026: an NMI nested in a put published the put's unwritten entry.
-    fn a_nested_write_never_publishes_the_outer_one<R: Recorder>() -> Model<Tape<R>> {
-        tape::<R>(DropNewest, 2, 0)
-            .thread(0, |tape| assert!(tape.write(1)))
-            .nmi(|tape| tape.write_within(2, 5))
-            .thread(1, |tape| tape.read(0, 2))
+    fn a_nested_write_never_publishes_the_outer_one<R: Recorder>() -> Model<Audited<R>> {
+        audited::<R>(DropNewest, 2, 0)
+            .thread(0, |recorder| assert!(recorder.write(1)))
+            .nmi(|recorder| recorder.write_within(2, 5))
+            .thread(1, |recorder| recorder.read(0, 2))
             .require_path("recorder: claim lost")
     }
 }
@@ -20,22 +20,22 @@ scenario! {
 scenario! {
     /// perf's ring buffer, 2019: an outer writer published an older head over a nested one's.
     /// The BPF freelist, 2026: with one possible CPU, a nested call spun for ever.
-    fn the_head_never_goes_back_under_an_nmi_in_an_irq<R: Recorder>() -> Model<Tape<R>> {
-        tape::<R>(DropNewest, 4, 0)
-            .thread(0, |tape| tape.writes(1, 2))
-            .irq(|tape| tape.writes(2, 2))
-            .nmi(|tape| tape.writes(3, 1))
+    fn the_head_never_goes_back_under_an_nmi_in_an_irq<R: Recorder>() -> Model<Audited<R>> {
+        audited::<R>(DropNewest, 4, 0)
+            .thread(0, |recorder| recorder.writes(1, 2))
+            .irq(|recorder| recorder.writes(2, 2))
+            .nmi(|recorder| recorder.writes(3, 1))
             .require_path("recorder: claim lost")
             .require_path("recorder: drop")
     }
 }
 
 scenario! {
-    fn handlers_never_overwrite_the_record_that_they_interrupted<R: Recorder>() -> Model<Tape<R>> {
-        tape::<R>(OverwriteOldest, 2, 1)
-            .thread(0, |tape| tape.writes(1, 1))
-            .softirq(|tape| tape.writes(2, 1))
-            .nmi(|tape| tape.writes(3, 2))
+    fn handlers_never_overwrite_the_record_that_they_interrupted<R: Recorder>() -> Model<Audited<R>> {
+        audited::<R>(OverwriteOldest, 2, 1)
+            .thread(0, |recorder| recorder.writes(1, 1))
+            .softirq(|recorder| recorder.writes(2, 1))
+            .nmi(|recorder| recorder.writes(3, 2))
             .require_path("recorder: claim lost")
             .require_path("recorder: drop")
             .require_path("recorder: lapped")
@@ -43,32 +43,32 @@ scenario! {
 }
 
 scenario! {
-    fn a_drop_behind_an_unfinished_record_is_told_after_it<R: Recorder>() -> Model<Tape<R>> {
-        tape::<R>(OverwriteOldest, 1, 0)
-            .thread(0, |tape| tape.writes(1, 1))
-            .nmi(|tape| tape.writes(2, 1))
-            .thread(1, |tape| tape.read(0, 1))
+    fn a_drop_behind_an_unfinished_record_is_told_after_it<R: Recorder>() -> Model<Audited<R>> {
+        audited::<R>(OverwriteOldest, 1, 0)
+            .thread(0, |recorder| recorder.writes(1, 1))
+            .nmi(|recorder| recorder.writes(2, 1))
+            .thread(1, |recorder| recorder.read(0, 1))
             .require_path("recorder: drops held back")
             .require_path("recorder: torn copy")
     }
 }
 
 scenario! {
-    fn handlers_may_lap_the_reader_that_they_interrupted<R: Recorder>() -> Model<Tape<R>> {
-        tape::<R>(OverwriteOldest, 2, 2)
-            .thread(0, |tape| tape.read(0, 3))
-            .signal(|tape| tape.writes(1, 3))
-            .signal(|tape| tape.writes(2, 1))
+    fn handlers_may_lap_the_reader_that_they_interrupted<R: Recorder>() -> Model<Audited<R>> {
+        audited::<R>(OverwriteOldest, 2, 2)
+            .thread(0, |recorder| recorder.read(0, 3))
+            .signal(|recorder| recorder.writes(1, 3))
+            .signal(|recorder| recorder.writes(2, 1))
             .require_path("recorder: torn copy")
     }
 }
 
 scenario! {
-    fn times_are_in_order_under_an_nmi_in_an_irq<R: Recorder>() -> Model<Tape<R>> {
-        tape::<R>(DropNewest, 4, 0)
-            .thread(0, |tape| tape.write_timed(1))
-            .irq(|tape| tape.write_timed(2))
-            .nmi(|tape| tape.write_timed(3))
+    fn times_are_in_order_under_an_nmi_in_an_irq<R: Recorder>() -> Model<Audited<R>> {
+        audited::<R>(DropNewest, 4, 0)
+            .thread(0, |recorder| recorder.write_timed(1))
+            .irq(|recorder| recorder.write_timed(2))
+            .nmi(|recorder| recorder.write_timed(3))
             .require_path("recorder: claim lost")
             .without_drift("only the Rust, whose writers migrate, fences its clock")
     }

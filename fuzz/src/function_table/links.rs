@@ -10,15 +10,15 @@ use super::faults;
 use crate::machine::{self, Machine};
 
 const FUNCTIONS: usize = 6;
-const DEEPEST: usize = 4;
+const MAX_DEPTH: usize = 4;
 const RESULT: u64 = 7;
 
 /// An event, with its address, cookie and result.
-type Heard = (Event, usize, u64, u64);
+type HandlerCall = (Event, usize, u64, u64);
 
 thread_local! {
     /// What the handlers of each unfinished call have heard, outermost first.
-    static FRAMES: RefCell<Vec<Vec<Heard>>> = const { RefCell::new(Vec::new()) };
+    static FRAMES: RefCell<Vec<Vec<HandlerCall>>> = const { RefCell::new(Vec::new()) };
 }
 
 #[derive(Clone)]
@@ -37,7 +37,7 @@ impl Link {
 }
 
 /// What a call under these links must tell them, and return.
-fn expected(links: &[Link], address: usize) -> (Vec<Heard>, u64) {
+fn expected(links: &[Link], address: usize) -> (Vec<HandlerCall>, u64) {
     let on = || {
         links
             .iter()
@@ -55,7 +55,7 @@ fn expected(links: &[Link], address: usize) -> (Vec<Heard>, u64) {
     (heard, result)
 }
 
-struct Game<'a, L: Links> {
+struct Run<'a, L: Links> {
     machine: &'a Machine<'a>,
     dispatcher: &'a L,
     handles: RefCell<Vec<L::Link>>,
@@ -67,7 +67,7 @@ struct Game<'a, L: Links> {
     alive: Arc<()>,
 }
 
-impl<L: Links> Game<'_, L> {
+impl<L: Links> Run<'_, L> {
     fn call(&self) {
         let (machine, dispatcher) = (self.machine, self.dispatcher);
         let address = 8 * machine.dice.below(FUNCTIONS + 1);
@@ -89,7 +89,7 @@ impl<L: Links> Game<'_, L> {
         let mut runs = 0;
         let function = || {
             runs += 1;
-            if !machine.in_interrupt() && FRAMES.with_borrow(Vec::len) < DEEPEST {
+            if !machine.in_interrupt() && FRAMES.with_borrow(Vec::len) < MAX_DEPTH {
                 // It may sleep, and so wake on another CPU.
                 machine.wander();
                 (0..machine.dice.below(3)).for_each(|_| self.operation());
@@ -191,9 +191,9 @@ impl<L: Links> Game<'_, L> {
     }
 }
 
-pub fn game<L: Links>(machine: &Machine) {
+pub fn run<L: Links>(machine: &Machine) {
     let dispatcher = L::new();
-    let game = Game {
+    let run = Run {
         machine,
         dispatcher: &dispatcher,
         handles: RefCell::default(),
@@ -204,15 +204,12 @@ pub fn game<L: Links>(machine: &Machine) {
     };
     while !machine.dice.is_spent() {
         machine.wander();
-        game.operation();
+        run.operation();
         assert_eq!(
             dispatcher.reap(),
             0,
             "a link is pinned with no call under it"
         );
-        assert_eq!(
-            Arc::strong_count(&game.alive) - 1,
-            game.links.borrow().len()
-        );
+        assert_eq!(Arc::strong_count(&run.alive) - 1, run.links.borrow().len());
     }
 }

@@ -19,7 +19,7 @@ struct Function {
     index: Option<u32>,
 }
 
-struct Game<'a, M> {
+struct Run<'a, M> {
     machine: &'a Machine<'a>,
     map: M,
     /// A function's address is its number times this.
@@ -31,7 +31,7 @@ struct Game<'a, M> {
     saw_unfinished: Cell<bool>,
 }
 
-impl<M: Map> Game<'_, M> {
+impl<M: Map> Run<'_, M> {
     fn value(&self, number: usize) -> Option<u64> {
         let function = &self.functions.borrow()[number];
         function.values[function.settled]
@@ -160,14 +160,14 @@ impl<M: Map> Game<'_, M> {
     }
 }
 
-pub fn game<M: Map>(machine: &Machine) {
+pub fn run<M: Map>(machine: &Machine) {
     let dice = &machine.dice;
     let absent = Function {
         values: vec![None],
         settled: 0,
         index: None,
     };
-    let game = Game {
+    let run = Run {
         machine,
         map: M::new(dice.below(256) as u64),
         spacing: (1 + dice.below(256)) << dice.below(48),
@@ -178,15 +178,15 @@ pub fn game<M: Map>(machine: &Machine) {
     };
     while !dice.is_spent() {
         machine.wander();
-        game.writes_left.set(WRITES_IN_A_LOOKUP);
+        run.writes_left.set(WRITES_IN_A_LOOKUP);
         match dice.below(16) {
-            0..8 => game.write(true),
+            0..8 => run.write(true),
             8..15 => {
-                game.map.synchronize();
-                game.look_up();
+                run.map.synchronize();
+                run.look_up();
             }
-            _ => game.audit(),
+            _ => run.audit(),
         }
     }
-    game.audit();
+    run.audit();
 }

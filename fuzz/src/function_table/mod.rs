@@ -24,15 +24,15 @@ pub fn play(bytes: &[u8]) {
     let Some((first, rest)) = bytes.split_first() else {
         return;
     };
-    let c = map::game::<CMap<Stepped>>;
+    let c = map::run::<CMap<Stepped>>;
     match first % 3 {
-        0 => compare(rest, Cpu::Held, map::game::<RustMap<Stepped, true>>, c),
-        1 => compare(rest, Cpu::Held, map::game::<RustMap<Stepped, false>>, c),
+        0 => compare(rest, Cpu::Held, map::run::<RustMap<Stepped, true>>, c),
+        1 => compare(rest, Cpu::Held, map::run::<RustMap<Stepped, false>>, c),
         _ => compare(
             rest,
             Cpu::Held,
-            links::game::<RustLinks<Stepped>>,
-            links::game::<CLinks<Stepped>>,
+            links::run::<RustLinks<Stepped>>,
+            links::run::<CLinks<Stepped>>,
         ),
     }
 }

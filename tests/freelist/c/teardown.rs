@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use kslots_c::freelist_raw::*;
 use kslots_c::script::live_allocations;
-use kslots_support::{PATIENCE, without_hanging};
+use kslots_support::{HANG_TIMEOUT, without_hanging};
 
 use super::pool::{Handle, KINDS, Log, Pool, release};
 
@@ -120,7 +120,7 @@ fn destroy_async_returns_at_once_and_calls_done_after_the_last_release() {
         });
         return_slowly(&pool, &farewell.log, out);
         assert_eq!(
-            finished.recv_timeout(PATIENCE),
+            finished.recv_timeout(HANG_TIMEOUT),
             Ok((each_once(), -allocated))
         );
     }

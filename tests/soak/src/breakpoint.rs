@@ -32,17 +32,17 @@ impl<'a> Soak<'a> {
     }
 
     /// Whose byte a request counts in, and its target.
-    fn target(&self, roll: u64) -> (usize, Target<'_>) {
-        let task = (roll >> 16) as usize % TASKS;
-        match roll >> 24 & 255 {
+    fn target(&self, random: u64) -> (usize, Target<'_>) {
+        let task = (random >> 16) as usize % TASKS;
+        match random >> 24 & 255 {
             0 => (TASKS, Target::cpu(0)),
             1..16 => (task, Target::task_on(&self.tasks[task], 0)),
             _ => (task, Target::task(&self.tasks[task])),
         }
     }
 
-    pub fn hold(&self, context: &Context, roll: u64) {
-        let ((owner, target), weight) = (self.target(roll), 1 + (roll >> 32 & 1));
+    pub fn hold(&self, context: &Context, random: u64) {
+        let ((owner, target), weight) = (self.target(random), 1 + (random >> 32 & 1));
         context.breakpoint.add(1);
         let _held = match self.ledger.reserve(target, Kind::Data, weight as usize) {
             Err(RequestError::NoSpace(_)) => {
@@ -60,8 +60,8 @@ impl<'a> Soak<'a> {
     }
 
     /// A handler only asks: a release may be busy, for as long as the handler keeps its thread.
-    pub fn ask(&self, context: &Context, roll: u64) {
-        let room = self.ledger.try_room(self.target(roll).1, Kind::Data);
+    pub fn ask(&self, context: &Context, random: u64) {
+        let room = self.ledger.try_room(self.target(random).1, Kind::Data);
         assert!(matches!(room, Ok(0..=REGISTERS) | Err(RequestError::Busy)));
         context.breakpoint.add(1);
     }

@@ -40,10 +40,10 @@ impl Drop for Value {
 }
 
 /// The sums of the cookies that one call's entry and exit handlers saw.
-type Heard = [Count; 2];
+type CookieSums = [Count; 2];
 
-fn handlers() -> Handlers<Box<Value>, Heard> {
-    Handlers::<_, Heard>::new(Value::new(TRACED))
+fn handlers() -> Handlers<Box<Value>, CookieSums> {
+    Handlers::<_, CookieSums>::new(Value::new(TRACED))
         .on_entry(|_, hit| hit.args[0].add(hit.cookie))
         .on_exit(|state, hit, _| {
             state.check(TRACED);
@@ -64,7 +64,7 @@ fn entries(batch: usize) -> impl Iterator<Item = (usize, Box<Value>)> {
 
 pub struct Soak {
     table: FunctionTable<Box<Value>>,
-    dispatcher: Dispatcher<Heard>,
+    dispatcher: Dispatcher<CookieSums>,
 }
 
 impl Soak {
@@ -80,8 +80,8 @@ impl Soak {
         work();
     }
 
-    pub fn look_up(&self, context: &Context, roll: u64) {
-        let (guard, at) = (self.table.pin(), address(0, roll as usize));
+    pub fn look_up(&self, context: &Context, random: u64) {
+        let (guard, at) = (self.table.pin(), address(0, random as usize));
         guard
             .get(at)
             .expect("a steady function is missed")
@@ -115,22 +115,22 @@ pub struct Tracer<'a> {
     soak: &'a Soak,
     context: &'a Context,
     reader: Reader<'a, Box<Value>>,
-    caller: Caller<'a, Heard>,
+    caller: Caller<'a, CookieSums>,
     has_batch: bool,
 }
 
 impl Tracer<'_> {
-    pub fn trace(&self, roll: u64) {
-        let is_own = roll >> 40 & 1 == 1;
+    pub fn trace(&self, random: u64) {
+        let is_own = random >> 40 & 1 == 1;
         let at = address(
             usize::from(is_own) * (1 + self.context.id),
-            (roll >> 48) as usize,
+            (random >> 48) as usize,
         );
         let found = self.reader.pin().get(at).map(|value| value.check(at));
         assert_eq!(found.is_some(), !is_own || self.has_batch);
 
-        let heard = Heard::default();
-        assert_eq!(self.caller.call(TRACED, &heard, || roll), roll);
+        let heard = CookieSums::default();
+        assert_eq!(self.caller.call(TRACED, &heard, || random), random);
         let [entries, exits] = heard.map(|sum| sum.get());
         assert_eq!(
             (entries as u32, exits),
@@ -140,9 +140,9 @@ impl Tracer<'_> {
         self.context.function_table.add(2);
     }
 
-    pub fn churn(&mut self, stint: u64) {
+    pub fn churn(&mut self, pass: u64) {
         let (Soak { table, dispatcher }, own) = (self.soak, 1 + self.context.id);
-        match stint % 64 {
+        match pass % 64 {
             0 => table.insert_batch(entries(own)).unwrap(),
             16 => table.replace_batch(entries(0)).unwrap(),
             32 => {
@@ -153,7 +153,7 @@ impl Tracer<'_> {
             48 => drop(dispatcher.attach(handlers(), &[(TRACED, 1 << 32)])),
             _ => return,
         }
-        self.has_batch = stint % 64 < 32;
+        self.has_batch = pass % 64 < 32;
         self.context.function_table.add(1);
     }
 }

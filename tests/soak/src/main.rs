@@ -6,8 +6,8 @@
 mod breakpoint;
 mod freelist;
 mod function_table;
+mod interrupts;
 mod recorder;
-mod upset;
 mod xol;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -16,14 +16,14 @@ use std::{env, panic, thread};
 
 use kslots_support::process;
 
-use upset::NESTING;
+use interrupts::NESTING;
 
 const THREADS_PER_CPU: usize = 8;
 /// A thread makes so many rounds between looks at the total.
-const STINT: u64 = if cfg!(miri) { 2 } else { 1024 };
-const STINTS_PER_FORK: u64 = 64;
+const ROUNDS_PER_PASS: u64 = if cfg!(miri) { 2 } else { 1024 };
+const PASSES_PER_FORK: u64 = 64;
 /// How long a run may stand still before it counts as hung.
-const PATIENCE: Duration = Duration::from_secs(120);
+const HANG_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A count that one context raises, and any reads.
 #[derive(Default)]
@@ -57,7 +57,7 @@ struct Context {
 
 impl Context {
     /// Differs unpredictably from one round to the next.
-    fn roll(&self) -> u64 {
+    fn random(&self) -> u64 {
         fastrand::Rng::with_seed(self.rounds.get() << 20 | self.id as u64).u64(..)
     }
 
@@ -93,38 +93,40 @@ impl Structures<'_> {
     /// A round of the calls that any context may make, with every other frozen.
     fn round_anywhere(&self, context: &Context) {
         context.rounds.add(1);
-        let roll = context.roll();
+        let random = context.random();
         drop(self.freelist.get(context));
-        self.xol.step(context, roll, false);
-        self.breakpoint.ask(context, roll);
-        self.function_table.look_up(context, roll);
+        self.xol.step(context, random, false);
+        self.breakpoint.ask(context, random);
+        self.function_table.look_up(context, random);
         self.recorder.write(context);
     }
 
-    /// One thread's work, until `is_done`. It counts its stints in steps of `pace`.
+    /// One thread's work, until `is_done`. It counts its passes in steps of `pace`.
     fn work(&self, own: &[Context], cpus: &[usize], pace: usize, is_done: impl Fn() -> bool) {
         let (context, mut kept) = (&own[0], [const { None }; freelist::KEPT]);
         let mut tracer = self.function_table.tracer(context);
         let handler = |depth: usize| self.round_anywhere(&own[depth]);
-        upset::under_signals(own, &handler, || {
-            for stint in (0..).step_by(pace).take_while(|_| !is_done()) {
-                for _ in 0..STINT {
+        interrupts::under_signals(own, &handler, || {
+            for pass in (0..).step_by(pace).take_while(|_| !is_done()) {
+                for _ in 0..ROUNDS_PER_PASS {
                     context.rounds.add(1);
-                    let roll = context.roll();
-                    kept[roll as usize % freelist::KEPT] = Some(self.freelist.get(context));
-                    self.xol.step(context, roll, true);
-                    self.breakpoint.hold(context, roll);
-                    tracer.trace(roll);
+                    let random = context.random();
+                    kept[random as usize % freelist::KEPT] = Some(self.freelist.get(context));
+                    self.xol.step(context, random, true);
+                    self.breakpoint.hold(context, random);
+                    tracer.trace(random);
                     self.recorder.write(context);
                 }
                 self.recorder.drain();
-                tracer.churn(stint);
-                if stint % 4 == 0 {
-                    process::pin_to(cpus[context.roll() as usize % cpus.len()]);
+                tracer.churn(pass);
+                if pass % 4 == 0 {
+                    process::pin_to(cpus[context.random() as usize % cpus.len()]);
                     context.moves.add(1);
                 }
-                if stint % STINTS_PER_FORK == 0 && !cfg!(miri) {
-                    upset::in_child(|| (0..STINT).for_each(|_| self.round_anywhere(context)));
+                if pass % PASSES_PER_FORK == 0 && !cfg!(miri) {
+                    interrupts::in_child(|| {
+                        (0..ROUNDS_PER_PASS).for_each(|_| self.round_anywhere(context))
+                    });
                     context.forks.add(1);
                 }
             }
@@ -157,7 +159,7 @@ fn main() {
         function_table: function_table::Soak::new(),
         recorder: recorder::Soak::new(contexts.len()),
     };
-    // A short run has few stints, so there each one writes to the function table.
+    // A short run has few passes, so there each one writes to the function table.
     let pace = if wanted < 100_000_000 { 16 } else { 1 };
     let work = &|own| all.work(own, &cpus, pace, || operations(&contexts) >= wanted);
     let start = Instant::now();
@@ -214,6 +216,6 @@ fn watch(contexts: &[Context], have_ended: impl Fn() -> bool) {
         if rounds != last {
             (last, since) = (rounds, Instant::now());
         }
-        assert!(since.elapsed() < PATIENCE, "the threads are hung");
+        assert!(since.elapsed() < HANG_TIMEOUT, "the threads are hung");
     }
 }

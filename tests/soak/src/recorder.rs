@@ -68,7 +68,7 @@ impl Soak {
         Self([Mode::DropNewest, Mode::OverwriteOldest].map(|mode| {
             let recorder = Builder::new()
                 .mode(mode)
-                .build(crate::STINT as usize)
+                .build(crate::ROUNDS_PER_PASS as usize)
                 .unwrap();
             let latest = vec![vec![0; writers]; recorder.cpus()];
             (

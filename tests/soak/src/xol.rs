@@ -54,8 +54,8 @@ impl Soak {
         Self(Xol::new(page, SLOT_SIZE).unwrap())
     }
 
-    pub fn step(&self, context: &Context, roll: u64, may_sleep: bool) {
-        let word = roll >> 8 & 3;
+    pub fn step(&self, context: &Context, random: u64, may_sleep: bool) {
+        let word = random >> 8 & 3;
         let slot = match may_sleep {
             true => self.0.acquire(&word.to_ne_bytes()),
             false => self.0.try_acquire(&word.to_ne_bytes()),

@@ -33,7 +33,7 @@ use std::time::Duration;
 use std::{io::Write, thread};
 
 /// How long a test may go on before it counts as hung. It is no measure of speed.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const HANG_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The same cases on every run, unless `PROPTEST_RNG_SEED` or `PROPTEST_CASES` asks for others.
 #[cfg(feature = "proptest")]
@@ -62,7 +62,7 @@ pub fn without_hanging<R>(body: impl FnOnce() -> R) -> R {
     let test = thread::current();
     let (_running, ended) = mpsc::channel::<()>();
     thread::spawn(move || {
-        if ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+        if ended.recv_timeout(HANG_TIMEOUT) == Err(RecvTimeoutError::Timeout) {
             // Not `eprintln`, whose captured output the abort would lose.
             let _ = writeln!(std::io::stderr(), "{:?} hung", test.name());
             std::process::abort();

@@ -8,7 +8,7 @@ use kslots::recorder::{Builder, Event, Mode, Recorder};
 use kslots_c::recorder as c;
 
 /// A recorder for as many CPUs as its platform has.
-pub trait Either<T: Pod>: 'static {
+pub trait Subject<T: Pod>: 'static {
     fn new(capacity: usize, mode: Mode) -> Self;
     fn capacity(&self) -> usize;
     /// False if the record was dropped.
@@ -37,9 +37,9 @@ pub trait Machine: 'static {
     fn api() -> &'static c::Api;
 }
 
-pub struct InRust<T: Pod, M: Machine>(pub Recorder<T, M::Platform>);
+pub struct RustRecorder<T: Pod, M: Machine>(pub Recorder<T, M::Platform>);
 
-impl<T: Pod, M: Machine> Either<T> for InRust<T, M> {
+impl<T: Pod, M: Machine> Subject<T> for RustRecorder<T, M> {
     fn new(capacity: usize, mode: Mode) -> Self {
         let builder = Builder::new().platform().cpus(M::cpus());
         Self(builder.mode(mode).build(capacity).unwrap())
@@ -76,13 +76,13 @@ impl<T: Pod, M: Machine> Either<T> for InRust<T, M> {
     }
 }
 
-pub struct InC<T, M> {
+pub struct CRecorder<T, M> {
     recorder: c::Recorder,
     cpus: u32,
     types: PhantomData<fn() -> (T, M)>,
 }
 
-fn tell<T>(cpu: usize, record: Option<T>, count: u64, each: &mut impl FnMut(Event<T>)) {
+fn emit_events<T>(cpu: usize, record: Option<T>, count: u64, each: &mut impl FnMut(Event<T>)) {
     if count > 0 {
         each(Event::Lost { cpu, count });
     }
@@ -96,7 +96,7 @@ fn was_written(result: Result<(), i32>) -> bool {
     result.is_ok()
 }
 
-impl<T: Pod, M: Machine> Either<T> for InC<T, M> {
+impl<T: Pod, M: Machine> Subject<T> for CRecorder<T, M> {
     fn new(capacity: usize, mode: Mode) -> Self {
         let mode = match mode {
             Mode::DropNewest => c::DROP_NEWEST,
@@ -133,7 +133,7 @@ impl<T: Pod, M: Machine> Either<T> for InC<T, M> {
             if most > self.capacity() {
                 let mut visit = |cpu, record: Option<&[u8]>, lost| {
                     let record = record.map(bytemuck::pod_read_unaligned::<T>);
-                    tell(cpu, record, lost, &mut each);
+                    emit_events(cpu, record, lost, &mut each);
                     0
                 };
                 let bytes = bytemuck::bytes_of_mut(&mut record);
@@ -142,7 +142,7 @@ impl<T: Pod, M: Machine> Either<T> for InC<T, M> {
                 for _ in 0..most {
                     let bytes = bytemuck::bytes_of_mut(&mut record);
                     let (found, lost) = self.recorder.read(cpu as u32, bytes).unwrap();
-                    tell(cpu, found.then_some(record), lost, &mut each);
+                    emit_events(cpu, found.then_some(record), lost, &mut each);
                     if !found {
                         break;
                     }
@@ -158,7 +158,7 @@ impl<T: Pod, M: Machine> Either<T> for InC<T, M> {
             if record.is_some_and(|record| time_of(&record) > last) {
                 return 1;
             }
-            tell(cpu, record, lost, &mut each);
+            emit_events(cpu, record, lost, &mut each);
             0
         };
         // SAFETY: as in `drain`, for every CPU.

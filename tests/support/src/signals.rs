@@ -11,7 +11,7 @@ use std::sync::atomic::{
 use std::time::Instant;
 use std::{io, mem, ptr, thread};
 
-use super::{PATIENCE, allocator, without_hanging};
+use super::{HANG_TIMEOUT, allocator, without_hanging};
 
 /// How many handlers pile up on a thread. With the thread itself, there is one context more.
 pub const NESTING: usize = 3;
@@ -96,7 +96,7 @@ impl Storm<'_> {
             event.sigev_notify_thread_id = libc::gettid();
             libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut timer)
         });
-        let deadline = Instant::now() + PATIENCE / 2;
+        let deadline = Instant::now() + HANG_TIMEOUT / 2;
         let mut round = 0;
         while !self.has_met_quota() && !self.failed.load(Relaxed) && Instant::now() < deadline {
             self.run_context(0, timer, round);

@@ -14,10 +14,10 @@ use super::{NAMES, Subject, TASKS};
 
 thread_local!(static CPU: Cell<usize> = const { Cell::new(0) });
 
-enum Roaming {}
+enum ScriptedCpu {}
 
 // SAFETY: only the CPU number differs from the defaults.
-unsafe impl Platform for Roaming {
+unsafe impl Platform for ScriptedCpu {
     fn cpu() -> usize {
         CPU.get()
     }
@@ -101,7 +101,7 @@ pub fn play(bytes: &[u8]) -> Vec<(Request, Outcome)> {
 
     script::set_cpus(Some(cpus as u32));
     let (rust, c) = (
-        Rust::<Roaming>::new(cpus, registers),
+        Rust::<ScriptedCpu>::new(cpus, registers),
         C::new(&NATIVE, registers).unwrap(),
     );
     let mut history = Vec::new();

@@ -10,7 +10,7 @@ use kslots::recorder::{Event, Mode};
 use kslots_c::recorder::{Api, Clock};
 use kslots_check::c::Source;
 use kslots_check::{Checked, Model, lock_free, wait_free};
-use kslots_support::recorder::{Either, InC, InRust, Machine};
+use kslots_support::recorder::{CRecorder, Machine, RustRecorder, Subject};
 
 pub enum Checker {}
 
@@ -33,11 +33,11 @@ impl Machine for Checker {
 
 /// A time, and a name. Unless a clock gives the time, it is the name again.
 pub type Record = [u64; 2];
-pub type Rust = InRust<Record, Checker>;
-pub type C = InC<Record, Checker>;
+pub type Rust = RustRecorder<Record, Checker>;
+pub type C = CRecorder<Record, Checker>;
 
-pub trait Recorder: Either<Record> {}
-impl<R: Either<Record>> Recorder for R {}
+pub trait Recorder: Subject<Record> {}
+impl<R: Subject<Record>> Recorder for R {}
 
 const WRITERS: usize = 4;
 /// The writer that the set-up is.
@@ -50,17 +50,17 @@ fn name(writer: usize, turn: usize) -> u64 {
 
 thread_local!(static CLOCK: Cell<*const AtomicU64> = const { Cell::new(ptr::null()) });
 
-extern "C-unwind" fn tick() -> u64 {
+extern "C-unwind" fn tick_clock() -> u64 {
     // SAFETY: `write_by` has pointed it at the running model's state.
     <Checked>::fetch_add(unsafe { &*CLOCK.get() }, 1, Relaxed)
 }
 
-extern "C-unwind" fn glance() -> u64 {
-    // SAFETY: as in `tick`.
+extern "C-unwind" fn read_clock() -> u64 {
+    // SAFETY: as in `tick_clock`.
     <Checked>::load(unsafe { &*CLOCK.get() }, Relaxed)
 }
 
-pub struct Tape<R> {
+pub struct Audited<R> {
     recorder: R,
     mode: Mode,
     clock: AtomicU64,
@@ -71,7 +71,7 @@ pub struct Tape<R> {
     events: RefCell<Vec<Event<Record>>>,
 }
 
-impl<R: Recorder> Tape<R> {
+impl<R: Recorder> Audited<R> {
     fn attempt(&self, writer: usize, write: impl FnOnce(Record) -> bool) -> bool {
         let name = name(writer, self.taken[writer].borrow().len());
         let taken = write([name; 2]);
@@ -98,12 +98,12 @@ impl<R: Recorder> Tape<R> {
 
     /// Writes by a clock that each reading advances.
     pub fn write_timed(&self, writer: usize) {
-        self.write_by(writer, tick);
+        self.write_by(writer, tick_clock);
     }
 
     /// Writes by a clock that is only loaded, as a count of timer ticks is, and so may be stale.
     pub fn write_coarsely_timed(&self, writer: usize) {
-        self.write_by(writer, glance);
+        self.write_by(writer, read_clock);
     }
 
     pub fn advance_clock(&self) {
@@ -122,13 +122,13 @@ impl<R: Recorder> Tape<R> {
     }
 
     /// Reads up to this many records, beside other readers.
-    pub fn share(&self, cpu: usize, most: usize) {
+    pub fn read_shared(&self, cpu: usize, most: usize) {
         self.recorder.drain(cpu, most, |event| self.note(event));
     }
 
     /// The same for the only reader, which never waits.
     pub fn read(&self, cpu: usize, most: usize) {
-        lock_free(|| self.share(cpu, most));
+        lock_free(|| self.read_shared(cpu, most));
     }
 
     pub fn merge(&self) {
@@ -145,7 +145,7 @@ impl<R: Recorder> Tape<R> {
     /// Every write is delivered whole and once, or counted as lost, and in its place.
     fn audit(&self) {
         let cpus = Checker::cpus();
-        (0..cpus).for_each(|cpu| self.share(cpu, usize::MAX));
+        (0..cpus).for_each(|cpu| self.read_shared(cpu, usize::MAX));
         let taken = self.taken.each_ref().map(RefCell::take);
         let attempted: usize = taken.iter().map(Vec::len).sum();
         let (mut place, mut names, mut times) = (0, Vec::new(), vec![0; cpus]);
@@ -188,9 +188,9 @@ impl<R: Recorder> Tape<R> {
 }
 
 /// A recorder with one buffer, to which the set-up has made this many writes.
-pub fn tape<R: Recorder>(mode: Mode, capacity: usize, writes: usize) -> Model<Tape<R>> {
+pub fn audited<R: Recorder>(mode: Mode, capacity: usize, writes: usize) -> Model<Audited<R>> {
     let setup = move || {
-        let tape = Tape {
+        let recorder = Audited {
             recorder: R::new(capacity, mode),
             mode,
             clock: AtomicU64::new(0),
@@ -198,8 +198,8 @@ pub fn tape<R: Recorder>(mode: Mode, capacity: usize, writes: usize) -> Model<Ta
             taken: Default::default(),
             events: RefCell::default(),
         };
-        tape.writes(SET_UP, writes);
-        tape
+        recorder.writes(SET_UP, writes);
+        recorder
     };
-    Model::new("", setup).cpus(1).finally(Tape::audit)
+    Model::new("", setup).cpus(1).finally(Audited::audit)
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::{io, mem, ptr};
 
-use crate::{Context, PATIENCE};
+use crate::{Context, HANG_TIMEOUT};
 
 /// How many handlers may pile up on a thread.
 pub const NESTING: usize = 3;
@@ -116,7 +116,7 @@ pub fn in_child(work: impl FnOnce()) {
         let child = libc::fork();
         assert!(child >= 0, "fork: {}", io::Error::last_os_error());
         if child == 0 {
-            libc::alarm(PATIENCE.as_secs() as u32 / 2);
+            libc::alarm(HANG_TIMEOUT.as_secs() as u32 / 2);
             work();
             libc::_exit(0);
         }
