@@ -28,7 +28,7 @@ pub struct Guest<'a> {
     pub kernel_args: Vec<String>,
     /// More for QEMU's command line. A later option overrides an earlier one.
     pub qemu_args: Vec<String>,
-    /// Whether to print the console from the script's start. It is logged anyway.
+    /// Whether to print the console while the script runs. It is logged anyway.
     pub show_console: bool,
 }
 
@@ -97,14 +97,15 @@ impl<'a> Guest<'a> {
         let log_path = dir.join("console.log");
         let mut log_file = File::create(&log_path)?;
         let mut log = String::new();
-        let mut started = false;
+        let mut showing = false;
         let ended = watch(qemu, self.timeout, |line| {
             writeln!(log_file, "{line}")?;
             log.extend([line, "\n"]);
-            if started && self.show_console && !line.contains(verdict::EXIT) {
+            showing &= !line.contains(verdict::EXIT);
+            if showing {
                 writeln!(io::stdout(), "{line}")?;
             }
-            started |= line.contains(verdict::START);
+            showing |= self.show_console && line.contains(verdict::START);
             Ok(ControlFlow::Continue(()))
         })?;
 

@@ -37,7 +37,7 @@ impl Initramfs {
         Ok(this)
     }
 
-    /// Copies a file to `path` in the guest. A program must be statically linked.
+    /// Copies a file to `path` in the guest. It brings no shared libraries.
     pub fn add(&self, file: &Path, path: &str) -> Result<()> {
         let to = self.root.path().join(path.trim_start_matches('/'));
         fs::create_dir_all(to.parent().unwrap_or(&to))?;

@@ -18,6 +18,7 @@ mod kcsan;
 mod matrix;
 pub mod module;
 pub mod packages;
+mod program;
 pub mod qemu;
 mod sites;
 pub mod source;
@@ -25,9 +26,9 @@ mod sysroot;
 pub mod tree;
 pub mod verdict;
 
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, process};
 
 use anyhow::{Result, ensure};
 use clap::{ValueEnum, value_parser};
@@ -73,6 +74,9 @@ pub struct Args {
     /// Try each of Debian's kernels on machines of each shape, and each compiler; WORD picks rows by name
     #[arg(long, value_name = "WORD", num_args = 0..=1, default_missing_value = "", conflicts_with_all = SET_BY_ROWS, conflicts_with = "debug")]
     matrix: Option<String>,
+    /// Run a Linux program in a guest, and exit with its status; all that follows is its arguments
+    #[arg(long, value_names = ["PROGRAM", "ARGS"], num_args = 1.., allow_hyphen_values = true, conflicts_with_all = ["suite", "mode", "seconds", "threads", "integrated", "debug", "matrix"])]
+    run: Vec<String>,
 }
 
 /// The options that each row of `--debug` and `--matrix` chooses for itself.
@@ -88,7 +92,7 @@ const SET_BY_ROWS: [&str; 8] = [
 ];
 
 // The options that choose kernels, for each command that boots guests.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Choice {
     /// Boot only this guest [default: both; off Debian, the host's]
     #[arg(long)]
@@ -123,6 +127,10 @@ pub fn main(args: &Args) -> Result<()> {
         return crate::integrated::main(args.choice.arch, args.cpus, args.timeout);
     }
     let timeout = args.timeout.map(Duration::from_secs);
+    if let [program, arguments @ ..] = &args.run[..] {
+        let status = run_program(args, timeout, Path::new(program), arguments)?;
+        process::exit(status.into());
+    }
     if let Some(word) = &args.debug {
         return rows::run(rows::matching(debug::rows(args.seconds, timeout), word)?);
     }
@@ -140,6 +148,30 @@ pub fn main(args: &Args) -> Result<()> {
     let count = suites.len();
     let row = |kernel: Kernel| Row::new(kernel.label(), move || test(&kernel, args, count));
     rows::run(kernels(&args.choice)?.into_iter().map(row).collect())
+}
+
+fn run_program(
+    args: &Args,
+    timeout: Option<Duration>,
+    program: &Path,
+    arguments: &[String],
+) -> Result<u8> {
+    let arch = program::arch(program)?;
+    let mut choice = args.choice.clone();
+    let guest = *choice.arch.get_or_insert(arch);
+    ensure!(
+        guest == arch,
+        "{} is for {arch}, not {guest}",
+        program.display()
+    );
+    let arguments = arguments.strip_prefix(&["--".into()]).unwrap_or(arguments);
+    program::run(
+        &kernels(&choice)?[0],
+        args.cpus,
+        timeout,
+        program,
+        arguments,
+    )
 }
 
 /// The module has a suite for each directory with a suite.c.
