@@ -107,9 +107,8 @@ impl<P: Platform> Task<'_, P> {
     /// over a lock's address and stores that in pieces, which stalls the unlock.
     #[inline(always)]
     pub(super) fn open(&self, patience: Patience) -> Result<Option<Open<'_, P>>, Busy> {
-        let (books, cpu) = (&self.ledger.books, P::cpu());
-        let cpus = books.cpus();
-        let shard = books.shard(if cpu < cpus { cpu } else { cpu % cpus });
+        let books = &self.ledger.books;
+        let shard = books.shard(P::cpu());
         let entered = self.ledger.gate.enter(&shard, patience)?;
         let open = Open {
             account: Account {

@@ -1,4 +1,4 @@
-//! What the ledger keeps for each CPU, in one allocation.
+//! What the ledger keeps for each CPU.
 //!
 //! | part | holds | written |
 //! |---|---|---|
@@ -10,18 +10,14 @@
 //! all shards means anything.
 
 use core::cmp::{self, Reverse};
-use core::ptr::NonNull;
-use core::slice;
 use core::sync::atomic::{AtomicU32, AtomicU64};
-
-use crossbeam_utils::CachePadded;
 
 use super::histogram::Level;
 use super::plain::Plain;
 use super::request::{Claim, Load};
 use super::{Class, Kind, MAX_SLOTS, Refusal, Registers, RequestError};
 use crate::Error;
-use crate::platform::{Block, Platform};
+use crate::platform::{PerCpu, Platform};
 
 pub(super) const CLASSES: usize = 2;
 
@@ -33,22 +29,18 @@ pub(super) struct Shard<'a, P> {
     pub(super) counts: &'a [Count<P>],
 }
 
-/// Invariant (layout): `block` holds, for each CPU, `stride` bytes with the lock at 0, the counts
-/// at `COUNTS_AT` and the bound levels at `bound_at`; then each CPU's pinned weights. All are
-/// initialized, and are atomics.
 pub(super) struct Books<P: Platform> {
-    block: Block<P>,
-    cpus: usize,
-    stride: usize,
-    bound_at: usize,
+    shards: PerCpu<AtomicU32, Count<P>, P>,
+    bound: PerCpu<(), Level<P>, P>,
+    /// A single part with an item for each CPU: dense, because a release scans them all, and yet
+    /// on lines that nothing else writes.
+    pinned: PerCpu<(), [Plain<P>; CLASSES], P>,
     slots: [usize; CLASSES],
     pub(super) registers: Registers,
     /// In each class, the lowest CPU with the most pinned weight, and that weight.
     fullest: [Plain<P>; CLASSES],
     most: [Plain<P>; CLASSES],
 }
-
-const COUNTS_AT: usize = size_of::<u64>();
 
 impl<P: Platform> Books<P> {
     pub(super) fn new(registers: Registers, cpus: usize) -> Result<Self, Error> {
@@ -60,24 +52,11 @@ impl<P: Platform> Books<P> {
             Error::check_range("register count", count, 0, MAX_SLOTS)?;
         }
 
-        let (line, levels) = (align_of::<CachePadded<u64>>(), slots[0] + slots[1]);
-        let bound_at = (COUNTS_AT + levels * size_of::<Count<P>>()).next_multiple_of(line);
-        let stride = bound_at + (levels * size_of::<Level<P>>()).next_multiple_of(line);
-        let size = (cpus * (stride + size_of::<[Plain<P>; CLASSES]>())).next_multiple_of(line);
-        let block = Block::new(size, line)?;
-        // SAFETY: every write is within the block and aligned, and nothing else can see it yet.
-        unsafe {
-            block.start().write_bytes(0, size);
-            for cpu in 0..cpus {
-                let bound = block.start().add(cpu * stride + bound_at).cast();
-                (0..levels).for_each(|level| bound.add(level).write(Level::<P>::new()));
-            }
-        }
+        let levels = slots[0] + slots[1];
         Ok(Self {
-            block,
-            cpus,
-            stride,
-            bound_at,
+            shards: PerCpu::new(cpus, levels, |_| AtomicU32::new(0), |_, _| Plain::new(0))?,
+            bound: PerCpu::new(cpus, levels, |_| (), |_, _| Level::new())?,
+            pinned: PerCpu::new(1, cpus, |_| (), |_, _| [0, 0].map(Plain::new))?,
             slots,
             registers,
             fullest: [0, 0].map(Plain::new),
@@ -87,7 +66,7 @@ impl<P: Platform> Books<P> {
 
     #[inline]
     pub(super) fn cpus(&self) -> usize {
-        self.cpus
+        self.shards.cpus()
     }
 
     #[inline]
@@ -107,42 +86,24 @@ impl<P: Platform> Books<P> {
         &levels[self.first(class)..][..self.slots[class]]
     }
 
-    #[inline]
-    fn stride(&self, cpu: usize) -> NonNull<u8> {
-        assert!(cpu < self.cpus);
-        // SAFETY: that is within the block (layout).
-        unsafe { self.block.start().add(cpu * self.stride) }
-    }
-
+    /// The shard that serves a CPU number, which may be past the count.
     #[inline]
     pub(super) fn shard(&self, cpu: usize) -> Shard<'_, P> {
-        let (start, levels) = (self.stride(cpu), self.slots[0] + self.slots[1]);
-        // SAFETY: these are the stride's lock and counts (layout).
-        unsafe {
-            Shard {
-                lock: start.cast().as_ref(),
-                counts: slice::from_raw_parts(start.add(COUNTS_AT).cast().as_ptr(), levels),
-            }
+        let part = self.shards.for_cpu(cpu);
+        Shard {
+            lock: &part.header,
+            counts: &part.items,
         }
     }
 
     #[inline]
     pub(super) fn bound(&self, cpu: usize, class: usize) -> &[Level<P>] {
-        let (start, levels) = (self.stride(cpu), self.slots[0] + self.slots[1]);
-        // SAFETY: these are the stride's bound levels (layout).
-        let both =
-            unsafe { slice::from_raw_parts(start.add(self.bound_at).cast().as_ptr(), levels) };
-        self.of_class(both, class)
+        self.of_class(&self.bound[cpu].items, class)
     }
 
     #[inline]
     fn pinned(&self, cpu: usize, class: usize) -> &Plain<P> {
-        // SAFETY: the pinned weights follow the last stride (layout).
-        let all: &[[Plain<P>; CLASSES]] = unsafe {
-            let start = self.block.start().add(self.cpus * self.stride);
-            slice::from_raw_parts(start.cast().as_ptr(), self.cpus)
-        };
-        &all[cpu][class]
+        &self.pinned[0].items[cpu][class]
     }
 
     #[inline]
@@ -171,7 +132,7 @@ impl<P: Platform> Books<P> {
         let rank = |&cpu: &usize| (pinned(cpu).get(), Reverse(cpu));
         let last = self.fullest[class].get() as usize;
         let fullest = match weight < 0 && cpu == last {
-            true => (0..self.cpus).max_by_key(rank).unwrap_or(0),
+            true => (0..self.cpus()).max_by_key(rank).unwrap_or(0),
             false => cmp::max_by_key(cpu, last, rank),
         };
         self.fullest[class].set(fullest as u32);

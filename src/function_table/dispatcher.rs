@@ -133,7 +133,7 @@ impl<A, P: Platform> Dispatcher<A, P> {
         let mut writer = Writer::lock(&self.table);
         // SAFETY: it is not yet on the list of those to free.
         let link = unsafe { core.as_ref() };
-        writer.take_if(link.addresses(), |writer, address| {
+        writer.take_if(&link.addresses, |writer, address| {
             let mut others = false;
             for hook in writer.get(address).unwrap_or_default() {
                 match hook.link.load(Relaxed) {

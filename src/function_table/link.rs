@@ -6,8 +6,8 @@ use core::{fmt, mem};
 
 use super::grace::Counters;
 use crate::Error;
-use crate::platform::owned::Owned;
-use crate::platform::{Block, Platform};
+use crate::platform::Platform;
+use crate::platform::owned::{List, Owned};
 
 /// What a handler is told of a call.
 #[derive(Debug)]
@@ -86,8 +86,7 @@ pub(super) struct Core<A, P: Platform> {
     pub(super) state: NonNull<()>,
     /// The calls under it, unless it has only an entry handler, which the guard covers.
     pub(super) pins: Option<Counters<P, 1>>,
-    addresses: Block<P>,
-    len: usize,
+    pub(super) addresses: List<usize, P>,
     /// The next that is detached and not yet freed.
     pub(super) next: Cell<Option<NonNull<Self>>>,
     pub(super) free: unsafe fn(NonNull<Self>),
@@ -111,10 +110,10 @@ impl<A, P: Platform> Core<A, P> {
     ) -> Result<NonNull<Self>, Error> {
         let outlasts_guard = handlers.modify_return.is_some() || handlers.exit.is_some();
         let pins = outlasts_guard.then(|| Counters::new(cpus)).transpose()?;
-        let addresses = Block::new(targets.len() * size_of::<usize>(), align_of::<usize>())?;
-        for (place, &(address, _)) in targets.iter().enumerate() {
-            // SAFETY: the block has room for each.
-            unsafe { addresses.start().cast().add(place).write(address) };
+        let mut addresses = List::new();
+        addresses.reserve(targets.len())?;
+        for &(address, _) in targets {
+            addresses.push(address);
         }
         // SAFETY: `&T` and `NonNull<()>` are passed alike, and `state` will point to a `T`. `free`
         // is given the head of the `Whole` that is made here.
@@ -126,7 +125,6 @@ impl<A, P: Platform> Core<A, P> {
                 state: NonNull::dangling(),
                 pins,
                 addresses,
-                len: targets.len(),
                 next: Cell::new(None),
                 free: |core| drop(Owned::<Whole<T, A, P>, P>::from_raw(core.cast())),
             }
@@ -140,10 +138,5 @@ impl<A, P: Platform> Core<A, P> {
                 .cast()
         };
         Ok(whole.cast())
-    }
-
-    pub(super) fn addresses(&self) -> &[usize] {
-        // SAFETY: `new` wrote so many.
-        unsafe { NonNull::slice_from_raw_parts(self.addresses.start().cast(), self.len).as_ref() }
     }
 }

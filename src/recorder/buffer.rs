@@ -17,7 +17,6 @@
 //! race, and are reached atomically.
 
 use core::marker::PhantomData;
-use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use bytemuck::Pod;
@@ -26,7 +25,8 @@ use crossbeam_utils::CachePadded;
 use super::reader::Seat;
 use super::slot::Slot;
 use super::{Full, Mode};
-use crate::platform::{Platform, Word};
+use crate::Error;
+use crate::platform::{PerCpu, Platform, Word};
 
 pub(super) const STEP: u64 = 2;
 // Both counters start just before their wrap.
@@ -68,6 +68,12 @@ impl Shape {
         ((position & (self.lap - 1)) / STEP) as usize
     }
 
+    /// The position that slot `index` is free for in an empty buffer.
+    fn first_position(self, index: usize) -> u64 {
+        let steps = self.index((index as u64 * STEP).wrapping_sub(FIRST_POSITION));
+        FIRST_POSITION.wrapping_add(steps as u64 * STEP)
+    }
+
     /// The stamp that says that `position` is committed.
     #[inline(always)]
     pub(super) fn committed(self, position: u64) -> u64 {
@@ -75,7 +81,7 @@ impl Shape {
     }
 }
 
-/// The slots follow it.
+/// What a buffer has besides its slots.
 #[repr(C)]
 pub(super) struct Header<P> {
     /// The next position to claim.
@@ -84,71 +90,75 @@ pub(super) struct Header<P> {
     pub(super) seat: CachePadded<Seat<P>>,
 }
 
-/// A view of one buffer.
-pub(super) struct Buffer<'a, T, P> {
-    pub(super) header: &'a Header<P>,
-    pub(super) shape: Shape,
-    slots: NonNull<u8>,
+/// Every CPU's buffer.
+///
+/// Invariant (sized): a CPU's items are the words of `shape.capacity()` slots.
+pub(super) struct Buffers<T, P: Platform> {
+    parts: PerCpu<Header<P>, Word<P>, P>,
+    shape: Shape,
     records: PhantomData<fn(T) -> T>,
 }
 
-// SAFETY: the slots hold only bytes, which threads share by the rule above (turns).
-unsafe impl<T, P> Send for Buffer<'_, T, P> {}
-
-impl<'a, T: Pod, P: Platform> Buffer<'a, T, P> {
-    /// A buffer's size in bytes: a multiple of the header's alignment.
-    pub(super) fn size(shape: Shape) -> Option<usize> {
-        Slot::<T, P>::PITCH
-            .checked_mul(shape.capacity())?
-            .checked_add(size_of::<Header<P>>())?
-            .checked_next_multiple_of(align_of::<Header<P>>())
-    }
-
-    /// Makes an empty buffer. It touches every page, so that no write has to fault one in.
-    ///
-    /// # Safety
-    ///
-    /// `start` is [`size`](Self::size) bytes that nothing else uses, aligned for a [`Header`].
-    pub(super) unsafe fn lay_out(start: NonNull<u8>, shape: Shape) {
-        let pitch = Slot::<T, P>::PITCH;
-        let header = Header::<P> {
+impl<T: Pod, P: Platform> Buffers<T, P> {
+    /// Empty buffers. This touches every page, so that no write has to fault one in.
+    pub(super) fn new(cpus: usize, shape: Shape) -> Result<Self, Error> {
+        let header = |_| Header {
             head: Word::new(FIRST_POSITION).into(),
             drops: Word::new(FIRST_DROPS).into(),
             seat: Seat::new(FIRST_POSITION, FIRST_DROPS).into(),
         };
-        // SAFETY: the header and the slots are within the caller's bytes, and aligned.
-        unsafe {
-            start.cast().write(header);
-            let slots = start.add(size_of::<Header<P>>());
-            slots.write_bytes(0, pitch * shape.capacity());
-            for step in 0..shape.capacity() as u64 {
-                let position = FIRST_POSITION.wrapping_add(step * STEP);
-                let slot = slots.add(shape.index(position) * pitch);
-                slot.cast::<u64>().write(position);
-            }
-        }
+        let word = |_, index| match index % Slot::<T, P>::WORDS {
+            0 => Word::new(shape.first_position(index / Slot::<T, P>::WORDS)),
+            _ => Word::new(0),
+        };
+        let words = shape.capacity().checked_mul(Slot::<T, P>::WORDS);
+        Ok(Self {
+            parts: PerCpu::new(cpus, words.ok_or(Error::SizeOverflow)?, header, word)?,
+            shape,
+            records: PhantomData,
+        })
     }
 
-    /// # Safety
-    ///
-    /// [`lay_out`](Self::lay_out) prepared `start` for this shape and type, and it outlives `'a`.
+    pub(super) fn cpus(&self) -> usize {
+        self.parts.cpus()
+    }
+
+    pub(super) fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    /// The number of the buffer that serves `cpu`.
     #[inline(always)]
-    pub(super) unsafe fn at(start: NonNull<u8>, shape: Shape) -> Self {
-        // SAFETY: the caller's promise.
-        let (header, slots) = unsafe { (start.cast().as_ref(), start.add(size_of::<Header<P>>())) };
-        Self {
-            header,
-            shape,
-            slots,
+    pub(super) fn index(&self, cpu: usize) -> usize {
+        self.parts.fold(cpu)
+    }
+
+    #[inline(always)]
+    pub(super) fn for_cpu(&self, cpu: usize) -> Buffer<'_, T, P> {
+        let part = self.parts.for_cpu(cpu);
+        Buffer {
+            header: &part.header,
+            shape: self.shape,
+            slots: &part.items,
             records: PhantomData,
         }
     }
+}
 
+/// A view of one buffer.
+pub(super) struct Buffer<'a, T, P> {
+    pub(super) header: &'a Header<P>,
+    pub(super) shape: Shape,
+    slots: &'a [Word<P>],
+    records: PhantomData<fn(T) -> T>,
+}
+
+impl<'a, T: Pod, P: Platform> Buffer<'a, T, P> {
     #[inline(always)]
     pub(super) fn slot(&self, position: u64) -> Slot<'a, T, P> {
-        let offset = self.shape.index(position) * Slot::<T, P>::PITCH;
-        // SAFETY: the index is below the capacity, and the mode never changes.
-        unsafe { Slot::at(self.slots.add(offset)) }
+        let first = self.shape.index(position) * Slot::<T, P>::WORDS;
+        // SAFETY: the index is below the capacity, so these words are in the buffer (sized).
+        Slot::new(unsafe { self.slots.get_unchecked(first..first + Slot::<T, P>::WORDS) })
     }
 
     #[inline(always)]

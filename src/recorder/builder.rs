@@ -1,13 +1,11 @@
 //! Building a recorder.
 
-use core::marker::PhantomData;
-
 use bytemuck::Pod;
 
-use super::buffer::{Buffer, Header, Shape};
+use super::buffer::{Buffers, Shape};
 use super::{MAX_RECORD_SIZE, Recorder};
 use crate::builder::builder;
-use crate::platform::{Block, Platform};
+use crate::platform::Platform;
 use crate::{Error, MAX_OBJECTS};
 
 /// What a write to a full buffer does.
@@ -56,19 +54,6 @@ impl<P: Platform> Builder<P> {
         Error::check_range("record size", size_of::<T>(), 0, MAX_RECORD_SIZE)?;
 
         let shape = Shape::new(capacity.next_power_of_two(), self.mode);
-        let stride = Buffer::<T, P>::size(shape).ok_or(Error::SizeOverflow)?;
-        let size = stride.checked_mul(cpus).ok_or(Error::SizeOverflow)?;
-        let block = Block::new(size, align_of::<Header<P>>())?;
-        for cpu in 0..cpus {
-            // SAFETY: these `stride` bytes are in the new block, and aligned as it is.
-            unsafe { Buffer::<T, P>::lay_out(block.start().add(cpu * stride), shape) };
-        }
-        Ok(Recorder {
-            block,
-            stride,
-            cpus,
-            shape,
-            records: PhantomData,
-        })
+        Buffers::new(cpus, shape).map(|buffers| Recorder { buffers })
     }
 }

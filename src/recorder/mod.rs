@@ -19,14 +19,13 @@ mod reader;
 mod slot;
 
 use core::fmt;
-use core::marker::PhantomData;
 use core::sync::atomic::Ordering::{Acquire, Release};
 
 use bytemuck::Pod;
 
 use crate::Error;
-use crate::platform::{Block, Native, Platform};
-use buffer::{Buffer, Shape};
+use crate::platform::{Native, Platform};
+use buffer::Buffers;
 pub use builder::{Builder, Mode};
 pub use drain::{Drain, Event};
 pub use merge::Merged;
@@ -59,13 +58,7 @@ pub const MAX_RECORD_SIZE: usize = 1 << 16;
 /// kslots::recorder::Recorder::<std::rc::Rc<u8>>::with_capacity(2);
 /// ```
 pub struct Recorder<T: Pod, P: Platform = Native> {
-    /// Invariant (laid out): for each of `cpus`, `stride` bytes that `Buffer::lay_out` prepared
-    /// for `shape`.
-    block: Block<P>,
-    stride: usize,
-    cpus: usize,
-    shape: Shape,
-    records: PhantomData<fn(T) -> T>,
+    buffers: Buffers<T, P>,
 }
 
 impl<T: Pod> Recorder<T> {
@@ -85,13 +78,13 @@ impl<T: Pod, P: Platform> Recorder<T, P> {
     /// How many records each CPU holds, after rounding.
     #[must_use]
     pub fn capacity(&self) -> usize {
-        self.shape.capacity()
+        self.buffers.shape().capacity()
     }
 
     /// How many buffers there are.
     #[must_use]
     pub fn cpus(&self) -> usize {
-        self.cpus
+        self.buffers.cpus()
     }
 
     /// Copies `record` into this CPU's buffer. Lock-free: one compare-and-swap, unless another
@@ -112,7 +105,7 @@ impl<T: Pod, P: Platform> Recorder<T, P> {
     /// As for that.
     #[inline]
     pub fn try_write_on(&self, cpu: usize, record: T) -> Result<(), Full> {
-        self.buffer(cpu).append(|| record)
+        self.buffers.for_cpu(cpu).append(|| record)
     }
 
     /// Writes the record that `make` returns, so that a time in it is in order.
@@ -134,7 +127,7 @@ impl<T: Pod, P: Platform> Recorder<T, P> {
     /// As for [`try_write`](Self::try_write).
     #[inline]
     pub fn try_write_with(&self, mut make: impl FnMut() -> T) -> Result<(), Full> {
-        self.buffer(P::cpu()).append(|| {
+        self.buffers.for_cpu(P::cpu()).append(|| {
             // ORDER time: `make` sees what the makers of earlier records saw, on any CPU.
             P::fence(Acquire);
             let record = make();
@@ -146,7 +139,7 @@ impl<T: Pod, P: Platform> Recorder<T, P> {
 
     /// Drains each CPU's buffer in turn, as [`drain_on`](Self::drain_on) does.
     pub fn drain(&self) -> impl Iterator<Item = Event<T>> {
-        (0..self.cpus).flat_map(|cpu| self.drain_on(cpu))
+        (0..self.cpus()).flat_map(|cpu| self.drain_on(cpu))
     }
 
     /// Drains the buffer of `cpu`, modulo [`cpus`](Self::cpus), oldest first.
@@ -154,14 +147,18 @@ impl<T: Pod, P: Platform> Recorder<T, P> {
     /// This sleeps while another drain of that buffer exists, so it is not for a signal handler,
     /// or for a thread that holds such a drain.
     pub fn drain_on(&self, cpu: usize) -> Drain<'_, T, P> {
-        Drain::new(self.index(cpu), Reader::lock(self.buffer(cpu)))
+        Drain::new(
+            self.buffers.index(cpu),
+            Reader::lock(self.buffers.for_cpu(cpu)),
+        )
     }
 
     /// Like [`drain_on`](Self::drain_on), but gives `None` in place of waiting. A signal handler
     /// may use it, to dump the last records before a crash.
     #[must_use]
     pub fn try_drain_on(&self, cpu: usize) -> Option<Drain<'_, T, P>> {
-        Reader::try_lock(self.buffer(cpu)).map(|reader| Drain::new(self.index(cpu), reader))
+        Reader::try_lock(self.buffers.for_cpu(cpu))
+            .map(|reader| Drain::new(self.buffers.index(cpu), reader))
     }
 
     /// Drains all the buffers at once, by the time that `time` finds in each record. It allocates,
@@ -185,33 +182,14 @@ impl<T: Pod, P: Platform> Recorder<T, P> {
     pub fn drain_merged<F: FnMut(&T) -> u64>(&self, time: F) -> Result<Merged<'_, T, F, P>, Error> {
         Merged::new(self, time)
     }
-
-    #[inline(always)]
-    fn index(&self, cpu: usize) -> usize {
-        #[cold]
-        fn wrap(cpu: usize, cpus: usize) -> usize {
-            cpu.checked_rem(cpus).unwrap_or(0)
-        }
-        match cpu < self.cpus {
-            true => cpu,
-            false => wrap(cpu, self.cpus),
-        }
-    }
-
-    #[inline(always)]
-    fn buffer(&self, cpu: usize) -> Buffer<'_, T, P> {
-        let offset = self.index(cpu) * self.stride;
-        // SAFETY: the index is below `cpus`, so a buffer of this shape starts there (laid out).
-        unsafe { Buffer::at(self.block.start().add(offset), self.shape) }
-    }
 }
 
 impl<T: Pod, P: Platform> fmt::Debug for Recorder<T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Recorder")
-            .field("cpus", &self.cpus)
+            .field("cpus", &self.cpus())
             .field("capacity", &self.capacity())
-            .field("mode", &self.shape.mode)
+            .field("mode", &self.buffers.shape().mode)
             .finish_non_exhaustive()
     }
 }

@@ -1,6 +1,7 @@
 //! The reader's side of one buffer.
 
 use core::cell::Cell;
+use core::panic::RefUnwindSafe;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -27,6 +28,12 @@ pub(super) struct Seat<P> {
     lock: Word<P, AtomicU32>,
     cursor: Cell<Cursor>,
 }
+
+// SAFETY: only the holder of `lock` reaches the cursor.
+unsafe impl<P> Sync for Seat<P> {}
+
+// A reader that unwinds puts a whole cursor back.
+impl<P> RefUnwindSafe for Seat<P> {}
 
 impl<P: Platform> Seat<P> {
     pub(super) fn new(next: u64, counted: u64) -> Self {

@@ -11,46 +11,41 @@ use crate::platform::{Platform, Word};
 
 const WORD: usize = size_of::<u64>();
 
-/// Invariant (valid): `start` is `PITCH` initialized bytes, aligned to a word, that outlive `'a`.
-/// All but the stamp are reached either only atomically, or only plainly.
+/// Invariant (valid): `words` has `WORDS` words. All but the stamp are reached either only
+/// atomically, or only plainly.
 pub(super) struct Slot<'a, T, P> {
-    start: NonNull<u64>,
-    memory: PhantomData<(&'a Word<P>, T)>,
+    words: &'a [Word<P>],
+    record: PhantomData<T>,
 }
 
 impl<'a, T: Pod, P: Platform> Slot<'a, T, P> {
     const DROPS: usize = 1;
     const RECORD: usize = 2;
-    pub(super) const PITCH: usize = (Self::RECORD + size_of::<T>().div_ceil(WORD)) * WORD;
+    pub(super) const WORDS: usize = Self::RECORD + size_of::<T>().div_ceil(WORD);
 
-    /// # Safety
-    ///
-    /// `start` meets the invariant.
     #[inline(always)]
-    pub(super) unsafe fn at(start: NonNull<u8>) -> Self {
+    pub(super) fn new(words: &'a [Word<P>]) -> Self {
         Self {
-            start: start.cast(),
-            memory: PhantomData,
+            words: &words[..Self::WORDS],
+            record: PhantomData,
         }
     }
 
     #[inline(always)]
     pub(super) fn stamp(&self) -> &'a Word<P> {
-        // SAFETY: the slot starts with it (valid).
-        unsafe { self.start.cast().as_ref() }
+        &self.words[0]
     }
 
-    /// The whole slot, for one that is reached only atomically.
+    /// For plain accesses. The words are atomics, so a shared borrow of them may write.
     #[inline(always)]
-    fn words(&self) -> &'a [Word<P>] {
-        // SAFETY: the slot has that many (valid).
-        unsafe { NonNull::slice_from_raw_parts(self.start.cast(), Self::PITCH / WORD).as_ref() }
+    fn start(&self) -> NonNull<u64> {
+        NonNull::from(self.words).cast()
     }
 
     /// Copies a record in, while a reader may be copying the last one out.
     #[inline(always)]
     pub(super) fn store(&self, drops: u64, record: &T) {
-        let words = self.words();
+        let words = self.words;
         words[Self::DROPS].store(drops, Relaxed);
         let chunks = bytemuck::bytes_of(record).chunks(WORD);
         for (word, bytes) in zip(&words[Self::RECORD..], chunks) {
@@ -63,7 +58,7 @@ impl<'a, T: Pod, P: Platform> Slot<'a, T, P> {
     /// Copies a record out, while a writer may be copying the next one in.
     #[inline(always)]
     pub(super) fn load(&self) -> (u64, T) {
-        let words = self.words();
+        let words = self.words;
         let drops = words[Self::DROPS].load(Relaxed);
         let mut record = T::zeroed();
         let chunks = bytemuck::bytes_of_mut(&mut record).chunks_mut(WORD);
@@ -80,10 +75,13 @@ impl<'a, T: Pod, P: Platform> Slot<'a, T, P> {
     pub(super) unsafe fn write(&self, drops: u64, record: T) {
         // SAFETY: both are within the slot (valid), and the caller has them to itself.
         unsafe {
-            let first = self.start.add(Self::DROPS);
+            let first = self.start().add(Self::DROPS);
             P::writing(first.as_ptr().cast(), WORD + size_of::<T>());
             first.write(drops);
-            self.start.add(Self::RECORD).cast().write_unaligned(record);
+            self.start()
+                .add(Self::RECORD)
+                .cast()
+                .write_unaligned(record);
         }
     }
 
@@ -92,11 +90,12 @@ impl<'a, T: Pod, P: Platform> Slot<'a, T, P> {
     /// As for [`write`](Self::write).
     #[inline(always)]
     pub(super) unsafe fn read(&self) -> (u64, T) {
-        // SAFETY: as in `write`; and any bytes make a `Pod`.
+        // SAFETY: both are within the slot (valid), the caller has them to itself, and any bytes
+        // make a `Pod`.
         unsafe {
-            let first = self.start.add(Self::DROPS);
+            let first = self.start().add(Self::DROPS);
             P::reading(first.as_ptr().cast(), WORD + size_of::<T>());
-            let record = self.start.add(Self::RECORD).cast().read_unaligned();
+            let record = self.start().add(Self::RECORD).cast().read_unaligned();
             (first.read(), record)
         }
     }
