@@ -1,4 +1,4 @@
-//! What one task holds, and its entries in the books.
+//! One task's breakpoints, and how they are counted in the ledger's usage.
 //!
 //! Invariant (listed): a task's list is sorted by CPU, and is touched only under its lock. A node
 //! stays allocated until it is off the list. `hint` is null or on the list.
@@ -8,20 +8,21 @@ use core::ptr;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicPtr, AtomicU64};
 
-use super::books::{Books, CLASSES};
-use super::gate::Entered;
+use super::gate::ShardGuard;
 use super::histogram::shift;
-use super::plain::{Busy, Patience, Plain, Spin};
+use super::plain::{Blocking, Busy, Plain, SpinGuard};
 use super::request::{Claim, Load};
+use super::usage::{CLASSES, Usage};
 use super::{RequestError, Task};
 use crate::platform::Platform;
 use crate::platform::owned::Owned;
 
-type Link<P> = Plain<P, AtomicPtr<Node<P>>>;
+/// Null, or a node on the task's list.
+type NodePtr<P> = Plain<P, AtomicPtr<Node<P>>>;
 
 /// A breakpoint of a task on one CPU.
 pub(super) struct Node<P> {
-    next: Link<P>,
+    next: NodePtr<P>,
     cpu: usize,
     class: Plain<P>,
     weight: Plain<P>,
@@ -32,7 +33,7 @@ pub(super) struct BoxedNode<P: Platform>(Owned<Node<P>, P>);
 
 // SAFETY: it owns the node as a `Box` would, and a node is only atomics and a constant.
 unsafe impl<P: Platform> Send for BoxedNode<P> {}
-// SAFETY: as for `Send`.
+// SAFETY: a shared node gives access only to atomics and a constant.
 unsafe impl<P: Platform> Sync for BoxedNode<P> {}
 
 impl<P: Platform> BoxedNode<P> {
@@ -57,11 +58,12 @@ impl<P: Platform> Drop for BoxedNode<P> {
     }
 }
 
+/// A task's breakpoints: a weight for the unbound ones, and a list of those bound to a CPU.
 pub(super) struct Holdings<P> {
     unbound: [Plain<P>; CLASSES],
-    head: Link<P>,
+    head: NodePtr<P>,
     /// Where the last search ended, so that requests in the order of their CPUs cost O(1) each.
-    hint: Link<P>,
+    hint: NodePtr<P>,
 }
 
 impl<P: Platform> Holdings<P> {
@@ -81,13 +83,13 @@ impl<P: Platform> Holdings<P> {
 }
 
 /// A live task's holdings, with its lock and a shard held.
-pub(super) struct Open<'a, P: Platform> {
+pub(super) struct TaskGuard<'a, P: Platform> {
     account: Account<'a, P>,
-    _task: Spin<'a, P>,
-    _entered: Entered<'a, P>,
+    _task: SpinGuard<'a, P>,
+    _shard: ShardGuard<'a, P>,
 }
 
-impl<P: Platform> Open<'_, P> {
+impl<P: Platform> TaskGuard<'_, P> {
     /// A copy, so that a call that is not inlined does not force the locks into memory.
     #[inline(always)]
     pub(super) fn account(&self) -> Account<'_, P> {
@@ -95,9 +97,9 @@ impl<P: Platform> Open<'_, P> {
     }
 }
 
-/// What an [`Open`] gives access to.
+/// The task's holdings and the shard's counts, which a [`TaskGuard`] has locked.
 pub(super) struct Account<'a, P: Platform> {
-    books: &'a Books<P>,
+    usage: &'a Usage<P>,
     counts: &'a [Plain<P, AtomicU64>],
     holdings: &'a Holdings<P>,
 }
@@ -106,34 +108,37 @@ impl<P: Platform> Task<'_, P> {
     /// `None` if the task has exited. Match on that: through `ok_or`, the compiler lays the error
     /// over a lock's address and stores that in pieces, which stalls the unlock.
     #[inline(always)]
-    pub(super) fn open(&self, patience: Patience) -> Result<Option<Open<'_, P>>, Busy> {
-        let books = &self.ledger.books;
-        let shard = books.shard(P::cpu());
-        let entered = self.ledger.gate.enter(&shard, patience)?;
-        let open = Open {
+    pub(super) fn lock_account(
+        &self,
+        blocking: Blocking,
+    ) -> Result<Option<TaskGuard<'_, P>>, Busy> {
+        let usage = &self.ledger.usage;
+        let shard = usage.shard(P::cpu());
+        let shard_guard = self.ledger.gate.lock_shard(&shard, blocking)?;
+        let guard = TaskGuard {
             account: Account {
-                books,
+                usage,
                 counts: shard.counts,
                 holdings: &self.holdings,
             },
-            _task: Spin::take(&self.lock, patience)?,
-            _entered: entered,
+            _task: SpinGuard::take(&self.lock, blocking)?,
+            _shard: shard_guard,
         };
-        Ok((self.exited.load(Relaxed) == 0).then_some(open))
+        Ok((self.exited.load(Relaxed) == 0).then_some(guard))
     }
 }
 
 impl<P: Platform> Account<'_, P> {
-    /// What stands in the task's way on this CPU, or with `None` on the fullest.
+    /// The weight that limits the task on `cpu`; with `None`, on the CPU where it is greatest.
     #[inline(always)]
     pub(super) fn load(&self, cpu: Option<usize>, class: usize) -> Load {
-        let (books, unbound) = (self.books, self.unbound(class));
+        let (usage, unbound) = (self.usage, self.unbound(class));
         if let Some(cpu) = cpu {
-            return books.load(cpu, class, unbound + self.bound_on(cpu, class));
+            return usage.load(cpu, class, unbound + self.bound_on(cpu, class));
         }
-        let mut fullest = books.fullest_load(class, unbound);
+        let mut fullest = usage.fullest_load(class, unbound);
         for (cpu, bound) in self.bound_weights(class) {
-            let load = books.load(cpu, class, unbound + bound);
+            let load = usage.load(cpu, class, unbound + bound);
             if load.total() > fullest.total() {
                 fullest = load;
             }
@@ -141,7 +146,7 @@ impl<P: Platform> Account<'_, P> {
         fullest
     }
 
-    /// Replaces one claim by another, or returns what is in the way.
+    /// Replaces one claim by another, or returns the load that leaves no room for it.
     ///
     /// # Safety
     ///
@@ -155,20 +160,21 @@ impl<P: Platform> Account<'_, P> {
         new: Option<Claim>,
     ) -> Result<(), Load> {
         if node.is_some() || self.has_bound() {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller says that `node` is listed exactly if there is an `old`, and
+            // keeps it alive while it is listed.
             return unsafe { self.change_with_bound(node, old, new) };
         }
         if let Some(new) = new {
-            let load = self.books.fullest_load(new.class, self.unbound(new.class));
-            if !self.books.fits(load, old, new) {
+            let load = self.usage.fullest_load(new.class, self.unbound(new.class));
+            if !self.usage.fits(load, old, new) {
                 return Err(load);
             }
         }
         if let Some(Claim { class, weight }) = old {
-            self.recount(class, self.unbound(class) - weight);
+            self.count_unbound(class, self.unbound(class) - weight);
         }
         if let Some(Claim { class, weight }) = new {
-            self.recount(class, self.unbound(class) + weight);
+            self.count_unbound(class, self.unbound(class) + weight);
         }
         Ok(())
     }
@@ -177,7 +183,7 @@ impl<P: Platform> Account<'_, P> {
     ///
     /// # Safety
     ///
-    /// As for that.
+    /// As for [`change`](Self::change).
     #[inline(never)]
     unsafe fn change_with_bound(
         &self,
@@ -187,7 +193,7 @@ impl<P: Platform> Account<'_, P> {
     ) -> Result<(), Load> {
         if let Some(new) = new {
             let load = self.load(node.map(|node| node.cpu), new.class);
-            if !self.books.fits(load, old, new) {
+            if !self.usage.fits(load, old, new) {
                 return Err(load);
             }
         }
@@ -212,7 +218,7 @@ impl<P: Platform> Account<'_, P> {
             self.clear_bound();
         }
         for class in 0..CLASSES {
-            self.recount(class, 0);
+            self.count_unbound(class, 0);
         }
     }
 
@@ -220,7 +226,7 @@ impl<P: Platform> Account<'_, P> {
     fn clear_bound(&self) {
         for class in 0..CLASSES {
             for (cpu, bound) in self.bound_weights(class) {
-                shift(self.books.bound(cpu, class), self.unbound(class) + bound, 0);
+                shift(self.usage.bound(cpu, class), self.unbound(class) + bound, 0);
             }
         }
         self.holdings.head.set(ptr::null_mut());
@@ -239,8 +245,8 @@ impl<P: Platform> Account<'_, P> {
 
     /// Sets the unbound weight, in the task and in the shard.
     #[inline(always)]
-    fn recount(&self, class: usize, to: usize) {
-        let (from, first) = (self.unbound(class), self.books.first(class));
+    fn count_unbound(&self, class: usize, to: usize) {
+        let (from, first) = (self.unbound(class), self.usage.class_offset(class));
         // Indexed, so that these loops of a turn or two are not unrolled.
         for level in first + from..first + to {
             self.counts[level].set(self.counts[level].get().wrapping_add(1));
@@ -254,12 +260,13 @@ impl<P: Platform> Account<'_, P> {
     #[inline(always)]
     fn set_unbound(&self, class: usize, to: usize) {
         let from = self.unbound(class);
-        self.recount(class, to);
+        self.count_unbound(class, to);
         for (cpu, bound) in self.bound_weights(class) {
-            shift(self.books.bound(cpu, class), from + bound, to + bound);
+            shift(self.usage.bound(cpu, class), from + bound, to + bound);
         }
     }
 
+    /// Puts `node` on the list, and counts its claim.
     fn link(&self, node: &Node<P>, claim: Claim) {
         let before = self.bound_on(node.cpu, claim.class);
         let link = self.seek(node.cpu);
@@ -280,21 +287,21 @@ impl<P: Platform> Account<'_, P> {
         self.shift_bound(node.cpu, claim.class, before, before - claim.weight);
     }
 
-    /// A task is in a CPU's levels only while it has weight bound there.
+    /// Moves the task in `cpu`'s histogram, which counts it only while it has weight bound there.
     fn shift_bound(&self, cpu: usize, class: usize, from: usize, to: usize) {
         let unbound = self.unbound(class);
         let count = |bound| if bound == 0 { 0 } else { unbound + bound };
-        shift(self.books.bound(cpu, class), count(from), count(to));
+        shift(self.usage.bound(cpu, class), count(from), count(to));
     }
 
     #[inline(always)]
-    fn follow(&self, link: &Link<P>) -> Option<&Node<P>> {
+    fn follow(&self, link: &NodePtr<P>) -> Option<&Node<P>> {
         // SAFETY: a link is null or leads to a node on the list, and we hold the lock (listed).
         unsafe { link.get().as_ref() }
     }
 
     /// The link to the first node on `cpu` or a later one. It leaves the hint before that node.
-    fn seek(&self, cpu: usize) -> &Link<P> {
+    fn seek(&self, cpu: usize) -> &NodePtr<P> {
         let earlier = |node: &&Node<P>| node.cpu < cpu;
         let mut last = self.follow(&self.holdings.hint).filter(earlier);
         let mut link = last.map_or(&self.holdings.head, |node| &node.next);

@@ -27,7 +27,7 @@ impl<P: Platform> Level<P> {
     }
 
     fn exits(&self) -> u64 {
-        // ORDER exit: pairs with `shift`, so that each entry made before these exits is seen.
+        // ORDER exit: acquires the additions in `shift`, so each entry before these exits is seen.
         self.left.load(Acquire)
     }
 }

@@ -3,11 +3,11 @@
 use alloc::vec::Vec;
 use core::{fmt, ptr};
 
-use super::books::Books;
 use super::gate::{Frozen, Gate};
-use super::plain::{Busy, Patience};
-use super::request::Whom;
+use super::plain::{Blocking, Busy};
+use super::request::TargetKind;
 use super::reservation::inherit;
+use super::usage::Usage;
 use super::{Builder, Kind, Registers, RequestError, Reservation, Target, Task, TaskRef};
 use crate::Error;
 use crate::platform::{Native, Platform};
@@ -19,7 +19,7 @@ use crate::platform::{Native, Platform};
 /// | a task | O(1), plus its own breakpoints that are bound to a CPU | that task's other requests, and CPUs' |
 /// | a CPU | O(CPUs × N) | all others |
 pub struct Ledger<P: Platform = Native> {
-    pub(super) books: Books<P>,
+    pub(super) usage: Usage<P>,
     pub(super) gate: Gate<P>,
 }
 
@@ -37,21 +37,21 @@ impl Ledger {
 impl<P: Platform> Ledger<P> {
     pub(super) fn build(registers: Registers, cpus: usize) -> Result<Self, Error> {
         Ok(Self {
-            books: Books::new(registers, cpus)?,
+            usage: Usage::new(registers, cpus)?,
             gate: Gate::new(),
         })
     }
 
-    /// How many CPUs it keeps the books for.
+    /// How many CPUs it counts registers for.
     #[must_use]
     pub fn cpus(&self) -> usize {
-        self.books.cpus()
+        self.usage.cpus()
     }
 
     /// The registers that each has.
     #[must_use]
     pub fn registers(&self) -> Registers {
-        self.books.registers
+        self.usage.registers
     }
 
     /// A new task, with no breakpoints. This neither allocates nor touches the ledger.
@@ -73,7 +73,7 @@ impl<P: Platform> Ledger<P> {
         kind: Kind,
         weight: usize,
     ) -> Result<Reservation<'a, P>, RequestError> {
-        Reservation::new(self, target, kind, weight, Patience::Wait)
+        Reservation::new(self, target, kind, weight, Blocking::Yes)
     }
 
     /// [`reserve`](Self::reserve), without waiting.
@@ -87,7 +87,7 @@ impl<P: Platform> Ledger<P> {
         kind: Kind,
         weight: usize,
     ) -> Result<Reservation<'a, P>, RequestError> {
-        Reservation::new(self, target, kind, weight, Patience::GiveUp)
+        Reservation::new(self, target, kind, weight, Blocking::No)
     }
 
     /// Gives `child` a copy of each of `parents`, in one step, and appends them to `into`.
@@ -115,7 +115,7 @@ impl<P: Platform> Ledger<P> {
         parents: impl IntoIterator<Item = &'p Reservation<'q, P>>,
         into: &mut Vec<Reservation<'a, P>>,
     ) -> Result<(), RequestError> {
-        inherit(self, &child.into(), parents, into, Patience::Wait)
+        inherit(self, &child.into(), parents, into, Blocking::Yes)
     }
 
     /// [`inherit`](Self::inherit), without waiting.
@@ -129,7 +129,7 @@ impl<P: Platform> Ledger<P> {
         parents: impl IntoIterator<Item = &'p Reservation<'q, P>>,
         into: &mut Vec<Reservation<'a, P>>,
     ) -> Result<(), RequestError> {
-        inherit(self, &child.into(), parents, into, Patience::GiveUp)
+        inherit(self, &child.into(), parents, into, Blocking::No)
     }
 
     /// How much more weight would fit for `target`.
@@ -138,7 +138,7 @@ impl<P: Platform> Ledger<P> {
     ///
     /// If [`reserve`](Self::reserve) would call the target or the kind wrong.
     pub fn room(&self, target: Target<'_, P>, kind: Kind) -> Result<usize, RequestError> {
-        self.room_with(&target, kind, Patience::Wait)
+        self.room_with(&target, kind, Blocking::Yes)
     }
 
     /// [`room`](Self::room), without waiting.
@@ -147,31 +147,31 @@ impl<P: Platform> Ledger<P> {
     ///
     /// Also [`Busy`](RequestError::Busy).
     pub fn try_room(&self, target: Target<'_, P>, kind: Kind) -> Result<usize, RequestError> {
-        self.room_with(&target, kind, Patience::GiveUp)
+        self.room_with(&target, kind, Blocking::No)
     }
 
     fn room_with(
         &self,
         target: &Target<'_, P>,
         kind: Kind,
-        patience: Patience,
+        blocking: Blocking,
     ) -> Result<usize, RequestError> {
         self.check(target)?;
-        let class = self.books.class(kind)?;
+        let class = self.usage.class(kind)?;
         let load = match &target.0 {
-            Whom::Cpu(cpu) => self.freeze(patience)?.load(*cpu, class),
-            Whom::Task(task, cpu) => match task.open(patience)? {
-                Some(open) => open.account().load(*cpu, class),
+            TargetKind::Cpu(cpu) => self.freeze(blocking)?.load(*cpu, class),
+            TargetKind::Task(task, cpu) => match task.lock_account(blocking)? {
+                Some(guard) => guard.account().load(*cpu, class),
                 None => return Err(RequestError::Exited),
             },
         };
-        Ok(self.books.slots(class) - load.total())
+        Ok(self.usage.slots(class) - load.total())
     }
 
     /// Whether any breakpoint is held. It costs as much as a CPU's request.
     #[must_use]
     pub fn in_use(&self) -> bool {
-        self.freeze(Patience::Wait).is_ok_and(|all| all.in_use())
+        self.freeze(Blocking::Yes).is_ok_and(|all| all.in_use())
     }
 
     /// [`in_use`](Self::in_use), without waiting.
@@ -180,15 +180,15 @@ impl<P: Platform> Ledger<P> {
     ///
     /// [`Busy`](RequestError::Busy).
     pub fn try_in_use(&self) -> Result<bool, RequestError> {
-        Ok(self.freeze(Patience::GiveUp)?.in_use())
+        Ok(self.freeze(Blocking::No)?.in_use())
     }
 
-    pub(super) fn freeze(&self, patience: Patience) -> Result<Frozen<'_, P>, Busy> {
-        self.gate.freeze(&self.books, patience)
+    pub(super) fn freeze(&self, blocking: Blocking) -> Result<Frozen<'_, P>, Busy> {
+        self.gate.freeze(&self.usage, blocking)
     }
 
     #[inline]
-    pub(super) fn owns(&self, owner: &Self) -> Result<(), RequestError> {
+    pub(super) fn check_same(&self, owner: &Self) -> Result<(), RequestError> {
         match ptr::eq(self, owner) {
             true => Ok(()),
             false => Err(RequestError::OtherLedger),
@@ -197,8 +197,8 @@ impl<P: Platform> Ledger<P> {
 
     #[inline]
     pub(super) fn check(&self, target: &Target<'_, P>) -> Result<(), RequestError> {
-        if let Whom::Task(task, _) = &target.0 {
-            self.owns(task.ledger)?;
+        if let TargetKind::Task(task, _) = &target.0 {
+            self.check_same(task.ledger)?;
         }
         match (target.bound_cpu(), self.cpus()) {
             (Some(cpu), cpus) if cpu >= cpus => Err(RequestError::NoSuchCpu { cpu, cpus }),

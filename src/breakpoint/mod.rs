@@ -27,7 +27,6 @@
 //! Memory: O(CPUs × N), 40 bytes a task, and 24 for each breakpoint of a task on one CPU.
 
 mod account;
-mod books;
 mod builder;
 mod error;
 mod gate;
@@ -37,6 +36,7 @@ mod plain;
 mod request;
 mod reservation;
 mod task;
+mod usage;
 
 pub use builder::Builder;
 pub use error::{Refusal, RequestError};

@@ -33,11 +33,11 @@ impl<P: Platform, A: Atomic> Plain<P, A> {
     }
 }
 
-/// What a call does about a lock that is taken.
+/// Whether a call waits for a lock that is taken.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Patience {
-    Wait,
-    GiveUp,
+pub(super) enum Blocking {
+    Yes,
+    No,
 }
 
 /// A lock was taken, and the call would not wait.
@@ -50,9 +50,9 @@ impl From<Busy> for RequestError {
 }
 
 /// A spinlock, held until this is dropped.
-pub(super) struct Spin<'a, P: Platform>(&'a AtomicU32, PhantomData<fn() -> P>);
+pub(super) struct SpinGuard<'a, P: Platform>(&'a AtomicU32, PhantomData<fn() -> P>);
 
-impl<'a, P: Platform> Spin<'a, P> {
+impl<'a, P: Platform> SpinGuard<'a, P> {
     #[inline(always)]
     pub(super) fn lock(word: &'a AtomicU32) -> Self {
         P::spin_lock(word);
@@ -60,16 +60,16 @@ impl<'a, P: Platform> Spin<'a, P> {
     }
 
     #[inline(always)]
-    pub(super) fn take(word: &'a AtomicU32, patience: Patience) -> Result<Self, Busy> {
-        match patience {
-            Patience::Wait => Ok(Self::lock(word)),
-            Patience::GiveUp if P::try_spin_lock(word) => Ok(Self(word, PhantomData)),
-            Patience::GiveUp => Err(Busy),
+    pub(super) fn take(word: &'a AtomicU32, blocking: Blocking) -> Result<Self, Busy> {
+        match blocking {
+            Blocking::Yes => Ok(Self::lock(word)),
+            Blocking::No if P::try_spin_lock(word) => Ok(Self(word, PhantomData)),
+            Blocking::No => Err(Busy),
         }
     }
 }
 
-impl<P: Platform> Drop for Spin<'_, P> {
+impl<P: Platform> Drop for SpinGuard<'_, P> {
     #[inline(always)]
     fn drop(&mut self) {
         P::spin_unlock(self.0);

@@ -1,4 +1,4 @@
-//! The words of a request: which registers, and for whom.
+//! The parts of a request: its registers, its kind and its target.
 
 use core::fmt;
 
@@ -49,11 +49,11 @@ impl fmt::Display for Class {
     }
 }
 
-/// Whom a breakpoint is for.
+/// The CPU or the task that a breakpoint is for.
 #[must_use]
-pub struct Target<'a, P: Platform = Native>(pub(super) Whom<'a, P>);
+pub struct Target<'a, P: Platform = Native>(pub(super) TargetKind<'a, P>);
 
-pub(super) enum Whom<'a, P: Platform> {
+pub(super) enum TargetKind<'a, P: Platform> {
     Cpu(usize),
     Task(TaskRef<'a, P>, Option<usize>),
 }
@@ -61,24 +61,24 @@ pub(super) enum Whom<'a, P: Platform> {
 impl<'a, P: Platform> Target<'a, P> {
     /// Whatever runs on one CPU.
     pub fn cpu(cpu: usize) -> Self {
-        Self(Whom::Cpu(cpu))
+        Self(TargetKind::Cpu(cpu))
     }
 
     /// A task, given as `&Task` or `Arc<Task>`, wherever it runs.
     pub fn task(task: impl Into<TaskRef<'a, P>>) -> Self {
-        Self(Whom::Task(task.into(), None))
+        Self(TargetKind::Task(task.into(), None))
     }
 
     /// A task, only while it runs on one CPU.
     pub fn task_on(task: impl Into<TaskRef<'a, P>>, cpu: usize) -> Self {
-        Self(Whom::Task(task.into(), Some(cpu)))
+        Self(TargetKind::Task(task.into(), Some(cpu)))
     }
 
     #[inline]
     pub(super) fn bound_cpu(&self) -> Option<usize> {
         match self.0 {
-            Whom::Cpu(cpu) => Some(cpu),
-            Whom::Task(_, cpu) => cpu,
+            TargetKind::Cpu(cpu) => Some(cpu),
+            TargetKind::Task(_, cpu) => cpu,
         }
     }
 }
@@ -86,8 +86,8 @@ impl<'a, P: Platform> Target<'a, P> {
 impl<P: Platform> Clone for Target<'_, P> {
     fn clone(&self) -> Self {
         Self(match &self.0 {
-            Whom::Cpu(cpu) => Whom::Cpu(*cpu),
-            Whom::Task(task, cpu) => Whom::Task(task.clone(), *cpu),
+            TargetKind::Cpu(cpu) => TargetKind::Cpu(*cpu),
+            TargetKind::Task(task, cpu) => TargetKind::Task(task.clone(), *cpu),
         })
     }
 }
@@ -95,20 +95,20 @@ impl<P: Platform> Clone for Target<'_, P> {
 impl<P: Platform> fmt::Debug for Target<'_, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Target")
-            .field("task", &matches!(self.0, Whom::Task(..)))
+            .field("task", &matches!(self.0, TargetKind::Task(..)))
             .field("cpu", &self.bound_cpu())
             .finish()
     }
 }
 
-/// So much weight in the class with this index.
+/// The registers that one breakpoint takes: a weight, in the class with this index.
 #[derive(Clone, Copy)]
 pub(super) struct Claim {
     pub(super) class: usize,
     pub(super) weight: usize,
 }
 
-/// What stands in a request's way on one CPU.
+/// The weight that is already in use on one CPU, and counts against a request.
 #[derive(Clone, Copy)]
 pub(super) struct Load {
     pub(super) cpu: usize,

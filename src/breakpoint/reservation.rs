@@ -4,8 +4,8 @@ use alloc::vec::Vec;
 use core::{fmt, mem};
 
 use super::account::{BoxedNode, Node};
-use super::plain::Patience;
-use super::request::{Claim, Whom};
+use super::plain::Blocking;
+use super::request::{Claim, TargetKind};
 use super::{Kind, Ledger, RequestError, Target, TaskRef};
 use crate::platform::{Native, Platform};
 
@@ -29,16 +29,16 @@ impl<'a, P: Platform> Reservation<'a, P> {
         target: Target<'a, P>,
         kind: Kind,
         weight: usize,
-        patience: Patience,
+        blocking: Blocking,
     ) -> Result<Self, RequestError> {
         ledger.check(&target)?;
-        let claim = ledger.books.claim(kind, weight)?;
+        let claim = ledger.usage.claim(kind, weight)?;
         let node = match target.0 {
-            Whom::Task(_, Some(cpu)) => Some(BoxedNode::new(cpu)?),
+            TargetKind::Task(_, Some(cpu)) => Some(BoxedNode::new(cpu)?),
             _ => None,
         };
         // SAFETY: the node is new, and if it is listed, the reservation's `drop` unlists it.
-        unsafe { change(ledger, &target, &node, None, Some(claim), patience) }?;
+        unsafe { change(ledger, &target, &node, None, Some(claim), blocking) }?;
         Ok(Self {
             ledger,
             target,
@@ -84,7 +84,7 @@ impl<'a, P: Platform> Reservation<'a, P> {
     ///
     /// As for [`Ledger::reserve`], though it never allocates. It then holds what it held.
     pub fn modify(&mut self, kind: Kind, weight: usize) -> Result<(), RequestError> {
-        self.modify_with(kind, weight, Patience::Wait)
+        self.modify_with(kind, weight, Blocking::Yes)
     }
 
     /// [`modify`](Self::modify), without waiting.
@@ -93,16 +93,16 @@ impl<'a, P: Platform> Reservation<'a, P> {
     ///
     /// Also [`Busy`](RequestError::Busy).
     pub fn try_modify(&mut self, kind: Kind, weight: usize) -> Result<(), RequestError> {
-        self.modify_with(kind, weight, Patience::GiveUp)
+        self.modify_with(kind, weight, Blocking::No)
     }
 
     fn modify_with(
         &mut self,
         kind: Kind,
         weight: usize,
-        patience: Patience,
+        blocking: Blocking,
     ) -> Result<(), RequestError> {
-        self.change(Some(self.ledger.books.claim(kind, weight)?), patience)?;
+        self.change(Some(self.ledger.usage.claim(kind, weight)?), blocking)?;
         self.kind = kind;
         Ok(())
     }
@@ -113,7 +113,7 @@ impl<'a, P: Platform> Reservation<'a, P> {
     ///
     /// Gives it back, still held, if the ledger is busy.
     pub fn try_release(mut self) -> Result<(), Self> {
-        match self.release(Patience::GiveUp) {
+        match self.release(Blocking::No) {
             true => Ok(()),
             false => Err(self),
         }
@@ -121,10 +121,10 @@ impl<'a, P: Platform> Reservation<'a, P> {
 
     /// False if the ledger is busy.
     #[inline(always)]
-    fn release(&mut self, patience: Patience) -> bool {
+    fn release(&mut self, blocking: Blocking) -> bool {
         let done = self.weight == 0
-            || matches!(&self.target.0, Whom::Task(task, _) if task.has_exited())
-            || self.release_held(patience);
+            || matches!(&self.target.0, TargetKind::Task(task, _) if task.has_exited())
+            || self.release_held(blocking);
         if done {
             self.weight = 0;
         }
@@ -133,8 +133,8 @@ impl<'a, P: Platform> Reservation<'a, P> {
 
     /// Out of line, so that the drop of one whose task has exited can be inlined.
     #[inline(never)]
-    fn release_held(&mut self, patience: Patience) -> bool {
-        self.change(None, patience) != Err(RequestError::Busy)
+    fn release_held(&mut self, blocking: Blocking) -> bool {
+        self.change(None, blocking) != Err(RequestError::Busy)
     }
 
     #[inline(always)]
@@ -151,10 +151,10 @@ impl<'a, P: Platform> Reservation<'a, P> {
     }
 
     #[inline(always)]
-    fn change(&mut self, new: Option<Claim>, patience: Patience) -> Result<(), RequestError> {
+    fn change(&mut self, new: Option<Claim>, blocking: Blocking) -> Result<(), RequestError> {
         let (target, node, old) = (&self.target, &self.node, self.claim());
         // SAFETY: the node is listed exactly while this is held, and `drop` unlists it.
-        unsafe { change(self.ledger, target, node, old, new, patience) }?;
+        unsafe { change(self.ledger, target, node, old, new, blocking) }?;
         // What was admitted is at most `MAX_SLOTS`.
         (self.class, self.weight) = new.map_or((0, 0), |new| (new.class as u8, new.weight as u8));
         Ok(())
@@ -173,19 +173,19 @@ unsafe fn change<P: Platform>(
     node: &Option<BoxedNode<P>>,
     old: Option<Claim>,
     new: Option<Claim>,
-    patience: Patience,
+    blocking: Blocking,
 ) -> Result<(), RequestError> {
     match &target.0 {
-        Whom::Cpu(cpu) => ledger.freeze(patience)?.change(*cpu, old, new),
-        Whom::Task(task, _) => {
-            let Some(open) = task.open(patience)? else {
+        TargetKind::Cpu(cpu) => ledger.freeze(blocking)?.change(*cpu, old, new),
+        TargetKind::Task(task, _) => {
+            let Some(guard) = task.lock_account(blocking)? else {
                 return Err(RequestError::Exited);
             };
-            let account = open.account();
-            // SAFETY: the caller's promise.
+            let account = guard.account();
+            // SAFETY: the target is a task, so the caller lists and keeps `node` as this needs.
             let changed = unsafe { account.change(node.as_ref().map(BoxedNode::get), old, new) };
             match (changed, new) {
-                (Err(load), Some(new)) => Err(ledger.books.refusal(load, new.class)),
+                (Err(load), Some(new)) => Err(ledger.usage.refusal(load, new.class)),
                 _ => Ok(()),
             }
         }
@@ -194,12 +194,12 @@ unsafe fn change<P: Platform>(
 
 /// Copies that are not admitted yet. Unless they are kept, they go without a release, even if the
 /// caller's iterator panics.
-struct Copies<'a, 'v, P: Platform> {
+struct PendingCopies<'a, 'v, P: Platform> {
     all: &'v mut Vec<Reservation<'a, P>>,
     first: usize,
 }
 
-impl<P: Platform> Drop for Copies<'_, '_, P> {
+impl<P: Platform> Drop for PendingCopies<'_, '_, P> {
     #[inline]
     fn drop(&mut self) {
         let unheld = &mut self.all[self.first..];
@@ -214,16 +214,16 @@ pub(super) fn inherit<'a, 'p, 'q: 'p, P: Platform>(
     child: &TaskRef<'a, P>,
     parents: impl IntoIterator<Item = &'p Reservation<'q, P>>,
     into: &mut Vec<Reservation<'a, P>>,
-    patience: Patience,
+    blocking: Blocking,
 ) -> Result<(), RequestError> {
-    ledger.owns(child.ledger)?;
-    let copies = Copies {
+    ledger.check_same(child.ledger)?;
+    let copies = PendingCopies {
         first: into.len(),
         all: into,
     };
     for parent in parents {
-        ledger.owns(parent.ledger)?;
-        let Whom::Task(_, cpu) = parent.target.0 else {
+        ledger.check_same(parent.ledger)?;
+        let TargetKind::Task(_, cpu) = parent.target.0 else {
             return Err(RequestError::NotInheritable);
         };
         copies
@@ -237,7 +237,7 @@ pub(super) fn inherit<'a, 'p, 'q: 'p, P: Platform>(
         unsafe {
             copies.all.as_mut_ptr().add(len).write(Reservation {
                 ledger,
-                target: Target(Whom::Task(child.clone(), cpu)),
+                target: Target(TargetKind::Task(child.clone(), cpu)),
                 node,
                 kind: parent.kind,
                 class: parent.class,
@@ -247,10 +247,10 @@ pub(super) fn inherit<'a, 'p, 'q: 'p, P: Platform>(
         }
     }
 
-    let Some(open) = child.open(patience)? else {
+    let Some(guard) = child.lock_account(blocking)? else {
         return Err(RequestError::Exited);
     };
-    let account = open.account();
+    let account = guard.account();
     let new = &copies.all[copies.first..];
     for (index, copy) in new.iter().enumerate() {
         // SAFETY: the node is new. It is unlisted below, or else by its reservation's `drop`.
@@ -262,7 +262,7 @@ pub(super) fn inherit<'a, 'p, 'q: 'p, P: Platform>(
             }
             let class = copy.class.into();
             return Err(ledger
-                .books
+                .usage
                 .refusal(account.load(Some(full.cpu), class), class));
         }
     }
@@ -273,7 +273,7 @@ pub(super) fn inherit<'a, 'p, 'q: 'p, P: Platform>(
 impl<P: Platform> Drop for Reservation<'_, P> {
     #[inline]
     fn drop(&mut self) {
-        self.release(Patience::Wait);
+        self.release(Blocking::Yes);
     }
 }
 

@@ -7,7 +7,7 @@ use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Release};
 
 use super::account::Holdings;
-use super::plain::{Busy, Patience};
+use super::plain::{Blocking, Busy};
 use super::{Ledger, RequestError};
 use crate::platform::{Native, Platform, Word};
 
@@ -49,7 +49,7 @@ impl<'a, P: Platform> Task<'a, P> {
     #[inline]
     pub fn exit(&self) {
         // A call that waits is never busy.
-        let _ = self.exit_with(Patience::Wait);
+        let _ = self.exit_with(Blocking::Yes);
     }
 
     /// [`exit`](Self::exit), without waiting.
@@ -58,13 +58,13 @@ impl<'a, P: Platform> Task<'a, P> {
     ///
     /// [`Busy`](RequestError::Busy).
     pub fn try_exit(&self) -> Result<(), RequestError> {
-        Ok(self.exit_with(Patience::GiveUp)?)
+        Ok(self.exit_with(Blocking::No)?)
     }
 
     #[inline(always)]
-    fn exit_with(&self, patience: Patience) -> Result<(), Busy> {
-        if let Some(open) = self.open(patience)? {
-            open.account().clear();
+    fn exit_with(&self, blocking: Blocking) -> Result<(), Busy> {
+        if let Some(guard) = self.lock_account(blocking)? {
+            guard.account().clear();
             // ORDER exited: the list is done with, so whoever sees this may free what was on it.
             self.exited.store(1, Release);
         }
@@ -75,7 +75,7 @@ impl<'a, P: Platform> Task<'a, P> {
     #[inline]
     #[must_use]
     pub fn has_exited(&self) -> bool {
-        // ORDER exited: pairs with `exit_with`.
+        // ORDER exited: acquires the store in `exit_with`, after which no node is on the list.
         self.exited.load(Acquire) != 0
     }
 }
@@ -100,22 +100,22 @@ impl<P: Platform> fmt::Debug for Task<'_, P> {
 
 /// How a reservation keeps its task alive. Made from `&Task`, which is fastest, or from
 /// `Arc<Task>`, which lets one struct hold a task and its reservations.
-pub struct TaskRef<'a, P: Platform = Native>(Link<'a, P>);
+pub struct TaskRef<'a, P: Platform = Native>(TaskPtr<'a, P>);
 
-enum Link<'a, P: Platform> {
+enum TaskPtr<'a, P: Platform> {
     Borrowed(&'a Task<'a, P>),
     Shared(Arc<Task<'a, P>>),
 }
 
 impl<'a, 'ledger: 'a, P: Platform> From<&'a Task<'ledger, P>> for TaskRef<'a, P> {
     fn from(task: &'a Task<'ledger, P>) -> Self {
-        Self(Link::Borrowed(task))
+        Self(TaskPtr::Borrowed(task))
     }
 }
 
 impl<'a, 'ledger: 'a, P: Platform> From<Arc<Task<'ledger, P>>> for TaskRef<'a, P> {
     fn from(task: Arc<Task<'ledger, P>>) -> Self {
-        Self(Link::Shared(task))
+        Self(TaskPtr::Shared(task))
     }
 }
 
@@ -125,8 +125,8 @@ impl<'a, P: Platform> Deref for TaskRef<'a, P> {
     #[inline]
     fn deref(&self) -> &Task<'a, P> {
         match &self.0 {
-            Link::Borrowed(task) => task,
-            Link::Shared(task) => task,
+            TaskPtr::Borrowed(task) => task,
+            TaskPtr::Shared(task) => task,
         }
     }
 }
@@ -135,8 +135,8 @@ impl<P: Platform> Clone for TaskRef<'_, P> {
     #[inline]
     fn clone(&self) -> Self {
         Self(match &self.0 {
-            Link::Borrowed(task) => Link::Borrowed(task),
-            Link::Shared(task) => Link::Shared(task.clone()),
+            TaskPtr::Borrowed(task) => TaskPtr::Borrowed(task),
+            TaskPtr::Shared(task) => TaskPtr::Shared(task.clone()),
         })
     }
 }

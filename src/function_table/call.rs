@@ -7,8 +7,8 @@ use core::sync::atomic::{AtomicBool, AtomicU64};
 use core::{fmt, slice};
 
 use super::chain::{Chain, Hook};
-use super::grace::{lower, raise};
-use super::link::Core;
+use super::grace::{decrement, increment};
+use super::link::RawLink;
 use super::{Guard, Hit, MAX_LINKS, Reader};
 use crate::platform::{Native, Platform, Word};
 
@@ -25,13 +25,14 @@ pub struct Caller<'d, A, P: Platform = Native> {
     missed: AtomicU64,
 }
 
-// SAFETY: as for `Reader`, on a dispatcher's table, which is `Sync` as the dispatcher is.
+// SAFETY: its reader's record is its alone, no guard outlasts a call, and the dispatcher that it
+// borrows is `Sync`.
 unsafe impl<A, P: Platform> Send for Caller<'_, A, P> {}
 
 /// Marks a caller as running handlers.
-struct Busy<'a>(&'a AtomicBool);
+struct RecursionGuard<'a>(&'a AtomicBool);
 
-impl<'a> Busy<'a> {
+impl<'a> RecursionGuard<'a> {
     #[inline(always)]
     fn new(flag: &'a AtomicBool) -> Self {
         flag.store(true, Relaxed);
@@ -39,7 +40,7 @@ impl<'a> Busy<'a> {
     }
 }
 
-impl Drop for Busy<'_> {
+impl Drop for RecursionGuard<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         self.0.store(false, Relaxed);
@@ -64,85 +65,85 @@ impl<A> Call<'_, A> {
 
     /// Enters under a hook's link, and pins it if it has more handlers to run.
     #[inline(always)]
-    fn enter<P: Platform>(&self, hook: &Hook<A, P>) -> Option<Pin<A, P>> {
-        let (core, cookie) = (NonNull::new(hook.link.load(Relaxed))?, hook.cookie);
-        P::reading(core.as_ptr().cast(), 1);
+    fn enter<P: Platform>(&self, hook: &Hook<A, P>) -> Option<LinkPin<A, P>> {
+        let (raw, cookie) = (NonNull::new(hook.link.load(Relaxed))?, hook.cookie);
+        P::reading(raw.as_ptr().cast(), 1);
         // SAFETY: a link outlives the guard that the hook is borrowed from (pinned).
-        let link = unsafe { core.as_ref() };
-        let pin = link.pins.as_ref().map(|counters| Pin {
-            link: core,
+        let link = unsafe { raw.as_ref() };
+        let pin = link.pins.as_ref().map(|counters| LinkPin {
+            link: raw,
             cookie,
-            counter: raise(&counters.of(P::cpu())[0]).into(),
+            counter: increment(&counters.of(P::cpu())[0]).into(),
         });
         if let Some(entry) = link.entry {
-            // SAFETY: a link's handlers take its state.
+            // SAFETY: the guard keeps the link alive, and its handlers take its own state.
             unsafe { entry(link.state, &self.hit(cookie)) };
         }
         pin
     }
 
     #[inline(always)]
-    fn modify_return<P: Platform>(&self, pin: &Pin<A, P>) -> Option<u64> {
+    fn modify_return<P: Platform>(&self, pin: &LinkPin<A, P>) -> Option<u64> {
         let link = pin.link();
-        // SAFETY: as in `enter`.
+        // SAFETY: the pin keeps the link alive, and its handlers take its own state.
         unsafe { link.modify_return?(link.state, &self.hit(pin.cookie)) }
     }
 
     #[inline(always)]
-    fn exit<P: Platform>(&self, pin: &Pin<A, P>, result: u64) {
+    fn exit<P: Platform>(&self, pin: &LinkPin<A, P>, result: u64) {
         let link = pin.link();
         if let Some(exit) = link.exit {
-            // SAFETY: as in `enter`.
+            // SAFETY: the pin keeps the link alive, and its handlers take its own state.
             unsafe { exit(link.state, &self.hit(pin.cookie), result) };
         }
     }
 }
 
 /// A link that a call entered under, and will leave under.
-struct Pin<A, P: Platform> {
-    link: NonNull<Core<A, P>>,
+struct LinkPin<A, P: Platform> {
+    link: NonNull<RawLink<A, P>>,
     cookie: u64,
     counter: NonNull<Word<P>>,
 }
 
-impl<A, P: Platform> Pin<A, P> {
+impl<A, P: Platform> LinkPin<A, P> {
     #[inline(always)]
-    fn link(&self) -> &Core<A, P> {
+    fn link(&self) -> &RawLink<A, P> {
         P::reading(self.link.as_ptr().cast(), 1);
         // SAFETY: it is pinned until `self` drops (pinned).
         unsafe { self.link.as_ref() }
     }
 }
 
-impl<A, P: Platform> Drop for Pin<A, P> {
+impl<A, P: Platform> Drop for LinkPin<A, P> {
     #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: the counter is its link's, which it keeps alive until this store.
-        lower(unsafe { self.counter.as_ref() });
+        decrement(unsafe { self.counter.as_ref() });
     }
 }
 
 /// The pins of one call. The first `len` places are written.
-struct Pins<A, P: Platform> {
-    places: [MaybeUninit<Pin<A, P>>; MAX_LINKS],
+struct LinkPins<A, P: Platform> {
+    places: [MaybeUninit<LinkPin<A, P>>; MAX_LINKS],
     len: usize,
 }
 
-impl<A, P: Platform> Pins<A, P> {
-    fn push(&mut self, pin: Pin<A, P>) {
+impl<A, P: Platform> LinkPins<A, P> {
+    fn push(&mut self, pin: LinkPin<A, P>) {
         self.places[self.len].write(pin);
         self.len += 1;
     }
 
-    fn all(&mut self) -> &mut [Pin<A, P>] {
-        // SAFETY: so many are written.
+    fn all(&mut self) -> &mut [LinkPin<A, P>] {
+        // SAFETY: `push` has written the first `len` places.
         unsafe { slice::from_raw_parts_mut(self.places.as_mut_ptr().cast(), self.len) }
     }
 }
 
-impl<A, P: Platform> Drop for Pins<A, P> {
+impl<A, P: Platform> Drop for LinkPins<A, P> {
     fn drop(&mut self) {
-        // SAFETY: they are not used again.
+        // SAFETY: `self` owns these pins, and `MaybeUninit` does not drop them again.
         unsafe { ptr::drop_in_place(self.all()) }
     }
 }
@@ -200,7 +201,7 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
             self.miss();
             return function();
         }
-        let (busy, guard) = (Busy::new(&self.busy), self.reader.pin());
+        let (busy, guard) = (RecursionGuard::new(&self.busy), self.reader.pin());
         let call = Call { address, args };
         let hooks = find(&guard).unwrap_or_default();
         let [hook] = hooks else {
@@ -213,7 +214,7 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
         drop(busy);
         let result = modified.unwrap_or_else(function);
         if let Some(pin) = pin {
-            let _busy = Busy::new(&self.busy);
+            let _busy = RecursionGuard::new(&self.busy);
             call.exit(&pin, result);
         }
         result
@@ -230,17 +231,17 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
         &self,
         hooks: *const [Hook<A, P>],
         guard: Guard<'_, Chain<A, P>, P>,
-        busy: Busy<'_>,
+        busy: RecursionGuard<'_>,
         call: Call<'_, A>,
         function: impl FnOnce() -> u64,
     ) -> u64 {
         // A panic must drop these before `function`, which may own a link.
         let (busy, guard) = (busy, guard);
-        let mut pins = Pins {
+        let mut pins = LinkPins {
             places: [const { MaybeUninit::uninit() }; MAX_LINKS],
             len: 0,
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the hooks live as long as `guard`, which is dropped after their last use.
         let hooks = unsafe { &*hooks }.iter();
         hooks
             .filter_map(|hook| call.enter(hook))
@@ -250,7 +251,7 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
         drop(busy);
         let result = modified.unwrap_or_else(function);
         if pins.len != 0 {
-            let _busy = Busy::new(&self.busy);
+            let _busy = RecursionGuard::new(&self.busy);
             pins.all().iter().for_each(|pin| call.exit(pin, result));
         }
         result

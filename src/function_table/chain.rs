@@ -6,36 +6,36 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::link::Core;
+use super::link::RawLink;
 use super::{MAX_LINKS, Value, WriteError};
 use crate::platform::owned::allocate;
 use crate::platform::{Platform, Word};
 
 /// One link on one function. Detaching clears it in place, and so needs no memory.
 pub(super) struct Hook<A, P: Platform> {
-    pub(super) link: Word<P, AtomicPtr<Core<A, P>>>,
+    pub(super) link: Word<P, AtomicPtr<RawLink<A, P>>>,
     pub(super) cookie: u64,
 }
 
 #[repr(C)]
-struct Head<A, P: Platform> {
+struct ChainHeader<A, P: Platform> {
     len: usize,
     hooks: [Hook<A, P>; 0],
 }
 
-/// A function's value in the dispatcher's table: an allocation with a count, and so many hooks.
-pub(super) struct Chain<A, P: Platform>(NonNull<Head<A, P>>);
+/// A function's value in the dispatcher's table: an allocation with a count, and that many hooks.
+pub(super) struct Chain<A, P: Platform>(NonNull<ChainHeader<A, P>>);
 
 impl<A, P: Platform> Chain<A, P> {
     fn layout(len: usize) -> Layout {
-        let size = size_of::<Head<A, P>>() + len * size_of::<Hook<A, P>>();
-        Layout::from_size_align(size, align_of::<Head<A, P>>()).expect("a chain is small")
+        let size = size_of::<ChainHeader<A, P>>() + len * size_of::<Hook<A, P>>();
+        Layout::from_size_align(size, align_of::<ChainHeader<A, P>>()).expect("a chain is small")
     }
 
-    /// A chain of what is left of `old`, and then `link`.
+    /// A chain of the links in `old` that are still attached, and then `link`.
     pub(super) fn extend(
         old: &[Hook<A, P>],
-        link: NonNull<Core<A, P>>,
+        link: NonNull<RawLink<A, P>>,
         (address, cookie): (usize, u64),
     ) -> Result<Self, WriteError> {
         let mut kept = [(ptr::null_mut(), 0); MAX_LINKS];
@@ -50,10 +50,11 @@ impl<A, P: Platform> Chain<A, P> {
             *kept.get_mut(len).ok_or(WriteError::TooManyLinks(address))? = hook;
             len += 1;
         }
-        let head = allocate::<Head<A, P>, P>(Self::layout(len)).map_err(WriteError::no_memory)?;
+        let head =
+            allocate::<ChainHeader<A, P>, P>(Self::layout(len)).map_err(WriteError::no_memory)?;
         // SAFETY: the memory is fresh, and has room for a head and `len` hooks.
         unsafe {
-            head.write(Head { len, hooks: [] });
+            head.write(ChainHeader { len, hooks: [] });
             for (place, &(link, cookie)) in kept[..len].iter().enumerate() {
                 let link = Word::from_atomic(AtomicPtr::new(link));
                 head.add(1).cast().add(place).write(Hook { link, cookie });
@@ -75,7 +76,7 @@ unsafe impl<A, P: Platform> Value for Chain<A, P> {
     }
 
     unsafe fn from_word(word: *mut ()) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the word came from `into_word`, so it is a chain's address and not null.
         Self(unsafe { NonNull::new_unchecked(word.cast()) })
     }
 
@@ -84,16 +85,17 @@ unsafe impl<A, P: Platform> Value for Chain<A, P> {
     where
         Self: 'a,
     {
-        let head = word.cast::<Head<A, P>>();
+        let head = word.cast::<ChainHeader<A, P>>();
         P::reading(head.cast(), size_of::<usize>());
-        // SAFETY: the caller's promise; `extend` put so many hooks after the head.
+        // SAFETY: the caller keeps the chain alive for `'a`, and `extend` put `len` hooks after
+        // its header.
         unsafe { &*ptr::slice_from_raw_parts(head.add(1).cast(), (*head).len) }
     }
 }
 
 impl<A, P: Platform> Drop for Chain<A, P> {
     fn drop(&mut self) {
-        // SAFETY: we own it, and `extend` allocated it so.
+        // SAFETY: `self` owns the allocation, which `extend` made with this layout.
         unsafe { P::deallocate(self.0.cast(), Self::layout(self.0.as_ref().len)) }
     }
 }

@@ -7,14 +7,14 @@ use core::{fmt, mem};
 
 use super::chain::Chain;
 use super::grace::Counters;
-use super::link::Core;
+use super::link::RawLink;
 use super::writer::{Entry, Expect, Writer};
 use super::{Builder, Caller, FunctionTable, Handlers, WriteError};
 use crate::platform::owned::List;
 use crate::platform::{Native, Platform};
 use crate::{Error, MAX_OBJECTS};
 
-type Chains<'a, A, P> = Writer<'a, Chain<A, P>, P>;
+type ChainWriter<'a, A, P> = Writer<'a, Chain<A, P>, P>;
 
 /// Runs the handlers that are attached to a function around each call of it. They are given the
 /// call's arguments, an `A`.
@@ -39,12 +39,12 @@ type Chains<'a, A, P> = Writer<'a, Chain<A, P>, P>;
 pub struct Dispatcher<A, P: Platform = Native> {
     pub(super) table: FunctionTable<Chain<A, P>, P>,
     /// Links past their grace period that calls still pin. Under the table's lock.
-    detached: Cell<Option<NonNull<Core<A, P>>>>,
+    detached: Cell<Option<NonNull<RawLink<A, P>>>>,
 }
 
 // SAFETY: it holds no `A`, and `attach` takes only state that is `Send` and `Sync`.
 unsafe impl<A, P: Platform> Send for Dispatcher<A, P> {}
-// SAFETY: as for `Send`, and the list is under the table's lock.
+// SAFETY: links' state is `Send` and `Sync`, and `detached` is under the table's lock.
 unsafe impl<A, P: Platform> Sync for Dispatcher<A, P> {}
 
 impl<A> Dispatcher<A> {
@@ -60,8 +60,8 @@ impl<A> Dispatcher<A> {
 
 /// Adds the link to the chain of each target, or of none.
 fn hook_all<A, P: Platform>(
-    writer: &mut Chains<'_, A, P>,
-    core: NonNull<Core<A, P>>,
+    writer: &mut ChainWriter<'_, A, P>,
+    raw: NonNull<RawLink<A, P>>,
     targets: &[(usize, u64)],
 ) -> Result<(), WriteError> {
     let mut batch = List::<_, P>::new();
@@ -69,7 +69,7 @@ fn hook_all<A, P: Platform>(
         .reserve(targets.len())
         .map_err(WriteError::no_memory)?;
     for &target in targets {
-        let chain = Chain::extend(writer.get(target.0).unwrap_or_default(), core, target)?;
+        let chain = Chain::extend(writer.get(target.0).unwrap_or_default(), raw, target)?;
         batch.push(Entry::new(target.0, chain));
     }
     writer.put(&mut batch, Expect::Either).map(drop)
@@ -114,38 +114,38 @@ impl<A, P: Platform> Dispatcher<A, P> {
         if targets.len() > MAX_OBJECTS {
             return Err(WriteError::TooManyFunctions);
         }
-        let core =
-            Core::new(handlers, targets, self.table.grace.cpus()).map_err(WriteError::no_memory)?;
+        let raw = RawLink::new(handlers, targets, self.table.grace.cpus())
+            .map_err(WriteError::no_memory)?;
         let mut writer = Writer::lock(&self.table);
-        if let Err(error) = hook_all(&mut writer, core, targets) {
-            // SAFETY: no call has seen it.
-            unsafe { (core.as_ref().free)(core) };
+        if let Err(error) = hook_all(&mut writer, raw, targets) {
+            // SAFETY: the batch failed before it was published, so no call has seen the link.
+            unsafe { (raw.as_ref().free)(raw) };
             return Err(error);
         }
-        writer.tidy();
+        writer.finish_write();
         Ok(Link {
             dispatcher: self,
-            core,
+            raw,
         })
     }
 
-    fn detach(&self, core: NonNull<Core<A, P>>) {
+    fn detach(&self, raw: NonNull<RawLink<A, P>>) {
         let mut writer = Writer::lock(&self.table);
-        // SAFETY: it is not yet on the list of those to free.
-        let link = unsafe { core.as_ref() };
-        writer.take_if(&link.addresses, |writer, address| {
+        // SAFETY: a link is freed only from `detached`, which this one has yet to join.
+        let link = unsafe { raw.as_ref() };
+        writer.remove_if(&link.addresses, |writer, address| {
             let mut others = false;
             for hook in writer.get(address).unwrap_or_default() {
                 match hook.link.load(Relaxed) {
-                    ours if ours == core.as_ptr() => hook.link.store(ptr::null_mut(), Relaxed),
+                    ours if ours == raw.as_ptr() => hook.link.store(ptr::null_mut(), Relaxed),
                     other => others |= !other.is_null(),
                 }
             }
             !others
         });
-        writer.tidy();
+        writer.finish_write();
         writer.synchronize();
-        link.next.set(self.detached.replace(Some(core)));
+        link.next.set(self.detached.replace(Some(raw)));
         self.free_unpinned(&writer);
     }
 
@@ -155,15 +155,15 @@ impl<A, P: Platform> Dispatcher<A, P> {
         self.free_unpinned(&Writer::lock(&self.table))
     }
 
-    fn free_unpinned(&self, _locked: &Chains<'_, A, P>) -> usize {
+    fn free_unpinned(&self, _locked: &ChainWriter<'_, A, P>) -> usize {
         let (mut place, mut pinned) = (&self.detached, 0);
-        while let Some(core) = place.get() {
-            // SAFETY: the list owns it.
-            let link = unsafe { core.as_ref() };
+        while let Some(raw) = place.get() {
+            // SAFETY: `detached` owns the link, and the table's lock is held.
+            let link = unsafe { raw.as_ref() };
             if link.pins.as_ref().is_none_or(Counters::are_zero) {
                 place.set(link.next.get());
                 // SAFETY: since its grace period no call can pin it, and none does (pinned).
-                unsafe { (link.free)(core) };
+                unsafe { (link.free)(raw) };
             } else {
                 P::reached("function table: still pinned");
                 (place, pinned) = (&link.next, pinned + 1);
@@ -176,14 +176,14 @@ impl<A, P: Platform> Dispatcher<A, P> {
 impl<A, P: Platform> Drop for Dispatcher<A, P> {
     fn drop(&mut self) {
         /// If a state's destructor panics, this drops the rest.
-        struct Rest<'d, A, P: Platform>(&'d Dispatcher<A, P>);
-        impl<A, P: Platform> Drop for Rest<'_, A, P> {
+        struct DropRest<'d, A, P: Platform>(&'d Dispatcher<A, P>);
+        impl<A, P: Platform> Drop for DropRest<'_, A, P> {
             fn drop(&mut self) {
                 self.0.reap();
             }
         }
 
-        let rest = Rest(self);
+        let rest = DropRest(self);
         self.reap();
         mem::forget(rest);
     }
@@ -202,7 +202,7 @@ impl<A, P: Platform> fmt::Debug for Dispatcher<A, P> {
 #[must_use = "dropping a link detaches it"]
 pub struct Link<'d, A, P: Platform = Native> {
     dispatcher: &'d Dispatcher<A, P>,
-    core: NonNull<Core<A, P>>,
+    raw: NonNull<RawLink<A, P>>,
 }
 
 // SAFETY: the dispatcher is `Sync`, and the link's state is `Send`.
@@ -212,7 +212,7 @@ unsafe impl<A, P: Platform> Sync for Link<'_, A, P> {}
 
 impl<A, P: Platform> Drop for Link<'_, A, P> {
     fn drop(&mut self) {
-        self.dispatcher.detach(self.core);
+        self.dispatcher.detach(self.raw);
     }
 }
 

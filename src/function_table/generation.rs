@@ -2,8 +2,8 @@
 //!
 //! Slots come in groups of eight. Each group has a word of tags, a byte a slot, so one load says
 //! which slots may hold an address and whether the search goes on. A group fills from its first
-//! slot, and a removed slot stays dead until its own address comes back (once). Until
-//! then it keeps its index too.
+//! slot, and a removed slot stays dead, and keeps its index, until its own address is inserted
+//! again. So a slot's address never changes (once).
 
 use core::alloc::Layout;
 use core::cell::Cell;
@@ -27,14 +27,14 @@ const LANES: u64 = 0x0101_0101_0101_0101;
 const UNUSED: u32 = u32::MAX;
 const RESERVED: u32 = u32::MAX - 1;
 
-struct Slot<P> {
+struct TableSlot<P> {
     address: Cell<usize>,
     value: Word<P, AtomicPtr<()>>,
 }
 
 /// What only the writer knows of a group. The masks have a bit for each slot.
 #[derive(Clone, Copy)]
-struct Marks {
+struct SlotMasks {
     /// Live or dead.
     used: u8,
     live: u8,
@@ -42,7 +42,7 @@ struct Marks {
 }
 
 /// What the writer changes, away from the line that readers load.
-pub(super) struct Books<P: Platform> {
+pub(super) struct GenerationState<P: Platform> {
     /// How many more slots may be filled.
     room: Cell<usize>,
     /// No index below this is given out again before the next generation.
@@ -54,15 +54,15 @@ pub(super) struct Books<P: Platform> {
 pub(super) struct Generation<P: Platform> {
     pub(super) seed: u64,
     groups: usize,
-    slots: NonNull<Slot<P>>,
+    slots: NonNull<TableSlot<P>>,
     tags: NonNull<Word<P>>,
     by_index: NonNull<Word<P, AtomicU32>>,
     pub(super) indices: usize,
     by_slot: NonNull<Cell<u32>>,
-    marks: NonNull<Cell<Marks>>,
+    masks: NonNull<Cell<SlotMasks>>,
     pub(super) bytes: usize,
     block: Block<P>,
-    pub(super) books: CachePadded<Books<P>>,
+    pub(super) state: CachePadded<GenerationState<P>>,
 }
 
 /// The groups that may hold an address, in order, and its tag.
@@ -94,10 +94,37 @@ struct Group {
     full: bool,
 }
 
-/// A slot that was live when a reader reached it.
-pub(super) struct Found<'a, P>(&'a Slot<P>);
+/// Where an address is, or would go, as the writer sees it.
+#[derive(Clone, Copy)]
+pub(super) enum Find {
+    /// This live or claimed slot has the address.
+    Occupied(usize),
+    /// The address would take this slot.
+    Vacant(usize),
+    /// Every group within a lookup's reach is full.
+    NoRoom,
+}
 
-impl<P: Platform> Found<'_, P> {
+impl Find {
+    pub(super) fn occupied(self) -> Option<usize> {
+        match self {
+            Self::Occupied(slot) => Some(slot),
+            Self::Vacant(_) | Self::NoRoom => None,
+        }
+    }
+
+    pub(super) fn vacant(self) -> Option<usize> {
+        match self {
+            Self::Vacant(slot) => Some(slot),
+            Self::Occupied(_) | Self::NoRoom => None,
+        }
+    }
+}
+
+/// A slot that was live when a reader reached it.
+pub(super) struct LiveSlot<'a, P>(&'a TableSlot<P>);
+
+impl<P: Platform> LiveSlot<'_, P> {
     #[inline(always)]
     pub(super) fn address(&self) -> usize {
         P::reading(self.0.address.as_ptr().cast(), size_of::<usize>());
@@ -106,7 +133,7 @@ impl<P: Platform> Found<'_, P> {
 
     #[inline(always)]
     pub(super) fn value(&self) -> *mut () {
-        // ORDER replace: the other half.
+        // ORDER replace: acquires the store in `publish`, so the value's contents are visible.
         self.0.value.load(Acquire)
     }
 }
@@ -128,14 +155,18 @@ impl<P: Platform> Generation<P> {
 
     /// With `capacity` slots filled, five in eight are.
     pub(super) fn new(capacity: usize, indices: usize, seed: u64) -> Result<NonNull<Self>, Error> {
-        const { assert!(1 <= Self::WIDTH && Self::WIDTH <= 8 && size_of::<Slot<P>>().is_multiple_of(8)) };
+        const {
+            assert!(
+                1 <= Self::WIDTH && Self::WIDTH <= 8 && size_of::<TableSlot<P>>().is_multiple_of(8)
+            )
+        };
         let groups = (capacity * 8).div_ceil(5 * Self::WIDTH);
         let slots = size_of::<Self>();
-        let tags = slots + groups * Self::WIDTH * size_of::<Slot<P>>();
+        let tags = slots + groups * Self::WIDTH * size_of::<TableSlot<P>>();
         let by_index = tags + groups * size_of::<Word<P>>();
         let by_slot = by_index + indices * size_of::<u32>();
-        let marks = by_slot + groups * Self::WIDTH * size_of::<u32>();
-        let bytes = marks + groups * size_of::<Marks>();
+        let masks = by_slot + groups * Self::WIDTH * size_of::<u32>();
+        let bytes = masks + groups * size_of::<SlotMasks>();
         let block = Block::new(bytes, Layout::new::<Self>().align())?;
         let start = block.start();
         // SAFETY: the block is fresh, and has room for each part at an aligned offset.
@@ -150,10 +181,10 @@ impl<P: Platform> Generation<P> {
                 by_index: start.add(by_index).cast(),
                 indices,
                 by_slot: start.add(by_slot).cast(),
-                marks: start.add(marks).cast(),
+                masks: start.add(masks).cast(),
                 bytes,
                 block,
-                books: CachePadded::new(Books {
+                state: CachePadded::new(GenerationState {
                     room: Cell::new(capacity),
                     cursor: Cell::new(0),
                     retired_next: Cell::new(None),
@@ -169,37 +200,37 @@ impl<P: Platform> Generation<P> {
     ///
     /// It came from `new`, and is not used again.
     pub(super) unsafe fn free(this: NonNull<Self>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `new` wrote a generation here, and the caller never uses it again.
         drop(unsafe { this.read() }.block);
     }
 
     #[inline(always)]
-    fn slots(&self) -> &[Slot<P>] {
-        // SAFETY: `new` initialized so many, here and below.
+    fn slots(&self) -> &[TableSlot<P>] {
+        // SAFETY: `new` initialized `WIDTH` slots for each group, in the block that `self` owns.
         unsafe { NonNull::slice_from_raw_parts(self.slots, self.groups * Self::WIDTH).as_ref() }
     }
 
     #[inline(always)]
     fn tags(&self) -> &[Word<P>] {
-        // SAFETY: as for `slots`.
+        // SAFETY: `new` initialized a word of tags for each group, in the block that `self` owns.
         unsafe { NonNull::slice_from_raw_parts(self.tags, self.groups).as_ref() }
     }
 
     #[inline(always)]
     fn by_index(&self) -> &[Word<P, AtomicU32>] {
-        // SAFETY: as for `slots`.
+        // SAFETY: `new` initialized `indices` of these, in the block that `self` owns.
         unsafe { NonNull::slice_from_raw_parts(self.by_index, self.indices).as_ref() }
     }
 
     #[inline(always)]
     fn by_slot(&self) -> &[Cell<u32>] {
-        // SAFETY: as for `slots`.
+        // SAFETY: `new` initialized an index for each slot, in the block that `self` owns.
         unsafe { NonNull::slice_from_raw_parts(self.by_slot, self.slots().len()).as_ref() }
     }
 
-    fn marks(&self) -> &[Cell<Marks>] {
-        // SAFETY: as for `slots`.
-        unsafe { NonNull::slice_from_raw_parts(self.marks, self.groups).as_ref() }
+    fn masks(&self) -> &[Cell<SlotMasks>] {
+        // SAFETY: `new` initialized the masks of each group, in the block that `self` owns.
+        unsafe { NonNull::slice_from_raw_parts(self.masks, self.groups).as_ref() }
     }
 
     #[inline(always)]
@@ -217,9 +248,10 @@ impl<P: Platform> Generation<P> {
     fn group(&self, probe: &Probe) -> Group {
         // SAFETY: a probe's group is below `groups`.
         let tags = unsafe { self.tags().get_unchecked(probe.group) };
-        // ORDER tag: the other half.
+        // ORDER tag: acquires the store in `set_tag`, so a live tag's slot is visible.
         let tags = tags.load(Acquire);
-        // A borrow can flag a live slot with another tag, but never a dead or empty one.
+        // The subtraction below finds zero bytes. Its borrow can also flag a live slot that has
+        // another tag, but never a dead or empty one.
         let differences = tags ^ (LANES * u64::from(probe.tag));
         Group {
             first: probe.group * Self::WIDTH,
@@ -229,20 +261,20 @@ impl<P: Platform> Generation<P> {
     }
 
     #[inline(always)]
-    fn next_match(&self, group: &mut Group) -> Option<Found<'_, P>> {
+    fn next_match(&self, group: &mut Group) -> Option<LiveSlot<'_, P>> {
         let bit = (group.matches != 0).then(|| group.matches.trailing_zeros() as usize)?;
         group.matches &= group.matches - 1;
-        // Lane n's bit is 8n + 7. Scaling that spares the shifts that would divide it.
-        let offset = (bit - 7) * (size_of::<Slot<P>>() / 8);
+        // Lane n's bit is 8n + 7. Scale that to a byte offset, without dividing it by 8 first.
+        let offset = (bit - 7) * (size_of::<TableSlot<P>>() / 8);
         // SAFETY: lanes past the width stay empty, so this one is in the group.
-        Some(Found(unsafe {
+        Some(LiveSlot(unsafe {
             self.slots.add(group.first).byte_add(offset).as_ref()
         }))
     }
 
     /// Nearly every lookup ends at its first group's first match, or at having none.
     #[inline(always)]
-    pub(super) fn lookup(&self, address: usize) -> Option<Found<'_, P>> {
+    pub(super) fn lookup(&self, address: usize) -> Option<LiveSlot<'_, P>> {
         let mut group = self.group(&self.probe(address));
         match self.next_match(&mut group) {
             Some(found) if found.address() == address => Some(found),
@@ -251,10 +283,11 @@ impl<P: Platform> Generation<P> {
         }
     }
 
-    /// Inlined, this loop is unrolled, and costs every caller its registers.
+    /// The rest of a lookup. Out of line, because inlined it is unrolled and spills every caller's
+    /// registers.
     #[cold]
     #[inline(never)]
-    fn lookup_further(&self, address: usize, matches: u64, full: bool) -> Option<Found<'_, P>> {
+    fn lookup_further(&self, address: usize, matches: u64, full: bool) -> Option<LiveSlot<'_, P>> {
         let mut probe = self.probe(address);
         let first = probe.group * Self::WIDTH;
         let mut group = Group {
@@ -274,18 +307,18 @@ impl<P: Platform> Generation<P> {
     }
 
     #[inline(always)]
-    pub(super) fn lookup_index(&self, index: usize) -> Option<Found<'_, P>> {
-        // ORDER index: the other half.
+    pub(super) fn lookup_index(&self, index: usize) -> Option<LiveSlot<'_, P>> {
+        // ORDER index: acquires the store in `set_index`, so the slot's address is visible.
         let slot = live(self.by_index().get(index)?.load(Acquire))?;
         // SAFETY: `publish` stored the number of a slot.
-        Some(Found(unsafe { self.slots().get_unchecked(slot) }))
+        Some(LiveSlot(unsafe { self.slots().get_unchecked(slot) }))
     }
 
     /// The index of a slot that a lookup in this generation found.
     #[inline(always)]
-    pub(super) fn index_of(&self, found: &Found<'_, P>) -> u32 {
+    pub(super) fn index_of(&self, found: &LiveSlot<'_, P>) -> u32 {
         let offset = NonNull::from(found.0).addr().get() - self.slots.addr().get();
-        let index = &self.by_slot()[offset / size_of::<Slot<P>>()];
+        let index = &self.by_slot()[offset / size_of::<TableSlot<P>>()];
         P::reading(index.as_ptr().cast(), size_of::<u32>());
         index.get()
     }
@@ -296,7 +329,7 @@ impl<P: Platform> Generation<P> {
     pub(super) fn prefetch(&self, address: usize) {
         let group = self.probe(address).group;
         let first = group * Self::WIDTH;
-        prefetch(&self.marks()[group]);
+        prefetch(&self.masks()[group]);
         prefetch(&self.tags()[group]);
         prefetch(&self.slots()[first]);
         prefetch(&self.slots()[first + Self::WIDTH / 2]);
@@ -315,35 +348,35 @@ impl<P: Platform> Generation<P> {
         self.by_index()[index as usize].store(slot, Release);
     }
 
-    fn mark<R>(&self, slot: usize, change: impl FnOnce(&mut Marks, u8) -> R) -> R {
-        let cell = &self.marks()[slot / Self::WIDTH];
-        let mut marks = cell.get();
-        let result = change(&mut marks, 1 << (slot % Self::WIDTH));
-        cell.set(marks);
+    fn with_masks<R>(&self, slot: usize, change: impl FnOnce(&mut SlotMasks, u8) -> R) -> R {
+        let cell = &self.masks()[slot / Self::WIDTH];
+        let mut masks = cell.get();
+        let result = change(&mut masks, 1 << (slot % Self::WIDTH));
+        cell.set(masks);
         result
     }
 
-    /// The live or claimed slot with this address; or else the one that it would take, if any.
-    ///
-    /// That is its own dead slot if it has one. Otherwise an address that comes and goes would
-    /// use up its 64 places, and force a rebuild each time.
-    pub(super) fn find(&self, address: usize) -> Result<usize, Option<usize>> {
+    /// Searches for an address. Its vacancy is its own dead slot, if it has one: otherwise an
+    /// address that comes and goes would use up its 64 places, and force a rebuild each time.
+    pub(super) fn find(&self, address: usize) -> Find {
         let mut probe = self.probe(address);
         loop {
-            let (marks, first) = (self.marks()[probe.group].get(), probe.group * Self::WIDTH);
-            let filled = (marks.used | marks.claimed).count_ones() as usize;
+            let (masks, first) = (self.masks()[probe.group].get(), probe.group * Self::WIDTH);
+            let filled = (masks.used | masks.claimed).count_ones() as usize;
             for lane in 0..filled {
                 if self.slots()[first + lane].address.get() == address {
-                    return match (marks.live | marks.claimed) & 1 << lane {
-                        0 => Err(Some(first + lane)),
-                        _ => Ok(first + lane),
+                    return match (masks.live | masks.claimed) & 1 << lane {
+                        0 => Find::Vacant(first + lane),
+                        _ => Find::Occupied(first + lane),
                     };
                 }
             }
             if filled < Self::WIDTH {
-                return Err(Some(first + filled));
+                return Find::Vacant(first + filled);
             }
-            probe.advance(self.groups).ok_or(None)?;
+            if probe.advance(self.groups).is_none() {
+                return Find::NoRoom;
+            }
         }
     }
 
@@ -360,18 +393,18 @@ impl<P: Platform> Generation<P> {
     }
 
     fn is_used(&self, slot: usize) -> bool {
-        self.mark(slot, |marks, bit| marks.used & bit != 0)
+        self.with_masks(slot, |masks, bit| masks.used & bit != 0)
     }
 
     pub(super) fn is_live(&self, slot: usize) -> bool {
-        self.mark(slot, |marks, bit| marks.live & bit != 0)
+        self.with_masks(slot, |masks, bit| masks.live & bit != 0)
     }
 
-    /// Marks a slot as named by this batch. False if it was already.
+    /// Reserves a slot for the current batch. False if the batch has it already.
     pub(super) fn claim(&self, slot: usize) -> bool {
-        self.mark(slot, |marks, bit| {
-            let fresh = marks.claimed & bit == 0;
-            marks.claimed |= bit;
+        self.with_masks(slot, |masks, bit| {
+            let fresh = masks.claimed & bit == 0;
+            masks.claimed |= bit;
             fresh
         })
     }
@@ -380,10 +413,10 @@ impl<P: Platform> Generation<P> {
     pub(super) fn fill(&self, slot: usize, address: usize) -> bool {
         // A dead slot has the address already, and a reader may be comparing it.
         if !self.is_used(slot) {
-            let Some(room) = self.books.room.get().checked_sub(1) else {
+            let Some(room) = self.state.room.get().checked_sub(1) else {
                 return false;
             };
-            self.books.room.set(room);
+            self.state.room.set(room);
             let place = &self.slots()[slot].address;
             P::writing(place.as_ptr().cast(), size_of::<usize>());
             place.set(address);
@@ -394,20 +427,20 @@ impl<P: Platform> Generation<P> {
     /// Undoes `claim` or `fill`. A batch undoes all its fills or none.
     pub(super) fn unclaim(&self, slot: usize) {
         let filled = !self.is_used(slot);
-        self.mark(slot, |marks, bit| marks.claimed &= !bit);
-        self.books.room.update(|room| room + usize::from(filled));
+        self.with_masks(slot, |masks, bit| masks.claimed &= !bit);
+        self.state.room.update(|room| room + usize::from(filled));
     }
 
-    /// A claimed slot's index. There are no fewer than slots to fill, so the cursor never runs out.
+    /// A claimed slot's index. The cursor never runs out: there is one for each slot to fill.
     pub(super) fn index_for(&self, slot: usize) -> u32 {
         if self.is_used(slot) {
             return self.by_slot()[slot].get();
         }
-        let mut index = self.books.cursor.get();
+        let mut index = self.state.cursor.get();
         while self.by_index()[index].load(Relaxed) != UNUSED {
             index += 1;
         }
-        self.books.cursor.set(index + 1);
+        self.state.cursor.set(index + 1);
         index as u32
     }
 
@@ -424,10 +457,10 @@ impl<P: Platform> Generation<P> {
             self.set_index(index, slot as u32);
             self.set_tag(slot, self.probe(self.address_in(slot)).tag);
         }
-        self.mark(slot, |marks, bit| {
-            marks.used |= bit;
-            marks.live |= bit;
-            marks.claimed &= !bit;
+        self.with_masks(slot, |masks, bit| {
+            masks.used |= bit;
+            masks.live |= bit;
+            masks.claimed &= !bit;
         });
     }
 
@@ -435,9 +468,9 @@ impl<P: Platform> Generation<P> {
     pub(super) fn unpublish(&self, slot: usize) {
         self.set_tag(slot, DEAD);
         self.set_index(self.by_slot()[slot].get(), RESERVED);
-        self.mark(slot, |marks, bit| {
-            marks.live &= !bit;
-            marks.claimed &= !bit;
+        self.with_masks(slot, |masks, bit| {
+            masks.live &= !bit;
+            masks.claimed &= !bit;
         });
     }
 }

@@ -16,8 +16,8 @@ use crate::Error;
 use crate::platform::owned::Owned;
 use crate::platform::{Locked, PerCpu, Platform, Word};
 
-/// `N` counters for each CPU. A count is taken back from the counter that it went to, so each
-/// can be judged alone.
+/// `N` counters for each CPU. A decrement goes to the counter that was incremented, even from
+/// another CPU, so each is zero exactly when it has no holder.
 pub(super) struct Counters<P: Platform, const N: usize>(PerCpu<[Word<P>; N], (), P>);
 
 impl<P: Platform, const N: usize> Counters<P, N> {
@@ -31,6 +31,16 @@ impl<P: Platform, const N: usize> Counters<P, N> {
 
     #[inline(always)]
     pub(super) fn of(&self, cpu: usize) -> &[Word<P>; N] {
+        match self.0.get(cpu) {
+            Some(part) => &part.header,
+            None => self.of_folded(cpu),
+        }
+    }
+
+    /// Out of line as a whole, so that a caller keeps nothing of the allocation across the call.
+    #[cold]
+    #[inline(never)]
+    fn of_folded(&self, cpu: usize) -> &[Word<P>; N] {
         &self.0.for_cpu(cpu).header
     }
 
@@ -40,19 +50,19 @@ impl<P: Platform, const N: usize> Counters<P, N> {
 }
 
 #[inline(always)]
-pub(super) fn raise<P: Platform>(counter: &Word<P>) -> &Word<P> {
+pub(super) fn increment<P: Platform>(counter: &Word<P>) -> &Word<P> {
     counter.fetch_add(1, Relaxed);
     counter
 }
 
 #[inline(always)]
-pub(super) fn lower<P: Platform>(counter: &Word<P>) {
+pub(super) fn decrement<P: Platform>(counter: &Word<P>) {
     // ORDER counted: what the holder of a count read comes before the free.
     counter.fetch_add(u64::MAX, Release);
 }
 
 fn is_zero<P: Platform>(counter: &Word<P>) -> bool {
-    // ORDER counted: the other half.
+    // ORDER counted: acquires each `decrement`, so those holders' reads come before the free.
     counter.load(Acquire) == 0
 }
 
@@ -61,41 +71,44 @@ fn is_zero<P: Platform>(counter: &Word<P>) -> bool {
 const DEPTH: u64 = (1 << 24) - 1;
 const EPOCH: u64 = DEPTH + 1;
 
-/// The word, after a CPU's two counters, that any reader may claim for one section. It is as a
-/// registered reader's, so its holder leaves with a plain store, from any CPU.
-const SEAT: usize = 2;
+/// After a CPU's two counters comes a reader word, which any thread may claim for one section. It
+/// works like a registered reader's, so its holder leaves with a plain store, from any CPU.
+const CPU_READER: usize = 2;
 
 /// A registered reader. It stays in the list, for the next one, until the table goes.
-pub(super) struct Record<P: Platform> {
+pub(super) struct ReaderRecord<P: Platform> {
     word: CachePadded<Word<P>>,
     next: Option<Owned<Self, P>>,
-    /// Under the registry's lock.
-    taken: Cell<bool>,
+    /// Whether a `Reader` has it. Under the registry's lock.
+    in_use: Cell<bool>,
 }
 
 pub(super) struct Grace<P: Platform> {
-    /// As a reader's word at depth 1.
+    /// The current epoch, in the form of a reader's word at depth 1.
     epoch: Word<P>,
-    /// Unregistered readers. One at a time has its CPU's [`SEAT`], and the others are counted by
-    /// the parity of the epoch that they saw.
+    /// Unregistered readers. One at a time has its CPU's [`CPU_READER`], and the others are
+    /// counted by the parity of the epoch that they saw.
     counters: Counters<P, 3>,
     /// Never held while waiting, so a thread may register inside a section.
     registry: AtomicU32,
-    records: Cell<Option<NonNull<Record<P>>>>,
+    records: Cell<Option<NonNull<ReaderRecord<P>>>>,
 }
 
-/// What a section's word is.
+/// How a section announced itself, and so how it ends.
 #[derive(Clone, Copy)]
-enum Kind {
-    Record,
-    Seat,
-    Counter,
+enum SectionKind {
+    /// In its registered reader's word.
+    Registered,
+    /// In its CPU's reader word.
+    CpuReader,
+    /// In one of its CPU's counters.
+    Counted,
 }
 
 /// A read-side section.
 pub(super) struct Section<'a, P: Platform> {
     word: &'a Word<P>,
-    kind: Kind,
+    kind: SectionKind,
     /// A registered reader's word belongs to one thread.
     local: PhantomData<*const ()>,
 }
@@ -124,64 +137,67 @@ impl<P: Platform> Grace<P> {
         self.counters.of(0).as_ptr().addr() as u64
     }
 
-    fn records(&self, _registry: &Locked<'_, P>) -> impl Iterator<Item = &Record<P>> + use<'_, P> {
-        // SAFETY: records live as long as `self`.
+    fn records(
+        &self,
+        _registry: &Locked<'_, P>,
+    ) -> impl Iterator<Item = &ReaderRecord<P>> + use<'_, P> {
+        // SAFETY: a record is freed only when `self` drops.
         let first = self.records.get().map(|first| unsafe { first.as_ref() });
         iter::successors(first, |record| record.next.as_deref())
     }
 
-    pub(super) fn register(&self) -> Result<&Record<P>, Error> {
+    pub(super) fn register(&self) -> Result<&ReaderRecord<P>, Error> {
         let registry = Locked::new(&self.registry);
         if let Some(free) = self
             .records(&registry)
-            .find(|record| !record.taken.replace(true))
+            .find(|record| !record.in_use.replace(true))
         {
             return Ok(free);
         }
-        let record = Owned::<_, P>::new_with(|| Record {
+        let record = Owned::<_, P>::new_with(|| ReaderRecord {
             word: CachePadded::new(Word::new(0)),
             // SAFETY: the new record takes over the list.
             next: self
                 .records
                 .get()
                 .map(|first| unsafe { Owned::from_raw(first) }),
-            taken: Cell::new(true),
+            in_use: Cell::new(true),
         })?;
         let record = record.into_raw();
         self.records.set(Some(record));
-        // SAFETY: records live as long as `self`.
+        // SAFETY: a record is freed only when `self` drops.
         Ok(unsafe { record.as_ref() })
     }
 
-    pub(super) fn unregister(&self, record: &Record<P>) {
-        // Guards borrow their reader, so any that still count were leaked.
+    pub(super) fn unregister(&self, record: &ReaderRecord<P>) {
+        // Guards borrow their reader, so a word that is not 0 now means a leaked guard.
         announce(&record.word, 0);
         let _registry = Locked::<P>::new(&self.registry);
-        record.taken.set(false);
+        record.in_use.set(false);
     }
 
     #[inline(always)]
     pub(super) fn enter_on(&self, cpu: usize) -> Section<'_, P> {
         let (line, epoch) = (self.counters.of(cpu), self.epoch.load(Relaxed));
-        let seat = &line[SEAT];
-        // ORDER seat: acquires `left`, so that a writer who sees this reader go is done with the
-        // earlier ones too.
-        if seat.load(Relaxed) == 0 && seat.compare_exchange(0, epoch, Acquire).is_ok() {
-            return Section::announced(seat, Kind::Seat);
+        let cpu_reader = &line[CPU_READER];
+        // ORDER claim: acquires the last holder's `left`, so a writer that sees this reader leave
+        // knows that the earlier ones are done too.
+        if cpu_reader.load(Relaxed) == 0 && cpu_reader.compare_exchange(0, epoch, Acquire).is_ok() {
+            return Section::announced(cpu_reader, SectionKind::CpuReader);
         }
-        P::reached("function table: seat taken");
-        Section::announced(raise(&line[parity(epoch)]), Kind::Counter)
+        P::reached("function table: CPU reader taken");
+        Section::announced(increment(&line[parity(epoch)]), SectionKind::Counted)
     }
 
     /// A handler that strikes between the load and the store leaves the word as it found it.
     #[inline(always)]
-    pub(super) fn enter<'a>(&self, record: &'a Record<P>) -> Section<'a, P> {
+    pub(super) fn enter<'a>(&self, record: &'a ReaderRecord<P>) -> Section<'a, P> {
         let word = &*record.word;
         match word.load(Relaxed) {
             0 => announce(word, self.epoch.load(Relaxed)),
             outer => nest(word, outer, 1),
         }
-        Section::announced(word, Kind::Record)
+        Section::announced(word, SectionKind::Registered)
     }
 
     /// Waits for every section that began before this call. One caller at a time.
@@ -200,10 +216,11 @@ impl<P: Platform> Grace<P> {
         self.epoch.store(new, Relaxed);
         drain(old);
         let records = self.records(&Locked::new(&self.registry));
-        let seats = self.counters.lines().map(|line| &line[SEAT]);
-        for word in seats.chain(records.map(|record| &*record.word)) {
+        let cpu_readers = self.counters.lines().map(|line| &line[CPU_READER]);
+        for word in cpu_readers.chain(records.map(|record| &*record.word)) {
             wait_until::<P>(|| {
-                // ORDER left: the other half.
+                // ORDER left: acquires the store in `announce`, so a reader that has left is done
+                // reading before the free.
                 let word = word.load(Acquire);
                 word == 0 || word | DEPTH == new | DEPTH
             });
@@ -213,7 +230,7 @@ impl<P: Platform> Grace<P> {
 
 impl<P: Platform> Drop for Grace<P> {
     fn drop(&mut self) {
-        // SAFETY: the list is ours, and nothing borrows it.
+        // SAFETY: `self` owns the list, and `&mut self` shows that no reader borrows it.
         let mut next = self
             .records
             .get()
@@ -244,8 +261,9 @@ fn nest<P: Platform>(word: &Word<P>, value: u64, by: i64) {
 
 impl<'a, P: Platform> Section<'a, P> {
     #[inline(always)]
-    fn announced(word: &'a Word<P>, kind: Kind) -> Self {
-        // ORDER announce: the other half.
+    fn announced(word: &'a Word<P>, kind: SectionKind) -> Self {
+        // ORDER announce: pairs with the heavy barrier in `synchronize`, so either the writer sees
+        // this announcement, or this reader sees all that the writer unpublished.
         P::light_barrier();
         Self {
             word,
@@ -259,12 +277,12 @@ impl<P: Platform> Drop for Section<'_, P> {
     #[inline(always)]
     fn drop(&mut self) {
         match self.kind {
-            Kind::Record => match self.word.load(Relaxed) {
+            SectionKind::Registered => match self.word.load(Relaxed) {
                 outermost if outermost & DEPTH == 1 => announce(self.word, 0),
                 inner => nest(self.word, inner, -1),
             },
-            Kind::Seat => announce(self.word, 0),
-            Kind::Counter => lower(self.word),
+            SectionKind::CpuReader => announce(self.word, 0),
+            SectionKind::Counted => decrement(self.word),
         }
     }
 }

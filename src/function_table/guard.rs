@@ -3,8 +3,8 @@
 use core::sync::atomic::Ordering::Acquire;
 use core::{fmt, iter};
 
-use super::generation::{Found, Generation};
-use super::grace::{Record, Section};
+use super::generation::{Generation, LiveSlot};
+use super::grace::{ReaderRecord, Section};
 use super::{FunctionTable, Value};
 use crate::Error;
 use crate::platform::{Native, Platform};
@@ -21,7 +21,7 @@ use crate::platform::{Native, Platform};
 /// ```
 pub struct Reader<'t, V: Value, P: Platform = Native> {
     table: &'t FunctionTable<V, P>,
-    record: &'t Record<P>,
+    record: &'t ReaderRecord<P>,
 }
 
 // SAFETY: the record is this reader's alone, and its guards borrow it, so none stays behind.
@@ -88,15 +88,15 @@ impl<'a, V: Value, P: Platform> Guard<'a, V, P> {
 
     #[inline(always)]
     fn generation(&self) -> &Generation<P> {
-        // ORDER generation: the other half.
+        // ORDER generation: acquires the store in `rebuild`, so the generation's slots are visible.
         let current = self.table.current.load(Acquire);
         P::reading(current.cast(), size_of::<u64>());
-        // SAFETY: it outlives this guard (grace).
+        // SAFETY: a generation that was current during this guard outlives it (grace).
         unsafe { &*current }
     }
 
     #[inline(always)]
-    fn value(&self, found: &Found<'_, P>) -> V::Ref<'_> {
+    fn value(&self, found: &LiveSlot<'_, P>) -> V::Ref<'_> {
         // SAFETY: the slot was live during this guard, so its value outlives it (grace).
         unsafe { V::peek(found.value()) }
     }

@@ -73,32 +73,32 @@ impl<T, A> fmt::Debug for Handlers<T, A> {
     }
 }
 
-/// A link, with its state's type erased. It heads a [`Whole`].
+/// A link, with its state's type erased. It is the first field of a [`LinkWithState`].
 #[allow(
     clippy::type_complexity,
     reason = "aliases would hide the three signatures"
 )]
-pub(super) struct Core<A, P: Platform> {
+pub(super) struct RawLink<A, P: Platform> {
     pub(super) entry: Option<unsafe fn(NonNull<()>, &Hit<'_, A>)>,
     pub(super) modify_return: Option<unsafe fn(NonNull<()>, &Hit<'_, A>) -> Option<u64>>,
     pub(super) exit: Option<unsafe fn(NonNull<()>, &Hit<'_, A>, u64)>,
-    /// What the three take.
+    /// The handlers' first argument.
     pub(super) state: NonNull<()>,
-    /// The calls under it, unless it has only an entry handler, which the guard covers.
+    /// Counts the calls in flight. `None` with only an entry handler, which the guard protects.
     pub(super) pins: Option<Counters<P, 1>>,
     pub(super) addresses: List<usize, P>,
-    /// The next that is detached and not yet freed.
+    /// The next link in the dispatcher's `detached` list.
     pub(super) next: Cell<Option<NonNull<Self>>>,
     pub(super) free: unsafe fn(NonNull<Self>),
 }
 
 #[repr(C)]
-struct Whole<T, A, P: Platform> {
-    core: Core<A, P>,
+struct LinkWithState<T, A, P: Platform> {
+    raw: RawLink<A, P>,
     state: T,
 }
 
-impl<A, P: Platform> Core<A, P> {
+impl<A, P: Platform> RawLink<A, P> {
     #[allow(
         clippy::missing_transmute_annotations,
         reason = "the fields give the types"
@@ -116,8 +116,8 @@ impl<A, P: Platform> Core<A, P> {
             addresses.push(address);
         }
         // SAFETY: `&T` and `NonNull<()>` are passed alike, and `state` will point to a `T`. `free`
-        // is given the head of the `Whole` that is made here.
-        let core = unsafe {
+        // is given the start of the `LinkWithState` that is made here.
+        let raw = unsafe {
             Self {
                 entry: mem::transmute(handlers.entry),
                 modify_return: mem::transmute(handlers.modify_return),
@@ -126,15 +126,15 @@ impl<A, P: Platform> Core<A, P> {
                 pins,
                 addresses,
                 next: Cell::new(None),
-                free: |core| drop(Owned::<Whole<T, A, P>, P>::from_raw(core.cast())),
+                free: |raw| drop(Owned::<LinkWithState<T, A, P>, P>::from_raw(raw.cast())),
             }
         };
         let state = handlers.state;
-        let whole = Owned::<_, P>::new_with(|| Whole { core, state })?.into_raw();
-        // SAFETY: nobody else has it yet.
+        let whole = Owned::<_, P>::new_with(|| LinkWithState { raw, state })?.into_raw();
+        // SAFETY: the allocation is new, so nothing else refers to it, and `state` is within it.
         unsafe {
-            (*whole.as_ptr()).core.state = whole
-                .byte_add(mem::offset_of!(Whole<T, A, P>, state))
+            (*whole.as_ptr()).raw.state = whole
+                .byte_add(mem::offset_of!(LinkWithState<T, A, P>, state))
                 .cast()
         };
         Ok(whole.cast())

@@ -9,7 +9,7 @@ use crossbeam_utils::CachePadded;
 
 use super::generation::Generation;
 use super::grace::Grace;
-use super::writer::{Entry, Expect, State, Writer};
+use super::writer::{Entry, Expect, Writer, WriterState};
 use super::{Builder, Guard, Reader, Value, WriteError};
 use crate::Error;
 use crate::platform::{Native, Platform, Word};
@@ -48,13 +48,13 @@ use crate::platform::{Native, Platform, Word};
 pub struct FunctionTable<V: Value, P: Platform = Native> {
     pub(super) current: Word<P, AtomicPtr<Generation<P>>>,
     pub(super) grace: Grace<P>,
-    pub(super) books: CachePadded<Books<V, P>>,
+    pub(super) write_side: CachePadded<WriteSide<V, P>>,
 }
 
 /// What writers change, away from the line that readers load.
-pub(super) struct Books<V: Value, P: Platform> {
+pub(super) struct WriteSide<V: Value, P: Platform> {
     pub(super) lock: AtomicU32,
-    pub(super) state: UnsafeCell<State<V, P>>,
+    pub(super) state: UnsafeCell<WriterState<V, P>>,
     /// As of the last write that ended.
     pub(super) len: Word<P>,
 }
@@ -79,11 +79,11 @@ impl<V: Value> FunctionTable<V> {
 impl<V: Value, P: Platform> FunctionTable<V, P> {
     pub(super) fn with(cpus: usize, seed: Option<u64>) -> Result<Self, Error> {
         let grace = Grace::new(cpus)?;
-        let (state, current) = State::new(seed.unwrap_or(grace.entropy()))?;
+        let (state, current) = WriterState::new(seed.unwrap_or(grace.entropy()))?;
         Ok(Self {
             current: Word::from_atomic(AtomicPtr::new(current.as_ptr())),
             grace,
-            books: CachePadded::new(Books {
+            write_side: CachePadded::new(WriteSide {
                 lock: AtomicU32::new(0),
                 state: UnsafeCell::new(state),
                 len: Word::new(0),
@@ -116,7 +116,7 @@ impl<V: Value, P: Platform> FunctionTable<V, P> {
     fn put(&self, batch: &mut [Entry<V>], expect: Expect) -> Result<u32, WriteError> {
         let mut writer = Writer::lock(self);
         let index = writer.put(batch, expect)?;
-        writer.tidy();
+        writer.finish_write();
         Ok(index)
     }
 
@@ -183,7 +183,7 @@ impl<V: Value, P: Platform> FunctionTable<V, P> {
     pub fn remove_batch(&self, addresses: &[usize]) -> Result<(), WriteError> {
         let mut writer = Writer::lock(self);
         writer.remove(addresses)?;
-        writer.tidy();
+        writer.finish_write();
         Ok(())
     }
 
@@ -195,7 +195,7 @@ impl<V: Value, P: Platform> FunctionTable<V, P> {
     /// How many functions there were when the last write ended. Wait-free.
     #[must_use]
     pub fn len(&self) -> usize {
-        self.books.len.load(Relaxed) as usize
+        self.write_side.len.load(Relaxed) as usize
     }
 
     /// Whether there were none. Wait-free.

@@ -103,13 +103,13 @@ macro_rules! pointers {
             }
 
             unsafe fn from_word(word: *mut ()) -> Self {
-                // SAFETY: the caller's promise.
+                // SAFETY: the word came from `into_word`, and is taken back only this once.
                 unsafe { $from(word.cast::<T>()) }
             }
 
             #[inline]
             unsafe fn peek<'a>(word: *mut ()) -> Self::Ref<'a> where Self: 'a {
-                // SAFETY: the caller's promise.
+                // SAFETY: the word points to a `T`, which the caller keeps alive for `'a`.
                 unsafe { &*word.cast() }
             }
         }
@@ -123,9 +123,9 @@ pointers! {
 }
 
 /// A value, owned as its word. Unlike a `Box`, it may move while readers borrow what it points to.
-pub(super) struct Packed<V: Value>(*mut (), PhantomData<V>);
+pub(super) struct OwnedWord<V: Value>(*mut (), PhantomData<V>);
 
-impl<V: Value> Packed<V> {
+impl<V: Value> OwnedWord<V> {
     pub(super) fn new(value: V) -> Self {
         Self(value.into_word(), PhantomData)
     }
@@ -142,9 +142,9 @@ impl<V: Value> Packed<V> {
     }
 }
 
-impl<V: Value> Drop for Packed<V> {
+impl<V: Value> Drop for OwnedWord<V> {
     fn drop(&mut self) {
-        // SAFETY: we own it.
+        // SAFETY: `self` is the word's only owner, and no reader has it any more.
         drop(unsafe { V::from_word(self.0) });
     }
 }

@@ -8,25 +8,25 @@ use core::ops::Deref;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::generation::{Generation, next_seed};
-use super::value::Packed;
+use super::generation::{Find, Generation, next_seed};
+use super::value::OwnedWord;
 use super::{FunctionTable, Value, WriteError};
 use crate::platform::Platform;
 use crate::platform::owned::List;
 use crate::{Error, MAX_OBJECTS};
 
 /// A writer that leaves more than this retired waits for a grace period.
-const MOST_RETIRED_BYTES: usize = 64 << 10;
-const MOST_RETIRED_VALUES: usize = 1024;
+const MAX_RETIRED_BYTES: usize = 64 << 10;
+const MAX_RETIRED_VALUES: usize = 1024;
 /// How far ahead a batch prefetches. A large table outgrows the caches.
-const AHEAD: usize = 8;
+const PREFETCH_AHEAD: usize = 8;
 
 /// One function of a batch.
 pub(super) struct Entry<V: Value> {
     address: usize,
-    /// Until it is published.
-    value: Option<Packed<V>>,
-    /// Once it is staged.
+    /// `None` once it is published.
+    value: Option<OwnedWord<V>>,
+    /// Set when it is staged.
     slot: usize,
 }
 
@@ -34,7 +34,7 @@ impl<V: Value> Entry<V> {
     pub(super) fn new(address: usize, value: V) -> Self {
         Self {
             address,
-            value: Some(Packed::new(value)),
+            value: Some(OwnedWord::new(value)),
             slot: 0,
         }
     }
@@ -64,20 +64,20 @@ pub(super) enum Expect {
 }
 
 /// What the table's lock guards.
-pub(super) struct State<V: Value, P: Platform> {
+pub(super) struct WriterState<V: Value, P: Platform> {
     current: NonNull<Generation<P>>,
     len: usize,
     shrink_below: usize,
-    retired_values: List<Packed<V>, P>,
+    retired_values: List<OwnedWord<V>, P>,
     retired_generations: Option<NonNull<Generation<P>>>,
     retired_bytes: usize,
 }
 
-impl<V: Value, P: Platform> State<V, P> {
-    const LEAST_CAPACITY: usize = 2 * Generation::<P>::WIDTH;
+impl<V: Value, P: Platform> WriterState<V, P> {
+    const MIN_CAPACITY: usize = 2 * Generation::<P>::WIDTH;
 
     pub(super) fn new(seed: u64) -> Result<(Self, NonNull<Generation<P>>), Error> {
-        let current = Generation::new(Self::LEAST_CAPACITY, Self::LEAST_CAPACITY, seed)?;
+        let current = Generation::new(Self::MIN_CAPACITY, Self::MIN_CAPACITY, seed)?;
         let state = Self {
             current,
             len: 0,
@@ -90,18 +90,18 @@ impl<V: Value, P: Platform> State<V, P> {
     }
 
     fn current(&self) -> &Generation<P> {
-        // SAFETY: only `&mut self` retires it.
+        // SAFETY: `self` owns the current generation, and only `&mut self` retires it.
         unsafe { self.current.as_ref() }
     }
 
     /// # Safety
     ///
-    /// No reader can reach them.
+    /// No reader can reach the retired generations.
     unsafe fn free_retired_generations(&mut self) {
         while let Some(old) = self.retired_generations {
             // SAFETY: the list owns it, and the grace period is over (grace).
             unsafe {
-                self.retired_generations = old.as_ref().books.retired_next.get();
+                self.retired_generations = old.as_ref().state.retired_next.get();
                 Generation::free(old);
             }
         }
@@ -109,43 +109,43 @@ impl<V: Value, P: Platform> State<V, P> {
     }
 }
 
-impl<V: Value, P: Platform> Drop for State<V, P> {
+impl<V: Value, P: Platform> Drop for WriterState<V, P> {
     fn drop(&mut self) {
-        // SAFETY: guards borrow the table.
+        // SAFETY: guards borrow the table, so no reader is left when it drops.
         unsafe { self.free_retired_generations() };
-        let last = Draft(self.current);
+        let last = OwnedGeneration(self.current);
         let slots = (0..last.indices).filter_map(|index| last.slot_at(index));
         // SAFETY: a live slot owns its value, and has one index.
-        drop_all(slots.map(|slot| unsafe { Packed::<V>::from_word(last.value_in(slot)) }));
+        drop_all(slots.map(|slot| unsafe { OwnedWord::<V>::from_word(last.value_in(slot)) }));
     }
 }
 
 /// Drops each item, even after one's destructor has panicked.
 fn drop_all<I: Iterator>(items: I) {
-    struct Rest<I: Iterator>(I);
-    impl<I: Iterator> Drop for Rest<I> {
+    struct DropRest<I: Iterator>(I);
+    impl<I: Iterator> Drop for DropRest<I> {
         fn drop(&mut self) {
             self.0.by_ref().for_each(drop);
         }
     }
-    Rest(items.fuse()).0.by_ref().for_each(drop);
+    DropRest(items.fuse()).0.by_ref().for_each(drop);
 }
 
 /// A generation that no reader can reach.
-struct Draft<P: Platform>(NonNull<Generation<P>>);
+struct OwnedGeneration<P: Platform>(NonNull<Generation<P>>);
 
-impl<P: Platform> Deref for Draft<P> {
+impl<P: Platform> Deref for OwnedGeneration<P> {
     type Target = Generation<P>;
 
     fn deref(&self) -> &Self::Target {
-        // SAFETY: the draft owns it.
+        // SAFETY: `self` owns the generation, and frees it only on drop.
         unsafe { self.0.as_ref() }
     }
 }
 
-impl<P: Platform> Drop for Draft<P> {
+impl<P: Platform> Drop for OwnedGeneration<P> {
     fn drop(&mut self) {
-        // SAFETY: the draft owns it.
+        // SAFETY: `self` is the only owner of this generation, and no reader can reach it.
         unsafe { Generation::free(self.0) }
     }
 }
@@ -154,32 +154,32 @@ impl<P: Platform> Drop for Draft<P> {
 pub(super) struct Writer<'a, V: Value, P: Platform> {
     table: &'a FunctionTable<V, P>,
     /// Values past their grace period, dropped once the lock is free.
-    garbage: List<Packed<V>, P>,
+    garbage: List<OwnedWord<V>, P>,
 }
 
 impl<V: Value, P: Platform> Drop for Writer<'_, V, P> {
     fn drop(&mut self) {
-        P::unlock(&self.table.books.lock);
+        P::unlock(&self.table.write_side.lock);
     }
 }
 
 impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
     pub(super) fn lock(table: &'a FunctionTable<V, P>) -> Self {
-        P::lock(&table.books.lock);
+        P::lock(&table.write_side.lock);
         Self {
             table,
             garbage: List::new(),
         }
     }
 
-    fn state(&self) -> &State<V, P> {
-        // SAFETY: we hold the lock.
-        unsafe { &*self.table.books.state.get() }
+    fn state(&self) -> &WriterState<V, P> {
+        // SAFETY: a writer holds the table's lock, which guards the state.
+        unsafe { &*self.table.write_side.state.get() }
     }
 
-    fn state_mut(&mut self) -> &mut State<V, P> {
-        // SAFETY: we hold the lock.
-        unsafe { &mut *self.table.books.state.get() }
+    fn state_mut(&mut self) -> &mut WriterState<V, P> {
+        // SAFETY: a writer holds the table's lock, and `&mut self` excludes its other borrows.
+        unsafe { &mut *self.table.write_side.state.get() }
     }
 
     fn current(&self) -> &Generation<P> {
@@ -187,7 +187,7 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
     }
 
     pub(super) fn get(&self, address: usize) -> Option<V::Ref<'_>> {
-        let slot = self.current().find(address).ok()?;
+        let slot = self.current().find(address).occupied()?;
         // SAFETY: the slot is live, and only `&mut self` retires its value.
         Some(unsafe { V::peek(self.current().value_in(slot)) })
     }
@@ -200,13 +200,14 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
     ) -> Result<Option<usize>, WriteError> {
         match target.find(address) {
             _ if address == 0 => Err(WriteError::NullAddress),
-            Ok(slot) if expect == Expect::Absent && target.is_live(slot) => {
+            Find::Occupied(slot) if expect == Expect::Absent && target.is_live(slot) => {
                 Err(WriteError::Present(address))
             }
-            Ok(slot) if target.claim(slot) => Ok(Some(slot)),
-            Ok(_) => Err(WriteError::Duplicate(address)),
-            Err(_) if expect == Expect::Present => Err(WriteError::Absent(address)),
-            Err(vacancy) => Ok(vacancy.filter(|&slot| target.fill(slot, address))),
+            Find::Occupied(slot) if target.claim(slot) => Ok(Some(slot)),
+            Find::Occupied(_) => Err(WriteError::Duplicate(address)),
+            _ if expect == Expect::Present => Err(WriteError::Absent(address)),
+            Find::Vacant(slot) => Ok(target.fill(slot, address).then_some(slot)),
+            Find::NoRoom => Ok(None),
         }
     }
 
@@ -219,12 +220,13 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
     ) -> Result<bool, WriteError> {
         let mut len = self.state().len;
         for staged in 0..batch.len() {
-            if let Some(later) = batch.get(staged + AHEAD) {
+            if let Some(later) = batch.get(staged + PREFETCH_AHEAD) {
                 target.prefetch(later.address);
             }
             let address = batch[staged].address;
             let may_add = expect != Expect::Present && address != 0;
-            let slot = match len == MAX_OBJECTS && may_add && target.find(address).is_err() {
+            let is_new = || target.find(address).occupied().is_none();
+            let slot = match len == MAX_OBJECTS && may_add && is_new() {
                 true => Err(WriteError::TooManyFunctions),
                 false => Self::stage_one(target, address, expect),
             };
@@ -248,7 +250,7 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
                 return true;
             };
             let address = old.address_in(from);
-            let Err(Some(slot)) = target.find(address) else {
+            let Find::Vacant(slot) = target.find(address) else {
                 return false;
             };
             target.fill(slot, address);
@@ -267,14 +269,14 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
         let old = self.current();
         let highest = (0..old.indices).rfind(|&index| old.slot_at(index).is_some());
         let span = highest.map_or(0, |index| index + 1);
-        // A rebuild reads every index, so enough inserts must fit to pay for that.
+        // A rebuild costs O(span), so leave room for enough inserts to amortize it.
         let mut capacity = (need + need / 2)
             .max(span / 16)
-            .max(State::<V, P>::LEAST_CAPACITY);
+            .max(WriterState::<V, P>::MIN_CAPACITY);
         let mut seed = old.seed;
         let draft = loop {
             seed = next_seed(seed);
-            let draft = Draft(
+            let draft = OwnedGeneration(
                 Generation::new(capacity, capacity.max(span), seed)
                     .map_err(WriteError::no_memory)?,
             );
@@ -290,7 +292,7 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
         let state = self.state_mut();
         state
             .current()
-            .books
+            .state
             .retired_next
             .set(state.retired_generations);
         state.retired_bytes += state.current().bytes;
@@ -310,14 +312,15 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
                 .map_err(WriteError::no_memory)?;
         }
         if !self.stage(self.current(), batch, expect)? {
-            let is_new = |entry: &&Entry<V>| self.current().find(entry.address).is_err();
+            let is_new =
+                |entry: &&Entry<V>| self.current().find(entry.address).occupied().is_none();
             let need = self.state().len + batch.iter().filter(is_new).count();
             self.rebuild(need.min(MAX_OBJECTS), batch, expect)?;
         }
         let mut index = 0;
         for at in 0..batch.len() {
             let target = self.current();
-            if let Some(later) = batch.get(at + AHEAD) {
+            if let Some(later) = batch.get(at + PREFETCH_AHEAD) {
                 target.prefetch(later.address);
             }
             let Entry { value, slot, .. } = &mut batch[at];
@@ -341,22 +344,29 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
             if let Err(error) = Self::stage_one(target, address, Expect::Present) {
                 let slots = addresses[..staged]
                     .iter()
-                    .flat_map(|&address| target.find(address));
+                    .filter_map(|&address| target.find(address).occupied());
                 slots.for_each(|slot| target.unclaim(slot));
                 return Err(error);
             }
         }
-        self.take_if(addresses, |_, _| true);
+        self.remove_if(addresses, |_, _| true);
         Ok(())
     }
 
-    /// Removes those of the addresses that `goes` picks. Each is present, and comes once.
-    pub(super) fn take_if(&mut self, addresses: &[usize], goes: impl Fn(&Self, usize) -> bool) {
+    /// Removes those of the addresses that `should_remove` picks. Each is present, and comes once.
+    pub(super) fn remove_if(
+        &mut self,
+        addresses: &[usize],
+        should_remove: impl Fn(&Self, usize) -> bool,
+    ) {
         let can_defer = self.reserve_retired(addresses.len()).is_ok();
         for &address in addresses {
-            if goes(self, address) {
+            if should_remove(self, address) {
                 let target = self.current();
-                let slot = target.find(address).expect("the address is present");
+                let slot = target
+                    .find(address)
+                    .occupied()
+                    .expect("the address is present");
                 let value = target.value_in(slot);
                 target.unpublish(slot);
                 self.state_mut().len -= 1;
@@ -367,15 +377,16 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
             }
         }
         if !can_defer {
-            // With no memory for a list, the dead slots serve as one.
+            // With no memory to list the removed values, wait for a grace period now, and then
+            // drop them from their dead slots.
             P::reached("function table: removed without memory");
             self.table.grace.synchronize();
             let target = self.current();
-            let dead = addresses.iter().filter_map(|&at| target.find(at).err()?);
-            // A destructor that panics would skip `tidy`.
-            self.show_len();
+            let dead = addresses.iter().filter_map(|&at| target.find(at).vacant());
+            // A destructor that panics would skip `finish_write`.
+            self.publish_len();
             // SAFETY: these slots owned their values until the loop above (grace).
-            drop_all(dead.map(|slot| unsafe { Packed::<V>::from_word(target.value_in(slot)) }));
+            drop_all(dead.map(|slot| unsafe { OwnedWord::<V>::from_word(target.value_in(slot)) }));
         }
     }
 
@@ -391,27 +402,31 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
     /// The word is a `V`'s, and its slot has just let go of it.
     unsafe fn retire(&mut self, unpublished: *mut ()) {
         if V::OWNS {
-            // SAFETY: the caller's promise, and the list outlasts a grace period (grace).
-            let value = unsafe { Packed::from_word(unpublished) };
+            // SAFETY: no slot owns the word any more, and the list keeps it until after a grace
+            // period (grace).
+            let value = unsafe { OwnedWord::from_word(unpublished) };
             self.state_mut().retired_values.push(value);
         }
     }
 
-    fn show_len(&self) {
-        self.table.books.len.store(self.state().len as u64, Relaxed);
+    fn publish_len(&self) {
+        self.table
+            .write_side
+            .len
+            .store(self.state().len as u64, Relaxed);
     }
 
     /// Ends a write: shrinks the table if memory allows, and bounds what is retired.
-    pub(super) fn tidy(&mut self) {
-        self.show_len();
+    pub(super) fn finish_write(&mut self) {
+        self.publish_len();
         let len = self.state().len;
         if len < self.state().shrink_below {
             P::reached("function table: shrink");
             _ = self.rebuild(len, &mut [], Expect::Either);
         }
         let state = self.state();
-        if state.retired_bytes > MOST_RETIRED_BYTES
-            || state.retired_values.len() > MOST_RETIRED_VALUES
+        if state.retired_bytes > MAX_RETIRED_BYTES
+            || state.retired_values.len() > MAX_RETIRED_VALUES
         {
             self.synchronize();
         }

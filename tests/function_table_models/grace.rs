@@ -29,9 +29,9 @@ fn a_reader_that_registers_during_a_grace_period_is_safe() {
     replacing(
         "a_reader_that_registers_during_a_grace_period_is_safe",
         |table| {
-            let seated = table.pin();
+            let claimed = table.pin();
             drop(table.reader());
-            drop(seated);
+            drop(claimed);
             assert!(table.reader().unwrap().pin().get(8).is_some());
         },
     );
@@ -48,24 +48,25 @@ fn an_inner_guard_may_outlive_the_outer() {
 }
 
 #[test]
-fn a_guard_that_finds_its_cpus_seat_taken_keeps_its_value_alive() {
-    let model = table("a_guard_that_finds_its_cpus_seat_taken_keeps_its_value_alive")
+fn a_guard_that_finds_its_cpus_reader_word_taken_keeps_its_value_alive() {
+    let model = table("a_guard_that_finds_its_cpus_reader_word_taken_keeps_its_value_alive")
         .thread(0, |table| {
-            let (seated, counted) = (table.pin(), table.pin());
-            drop(seated);
+            let (claimed, counted) = (table.pin(), table.pin());
+            drop(claimed);
             assert!(counted.get(8).is_some());
         })
         .thread(1, replace)
-        .require_path("function table: seat taken");
+        .require_path("function table: CPU reader taken");
     println!("{}", model.check().unwrap());
 }
 
 #[test]
-fn a_writer_that_sees_a_seats_last_reader_go_is_done_with_the_earlier_ones() {
-    let model = table("a_writer_that_sees_a_seats_last_reader_go_is_done_with_the_earlier_ones")
-        .thread(0, |table| assert!(table.pin_on(0).get(8).is_some()))
-        .thread(1, replace)
-        .signal(|table| drop(table.pin_on(0)))
-        .require_path("function table: seat taken");
+fn a_writer_that_sees_a_cpu_words_last_reader_go_is_done_with_the_earlier_ones() {
+    let model =
+        table("a_writer_that_sees_a_cpu_words_last_reader_go_is_done_with_the_earlier_ones")
+            .thread(0, |table| assert!(table.pin_on(0).get(8).is_some()))
+            .thread(1, replace)
+            .signal(|table| drop(table.pin_on(0)))
+            .require_path("function table: CPU reader taken");
     println!("{}", model.check().unwrap());
 }

@@ -7,7 +7,7 @@
 /**
  * DOC: Breakpoint ledger
  *
- * Decides which hardware breakpoints fit. breakpoint_books.h has the calls that
+ * Decides which hardware breakpoints fit. breakpoint_usage.h has the calls that
  * make and destroy a ledger.
  *
  * Invariant: in each class of N registers and on every possible CPU c, the

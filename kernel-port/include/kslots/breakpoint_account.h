@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* What one task holds, and its entries in the books. Include <kslots/breakpoint.h>, not this. */
+/* One task's breakpoints, and how they are counted. Include <kslots/breakpoint.h>, not this. */
 #ifndef _KSLOTS_BREAKPOINT_ACCOUNT_H
 #define _KSLOTS_BREAKPOINT_ACCOUNT_H
 
@@ -49,24 +49,24 @@ static inline struct __ks_bp_claim __ks_bp_held(const struct ks_breakpoint *bp)
 	return (struct __ks_bp_claim){ bp->class, bp->weight };
 }
 
-static __always_inline void __ks_bp_close(struct ks_breakpoint_task *task,
-					  const struct __ks_bp_entered *entered)
+static __always_inline void __ks_bp_unlock_task(struct ks_breakpoint_task *task,
+						const struct __ks_bp_shard_guard *guard)
 {
 	struct ks_breakpoint_ledger *l = task->ledger;
 
 	__ks_bp_unlock(&task->lock);
-	__ks_bp_leave(l, entered);
+	__ks_bp_unlock_shard(l, guard);
 }
 
 /* Locks a shard and the task, for all that follows in this file. */
-static __always_inline bool __ks_bp_open(struct ks_breakpoint_task *task,
-					 struct __ks_bp_entered *entered, bool wait)
+static __always_inline bool __ks_bp_lock_task(struct ks_breakpoint_task *task,
+					      struct __ks_bp_shard_guard *guard, bool wait)
 {
-	if (!__ks_bp_enter(task->ledger, entered, wait))
+	if (!__ks_bp_lock_shard(task->ledger, guard, wait))
 		return false;
 	if (__ks_bp_take(&task->lock, wait))
 		return true;
-	__ks_bp_leave(task->ledger, entered);
+	__ks_bp_unlock_shard(task->ledger, guard);
 	return false;
 }
 
@@ -115,7 +115,7 @@ static inline u32 __ks_bp_next_bound(struct ks_breakpoint **bp, u32 *cpu, u32 cl
 	return bound;
 }
 
-/* What stands in the task's way on @cpu, or for any CPU on the fullest. */
+/* The weight that limits the task on @cpu; for any CPU, on the one where it is greatest. */
 static inline struct __ks_bp_load __ks_bp_task_load(struct ks_breakpoint_task *task, int cpu,
 						    u32 class)
 {
@@ -136,10 +136,10 @@ static inline struct __ks_bp_load __ks_bp_task_load(struct ks_breakpoint_task *t
 }
 
 /* Sets the unbound weight, in the task and in the shard. */
-static __always_inline void __ks_bp_recount(struct ks_breakpoint_task *task,
-					    struct __ks_bp_shard *shard, u32 class, u32 to)
+static __always_inline void __ks_bp_count_unbound(struct ks_breakpoint_task *task,
+						  struct __ks_bp_shard *shard, u32 class, u32 to)
 {
-	u64 *counts = shard->counts + __ks_bp_first(task->ledger, class);
+	u64 *counts = shard->counts + __ks_bp_class_offset(task->ledger, class);
 	u32 level, from = task->unbound[class];
 
 	for (level = from; level < to; level++)
@@ -155,12 +155,12 @@ static inline void __ks_bp_set_unbound(struct ks_breakpoint_task *task,
 	u32 cpu, bound, from = task->unbound[class];
 	struct ks_breakpoint *bp = task->head;
 
-	__ks_bp_recount(task, shard, class, to);
+	__ks_bp_count_unbound(task, shard, class, to);
 	while ((bound = __ks_bp_next_bound(&bp, &cpu, class)))
 		__ks_bp_shift(__ks_bp_bound(task->ledger, cpu, class), from + bound, to + bound);
 }
 
-/* A task is in a CPU's levels only while it has weight bound there. */
+/* Moves the task in @cpu's histogram, which counts it only while it has weight bound there. */
 static inline void __ks_bp_shift_bound(struct ks_breakpoint_task *task, u32 cpu, u32 class,
 				       u32 from, u32 to)
 {
@@ -218,7 +218,7 @@ __ks_bp_change_with_bound(struct ks_breakpoint *bp, struct __ks_bp_shard *shard,
 	return true;
 }
 
-/* Replaces what @bp holds by @new, or gives false and what is in the way. */
+/* Replaces what @bp holds by @new, or gives false and the load that leaves no room. */
 static __always_inline bool
 __ks_bp_task_change(struct ks_breakpoint *bp, struct __ks_bp_shard *shard,
 		    struct __ks_bp_claim new, struct __ks_bp_load *load)
@@ -237,9 +237,11 @@ __ks_bp_task_change(struct ks_breakpoint *bp, struct __ks_bp_shard *shard,
 		}
 	}
 	if (old.weight)
-		__ks_bp_recount(task, shard, old.class, task->unbound[old.class] - old.weight);
+		__ks_bp_count_unbound(task, shard, old.class,
+				      task->unbound[old.class] - old.weight);
 	if (new.weight)
-		__ks_bp_recount(task, shard, new.class, task->unbound[new.class] + new.weight);
+		__ks_bp_count_unbound(task, shard, new.class,
+				      task->unbound[new.class] + new.weight);
 	bp->class = new.class;
 	bp->weight = new.weight;
 	return true;
@@ -267,7 +269,7 @@ static __always_inline void __ks_bp_clear(struct ks_breakpoint_task *task,
 	if (task->head)
 		__ks_bp_clear_bound(task);
 	for (class = 0; class < __KS_BP_CLASSES; class++)
-		__ks_bp_recount(task, shard, class, 0);
+		__ks_bp_count_unbound(task, shard, class, 0);
 }
 
 #endif /* _KSLOTS_BREAKPOINT_ACCOUNT_H */

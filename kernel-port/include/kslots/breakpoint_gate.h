@@ -1,39 +1,39 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Who may touch the books: many tasks' requests at once, or one request that has
- * frozen them. Include <kslots/breakpoint.h>, not this.
+ * The ledger's locking: many tasks' requests at once, or one request that has
+ * frozen it. Include <kslots/breakpoint.h>, not this.
  *
  * A task's request locks its CPU's shard, and goes ahead unless the ledger is
  * frozen. A freezer sets the flag and then passes through each shard's lock in
- * turn, after which that shard is still. So it never holds two shards, and may
- * be preempted between them.
+ * turn, after which that shard cannot change. So it never holds two shards, and
+ * may be preempted between them.
  *
- * The flag is set only under the turnstile. A freezer that may wait holds the
- * queue until it thaws, and one that may not holds the turnstile. So whoever has
- * both knows that the flag is clear, and nobody has to retry. The order is the
- * queue, the turnstile, a shard, a task.
+ * The flag is set only under freeze_lock. A blocking freezer holds freeze_mutex
+ * until it thaws, and a non-blocking one holds freeze_lock. So whoever has both
+ * knows that the flag is clear, and nobody has to retry. Lock order:
+ * freeze_mutex, freeze_lock, a shard, a task.
  */
 #ifndef _KSLOTS_BREAKPOINT_GATE_H
 #define _KSLOTS_BREAKPOINT_GATE_H
 
 #include <linux/smp.h>
 
-#include "breakpoint_books.h"
+#include "breakpoint_usage.h"
 
 static inline bool __ks_bp_is_frozen(const struct ks_breakpoint_ledger *l)
 {
-	/* ORDER thaw: whoever finds the ledger open sees what the last freezer wrote. */
+	/* ORDER thaw: acquires the store in __ks_bp_thaw(), so the freezer's writes are visible. */
 	return smp_load_acquire(&l->frozen);
 }
 
-/* Keeps the ledger from freezing, and one shard for the holder alone. */
-struct __ks_bp_entered {
+/* One shard's lock, held. No freeze completes meanwhile. */
+struct __ks_bp_shard_guard {
 	struct __ks_bp_shard *shard;
-	bool queued;
+	bool has_mutex;
 };
 
-static __always_inline bool __ks_bp_enter(struct ks_breakpoint_ledger *l,
-					  struct __ks_bp_entered *entered, bool wait)
+static __always_inline bool __ks_bp_lock_shard(struct ks_breakpoint_ledger *l,
+					       struct __ks_bp_shard_guard *guard, bool wait)
 {
 	u32 cpu = raw_smp_processor_id();
 	struct __ks_bp_shard *shard;
@@ -41,7 +41,7 @@ static __always_inline bool __ks_bp_enter(struct ks_breakpoint_ledger *l,
 	if (wait)
 		might_sleep();
 	shard = per_cpu_ptr(l->shards, likely(cpu < l->cpus) ? cpu : cpu % l->cpus);
-	*entered = (struct __ks_bp_entered){ .shard = shard };
+	*guard = (struct __ks_bp_shard_guard){ .shard = shard };
 	if (!__ks_bp_take(&shard->lock, wait))
 		return false;
 	if (likely(!__ks_bp_is_frozen(l)))
@@ -50,23 +50,23 @@ static __always_inline bool __ks_bp_enter(struct ks_breakpoint_ledger *l,
 	if (!wait)
 		return false;
 
-	mutex_lock(&l->queue);
-	__ks_bp_take(&l->turnstile, true);
+	mutex_lock(&l->freeze_mutex);
+	__ks_bp_take(&l->freeze_lock, true);
 	__ks_bp_take(&shard->lock, true);
-	__ks_bp_unlock(&l->turnstile);
-	entered->queued = true;
+	__ks_bp_unlock(&l->freeze_lock);
+	guard->has_mutex = true;
 	return true;
 }
 
-static __always_inline void __ks_bp_leave(struct ks_breakpoint_ledger *l,
-					  const struct __ks_bp_entered *entered)
+static __always_inline void __ks_bp_unlock_shard(struct ks_breakpoint_ledger *l,
+						 const struct __ks_bp_shard_guard *guard)
 {
-	__ks_bp_unlock(&entered->shard->lock);
-	if (unlikely(entered->queued))
-		mutex_unlock(&l->queue);
+	__ks_bp_unlock(&guard->shard->lock);
+	if (unlikely(guard->has_mutex))
+		mutex_unlock(&l->freeze_mutex);
 }
 
-/* The books, for the holder alone. */
+/* Exclusive access to the whole ledger, until __ks_bp_thaw(). */
 struct __ks_bp_frozen {
 	struct ks_breakpoint_ledger *ledger;
 	/* The most that any task holds unbound. */
@@ -75,16 +75,16 @@ struct __ks_bp_frozen {
 
 static __always_inline void __ks_bp_thaw(struct ks_breakpoint_ledger *l, bool wait)
 {
-	/* ORDER thaw: requests that go ahead without the queue see the new pinned weights. */
+	/* ORDER thaw: requests that go ahead without the mutex see the new pinned weights. */
 	smp_store_release(&l->frozen, 0);
 	if (wait)
-		mutex_unlock(&l->queue);
+		mutex_unlock(&l->freeze_mutex);
 	else
-		__ks_bp_unlock(&l->turnstile);
+		__ks_bp_unlock(&l->freeze_lock);
 }
 
 /* Passes through every shard, and sums them. */
-static inline bool __ks_bp_sweep(struct __ks_bp_frozen *frozen, bool wait)
+static inline bool __ks_bp_sum_shards(struct __ks_bp_frozen *frozen, bool wait)
 {
 	struct ks_breakpoint_ledger *l = frozen->ledger;
 	u64 sums[__KS_BP_CLASSES * KS_BREAKPOINT_MAX_SLOTS] = {};
@@ -100,7 +100,7 @@ static inline bool __ks_bp_sweep(struct __ks_bp_frozen *frozen, bool wait)
 		__ks_bp_unlock(&shard->lock);
 	}
 	for (class = 0; class < __KS_BP_CLASSES; class++) {
-		for (i = 0; i < l->slots[class] && sums[__ks_bp_first(l, class) + i]; i++)
+		for (i = 0; i < l->slots[class] && sums[__ks_bp_class_offset(l, class) + i]; i++)
 			frozen->unbound[class]++;
 	}
 	return true;
@@ -110,19 +110,19 @@ static __always_inline bool __ks_bp_freeze(struct ks_breakpoint_ledger *l,
 					   struct __ks_bp_frozen *frozen, bool wait)
 {
 	if (wait)
-		mutex_lock(&l->queue);
-	if (!__ks_bp_take(&l->turnstile, wait))
+		mutex_lock(&l->freeze_mutex);
+	if (!__ks_bp_take(&l->freeze_lock, wait))
 		return false;
 	if (!wait && __ks_bp_is_frozen(l)) {
-		__ks_bp_unlock(&l->turnstile);
+		__ks_bp_unlock(&l->freeze_lock);
 		return false;
 	}
 	WRITE_ONCE(l->frozen, 1);
 	if (wait)
-		__ks_bp_unlock(&l->turnstile);
+		__ks_bp_unlock(&l->freeze_lock);
 
 	*frozen = (struct __ks_bp_frozen){ .ledger = l };
-	if (__ks_bp_sweep(frozen, wait))
+	if (__ks_bp_sum_shards(frozen, wait))
 		return true;
 	__ks_bp_thaw(l, wait);
 	return false;
@@ -151,12 +151,12 @@ static inline bool __ks_bp_any_load(const struct __ks_bp_frozen *frozen)
 }
 
 /* Makes @cpu the fullest if it has more pinned, or as much and a lower number. */
-static inline void __ks_bp_rank(struct ks_breakpoint_ledger *l, u32 cpu, u32 class)
+static inline void __ks_bp_update_fullest(struct ks_breakpoint_ledger *l, u32 cpu, u32 class)
 {
-	u32 fullest = l->fullest[class], most = l->pinned[fullest][class];
+	u32 fullest = l->fullest_cpu[class], most = l->pinned[fullest][class];
 
 	if (l->pinned[cpu][class] > most || (l->pinned[cpu][class] == most && cpu < fullest))
-		l->fullest[class] = cpu;
+		l->fullest_cpu[class] = cpu;
 }
 
 static inline void __ks_bp_pin(struct ks_breakpoint_ledger *l, u32 cpu, u32 class, int weight)
@@ -165,10 +165,10 @@ static inline void __ks_bp_pin(struct ks_breakpoint_ledger *l, u32 cpu, u32 clas
 
 	l->pinned[cpu][class] += weight;
 	if (weight > 0) {
-		__ks_bp_rank(l, cpu, class);
-	} else if (cpu == l->fullest[class]) {
+		__ks_bp_update_fullest(l, cpu, class);
+	} else if (cpu == l->fullest_cpu[class]) {
 		for_each_possible_cpu(other)
-			__ks_bp_rank(l, other, class);
+			__ks_bp_update_fullest(l, other, class);
 	}
 }
 

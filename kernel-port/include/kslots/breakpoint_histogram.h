@@ -66,7 +66,7 @@ static __always_inline void __ks_bp_levels_init(struct __ks_bp_level *levels, u3
 
 static __always_inline u64 __ks_bp_exits(const struct __ks_bp_level *level)
 {
-	/* ORDER exit: pairs with the shift, so that each entry made before these exits is seen. */
+	/* ORDER exit: acquires __ks_bp_shift()'s additions, so each earlier entry is seen. */
 	return atomic64_read_acquire(&level->left);
 }
 

@@ -27,19 +27,19 @@ static __always_inline int __ks_bp_change(struct ks_breakpoint_ledger *l, struct
 					  struct __ks_bp_claim new,
 					  struct ks_breakpoint_refusal *why, bool wait)
 {
-	struct __ks_bp_entered entered;
+	struct __ks_bp_shard_guard guard;
 	struct __ks_bp_frozen frozen;
 	struct __ks_bp_load load;
 	int err = 0;
 
 	if (bp->task) {
-		if (!__ks_bp_open(bp->task, &entered, wait))
+		if (!__ks_bp_lock_task(bp->task, &guard, wait))
 			return -EBUSY;
 		if (READ_ONCE(bp->task->exited))
 			err = -ESRCH;
-		else if (!__ks_bp_task_change(bp, entered.shard, new, &load))
+		else if (!__ks_bp_task_change(bp, guard.shard, new, &load))
 			err = __ks_bp_refuse(l, load, new.class, why);
-		__ks_bp_close(bp->task, &entered);
+		__ks_bp_unlock_task(bp->task, &guard);
 		return err;
 	}
 	if (!__ks_bp_freeze(l, &frozen, wait))
@@ -85,7 +85,7 @@ static __always_inline int __ks_bp_modify(struct ks_breakpoint_ledger *l, struct
 
 static inline bool __ks_bp_has_exited(const struct ks_breakpoint_task *task)
 {
-	/* ORDER exited: pairs with the exit. */
+	/* ORDER exited: acquires the store in __ks_bp_exit(), after which the list is empty. */
 	return smp_load_acquire(&task->exited);
 }
 
@@ -105,16 +105,16 @@ static __always_inline int __ks_bp_release(struct ks_breakpoint_ledger *l,
 
 static __always_inline int __ks_bp_exit(struct ks_breakpoint_task *task, bool wait)
 {
-	struct __ks_bp_entered entered;
+	struct __ks_bp_shard_guard guard;
 
-	if (!__ks_bp_open(task, &entered, wait))
+	if (!__ks_bp_lock_task(task, &guard, wait))
 		return -EBUSY;
 	if (!READ_ONCE(task->exited)) {
-		__ks_bp_clear(task, entered.shard);
+		__ks_bp_clear(task, guard.shard);
 		/* ORDER exited: the list is done with, so whoever sees this may free its parts. */
 		smp_store_release(&task->exited, 1);
 	}
-	__ks_bp_close(task, &entered);
+	__ks_bp_unlock_task(task, &guard);
 	return 0;
 }
 
@@ -156,20 +156,20 @@ __ks_bp_inherit(struct ks_breakpoint_ledger *l, struct ks_breakpoint_task *child
 		u32 count, struct ks_breakpoint_refusal *why, bool wait)
 {
 	int err = __ks_bp_check_target(l, child, KS_BREAKPOINT_ANY_CPU);
-	struct __ks_bp_entered entered;
+	struct __ks_bp_shard_guard guard;
 	u32 i;
 
 	for (i = 0; i < count && !err; i++)
 		err = __ks_bp_check_held(l, parents[i]) ?: parents[i]->task ? 0 : -EPERM;
 	if (err)
 		return err;
-	if (!__ks_bp_open(child, &entered, wait))
+	if (!__ks_bp_lock_task(child, &guard, wait))
 		return -EBUSY;
 	if (READ_ONCE(child->exited))
 		err = -ESRCH;
 	else
-		err = __ks_bp_copy_all(child, entered.shard, copies, parents, count, why);
-	__ks_bp_close(child, &entered);
+		err = __ks_bp_copy_all(child, guard.shard, copies, parents, count, why);
+	__ks_bp_unlock_task(child, &guard);
 	return err;
 }
 
@@ -178,20 +178,20 @@ static __always_inline int __ks_bp_room(struct ks_breakpoint_ledger *l,
 					enum ks_breakpoint_kind kind, bool wait)
 {
 	int room, class = __ks_bp_check_target(l, task, cpu) ?: __ks_bp_class(l, kind);
-	struct __ks_bp_entered entered;
+	struct __ks_bp_shard_guard guard;
 	struct __ks_bp_frozen frozen;
 
 	if (class < 0)
 		return class;
 	/* Any CPU implies a task, which sparse cannot tell. */
 	if (task || cpu == KS_BREAKPOINT_ANY_CPU) {
-		if (!__ks_bp_open(task, &entered, wait))
+		if (!__ks_bp_lock_task(task, &guard, wait))
 			return -EBUSY;
 		if (READ_ONCE(task->exited))
 			room = -ESRCH;
 		else
 			room = l->slots[class] - __ks_bp_total(__ks_bp_task_load(task, cpu, class));
-		__ks_bp_close(task, &entered);
+		__ks_bp_unlock_task(task, &guard);
 		return room;
 	}
 	if (!__ks_bp_freeze(l, &frozen, wait))

@@ -29,7 +29,7 @@ static inline __must_check int ks_function_table_init(struct ks_function_table *
 {
 	struct __ks_ft_generation *g;
 
-	g = __ks_ft_new(__KS_FT_LEAST_CAPACITY, __KS_FT_LEAST_CAPACITY, seed);
+	g = __ks_ft_new(__KS_FT_MIN_CAPACITY, __KS_FT_MIN_CAPACITY, seed);
 	*table = (struct ks_function_table){};
 	RCU_INIT_POINTER(table->generation, g);
 	mutex_init(&table->lock);
@@ -64,7 +64,7 @@ static inline void ks_function_table_destroy(struct ks_function_table *table,
 		cond_resched();
 		slot = __ks_ft_slot_at(g, index);
 		if (slot >= 0)
-			release(__ks_ft_in(g, slot), context);
+			release(__ks_ft_value_in(g, slot), context);
 	}
 	RCU_INIT_POINTER(table->generation, NULL);
 	kvfree(g);
@@ -73,7 +73,7 @@ static inline void ks_function_table_destroy(struct ks_function_table *table,
 
 static __always_inline struct __ks_ft_generation *__ks_ft_read(struct ks_function_table *table)
 {
-	/* ORDER generation: the other half. */
+	/* ORDER generation: pairs with __ks_ft_rebuild(), so the slots are visible. */
 	return rcu_dereference_raw(table->generation);
 }
 
@@ -198,12 +198,12 @@ ks_function_table_remove(struct ks_function_table *table, const unsigned long *a
 		__ks_ft_unclaim(__ks_ft_current(table), addresses[i]);
 	}
 	for (i = 0; !err && i < count; i++) {
-		function = __ks_ft_take(table, addresses[i]);
+		function = __ks_ft_remove_one(table, addresses[i]);
 		if (removed)
 			removed[i] = function;
 	}
 	if (!err)
-		__ks_ft_tidy(table);
+		__ks_ft_finish_write(table);
 	mutex_unlock(&table->lock);
 	return err;
 }
@@ -217,7 +217,7 @@ ks_function_table_remove(struct ks_function_table *table, const unsigned long *a
  */
 static __always_inline u32 ks_function_table_count(const struct ks_function_table *table)
 {
-	return READ_ONCE(table->shown_count);
+	return READ_ONCE(table->published_count);
 }
 
 #endif /* _KSLOTS_FUNCTION_TABLE_H */

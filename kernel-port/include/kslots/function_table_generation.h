@@ -56,7 +56,7 @@ struct __ks_ft_slot {
 };
 
 /* What only the writer knows of a group. The masks have a bit for each slot. */
-struct __ks_ft_marks {
+struct __ks_ft_masks {
 	/* Live or dead. */
 	u8 used;
 	u8 live, claimed;
@@ -68,7 +68,7 @@ struct __ks_ft_generation {
 	u64 *tags;
 	int *by_index;
 	u32 *by_slot;
-	struct __ks_ft_marks *marks;
+	struct __ks_ft_masks *masks;
 	size_t bytes;
 	/* Keeps what the writer changes off the line that lookups load. */
 	u8 padding[SMP_CACHE_BYTES];
@@ -109,8 +109,8 @@ static inline struct __ks_ft_generation *__ks_ft_new(u32 capacity, u32 indices, 
 	size_t tags = struct_size(g, slots, groups * __KS_FT_WIDTH);
 	size_t by_index = tags + groups * sizeof(*g->tags);
 	size_t by_slot = by_index + indices * sizeof(*g->by_index);
-	size_t marks = by_slot + groups * __KS_FT_WIDTH * sizeof(*g->by_slot);
-	size_t bytes = marks + groups * sizeof(*g->marks);
+	size_t masks = by_slot + groups * __KS_FT_WIDTH * sizeof(*g->by_slot);
+	size_t bytes = masks + groups * sizeof(*g->masks);
 
 	g = kvzalloc(bytes, GFP_KERNEL | __GFP_NOWARN);
 	if (!g)
@@ -121,7 +121,7 @@ static inline struct __ks_ft_generation *__ks_ft_new(u32 capacity, u32 indices, 
 	g->tags = (void *)g + tags;
 	g->by_index = (void *)g + by_index;
 	g->by_slot = (void *)g + by_slot;
-	g->marks = (void *)g + marks;
+	g->masks = (void *)g + masks;
 	g->bytes = bytes;
 	g->room = capacity;
 	/* This makes each index __KS_FT_UNUSED too. */
@@ -143,7 +143,7 @@ __ks_ft_probe(const struct __ks_ft_generation *g, unsigned long address)
 
 static __always_inline struct ks_function *__ks_ft_value(const struct __ks_ft_slot *slot)
 {
-	/* ORDER replace: the other half. */
+	/* ORDER replace: pairs with __ks_ft_publish(), so the entry's contents are visible. */
 	return rcu_dereference_raw(slot->function);
 }
 
@@ -151,9 +151,12 @@ static __always_inline struct ks_function *__ks_ft_value(const struct __ks_ft_sl
 static __always_inline u64 __ks_ft_group(const struct __ks_ft_generation *g,
 					 const struct __ks_ft_probe *probe, bool *full)
 {
-	/* ORDER tag: the other half. */
+	/* ORDER tag: acquires the store in __ks_ft_set_tag(), so a live tag's slot is visible. */
 	u64 tags = smp_load_acquire(&g->tags[probe->group]);
-	/* A borrow can flag a live slot with another tag, but no dead or empty one. */
+	/*
+	 * The subtraction below finds zero bytes. Its borrow can also flag a live
+	 * slot that has another tag, but never a dead or empty one.
+	 */
 	u64 differences = tags ^ (__KS_FT_LANES * probe->tag);
 
 	*full = (u8)(tags >> 8 * (__KS_FT_WIDTH - 1)) != __KS_FT_EMPTY;
@@ -165,11 +168,11 @@ __ks_ft_match(const struct __ks_ft_generation *g, const struct __ks_ft_probe *pr
 {
 	const void *first = &g->slots[(size_t)probe->group * __KS_FT_WIDTH];
 
-	/* Lane n's bit is 8n + 7. Scaling that spares the shifts that would divide it. */
+	/* Lane n's bit is 8n + 7. Scale that to a byte offset, without dividing it by 8 first. */
 	return first + (__ffs(matches) - 7) * (sizeof(*g->slots) / 8);
 }
 
-/* Goes on from the first group's other @matches. Inlined, it costs every caller its registers. */
+/* Goes on from the first group's other @matches. Inlined, it spills every caller's registers. */
 static noinline notrace __maybe_unused struct ks_function *
 __ks_ft_lookup_further(const struct __ks_ft_generation *g, unsigned long address, u64 matches,
 		       bool full)
@@ -205,7 +208,7 @@ __ks_ft_lookup(const struct __ks_ft_generation *g, unsigned long address)
 static __always_inline const struct __ks_ft_slot *
 __ks_ft_lookup_index(const struct __ks_ft_generation *g, u32 index)
 {
-	/* ORDER index: the other half. */
+	/* ORDER index: acquires the store in __ks_ft_set_index(), so the address is visible. */
 	long slot = likely(index < g->indices) ? smp_load_acquire(&g->by_index[index]) : -1;
 
 	return likely(slot >= 0) ? &g->slots[slot] : NULL;
@@ -218,7 +221,7 @@ static inline void __ks_ft_prefetch(const struct __ks_ft_generation *g, unsigned
 {
 	u32 group = __ks_ft_probe(g, address).group, first = group * __KS_FT_WIDTH;
 
-	prefetch(&g->marks[group]);
+	prefetch(&g->masks[group]);
 	prefetch(&g->tags[group]);
 	prefetch(&g->slots[first]);
 	prefetch(&g->slots[first + __KS_FT_WIDTH / 2]);
@@ -241,9 +244,9 @@ static inline void __ks_ft_set_index(struct __ks_ft_generation *g, u32 index, in
 	smp_store_release(&g->by_index[index], slot);
 }
 
-static inline struct __ks_ft_marks *__ks_ft_marks(struct __ks_ft_generation *g, u32 slot)
+static inline struct __ks_ft_masks *__ks_ft_masks(struct __ks_ft_generation *g, u32 slot)
 {
-	return &g->marks[slot / __KS_FT_WIDTH];
+	return &g->masks[slot / __KS_FT_WIDTH];
 }
 
 static inline u8 __ks_ft_bit(u32 slot)
@@ -261,24 +264,24 @@ static inline u8 __ks_ft_bit(u32 slot)
 static inline bool __ks_ft_find(struct __ks_ft_generation *g, unsigned long address, int *slot)
 {
 	struct __ks_ft_probe probe = __ks_ft_probe(g, address);
-	struct __ks_ft_marks *marks;
+	struct __ks_ft_masks *masks;
 	u32 first;
 
 	do {
-		marks = &g->marks[probe.group];
+		masks = &g->masks[probe.group];
 		first = probe.group * __KS_FT_WIDTH;
 		for (*slot = first; *slot < first + __KS_FT_WIDTH; ++*slot) {
-			if (!((marks->used | marks->claimed) & __ks_ft_bit(*slot)))
+			if (!((masks->used | masks->claimed) & __ks_ft_bit(*slot)))
 				return false;
 			if (g->slots[*slot].address == address)
-				return (marks->live | marks->claimed) & __ks_ft_bit(*slot);
+				return (masks->live | masks->claimed) & __ks_ft_bit(*slot);
 		}
 	} while (__ks_ft_advance(&probe, g->groups));
 	*slot = -1;
 	return false;
 }
 
-static inline struct ks_function *__ks_ft_in(struct __ks_ft_generation *g, u32 slot)
+static inline struct ks_function *__ks_ft_value_in(struct __ks_ft_generation *g, u32 slot)
 {
 	return rcu_access_pointer(g->slots[slot].function);
 }
@@ -291,21 +294,21 @@ static inline int __ks_ft_slot_at(struct __ks_ft_generation *g, u32 index)
 
 static inline bool __ks_ft_is_used(struct __ks_ft_generation *g, u32 slot)
 {
-	return __ks_ft_marks(g, slot)->used & __ks_ft_bit(slot);
+	return __ks_ft_masks(g, slot)->used & __ks_ft_bit(slot);
 }
 
 static inline bool __ks_ft_is_live(struct __ks_ft_generation *g, u32 slot)
 {
-	return __ks_ft_marks(g, slot)->live & __ks_ft_bit(slot);
+	return __ks_ft_masks(g, slot)->live & __ks_ft_bit(slot);
 }
 
-/* Marks a slot as named by this batch. False if it was already. */
+/* Reserves a slot for the current batch. False if the batch has it already. */
 static inline bool __ks_ft_claim(struct __ks_ft_generation *g, u32 slot)
 {
-	struct __ks_ft_marks *marks = __ks_ft_marks(g, slot);
-	bool fresh = !(marks->claimed & __ks_ft_bit(slot));
+	struct __ks_ft_masks *masks = __ks_ft_masks(g, slot);
+	bool fresh = !(masks->claimed & __ks_ft_bit(slot));
 
-	marks->claimed |= __ks_ft_bit(slot);
+	masks->claimed |= __ks_ft_bit(slot);
 	return fresh;
 }
 
@@ -328,11 +331,11 @@ static inline void __ks_ft_unclaim(struct __ks_ft_generation *g, unsigned long a
 	int slot;
 
 	__ks_ft_find(g, address, &slot);
-	__ks_ft_marks(g, slot)->claimed &= ~__ks_ft_bit(slot);
+	__ks_ft_masks(g, slot)->claimed &= ~__ks_ft_bit(slot);
 	g->room += !__ks_ft_is_used(g, slot);
 }
 
-/* A claimed slot's index. There are no fewer than slots to fill, so the cursor never runs out. */
+/* A claimed slot's index. The cursor never runs out: each slot that can be filled has an index. */
 static inline u32 __ks_ft_index_for(struct __ks_ft_generation *g, u32 slot)
 {
 	if (__ks_ft_is_used(g, slot))
@@ -353,17 +356,17 @@ static inline void __ks_ft_publish(struct __ks_ft_generation *g, u32 slot,
 		__ks_ft_set_index(g, function->index, slot);
 		__ks_ft_set_tag(g, slot, __ks_ft_probe(g, function->address).tag);
 	}
-	__ks_ft_marks(g, slot)->used |= __ks_ft_bit(slot);
-	__ks_ft_marks(g, slot)->live |= __ks_ft_bit(slot);
-	__ks_ft_marks(g, slot)->claimed &= ~__ks_ft_bit(slot);
+	__ks_ft_masks(g, slot)->used |= __ks_ft_bit(slot);
+	__ks_ft_masks(g, slot)->live |= __ks_ft_bit(slot);
+	__ks_ft_masks(g, slot)->claimed &= ~__ks_ft_bit(slot);
 }
 
 static inline void __ks_ft_unpublish(struct __ks_ft_generation *g, u32 slot)
 {
 	__ks_ft_set_tag(g, slot, __KS_FT_DEAD);
 	__ks_ft_set_index(g, g->by_slot[slot], __KS_FT_RESERVED);
-	__ks_ft_marks(g, slot)->live &= ~__ks_ft_bit(slot);
-	__ks_ft_marks(g, slot)->claimed &= ~__ks_ft_bit(slot);
+	__ks_ft_masks(g, slot)->live &= ~__ks_ft_bit(slot);
+	__ks_ft_masks(g, slot)->claimed &= ~__ks_ft_bit(slot);
 }
 
 #endif /* _KSLOTS_FUNCTION_TABLE_GENERATION_H */

@@ -51,7 +51,7 @@ struct ks_link {
 	void (*exit)(struct ks_link *link, const struct ks_hit *hit, u64 result);
 	void (*release)(struct ks_link *link);
 	/* private: */
-	/* The calls under it; NULL if it has only @entry, which RCU covers. */
+	/* Counts the calls in flight. NULL with only @entry, which RCU protects. */
 	unsigned long __percpu *pins;
 	unsigned long *addresses;
 	u32 count;
@@ -121,7 +121,7 @@ static inline __must_check int ks_dispatcher_init(struct ks_dispatcher *d, u64 s
 	return -ENOMEM;
 }
 
-/* A chain of what is left of the function's links, and then @link. */
+/* A chain of the function's links that are still attached, and then @link. */
 static inline struct __ks_ft_chain *__ks_ft_extend(struct ks_dispatcher *d, struct ks_link *link,
 						   unsigned long address, u64 cookie)
 {
@@ -181,7 +181,7 @@ static inline int __ks_ft_hook_all(struct ks_dispatcher *d, struct ks_link *link
 			__ks_ft_retire(d, batch[i]);
 	}
 	if (!err)
-		__ks_ft_tidy(&d->table);
+		__ks_ft_finish_write(&d->table);
 	return err;
 }
 
@@ -282,9 +282,9 @@ static inline void ks_dispatcher_detach(struct ks_dispatcher *d, struct ks_link 
 				others += !!hooked;
 		}
 		if (!others)
-			__ks_ft_retire(d, __ks_ft_take(&d->table, link->addresses[i]));
+			__ks_ft_retire(d, __ks_ft_remove_one(&d->table, link->addresses[i]));
 	}
-	__ks_ft_tidy(&d->table);
+	__ks_ft_finish_write(&d->table);
 	__ks_ft_synchronize(&d->table);
 	link->next = d->detached;
 	d->detached = link;

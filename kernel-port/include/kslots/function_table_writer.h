@@ -17,11 +17,11 @@
 
 #include "function_table_generation.h"
 
-#define __KS_FT_LEAST_CAPACITY	(2U * __KS_FT_WIDTH)
+#define __KS_FT_MIN_CAPACITY	(2U * __KS_FT_WIDTH)
 /* A writer that has handed RCU more bytes than this waits for a grace period. */
-#define __KS_FT_MOST_RETIRED	(4UL << 20)
+#define __KS_FT_MAX_RETIRED	(4UL << 20)
 /* How far ahead a batch prefetches. A large table outgrows the caches. */
-#define __KS_FT_AHEAD		8
+#define __KS_FT_PREFETCH_AHEAD	8
 
 /* What a batch expects of its addresses. */
 enum __ks_ft_expect { __KS_FT_ABSENT, __KS_FT_PRESENT, __KS_FT_EITHER };
@@ -40,7 +40,7 @@ struct ks_function_table {
 	struct mutex lock;
 	u32 count, shrink_below;
 	/* As of the last write that ended. */
-	u32 shown_count;
+	u32 published_count;
 	size_t retired_bytes;
 };
 
@@ -55,7 +55,7 @@ static inline struct ks_function *__ks_ft_get(struct ks_function_table *table,
 	struct __ks_ft_generation *g = __ks_ft_current(table);
 	int slot;
 
-	return __ks_ft_find(g, address, &slot) ? __ks_ft_in(g, slot) : NULL;
+	return __ks_ft_find(g, address, &slot) ? __ks_ft_value_in(g, slot) : NULL;
 }
 
 /* Claims a slot, and returns it. -EAGAIN if there is no room within a lookup's reach. */
@@ -85,8 +85,8 @@ static inline int __ks_ft_stage(struct ks_function_table *table, struct __ks_ft_
 	int slot, err = 0;
 
 	while (!err && staged < count) {
-		if (staged + __KS_FT_AHEAD < count)
-			__ks_ft_prefetch(g, batch[staged + __KS_FT_AHEAD]->address);
+		if (staged + __KS_FT_PREFETCH_AHEAD < count)
+			__ks_ft_prefetch(g, batch[staged + __KS_FT_PREFETCH_AHEAD]->address);
 		slot = __ks_ft_stage_one(g, batch[staged]->address, expect);
 		err = min(slot, 0);
 		staged += !err;
@@ -117,7 +117,7 @@ static inline int __ks_ft_copy(struct __ks_ft_generation *old, struct __ks_ft_ge
 		if (__ks_ft_find(g, address, &slot) || slot < 0)
 			return -EAGAIN;
 		__ks_ft_fill(g, slot, address);
-		__ks_ft_publish(g, slot, __ks_ft_in(old, from));
+		__ks_ft_publish(g, slot, __ks_ft_value_in(old, from));
 	}
 	return 0;
 }
@@ -133,9 +133,9 @@ static inline int __ks_ft_rebuild(struct ks_function_table *table, u32 need,
 
 	while (span && __ks_ft_slot_at(old, span - 1) < 0)
 		span--;
-	/* A rebuild reads every index, so enough inserts must fit to pay for that. */
+	/* A rebuild costs O(span), so leave room for enough inserts to amortize it. */
 	capacity = max(need + need / 2, span / 16);
-	capacity = max(capacity, __KS_FT_LEAST_CAPACITY);
+	capacity = max(capacity, __KS_FT_MIN_CAPACITY);
 	for (;; capacity += capacity / 8) {
 		seed = __ks_ft_next_seed(seed);
 		g = __ks_ft_new(capacity, max(capacity, span), seed);
@@ -175,10 +175,10 @@ static inline int __ks_ft_put(struct ks_function_table *table, struct ks_functio
 	}
 	for (i = 0; !err && i < count; i++) {
 		cond_resched();
-		if (i + __KS_FT_AHEAD < count)
-			__ks_ft_prefetch(g, batch[i + __KS_FT_AHEAD]->address);
+		if (i + __KS_FT_PREFETCH_AHEAD < count)
+			__ks_ft_prefetch(g, batch[i + __KS_FT_PREFETCH_AHEAD]->address);
 		__ks_ft_find(g, batch[i]->address, &slot);
-		old = __ks_ft_is_live(g, slot) ? __ks_ft_in(g, slot) : NULL;
+		old = __ks_ft_is_live(g, slot) ? __ks_ft_value_in(g, slot) : NULL;
 		if (old != batch[i])
 			batch[i]->index = __ks_ft_index_for(g, slot);
 		__ks_ft_publish(g, slot, batch[i]);
@@ -190,8 +190,8 @@ static inline int __ks_ft_put(struct ks_function_table *table, struct ks_functio
 }
 
 /* Removes an address that is present. */
-static inline struct ks_function *__ks_ft_take(struct ks_function_table *table,
-					       unsigned long address)
+static inline struct ks_function *__ks_ft_remove_one(struct ks_function_table *table,
+						     unsigned long address)
 {
 	struct __ks_ft_generation *g = __ks_ft_current(table);
 	struct ks_function *function;
@@ -199,7 +199,7 @@ static inline struct ks_function *__ks_ft_take(struct ks_function_table *table,
 
 	cond_resched();
 	__ks_ft_find(g, address, &slot);
-	function = __ks_ft_in(g, slot);
+	function = __ks_ft_value_in(g, slot);
 	__ks_ft_unpublish(g, slot);
 	table->count--;
 	return function;
@@ -212,12 +212,12 @@ static inline void __ks_ft_synchronize(struct ks_function_table *table)
 }
 
 /* Ends a write: shrinks the table if memory allows, and bounds what is retired. */
-static inline void __ks_ft_tidy(struct ks_function_table *table)
+static inline void __ks_ft_finish_write(struct ks_function_table *table)
 {
-	WRITE_ONCE(table->shown_count, table->count);
+	WRITE_ONCE(table->published_count, table->count);
 	if (table->count < table->shrink_below)
 		__ks_ft_rebuild(table, table->count, NULL, 0, __KS_FT_EITHER);
-	if (table->retired_bytes > __KS_FT_MOST_RETIRED)
+	if (table->retired_bytes > __KS_FT_MAX_RETIRED)
 		__ks_ft_synchronize(table);
 }
 
@@ -231,7 +231,7 @@ static inline int __ks_ft_write(struct ks_function_table *table, struct ks_funct
 	mutex_lock(&table->lock);
 	err = __ks_ft_put(table, batch, count, expect);
 	if (!err)
-		__ks_ft_tidy(table);
+		__ks_ft_finish_write(table);
 	mutex_unlock(&table->lock);
 	return err;
 }

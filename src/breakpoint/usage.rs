@@ -1,9 +1,9 @@
-//! What the ledger keeps for each CPU.
+//! The registers in use, as the ledger counts them for each CPU.
 //!
 //! | part | holds | written |
 //! |---|---|---|
-//! | shard | a share of the levels of all tasks' unbound weights | by requests made on the CPU |
-//! | bound | the levels of the tasks that have a breakpoint bound to the CPU, by all that they hold there | by those tasks' requests |
+//! | shard | part of the histogram of tasks by their unbound weight | by requests made on the CPU |
+//! | bound | a histogram of the tasks that have a breakpoint bound to the CPU, by their whole weight there | by those tasks' requests |
 //! | pinned | the weight bound to the CPU alone | only while the ledger is frozen |
 //!
 //! A task may enter a level in one shard and leave it in another, so only the wrapping sum over
@@ -29,7 +29,7 @@ pub(super) struct Shard<'a, P> {
     pub(super) counts: &'a [Count<P>],
 }
 
-pub(super) struct Books<P: Platform> {
+pub(super) struct Usage<P: Platform> {
     shards: PerCpu<AtomicU32, Count<P>, P>,
     bound: PerCpu<(), Level<P>, P>,
     /// A single part with an item for each CPU: dense, because a release scans them all, and yet
@@ -38,11 +38,11 @@ pub(super) struct Books<P: Platform> {
     slots: [usize; CLASSES],
     pub(super) registers: Registers,
     /// In each class, the lowest CPU with the most pinned weight, and that weight.
-    fullest: [Plain<P>; CLASSES],
-    most: [Plain<P>; CLASSES],
+    fullest_cpu: [Plain<P>; CLASSES],
+    fullest_weight: [Plain<P>; CLASSES],
 }
 
-impl<P: Platform> Books<P> {
+impl<P: Platform> Usage<P> {
     pub(super) fn new(registers: Registers, cpus: usize) -> Result<Self, Error> {
         let slots = match registers {
             Registers::Shared(shared) => [shared, 0],
@@ -59,8 +59,8 @@ impl<P: Platform> Books<P> {
             pinned: PerCpu::new(1, cpus, |_| (), |_, _| [0, 0].map(Plain::new))?,
             slots,
             registers,
-            fullest: [0, 0].map(Plain::new),
-            most: [0, 0].map(Plain::new),
+            fullest_cpu: [0, 0].map(Plain::new),
+            fullest_weight: [0, 0].map(Plain::new),
         })
     }
 
@@ -76,14 +76,14 @@ impl<P: Platform> Books<P> {
 
     /// Where a class starts, in a list of both classes' levels.
     #[inline]
-    pub(super) fn first(&self, class: usize) -> usize {
+    pub(super) fn class_offset(&self, class: usize) -> usize {
         class * self.slots[0]
     }
 
     /// The part of a list of both classes' levels that is this class's.
     #[inline]
     pub(super) fn of_class<'a, T>(&self, levels: &'a [T], class: usize) -> &'a [T] {
-        &levels[self.first(class)..][..self.slots[class]]
+        &levels[self.class_offset(class)..][..self.slots[class]]
     }
 
     /// The shard that serves a CPU number, which may be past the count.
@@ -119,8 +119,8 @@ impl<P: Platform> Books<P> {
     #[inline]
     pub(super) fn fullest_load(&self, class: usize, task_weight: usize) -> Load {
         Load {
-            cpu: self.fullest[class].get() as usize,
-            cpu_weight: self.most[class].get() as usize,
+            cpu: self.fullest_cpu[class].get() as usize,
+            cpu_weight: self.fullest_weight[class].get() as usize,
             task_weight,
         }
     }
@@ -130,16 +130,16 @@ impl<P: Platform> Books<P> {
         let pinned = |cpu| self.pinned(cpu, class);
         pinned(cpu).set(pinned(cpu).get().wrapping_add_signed(weight));
         let rank = |&cpu: &usize| (pinned(cpu).get(), Reverse(cpu));
-        let last = self.fullest[class].get() as usize;
+        let last = self.fullest_cpu[class].get() as usize;
         let fullest = match weight < 0 && cpu == last {
             true => (0..self.cpus()).max_by_key(rank).unwrap_or(0),
             false => cmp::max_by_key(cpu, last, rank),
         };
-        self.fullest[class].set(fullest as u32);
-        self.most[class].set(pinned(fullest).get());
+        self.fullest_cpu[class].set(fullest as u32);
+        self.fullest_weight[class].set(pinned(fullest).get());
     }
 
-    fn name(&self, class: usize) -> Class {
+    fn class_name(&self, class: usize) -> Class {
         match self.registers {
             Registers::Shared(_) => Class::Shared,
             Registers::Separate { .. } => [Class::Instruction, Class::Data][class],
@@ -151,7 +151,7 @@ impl<P: Platform> Books<P> {
         let separate = matches!(self.registers, Registers::Separate { .. });
         let class = usize::from(separate && kind == Kind::Data);
         match self.slots[class] {
-            0 => Err(RequestError::NoRegisters(self.name(class))),
+            0 => Err(RequestError::NoRegisters(self.class_name(class))),
             _ => Ok(class),
         }
     }
@@ -174,7 +174,7 @@ impl<P: Platform> Books<P> {
     #[cold]
     pub(super) fn refusal(&self, load: Load, class: usize) -> RequestError {
         RequestError::NoSpace(Refusal {
-            class: self.name(class),
+            class: self.class_name(class),
             cpu: load.cpu,
             cpu_weight: load.cpu_weight,
             task_weight: load.task_weight,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* What the ledger keeps for each CPU. Include <kslots/breakpoint.h>, not this. */
-#ifndef _KSLOTS_BREAKPOINT_BOOKS_H
-#define _KSLOTS_BREAKPOINT_BOOKS_H
+/* The registers in use on each CPU. Include <kslots/breakpoint.h>, not this. */
+#ifndef _KSLOTS_BREAKPOINT_USAGE_H
+#define _KSLOTS_BREAKPOINT_USAGE_H
 
 #include <linux/align.h>
 #include <linux/cache.h>
@@ -58,9 +58,9 @@ struct ks_breakpoint_refusal {
 };
 
 /*
- * A share of the levels of all tasks' unbound weights, the first class's and
- * then the second's. A task may enter a level in one shard and leave it in
- * another, so only the wrapping sum over all shards means anything.
+ * Part of the histogram of tasks by their unbound weight: the first class's
+ * levels, then the second's. A task may enter a level in one shard and leave it
+ * in another, so only the wrapping sum over all shards means anything.
  */
 struct __ks_bp_shard {
 	struct __ks_bp_lock lock;	/* Guards the counts, and holds off a freezer. */
@@ -76,21 +76,21 @@ struct ks_breakpoint_ledger {
 	/* private: */
 	/* Written by the requests that are made on the CPU. */
 	struct __ks_bp_shard __percpu *shards;
-	/* The tasks that have a breakpoint bound to the CPU, by all that they hold there. */
+	/* A histogram of the tasks with a breakpoint bound to the CPU, by their weight there. */
 	struct __ks_bp_level __percpu *bound;
 	/* The weight bound to each CPU alone, and a CPU with the most. Written while frozen. */
 	u8 (*pinned)[__KS_BP_CLASSES];
-	u32 fullest[__KS_BP_CLASSES];
+	u32 fullest_cpu[__KS_BP_CLASSES];
 	u32 slots[__KS_BP_CLASSES];
 	u32 cpus;
 	bool separate;
 
 	u32 frozen;
-	struct __ks_bp_lock turnstile;	/* Guards the setting of frozen. */
-	struct mutex queue;		/* Where those that wait for a thaw sleep. */
+	struct __ks_bp_lock freeze_lock;	/* Held to set frozen. */
+	struct mutex freeze_mutex;		/* Waiters for a thaw sleep on it. */
 };
 
-/* So much weight in the class with this index. With no weight, it is no claim. */
+/* One breakpoint's registers: a weight, or 0 for none, in the class with this index. */
 struct __ks_bp_claim {
 	u32 class;
 	u32 weight;
@@ -98,7 +98,7 @@ struct __ks_bp_claim {
 
 #define __KS_BP_NO_CLAIM ((struct __ks_bp_claim){})
 
-/* What stands in a request's way on one CPU. */
+/* The weight that is already in use on one CPU, and counts against a request. */
 struct __ks_bp_load {
 	u32 cpu;
 	u32 cpu_weight;
@@ -111,7 +111,7 @@ static inline u32 __ks_bp_total(struct __ks_bp_load load)
 }
 
 /* Where a class starts, in a list of both classes' levels. */
-static inline u32 __ks_bp_first(const struct ks_breakpoint_ledger *l, u32 class)
+static inline u32 __ks_bp_class_offset(const struct ks_breakpoint_ledger *l, u32 class)
 {
 	return class * l->slots[0];
 }
@@ -119,7 +119,7 @@ static inline u32 __ks_bp_first(const struct ks_breakpoint_ledger *l, u32 class)
 static inline struct __ks_bp_level *__ks_bp_bound(const struct ks_breakpoint_ledger *l, u32 cpu,
 						  u32 class)
 {
-	return per_cpu_ptr(l->bound, cpu) + __ks_bp_first(l, class);
+	return per_cpu_ptr(l->bound, cpu) + __ks_bp_class_offset(l, class);
 }
 
 static inline struct __ks_bp_load __ks_bp_load(const struct ks_breakpoint_ledger *l, u32 cpu,
@@ -131,7 +131,7 @@ static inline struct __ks_bp_load __ks_bp_load(const struct ks_breakpoint_ledger
 static inline struct __ks_bp_load __ks_bp_fullest_load(const struct ks_breakpoint_ledger *l,
 						       u32 class, u32 task_weight)
 {
-	return __ks_bp_load(l, l->fullest[class], class, task_weight);
+	return __ks_bp_load(l, l->fullest_cpu[class], class, task_weight);
 }
 
 /* The index of the class that serves @kind, or an error. */
@@ -219,8 +219,8 @@ static inline int __ks_bp_init(struct ks_breakpoint_ledger *l, bool separate, u3
 		raw_spin_lock_init(&per_cpu_ptr(l->shards, cpu)->lock.raw);
 		__ks_bp_levels_init(__ks_bp_bound(l, cpu, 0), levels);
 	}
-	raw_spin_lock_init(&l->turnstile.raw);
-	mutex_init(&l->queue);
+	raw_spin_lock_init(&l->freeze_lock.raw);
+	mutex_init(&l->freeze_mutex);
 	return 0;
 }
 
@@ -253,4 +253,4 @@ ks_breakpoint_init_separate(struct ks_breakpoint_ledger *l, u32 instruction, u32
 	return __ks_bp_init(l, true, instruction, data, gfp);
 }
 
-#endif /* _KSLOTS_BREAKPOINT_BOOKS_H */
+#endif /* _KSLOTS_BREAKPOINT_USAGE_H */
