@@ -33,7 +33,8 @@ fn check_addresses<T: Copy>(value: T) {
         }
     }
 
-    for (cpus, capacity) in [(1, 1), (1, 10), (3, 2), (3, 31), (5, 200)] {
+    let sizes = [(1, 1), (1, 10), (3, 2), (3, 31), (5, 200)];
+    for (cpus, capacity) in sizes.into_iter().take(if cfg!(miri) { 3 } else { 5 }) {
         let list = Builder::new()
             .cpus(cpus)
             .build_from_fn(capacity, |_| value)
@@ -71,6 +72,7 @@ fn a_type_aligned_to_256_gets_aligned_references() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn objects_of_odd_sizes_do_not_overlap() {
     check_addresses([0u8; 3]);
     let list = Builder::new()
@@ -177,6 +179,7 @@ fn cpus_served_from_their_own_shares_write_no_line_that_another_uses() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_get_on_an_empty_list_writes_no_line_that_another_cpu_scans() {
     let list = numbered::<Scripted>(3, 30);
     let _held = drain(&list);
@@ -243,6 +246,7 @@ fn a_getter_and_a_putter_on_two_cpus_lock_different_lines() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn after_a_burst_a_get_and_its_put_take_one_locked_instruction_again() {
     let list = numbered::<Scripted>(2, 100);
     // Whatever CPU the gets name, and wherever the burst is put back.

@@ -58,7 +58,7 @@ fn calls() -> impl Strategy<Value = Vec<Call>> {
         1 => any::<Index>().prop_map(Call::Forget),
         3 => (1..16usize).prop_map(|count| Call::Add { count }),
     ];
-    prop::collection::vec(call, 0..60)
+    prop::collection::vec(call, if cfg!(miri) { 15..16 } else { 0..60 })
 }
 
 /// What the allocated and the static list have in common.
@@ -296,6 +296,7 @@ proptest! {
     #![proptest_config(seeded(48))]
 
     #[test]
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn a_static_list_follows_the_model(calls in calls()) {
         run_static::<Scripted, 1, 1>(&calls);
         run_static::<Scripted, 2, 0>(&calls);
@@ -306,6 +307,7 @@ proptest! {
     }
 
     #[test]
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn arc_leases_follow_the_model(
         cpus in 1..4usize,
         capacity in 0..30usize,

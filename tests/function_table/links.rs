@@ -123,6 +123,7 @@ both! {
 }
 
 both! {
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn a_call_can_pin_every_link_of_a_full_function<L: Links>() {
         let (links, log) = (L::new(), Log::default());
         let cookies = || 0..MAX_LINKS as u64;

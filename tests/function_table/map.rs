@@ -45,6 +45,7 @@ both! {
 }
 
 both! {
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn a_stale_or_wild_index_finds_nothing<M: Map>() {
         let map = M::new(1);
         map.insert(&[(8, 1)]).unwrap();

@@ -53,6 +53,7 @@ both! {
         assert_eq!((round(), round()), (0, 200));
     }
 
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn a_reused_instruction_outlives_a_stream_of_others<A>() {
         let xol = A::build(1, 8, 4);
         xol.step(&[0]);
@@ -120,6 +121,7 @@ both! {
         }
     }
 
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn a_cpu_with_no_slot_steals_and_still_reuses<A>() {
         let xol = A::build(256, 31, 128);
         move_to(200);
