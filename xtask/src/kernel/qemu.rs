@@ -39,7 +39,6 @@ pub fn system(arch: Arch) -> Result<Command> {
 }
 
 /// The user-mode emulator for aarch64 programs.
-#[allow(dead_code, reason = "for the portability checks")]
 pub fn user_aarch64() -> Result<PathBuf> {
     const NAME: &str = "qemu-aarch64";
     if let Some(program) = on_host(NAME)? {

@@ -20,9 +20,9 @@ use crate::util::{output, root, run, target_dir};
 pub struct Args {
     /// Run only these
     checks: Vec<Check>,
-    /// The user-mode emulator for aarch64
-    #[arg(long, value_name = "PROGRAM", default_value = "qemu-aarch64")]
-    qemu: PathBuf,
+    /// The user-mode emulator for aarch64 [default: qemu-aarch64 10 or later, fetched on Debian]
+    #[arg(long, value_name = "PROGRAM")]
+    qemu: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -49,7 +49,7 @@ enum Check {
 
 pub fn main(args: &Args) -> Result<()> {
     rows::run(rows::chosen(&args.checks, |check| match check {
-        Check::Aarch64 => suite::on_aarch64(&args.qemu),
+        Check::Aarch64 => suite::on_aarch64(args.qemu.as_deref()),
         Check::NoRseq => suite::without_rseq(),
         Check::Static => suite::linked_statically(),
         Check::Dlopen => programs::dlopen(),

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::{build_dir, host_target, require_target};
 use crate::kernel::arch::Arch;
 use crate::kernel::host::{self, Need};
+use crate::kernel::qemu;
 use crate::util::{cargo, native_tests, output, root, run_tests, unoptimized};
 
 /// Tests of what qemu-user does not emulate.
@@ -44,7 +45,7 @@ pub fn linked_statically() -> Result<String> {
     Ok(report)
 }
 
-pub fn on_aarch64(qemu: &Path) -> Result<String> {
+pub fn on_aarch64(qemu: Option<&Path>) -> Result<String> {
     const TARGET: &str = "aarch64-unknown-linux-gnu";
     let linker = format!("{}gcc", Arch::Arm64.tool_prefix());
     let mut needs = Vec::new();
@@ -52,11 +53,9 @@ pub fn on_aarch64(qemu: &Path) -> Result<String> {
         needs.push(Need::program(&linker, Arch::Arm64.names().cross_package));
         needs.push(Need::package("libc6-dev-arm64-cross"));
     }
-    if qemu == Path::new("qemu-aarch64") {
-        needs.push(Need::program("qemu-aarch64", "qemu-user"));
-    }
     host::require(needs)?;
     require_target(TARGET)?;
+    let qemu = &qemu.map_or_else(qemu::user_aarch64, |given| Ok(given.into()))?;
     let version = output(Command::new(qemu).arg("--version"))?;
     let version = version.lines().next().unwrap_or_default();
 
@@ -70,9 +69,7 @@ pub fn on_aarch64(qemu: &Path) -> Result<String> {
             cargo.env("QEMU_LD_PREFIX", "/usr/aarch64-linux-gnu");
         }
     };
-    let report = run_all(configure, &NOT_EMULATED).with_context(|| {
-        format!("under {version} (the XOL area fails under 7.2, and works under 10.2: see --qemu)")
-    })?;
+    let report = run_all(configure, &NOT_EMULATED).with_context(|| format!("under {version}"))?;
     Ok(format!("{report}\n  emulated by {version}"))
 }
 
