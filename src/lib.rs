@@ -16,17 +16,7 @@
 //! # Ok::<(), kslots::Error>(())
 //! ```
 //!
-//! # What every hot path promises
-//!
-//! 1. **Any context.** It may run in a signal handler, nested to any depth. It never allocates,
-//!    panics, takes a lock, touches thread-local storage or waits for another thread. A call
-//!    outside this promise says so.
-//! 2. **Local.** While each CPU is served from its own share and returns what it took, it writes
-//!    no cache line that another CPU uses.
-//! 3. **The CPU number is a hint.** A stale, sparse or out-of-range one costs time at most.
-//! 4. **Counters wrap safely.** Each starts just before its wrap, so every run crosses it.
-//! 5. **Limits.** [`MAX_OBJECTS`] and [`MAX_CPUS`]. Past one, or out of memory, a constructor
-//!    returns an [`Error`].
+//! Each structure's contract is on its page in the `docs` directory, which ships with this crate.
 //!
 //! # Features
 //!
@@ -35,7 +25,8 @@
 //! | none | [`StaticFreelist`], for which the caller supplies the CPU number |
 //! | `alloc` | the structures that are sized at run time |
 //! | `std` (default) | `alloc`, and the operating system's CPU number, sleeping and process-wide barrier |
-
+//!
+#![cfg_attr(doc, doc = include_str!("../docs/promises.md"))]
 #![no_std]
 #![warn(
     missing_debug_implementations,

@@ -256,7 +256,7 @@ impl<S: 'static> Model<S> {
     }
 
     /// Requires each engine to have taken this path, which the Rust names with
-    /// `Platform::reached`. A port names none, and is held to them by the drift check.
+    /// `Observer::reached`. A port names none, and is held to them by the drift check.
     pub fn require_path(mut self, path: &'static str) -> Self {
         self.program.required_paths.push(path);
         self

@@ -12,12 +12,7 @@ use super::{Builder, Kind, Registers, RequestError, Reservation, Target, Task, T
 use crate::Error;
 use crate::platform::{Native, Platform};
 
-/// Decides which hardware breakpoints fit. The [module](super) has its contract and an example.
-///
-/// | a request for | costs | waits for |
-/// |---|---|---|
-/// | a task | O(1), plus its own breakpoints that are bound to a CPU | that task's other requests, and CPUs' |
-/// | a CPU | O(CPUs × N) | all others |
+/// Decides which hardware breakpoints fit. The [module](super) has an example.
 pub struct Ledger<P: Platform = Native> {
     pub(super) usage: Usage<P>,
     pub(super) gate: Gate<P>,

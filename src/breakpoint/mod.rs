@@ -12,19 +12,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Invariant (fit): in each class of N registers and on every possible CPU c, the weight bound to
-//! c alone, plus the most that any one task has unbound or bound to c, is at most N. A request is
-//! admitted exactly when that survives. Every call is linearizable and all-or-nothing.
+//! `docs/breakpoint.md` has the contract: when a request is admitted, and what each call costs.
 //!
 //! Contexts: the ledger's calls take locks and may sleep, as does dropping a [`Reservation`] or a
 //! [`Task`]. The `try_` forms never wait for the ledger. They may enter the allocator, which has
 //! locks of its own: for a task on one CPU, to grow a vector of copies, or with the last `Arc` of a
 //! task, whose drop they then run. The histogram works in any context.
-//!
-//! Progress: tasks never compete for a register, so a task's request locks only that task and the
-//! calling CPU's shard. A request for a CPU alone stops all the others.
-//!
-//! Memory: O(CPUs × N), 40 bytes a task, and 24 for each breakpoint of a task on one CPU.
 
 mod account;
 mod builder;

@@ -2,13 +2,16 @@
 //!
 //! A [`FunctionTable`] is the map. A [`Dispatcher`] builds tracing links on one.
 //!
-//! Contexts: guards, lookups and traced calls work in any, signal handlers included. Writers, and
-//! registering a [`Reader`] or a [`Caller`], lock and allocate.
-//! Progress: a guard and a lookup are wait-free. A lookup compares at most 64 addresses.
-//! Memory: 58 bytes a function after growth, with its value's word.
+//! `docs/function-table.md` has the contract: what a lookup finds, and when memory is freed.
+//!
+//! Contexts: guards, lookups and traced calls work in [any](crate#what-every-hot-path-promises), and
+//! are wait-free. Writers, and registering a [`Reader`] or a [`Caller`], lock and allocate.
+//!
 //! Invariant (grace): what a guard can reach is freed only after that guard is gone.
+//!
 //! Invariant (once): a slot holds one address, from when it is published until its generation is
 //! freed. So a lookup never has to check again what it has read.
+//!
 //! Invariant (pinned): a link is freed only after a grace period, and with no call pinning it.
 
 mod builder;

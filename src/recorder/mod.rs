@@ -1,13 +1,9 @@
 //! A buffer of fixed-size records for each CPU, written from inside the code being measured.
 //!
-//! - **Contexts:** a write works in any, signal handlers included, nested to any depth.
-//! - **Progress:** a write is lock-free. A reader never delays a writer, and waits only for
-//!   another reader.
-//! - **Whole records:** a reader never sees a torn, repeated or uncommitted record.
-//! - **Exact losses:** once the writers finish and a reader drains, attempted = delivered + lost,
-//!   for each CPU. Each loss is told at its place in the order.
-//! - **Memory:** for each record, its size rounded up to 8, and 16 bytes; three padded lines a CPU.
-//! - **ABA:** a call can be fooled only if it stalls while its buffer takes 2^62 writes.
+//! `docs/recorder.md` has the contract: whole records, their order, and exact losses.
+//!
+//! Contexts: a write works in [any](crate#what-every-hot-path-promises), and is lock-free. A reader
+//! waits only for another reader.
 //!
 //! A record is any [`Pod`] type of the `bytemuck` crate, which can derive that for a struct.
 
@@ -34,7 +30,7 @@ use reader::Reader;
 /// The largest record, in bytes.
 pub const MAX_RECORD_SIZE: usize = 1 << 16;
 
-/// Per-CPU buffers of records of type `T`. See the [module](self) for the contract.
+/// Per-CPU buffers of records of type `T`. See the [module](self).
 ///
 /// ```
 /// use kslots::recorder::{Event, Recorder};

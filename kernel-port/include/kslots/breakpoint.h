@@ -10,20 +10,11 @@
  * Decides which hardware breakpoints fit. breakpoint_usage.h has the calls that
  * make and destroy a ledger.
  *
- * Invariant: in each class of N registers and on every possible CPU c, the
- * weight bound to c alone, plus the most that any one task has unbound or bound
- * to c, is at most N. A request is admitted exactly when that survives. Every
- * call is linearizable, and an error changes nothing.
+ * kslots' docs/breakpoint.md has the contract: when a request is admitted, and
+ * what each call costs. The caller owns each task's and each breakpoint's state.
  *
  * Contexts: the calls may sleep. Their try_ forms never wait, and work in any
  * context, NMI included. No request allocates.
- *
- * Progress: tasks never compete for a register, so a task's request locks only
- * that task and the calling CPU's shard. It costs O(1), plus the task's own
- * breakpoints that are bound to a CPU. A request for a CPU alone stops all the
- * others, and costs O(CPUs * N).
- *
- * Memory: O(CPUs * N). The caller owns each task's and each breakpoint's state.
  */
 
 /**

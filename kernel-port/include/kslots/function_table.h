@@ -3,8 +3,8 @@
  * A map from a function's address to its metadata, read on every traced call.
  *
  * Contexts: lookups work in any, NMIs and ftrace callbacks included. Writers sleep.
- * Progress: a lookup is wait-free, and compares at most 64 addresses.
- * Memory: 58 bytes a function after growth. The entries are the caller's.
+ * The entries are the caller's. kslots' docs/function-table.md has the contract:
+ * what a lookup finds, and what each call costs.
  *
  * A reader must be inside a section that synchronize_rcu() waits for: under
  * rcu_read_lock(), or with preemption off while RCU is watching. An ftrace

@@ -5,7 +5,8 @@
  *
  * Contexts: entering and leaving a call work in any where RCU is watching, NMIs
  * included, so an ftrace callback needs FTRACE_OPS_FL_RCU. The rest sleeps.
- * Progress: entering and leaving are wait-free, apart from the handlers.
+ * kslots' docs/function-table.md has the contract: which handlers run, and when.
+ *
  * Invariant (pinned): a link is released only after a grace period, and with no
  * call pinning it.
  */

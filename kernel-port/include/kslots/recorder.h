@@ -25,21 +25,11 @@
  * to any depth. It is inlined, and masks only preemption, for as long as the copy
  * takes. On x86-64 it takes no locked instruction.
  *
- * Progress: a write starts again only if a nested one interrupted it. A read is
- * wait-free, and never delays a writer.
- *
- * Whole records: a reader never sees a torn, repeated or uncommitted record.
- *
- * Exact losses: once the writers finish and the reader drains, attempted =
- * delivered + lost, for each CPU. Each loss is told at its place in the order.
- *
  * Readers: one at a time for each CPU's buffer, on any CPU. The caller sees to
  * that, with a mutex for instance.
  *
- * Memory: for each record, its size rounded up to 8, and 16 bytes; and three
- * cache lines a CPU. All of it is on that CPU's NUMA node.
- *
- * ABA: a call can be fooled only if it stalls while its CPU makes 2^62 writes.
+ * kslots' docs/recorder.md has the contract: whole records, their order, exact
+ * losses, and what each call costs.
  */
 
 /* The largest record, in bytes. */
