@@ -49,7 +49,7 @@ job! {
             core::sync::atomic::fence(order);
         }
 
-        /// The cheap half of a barrier pair: towards a [`heavy_barrier`](Self::heavy_barrier) it acts
+        /// The cheap half of a barrier pair: towards a [`Atomics::heavy_barrier`] it acts
         /// as a full fence. Two light barriers order nothing between threads.
         fn light_barrier() {
             barrier::light();

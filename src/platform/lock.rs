@@ -26,7 +26,7 @@ job! {
         }
 
         /// Takes the spinlock that `word` stands for, which guards a few instructions and is cheaper
-        /// to release than a [`lock`](Self::lock). The word is 0 while it is free.
+        /// to release than a [`Locks::lock`]. The word is 0 while it is free.
         fn spin_lock(word: &AtomicU32) {
             if !Self::try_spin_lock(word) {
                 spin_contended::<Self>(word);
