@@ -16,6 +16,16 @@ typedef int s32;
 typedef long long s64;
 typedef __UINTPTR_TYPE__ uintptr_t;
 
+/* glibc's headers want these from <linux/types.h>, and get ours: <sched.h> does since 2.41. */
+typedef u8 __u8;
+typedef u16 __u16;
+typedef u32 __u32;
+typedef u64 __u64;
+typedef s8 __s8;
+typedef s16 __s16;
+typedef s32 __s32;
+typedef s64 __s64;
+
 #define BITS_PER_LONG		(__SIZEOF_LONG__ * 8)
 #define U8_MAX			0xff
 #define U16_MAX			0xffff
