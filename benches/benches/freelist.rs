@@ -1,5 +1,5 @@
 //! The freelist beside its peers.
 
 fn main() -> std::process::ExitCode {
-    kslots_bench::harness::main(kslots_bench::freelist::suite)
+    kslots_bench::main(kslots_bench::freelist::suite)
 }

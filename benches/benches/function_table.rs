@@ -1,5 +1,5 @@
 //! The function table beside its peers, and dispatch beside a dedicated hook.
 
 fn main() -> std::process::ExitCode {
-    kslots_bench::harness::main(kslots_bench::function_table::suite)
+    kslots_bench::main(kslots_bench::function_table::suite)
 }

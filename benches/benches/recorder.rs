@@ -1,5 +1,5 @@
 //! The recorder beside its peers.
 
 fn main() -> std::process::ExitCode {
-    kslots_bench::harness::main(kslots_bench::recorder::suite)
+    kslots_bench::main(kslots_bench::recorder::suite)
 }

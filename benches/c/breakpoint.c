@@ -8,7 +8,7 @@
 #define TIMED_TASKS	16
 #define ANY_CPU		KS_BREAKPOINT_ANY_CPU
 
-enum asker { TASK, TASK_ON_CPU, CPU };
+enum target_kind { TASK, TASK_ON_CPU, CPU };
 
 struct thread {
 	struct ks_breakpoint_task task;
@@ -28,7 +28,7 @@ INLINE void reserve(struct system *s, struct ks_breakpoint *bp, struct ks_breakp
 	BUG_ON(ks_breakpoint_reserve(&s->ledger, bp, task, cpu, KS_BREAKPOINT_DATA, 1, NULL));
 }
 
-static void start(struct system *s, struct thread *thread, size_t held)
+INLINE void start(struct system *s, struct thread *thread, size_t held)
 {
 	ks_breakpoint_task_init(&s->ledger, &thread->task);
 	while (held--)
@@ -58,7 +58,7 @@ void ks_bench_breakpoint_destroy(struct system *s)
 
 /* Replaces the @share tasks from @first on, oldest first. Returns the next @turn. */
 size_t ks_bench_breakpoint_fork(struct system *s, size_t first, size_t share, size_t turn,
-				u64 count)
+				u64 count, bool batched)
 {
 	struct ks_breakpoint *parents[SLOTS], *copies[SLOTS];
 
@@ -67,28 +67,30 @@ size_t ks_bench_breakpoint_fork(struct system *s, size_t first, size_t share, si
 	while (count--) {
 		struct thread *thread = &s->threads[first + turn];
 
-		ks_breakpoint_exit(&thread->task);
+		if (batched)
+			ks_breakpoint_exit(&thread->task);
 		for (int i = 0; i < SLOTS; i++) {
 			copies[i] = &thread->held[i];
 			ks_breakpoint_release(&s->ledger, copies[i]);
 		}
-		ks_breakpoint_task_init(&s->ledger, &thread->task);
-		BUG_ON(ks_breakpoint_inherit(&s->ledger, &thread->task, copies, parents, SLOTS,
-					     NULL));
+		start(s, thread, batched ? 0 : SLOTS);
+		if (batched)
+			BUG_ON(ks_breakpoint_inherit(&s->ledger, &thread->task, copies, parents,
+						     SLOTS, NULL));
 		turn = turn + 1 < share ? turn + 1 : 0;
 	}
 	return turn;
 }
 
-void ks_bench_breakpoint_request(struct system *s, enum asker whom, size_t first, int cpu,
-				 u64 count)
+void ks_bench_breakpoint_request(struct system *s, enum target_kind kind, size_t first,
+				 int cpu, u64 count)
 {
 	struct ks_breakpoint bp = {};
 
 	for (u64 turn = 0; turn < count; turn++) {
 		struct thread *thread = &s->threads[first + turn % TIMED_TASKS];
 
-		reserve(s, &bp, whom == CPU ? NULL : &thread->task, whom == TASK ? ANY_CPU : cpu);
+		reserve(s, &bp, kind == CPU ? NULL : &thread->task, kind == TASK ? ANY_CPU : cpu);
 		ks_breakpoint_release(&s->ledger, &bp);
 	}
 }

@@ -11,6 +11,7 @@
 #include <rte_mempool.h>
 
 #define POOL_HAS_CACHE
+#define POOL_HAS_BATCHES
 /* Twice the most that a workload holds. A cache grows by half again before it is flushed. */
 #define CACHE_SIZE	128
 
@@ -95,6 +96,17 @@ INLINE void put(struct pool *pool, void *cache, struct object *object)
 	void *objects[] = { object };
 
 	rte_mempool_generic_put((struct rte_mempool *)pool, objects, 1, cache);
+}
+
+INLINE void get_batch(struct pool *pool, void *cache, struct object **objects)
+{
+	while (rte_mempool_generic_get((struct rte_mempool *)pool, (void **)objects, BATCH, cache))
+		;
+}
+
+INLINE void put_batch(struct pool *pool, void *cache, struct object **objects)
+{
+	rte_mempool_generic_put((struct rte_mempool *)pool, (void **)objects, BATCH, cache);
 }
 
 #include "pool_loops.h"

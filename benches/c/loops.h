@@ -7,6 +7,8 @@
 /* As crossbeam's CachePadded on x86-64 and arm64. */
 #define PADDING		128
 #define PADDED		__attribute__((__aligned__(PADDING)))
+/* The objects in a pool's batch. */
+#define BATCH		32
 
 /* As Rust's black_box(): the compiler must have @value, and forgets what it knew of it. */
 #define opaque(value) \

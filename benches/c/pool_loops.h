@@ -3,6 +3,7 @@
  * The freelist's workloads, which src/freelist/c.rs calls. Whoever includes this has defined
  * struct pool, struct object with a value, create(), destroy(), get() and put(). With
  * POOL_HAS_CACHE it has also defined attach() and detach(), for what each thread keeps to itself.
+ * With POOL_HAS_BATCHES it has defined get_batch() and put_batch(), for BATCH objects.
  */
 #ifndef POOL_HAS_CACHE
 static void *attach(struct pool *pool)
@@ -38,6 +39,23 @@ INLINE struct object *get_and_write(struct pool *pool, void *cache, unsigned lon
 	/* Without an atomic operation between them, a get and its put would cancel out. */
 	return opaque(object);
 }
+
+#ifndef POOL_HAS_BATCHES
+INLINE void get_batch(struct pool *pool, void *cache, struct object **objects)
+{
+	for (int i = 0; i < BATCH; i++) {
+		do {
+			objects[i] = get(pool, cache);
+		} while (__builtin_expect(!objects[i], 0));
+	}
+}
+
+INLINE void put_batch(struct pool *pool, void *cache, struct object **objects)
+{
+	for (int i = 0; i < BATCH; i++)
+		put(pool, cache, objects[i]);
+}
+#endif
 
 static void get_and_put(struct pool *pool, void *cache, unsigned long count)
 {
@@ -93,6 +111,32 @@ static void putter(struct pool *pool, void *cache, struct channel *channel, unsi
 	}
 }
 
+static void batch_getter(struct pool *pool, void *cache, struct channel *channel,
+			 unsigned long rounds)
+{
+	for (unsigned long sent = 0, received = 0; sent < rounds * BATCH; sent += BATCH) {
+		struct object **objects = &channel->objects[sent % IN_FLIGHT];
+
+		if (received + IN_FLIGHT == sent)
+			received = ks_bench_await_change(&channel->received, received);
+		get_batch(pool, cache, objects);
+		for (int i = 0; i < BATCH; i++)
+			objects[i]->value = sent;
+		__atomic_store_n(&channel->sent, sent + BATCH, __ATOMIC_RELEASE);
+	}
+}
+
+static void batch_putter(struct pool *pool, void *cache, struct channel *channel,
+			 unsigned long rounds)
+{
+	for (unsigned long sent = 0, received = 0; received < rounds * BATCH; received += BATCH) {
+		if (sent == received)
+			sent = ks_bench_await_change(&channel->sent, sent);
+		put_batch(pool, cache, &channel->objects[received % IN_FLIGHT]);
+		__atomic_store_n(&channel->received, received + BATCH, __ATOMIC_RELEASE);
+	}
+}
+
 static const struct pool_calls {
 	typeof(create) *create;
 	typeof(destroy) *destroy;
@@ -105,6 +149,9 @@ static const struct pool_calls {
 	typeof(poll_empty) *poll_empty;
 	typeof(getter) *getter;
 	typeof(putter) *putter;
+	typeof(batch_getter) *batch_getter;
+	typeof(batch_putter) *batch_putter;
 } pool_calls = {
 	create, destroy, attach, detach, get, put, get_and_put, hold, poll_empty, getter, putter,
+	batch_getter, batch_putter,
 };

@@ -11,7 +11,7 @@ struct allocator {
 	struct ks_xol xol;
 } PADDED;
 
-static int write_nowhere(void *context, unsigned long address, const void *insn, size_t len)
+static int write_nothing(void *context, unsigned long address, const void *insn, size_t len)
 {
 	return 0;
 }
@@ -23,7 +23,7 @@ struct allocator *ks_bench_xol_create(size_t slots)
 		.base = SLOT_SIZE,
 		.size = slots * SLOT_SIZE,
 		.slot_size = SLOT_SIZE,
-		.write = write_nowhere,
+		.write = write_nothing,
 	};
 
 	BUG_ON(!a || ks_xol_init(&a->xol, &area, GFP_KERNEL));

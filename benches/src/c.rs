@@ -12,18 +12,18 @@ use crate::harness::{Suite, spin_until};
 /// Something that the C allocated.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
-pub(crate) struct Raw(NonNull<c_void>);
+pub(crate) struct CPtr(NonNull<c_void>);
 
 // SAFETY: it is only an address. Whoever passes it to the C answers for the thread.
-unsafe impl Send for Raw {}
+unsafe impl Send for CPtr {}
 // SAFETY: likewise.
-unsafe impl Sync for Raw {}
+unsafe impl Sync for CPtr {}
 
 /// While this lives, the headers find this thread's CPU number and the count of CPUs with one load
 /// each, as in a kernel. The shim would otherwise call the C library for them.
-pub(crate) struct AsKernel(());
+pub(crate) struct KernelCpuIds(());
 
-impl AsKernel {
+impl KernelCpuIds {
     /// For a machine of this many CPUs. A thread that is to be timed must be pinned already.
     pub(crate) fn with(cpus: usize) -> Self {
         script::set_cpus(Some(cpus as u32));
@@ -36,7 +36,7 @@ impl AsKernel {
     }
 }
 
-impl Drop for AsKernel {
+impl Drop for KernelCpuIds {
     fn drop(&mut self) {
         script::set_cpus(None);
         script::set_cpu(None);
@@ -44,7 +44,7 @@ impl Drop for AsKernel {
 }
 
 /// Notes that a peer was not built, for want of a Debian `package`.
-pub(crate) fn skip(suite: &mut Suite, peer: &str, package: &str) {
+pub(crate) fn skip(suite: &mut Suite, peer: &'static str, package: &str) {
     let why = format!("it was not built; `sudo apt-get install pkg-config {package}` brings it");
     suite.skip(peer, &why);
 }

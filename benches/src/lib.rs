@@ -1,5 +1,5 @@
 //! The benchmarks of kslots: one [`harness`], and a module for each structure with its baselines,
-//! workloads and targets. `docs/performance.md` gives the method.
+//! workloads and requirements. `docs/performance.md` gives the method.
 
 pub mod breakpoint;
 mod c;
@@ -9,3 +9,8 @@ pub mod harness;
 pub mod recorder;
 pub mod scaling;
 pub mod xol;
+
+/// The whole `main` of a structure's benchmark: its `suite`, and its simulated requirements.
+pub fn main(suite: fn(&harness::Host) -> harness::Suite) -> std::process::ExitCode {
+    harness::main(suite, scaling::requirements::simulate)
+}

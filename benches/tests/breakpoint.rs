@@ -54,7 +54,7 @@ fn the_published_ledger_gives_the_ledgers_verdicts() {
 }
 
 #[test]
-fn the_cases_run_and_every_target_finds_its_own() {
+fn the_cases_run_and_every_row_finds_its_own() {
     let suite = suite(&Host {
         threads: vec![1, 2],
     });
@@ -64,7 +64,7 @@ fn the_cases_run_and_every_target_finds_its_own() {
         if case.contender != "list walk" && !case.workload.contains("1000000") {
             (case.build)()(50);
         }
-        run.record(case, 1.0);
+        run.record(case.key(), 1.0);
     }
     assert_eq!(suite.unmeasured(&run), [""; 0]);
     assert_eq!(suite.idle_tails(), [""; 0]);

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use kslots::platform::{self, Atomic, Atomics, Platform};
 use kslots_bench::freelist::one_head::OneHeadList;
-use kslots_bench::freelist::pools::{Kslots, Pool, Visitor, visit_peers};
+use kslots_bench::freelist::pool::Pool;
+use kslots_bench::freelist::pools::{Visitor, visit_all};
 use kslots_bench::freelist::published::PublishedArray;
 use kslots_bench::freelist::suite;
 use kslots_bench::harness::{Host, Run, timed};
@@ -21,7 +22,7 @@ fn every_pool_lends_each_object_to_one_holder_and_loses_none() {
 
     impl Visitor for Stress {
         fn visit<P: Pool>(&mut self) {
-            if !P::BOUNDED {
+            if !P::BOUNDED || P::NEEDS_A_CPU_EACH {
                 return;
             }
             let pool = &P::new(CAPACITY, 2);
@@ -51,8 +52,36 @@ fn every_pool_lends_each_object_to_one_holder_and_loses_none() {
         }
     }
 
-    Stress.visit::<Kslots>();
-    visit_peers(&mut Stress);
+    visit_all(&mut Stress);
+}
+
+#[test]
+fn every_pools_batches_lend_each_object_once_and_return_them_all() {
+    struct Batches;
+
+    impl Visitor for Batches {
+        fn visit<P: Pool>(&mut self) {
+            let pool = P::new(5, 2);
+            for stamp in 1..=2 {
+                let mut batch = [(); 8].map(|()| None);
+                let got = pool.get_batch(stamp, &mut batch);
+                let expected = if P::BOUNDED { 5 } else { 8 };
+                assert_eq!(
+                    [got, batch.iter().flatten().count()],
+                    [expected; 2],
+                    "{}",
+                    P::NAME
+                );
+                pool.put_batch(batch.into_iter().flatten());
+            }
+            if P::BOUNDED && !P::NEEDS_A_CPU_EACH {
+                let held = pool.get(|stamp| assert_eq!(*stamp, 2, "{}", P::NAME));
+                pool.put(held.unwrap());
+            }
+        }
+    }
+
+    visit_all(&mut Batches);
 }
 
 #[test]
@@ -131,13 +160,13 @@ fn the_published_array_starts_at_its_own_stride_wraps_round_and_drops_what_it_ho
 }
 
 #[test]
-fn every_case_runs_and_every_target_finds_its_cases() {
+fn every_case_runs_and_every_row_finds_its_cases() {
     let suite = suite(&Host {
         threads: vec![1, 2],
     });
     let mut run = Run::default();
     for case in suite.cases() {
-        run.record(case, (case.build)()(300).as_nanos() as f64);
+        run.record(case.key(), (case.build)()(300).as_nanos() as f64);
     }
     assert_eq!(suite.unmeasured(&run), [""; 0]);
     assert_eq!(suite.idle_tails(), [""; 0]);

@@ -26,10 +26,13 @@ fn every_contender_finds_its_functions_beside_writers() {
 }
 
 #[test]
-fn every_target_finds_its_cases() {
+fn every_row_finds_its_cases() {
     let threads = vec![1, 2];
     let suite = kslots_bench::function_table::suite(&Host { threads });
     let mut run = Run::default();
-    suite.cases().iter().for_each(|case| run.record(case, 1.0));
+    suite
+        .cases()
+        .iter()
+        .for_each(|case| run.record(case.key(), 1.0));
     assert_eq!(suite.unmeasured(&run), [""; 0]);
 }

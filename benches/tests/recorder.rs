@@ -24,7 +24,7 @@ fn each_contender_holds_its_capacity_in_order() {
 }
 
 #[test]
-fn every_target_finds_its_cases_and_the_small_ones_deliver() {
+fn every_row_finds_its_cases_and_the_small_ones_deliver() {
     let threads = vec![1, 2];
     let suite = kslots_bench::recorder::suite(&Host { threads });
     let mut run = Run::default();
@@ -32,7 +32,7 @@ fn every_target_finds_its_cases_and_the_small_ones_deliver() {
         // A case that delivers nothing panics. The large buffers are slow without optimization.
         let large = case.workload.contains("large");
         let time = (!large).then(|| (case.build)()(300));
-        run.record(case, time.map_or(1.0, |time| time.as_secs_f64()));
+        run.record(case.key(), time.map_or(1.0, |time| time.as_secs_f64()));
     }
     assert_eq!(suite.unmeasured(&run), [""; 0]);
     assert_eq!(suite.idle_tails(), [""; 0]);

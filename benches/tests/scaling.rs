@@ -3,38 +3,34 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{fs, iter};
 
-use kslots_bench::scaling::results::{LINEAR, measure, targets};
-use kslots_bench::scaling::rings::Rings;
-use kslots_bench::scaling::spread_bitmap::SpreadBitmap;
-use kslots_bench::scaling::{Kind, machine, page, tables, workloads};
+use kslots_bench::freelist::objpool::Rings;
+use kslots_bench::harness::verdict::{Verdict, requirements};
+use kslots_bench::scaling::requirements::judge;
+use kslots_bench::scaling::results::measure;
+use kslots_bench::scaling::sbitmap::Sbitmap;
+use kslots_bench::scaling::{Kind, PAGE, Workload, machine, tables, workloads};
 use kslots_sim::{Length, Sim, simulate, work};
+
+/// The verdict on the steady state, were this the only workload, and its first contender ours.
+fn verdict(mut workload: Workload) -> Verdict {
+    workload.contenders.truncate(1);
+    requirements(&judge(&measure(&[workload], &[])))[0].verdict()
+}
 
 #[test]
 fn a_steady_state_makes_no_transfer_and_scales_in_proportion() {
-    let mut steady = workloads();
-    steady.retain(|workload| workload.kind != Kind::Hard);
-    for workload in &mut steady {
-        workload.contenders.truncate(1);
+    for workload in workloads().into_iter().filter(|it| it.kind != Kind::Hard) {
+        let name = workload.name;
+        assert_eq!(verdict(workload), Verdict::Met, "{name}");
     }
-    let targets = targets(&measure(&steady, &[]));
-    for target in &targets {
-        let scales = (LINEAR..1.01).contains(&target.share_of_linear);
-        assert!(target.transfers == 0 && scales, "{target:?}");
-    }
-    let found = targets.iter().map(|it| (it.workload, it.locked, it.met));
-    let expected = [
-        ("get and put", 1.0, true),
-        ("acquire and release", 1.0, true),
-        ("a task's request", 4.0, true),
-        ("a task's request on its CPU", 6.0, true),
-        ("tasks come and go", 4.0, true),
-        ("lookup", 0.0, true),
-        ("lookup, no reader", 1.0, true),
-        ("record", 1.0, true),
-        ("record, overwriting", 1.0, true),
-    ];
-    assert_eq!(Vec::from_iter(found), expected);
-    assert_published("targets", &tables::targets(&targets));
+}
+
+#[test]
+fn xol_is_judged_with_the_slots_that_x86_really_has() {
+    let real_size = workloads()
+        .into_iter()
+        .find(|it| it.name == "31 slots, seldom all held");
+    assert_eq!(verdict(real_size.unwrap()), Verdict::Missed);
 }
 
 /// The page is the record of every count, so a change to any has to be published.
@@ -44,11 +40,10 @@ fn assert_published(name: &str, table: &str) {
     if align_of::<crossbeam_utils::CachePadded<u8>>() != kslots_sim::MAX_LINE {
         return;
     }
-    let text = fs::read_to_string(page::path()).unwrap();
-    let published = &text[page::locate(&text, name).unwrap()];
+    let section = format!("<!-- bench:{name} -->\n\n{table}\n<!-- /bench -->");
     assert!(
-        published == table,
-        "the counts have moved from\n{published}to\n{table}If that is meant, run \
+        fs::read_to_string(PAGE).unwrap().contains(&section),
+        "the counts have moved to\n{table}If that is meant, run \
          `cargo xtask bench scaling --publish`, and check the page's account of the losses."
     );
 }
@@ -85,15 +80,14 @@ fn the_recorders_counts_are_as_published() {
 }
 
 #[test]
-fn a_design_that_shares_a_line_misses_the_targets() {
+fn a_design_that_shares_a_line_misses_the_requirement() {
     let mut list = workloads().swap_remove(0);
     let mut shared = list.contenders[4];
     assert_eq!(shared.name, "sbitmap");
     shared.name = list.contenders[0].name;
     list.contenders = vec![shared];
-    list.kind = Kind::Steady { locked: None };
-    let target = targets(&measure(&[list], &[])).remove(0);
-    assert!(target.transfers > 0 && target.share_of_linear < LINEAR && !target.met);
+    list.kind = Kind::Steady { one_locked: false };
+    assert_eq!(verdict(list), Verdict::Missed);
 }
 
 #[test]
@@ -147,7 +141,7 @@ fn the_rings_lend_each_number_once() {
 #[test]
 fn the_spread_bitmap_lends_each_number_once() {
     for count in [1, 8, 31, 300] {
-        for new in [SpreadBitmap::<Sim>::new, SpreadBitmap::a_word_each] {
+        for new in [Sbitmap::<Sim>::new, Sbitmap::a_word_each] {
             let bits = new(count, 8);
             lends_each_number_once(count, |cpu| bits.try_get(cpu), |cpu, n| bits.put(cpu, n));
         }

@@ -39,12 +39,12 @@ fn the_bitmap_serves_more_threads_than_slots() {
 }
 
 #[test]
-fn every_case_runs_and_every_target_has_its_cases() {
+fn every_case_runs_and_every_row_has_its_cases() {
     let mut host = Host::detect().unwrap();
     host.threads = vec![1, 2];
     let (suite, mut run) = (suite(&host), Run::default());
     for case in suite.cases() {
-        run.record(case, (case.build)()(20).as_nanos() as f64);
+        run.record(case.key(), (case.build)()(20).as_nanos() as f64);
     }
     assert_eq!(suite.unmeasured(&run), [""; 0]);
     assert_eq!(suite.idle_tails(), [""; 0]);

@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: the structures' ratios to their peers, their tails and their targets.
+//! `cargo xtask bench`: the structures' verdicts, times and tails.
 
 use std::path::Path;
 use std::process::Command;
@@ -21,7 +21,7 @@ pub struct Options {
     /// Make fewer and shorter runs: under 5 minutes in all, on any host
     #[arg(long)]
     quick: bool,
-    /// Fail if a target is missed or cannot be measured
+    /// Fail if a requirement is missed or cannot be measured
     #[arg(long)]
     check: bool,
     /// Run only the workloads whose names contain TEXT, or only `tails`, and save nothing

@@ -97,6 +97,8 @@ pub struct Outcome {
     pub locked: u64,
     /// Reads of a line that only other CPUs held, and writes to one that any other held.
     pub transfers: u64,
+    /// The different lines that were touched, in the warm-up too, and not freed.
+    pub lines: u64,
     /// Times that a CPU went to sleep.
     pub sleeps: u64,
     /// The nanoseconds that the CPUs spent outside [`work`], asleep or awake.

@@ -14,7 +14,7 @@ use crate::{Length, MAX_CPUS, MAX_LINE, MAX_TRANSFERS, Machine, Outcome};
 
 const STACK_SIZE: usize = 256 << 10;
 /// A run that takes this many events to complete nothing is taken to be stuck.
-const PATIENCE: u64 = 20_000_000;
+const MAX_STALLED_EVENTS: u64 = 20_000_000;
 
 /// Why a fiber stops.
 pub(crate) enum Pause {
@@ -47,8 +47,8 @@ pub(crate) fn catch_up() {
     let ahead = with(|state| {
         state.stalled += 1;
         assert!(
-            state.stalled < PATIENCE,
-            "livelock: no operation completed in {PATIENCE} events"
+            state.stalled < MAX_STALLED_EVENTS,
+            "livelock: no operation completed in {MAX_STALLED_EVENTS} events"
         );
         let next = state.ready.peek();
         next.is_some_and(|&Reverse(next)| next < (state.now, state.cpu))
@@ -104,9 +104,9 @@ fn run_all(cpus: usize, body: &dyn Fn(usize)) -> Time {
 }
 
 /// Ends the simulation, even after a panic.
-struct Installed;
+struct Simulation;
 
-impl Installed {
+impl Simulation {
     fn new(machine: Machine) -> Self {
         let Machine { cpus, line, .. } = machine;
         assert!(
@@ -123,7 +123,7 @@ impl Installed {
     }
 }
 
-impl Drop for Installed {
+impl Drop for Simulation {
     fn drop(&mut self) {
         STATE.set(None);
         YIELDER.set(ptr::null());
@@ -138,7 +138,7 @@ impl Drop for Installed {
 /// If the machine is out of range, a step panics, or the CPUs deadlock or livelock.
 pub fn simulate(machine: Machine, length: Length, step: impl Fn(usize) -> u64) -> Outcome {
     assert!(length.operations > 0, "a run needs at least one operation");
-    let _installed = Installed::new(machine);
+    let _simulation = Simulation::new(machine);
     run_all(machine.cpus, &|cpu| {
         let is_early = |_: &u64| running(|state| state.counts.transfers < MAX_TRANSFERS);
         for _ in (0..length.warm_up).take_while(is_early) {
@@ -170,6 +170,7 @@ pub fn simulate(machine: Machine, length: Length, step: impl Fn(usize) -> u64) -
         }
     });
     running(|state| Outcome {
+        lines: state.lines.len() as u64,
         busy_ns: (took - state.worked) as f64 / 1e3,
         per_second: rate.get().expect("the CPUs ran until it was set"),
         ..state.counts

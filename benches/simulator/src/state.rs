@@ -28,7 +28,7 @@ pub(crate) struct State {
     pub(crate) ready: BinaryHeap<Reverse<(Time, usize)>>,
     /// By the address of the word that they wait on, oldest first.
     pub(crate) sleepers: FxHashMap<usize, VecDeque<usize>>,
-    lines: FxHashMap<usize, Line>,
+    pub(crate) lines: FxHashMap<usize, Line>,
     pub(crate) counts: Outcome,
     pub(crate) worked: Time,
     /// Events since a step last made progress.

@@ -73,6 +73,7 @@ fn each_kind_of_event_is_counted_and_charged() {
         accesses: 40,
         locked: 40,
         transfers: 0,
+        lines: 2,
         sleeps: 0,
         busy_ns: 300.0,
         per_second: 1e7,

@@ -11,7 +11,7 @@ use kslots::breakpoint::{Builder, Kind, Registers, Target, Task};
 use crate::harness::{Goal, Host, OURS, Suite, heap_bytes};
 use list_walk::ListWalk;
 use published::Published;
-use workloads::{Fork, Size, Whom};
+use workloads::{Fork, Size, TargetKind};
 
 /// The registers of each CPU, in one class. A task has at most this many breakpoints.
 pub const SLOTS: usize = 4;
@@ -37,19 +37,20 @@ pub trait Baseline: Sync + 'static {
     fn release(&self, thread: usize, breakpoint: Breakpoint);
 }
 
-const PUBLISHED: &str = "published";
+const PUBLISHED: &str = "published ledger";
 const LIST_WALK: &str = "list walk";
-const SINGLY: &str = "kslots, one by one";
 const SHARED: &str = "kslots, Arc<Task>";
 
 const COME_AND_GO: &str = "tasks come and go";
-const REQUESTS: [(&str, Whom); 3] = [
-    ("a task's request", Whom::Task),
-    ("a task's request on one CPU", Whom::TaskOnCpu),
-    ("a CPU's request", Whom::Cpu),
+/// The baselines have no batch calls, so this has no peer.
+const IN_BATCHES: &str = "tasks come and go, with batch calls";
+const REQUESTS: [(&str, TargetKind); 3] = [
+    ("a task's request", TargetKind::Task),
+    ("a task's request on one CPU", TargetKind::TaskOnCpu),
+    ("a CPU's request", TargetKind::Cpu),
 ];
 
-const USUAL: Size = Size {
+const DEFAULT_SIZE: Size = Size {
     cpus: 256,
     tasks: 4096,
 };
@@ -70,96 +71,88 @@ const EXTREMES: [Size; 4] = [
     },
 ];
 
-/// Every case and target.
+/// Every case and requirement.
 pub fn suite(host: &Host) -> Suite {
-    let operation = "a task's inheritance and its exit, or for a reserve and its release";
+    let operation = "a task that comes and goes, or for a reserve and its release";
     let mut suite = Suite::new("breakpoint", operation);
     for &threads in host
         .threads
         .iter()
-        .filter(|&&threads| threads <= USUAL.cpus)
+        .filter(|&&threads| threads <= DEFAULT_SIZE.cpus)
     {
         add_comparisons(&mut suite, threads);
         c::add(&mut suite, threads);
     }
     suite.case(COME_AND_GO, 1, LIST_WALK, || {
-        USUAL.baseline_forks::<ListWalk>(1)
+        DEFAULT_SIZE.baseline_forks::<ListWalk>(1)
     });
-    let name = format!("{COME_AND_GO}, 1T: speed over the list walk's");
-    suite.target(name, Goal::AtLeast(10_000.0), |run| {
-        run.speedup(COME_AND_GO, 1, &[LIST_WALK])
-    });
-
     for size in EXTREMES {
         suite.case(&size.to_string(), 1, OURS, move || {
-            size.requests(Whom::Task, 1)
+            size.requests(TargetKind::Task, 1)
         });
     }
-    for size in EXTREMES.into_iter().skip(1) {
-        let name = format!(
-            "a task's request, {size}: time over that with {}",
-            EXTREMES[0]
-        );
-        suite.target(name, Goal::AtMost(1.5), move |run| {
-            let ns = |size: Size| run.ns(&size.to_string(), 1, OURS);
-            Some(ns(size)? / ns(EXTREMES[0])?)
-        });
-    }
-    add_memory_targets(&mut suite);
+    add_requirements(&mut suite);
+    add_memory(&mut suite);
     tails::add(&mut suite);
     suite.peer(
         PUBLISHED,
         "locality: every task's request writes one shared histogram",
     );
+    suite.peer(
+        LIST_WALK,
+        "locality; and a cost that does not grow with the tasks and CPUs",
+    );
     suite
 }
 
 fn add_comparisons(suite: &mut Suite, threads: usize) {
-    let goal = match threads {
-        1 => Goal::AtLeast(2.0),
-        2 => Goal::AtLeast(4.0),
-        _ => Goal::Report,
-    };
-    suite.case(COME_AND_GO, threads, PUBLISHED, move || {
-        USUAL.baseline_forks::<Published>(threads)
-    });
-    for (contender, how, goal) in [
-        (OURS, Fork::Inherit, goal),
-        (SINGLY, Fork::Singly, Goal::Report),
-        (SHARED, Fork::Shared, Goal::Report),
+    for (workload, contender, how) in [
+        (COME_AND_GO, OURS, Fork::OneByOne),
+        (IN_BATCHES, OURS, Fork::Inherit),
+        (IN_BATCHES, SHARED, Fork::Shared),
     ] {
-        suite.case(COME_AND_GO, threads, contender, move || {
-            USUAL.forks(how, threads)
-        });
-        let name =
-            format!("{COME_AND_GO}, {threads}T, {contender}: speed over the published ledger's");
-        suite.target(name, goal, move |run| {
-            let ns = |contender| run.ns(COME_AND_GO, threads, contender);
-            Some(ns(PUBLISHED)? / ns(contender)?)
+        suite.case(workload, threads, contender, move || {
+            DEFAULT_SIZE.forks(how, threads)
         });
     }
-    for (workload, whom) in REQUESTS {
+    suite.case(COME_AND_GO, threads, PUBLISHED, move || {
+        DEFAULT_SIZE.baseline_forks::<Published>(threads)
+    });
+    for (workload, kind) in REQUESTS {
         suite.case(workload, threads, OURS, move || {
-            USUAL.requests(whom, threads)
+            DEFAULT_SIZE.requests(kind, threads)
         });
         suite.case(workload, threads, PUBLISHED, move || {
-            USUAL.baseline_requests::<Published>(whom, threads)
-        });
-        let name = format!("{workload}, {threads}T: speed over the published ledger's");
-        suite.target(name, Goal::Report, move |run| {
-            run.speedup(workload, threads, &[PUBLISHED])
+            DEFAULT_SIZE.baseline_requests::<Published>(kind, threads)
         });
     }
 }
 
-fn add_memory_targets(suite: &mut Suite) {
+fn add_requirements(suite: &mut Suite) {
+    let text = "Tasks come and go: 10,000× the list walk's speed";
+    suite.require_speed(text, (COME_AND_GO, 1, OURS), &[LIST_WALK], 10_000.0);
+    for (threads, least) in [(1, 2.0), (2, 4.0)] {
+        let text = "Tasks come and go: 2× the published ledger's speed on 1 thread, and 4× on 2";
+        suite.require_speed(text, (COME_AND_GO, threads, OURS), &[PUBLISHED], least);
+    }
+    let [smallest, larger @ ..] = EXTREMES.map(|size| size.to_string());
+    for size in larger {
+        let text = "A task's request: within 1.5×, from 16 to 1,000,000 tasks and 2 to 4,096 CPUs";
+        suite.require_time(text, (&size, 1, OURS), (&smallest, 1, OURS), 1.5);
+    }
+    suite.require_c_level_with("The C: within 1.1× of the Rust", OURS);
+}
+
+fn add_memory(suite: &mut Suite) {
     let ledger = |slots| {
         Builder::new()
-            .cpus(USUAL.cpus)
+            .cpus(DEFAULT_SIZE.cpus)
             .build(Registers::Shared(slots))
     };
-    suite.target(
-        "memory: bytes for a task with none",
+    let text = "Memory, in Rust: at most 64 bytes for a task with no breakpoint";
+    suite.require(
+        text,
+        "bytes for a task with none",
         Goal::AtMost(64.0),
         move |_| {
             let ledger = ledger(SLOTS).ok()?;
@@ -170,22 +163,18 @@ fn add_memory_targets(suite: &mut Suite) {
         ("an unbound breakpoint", None),
         ("a task's on one CPU", Some(0)),
     ] {
-        suite.target(
-            format!("memory: bytes for {name}"),
-            Goal::Report,
-            move |_| {
-                let ledger = ledger(SLOTS).ok()?;
-                let task = ledger.task();
-                let target = cpu.map_or(Target::task(&task), |cpu| Target::task_on(&task, cpu));
-                let (held, bytes) = heap_bytes(|| ledger.reserve(target, Kind::Data, 1));
-                Some(size_of_val(&held.ok()?) as f64 + bytes as f64)
-            },
-        );
+        suite.figure(format!("bytes for {name}"), move |_| {
+            let ledger = ledger(SLOTS).ok()?;
+            let task = ledger.task();
+            let target = cpu.map_or(Target::task(&task), |cpu| Target::task_on(&task, cpu));
+            let (held, bytes) = heap_bytes(|| ledger.reserve(target, Kind::Data, 1));
+            Some(size_of_val(&held.ok()?) as f64 + bytes as f64)
+        });
     }
     for slots in [SLOTS, 32] {
-        let name = format!("memory: bytes for each CPU, with {slots} registers");
-        suite.target(name, Goal::Report, move |_| {
-            Some(heap_bytes(|| ledger(slots)).1 as f64 / USUAL.cpus as f64)
+        let name = format!("bytes for each CPU, with {slots} registers");
+        suite.figure(name, move |_| {
+            Some(heap_bytes(|| ledger(slots)).1 as f64 / DEFAULT_SIZE.cpus as f64)
         });
     }
 }

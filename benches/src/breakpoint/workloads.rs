@@ -28,13 +28,13 @@ impl fmt::Display for Size {
 
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
-pub(super) enum Whom {
+pub(super) enum TargetKind {
     Task,
     TaskOnCpu,
     Cpu,
 }
 
-impl Whom {
+impl TargetKind {
     #[inline(always)]
     pub(super) fn target<'a>(self, task: &'a Task<'a>, cpu: usize) -> Target<'a> {
         match self {
@@ -72,7 +72,7 @@ pub(super) enum Fork {
     /// The same, with each task in an `Arc`.
     Shared,
     /// A reserve and a release for each breakpoint, as the baselines make them.
-    Singly,
+    OneByOne,
 }
 
 /// A task beside its reservations, as a kernel would lay them out. The fields drop in this order.
@@ -102,7 +102,7 @@ impl Thread {
             match how {
                 Fork::Inherit => (*task).exit(),
                 Fork::Shared => shared.iter().for_each(|task| task.exit()),
-                Fork::Singly => {}
+                Fork::OneByOne => {}
             }
             held.clear();
             *task = ledger.task();
@@ -113,7 +113,7 @@ impl Thread {
                     let task = shared.insert(Arc::new(ledger.task())).clone();
                     ledger.inherit(task, parents, held).unwrap();
                 }
-                Fork::Singly => held.extend(parents.iter().map(reserve)),
+                Fork::OneByOne => held.extend(parents.iter().map(reserve)),
             }
         }
     }
@@ -121,9 +121,9 @@ impl Thread {
 
 /// Counts through a thread's share of the tasks, oldest first, from one slice to the next.
 #[derive(Clone, Copy, Default)]
-struct Turn(usize);
+struct Cursor(usize);
 
-impl Turn {
+impl Cursor {
     fn next(&mut self, share: usize) -> usize {
         self.0 = if self.0 + 1 < share { self.0 + 1 } else { 0 };
         self.0
@@ -152,13 +152,13 @@ impl Size {
             shared: None,
             task: ledger.task(),
         };
-        let mut teams = Vec::from_iter(
+        let mut workers = Vec::from_iter(
             (0..threads)
-                .map(|_| CachePadded::new((Turn(0), Vec::from_iter((0..share).map(thread))))),
+                .map(|_| CachePadded::new((Cursor(0), Vec::from_iter((0..share).map(thread))))),
         );
         let mut run = move |count: u64| {
-            timed(&mut teams, |team| {
-                let ((turn, tasks), parents) = (&mut **team, &parents);
+            timed(&mut workers, |worker| {
+                let ((turn, tasks), parents) = (&mut **worker, &parents);
                 move || {
                     for _ in 0..count {
                         // SAFETY: the turn is within the vector, which never grows.
@@ -180,7 +180,7 @@ impl Size {
 
     pub(super) fn baseline_forks<B: Baseline>(self, threads: usize) -> impl FnMut(u64) -> Duration {
         let (ledger, share) = (B::new(self.cpus, self.tasks, SLOTS), self.tasks / threads);
-        let mut turns = vec![CachePadded::new(Turn(0)); threads];
+        let mut turns = vec![CachePadded::new(Cursor(0)); threads];
         move |count| {
             timed(turns.iter_mut().enumerate(), |(thread, turn)| {
                 let ledger = &ledger;
@@ -202,14 +202,14 @@ impl Size {
         }
     }
 
-    pub(super) fn requests(self, whom: Whom, threads: usize) -> impl FnMut(u64) -> Duration {
+    pub(super) fn requests(self, kind: TargetKind, threads: usize) -> impl FnMut(u64) -> Duration {
         let (ledger, share) = (self.ledger(), self.tasks / threads);
         let tasks = Vec::from_iter((0..self.tasks).map(|_| ledger.task()));
-        for task in tasks.iter().filter(|_| whom.held() > 0) {
+        for task in tasks.iter().filter(|_| kind.held() > 0) {
             // Held until the task is dropped.
             mem::forget(
                 ledger
-                    .reserve(Target::task(task), Data, whom.held())
+                    .reserve(Target::task(task), Data, kind.held())
                     .unwrap(),
             );
         }
@@ -218,7 +218,7 @@ impl Size {
                 let tasks = &tasks[thread * share..][..TIMED_TASKS];
                 move || {
                     for (task, _) in tasks.iter().cycle().zip(0..count) {
-                        let target = whom.target(task, thread);
+                        let target = kind.target(task, thread);
                         drop(ledger.reserve(target, Data, 1).unwrap());
                     }
                 }
@@ -228,11 +228,11 @@ impl Size {
 
     pub(super) fn baseline_requests<B: Baseline>(
         self,
-        whom: Whom,
+        kind: TargetKind,
         threads: usize,
     ) -> impl FnMut(u64) -> Duration {
         let (ledger, share) = (
-            B::new(self.cpus, self.tasks, whom.held()),
+            B::new(self.cpus, self.tasks, kind.held()),
             self.tasks / threads,
         );
         move |count| {
@@ -240,7 +240,7 @@ impl Size {
                 let ledger = &ledger;
                 move || {
                     for (task, _) in (0..TIMED_TASKS).cycle().zip(0..count) {
-                        let breakpoint = whom.breakpoint(thread * share + task, thread, SLOTS - 1);
+                        let breakpoint = kind.breakpoint(thread * share + task, thread, SLOTS - 1);
                         assert!(ledger.reserve(thread, breakpoint));
                         ledger.release(thread, breakpoint);
                     }

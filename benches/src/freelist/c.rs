@@ -6,26 +6,31 @@ use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use super::tails::{CALLS, WORKLOAD};
-use super::workloads::{IN_FLIGHT, Pattern, Workload};
-use crate::c::{AsKernel, Raw, skip};
+use super::workloads::{BATCH, IN_FLIGHT, Pattern, Workload, in_rounds};
+use crate::c::{CPtr, KernelCpuIds, skip};
 use crate::harness::{OURS_IN_C, Suite, on_first_cpu, timed};
+
+pub(super) const DPDK: &str = "DPDK mempool";
+pub(super) const PEERS: [&str; 3] = [DPDK, "ck_stack", "ck_ring"];
 
 type Cache = *mut c_void;
 
 /// `struct pool_calls`.
 #[repr(C)]
 struct Calls {
-    create: extern "C" fn(c_uint) -> Option<Raw>,
-    destroy: unsafe extern "C" fn(Raw),
-    attach: unsafe extern "C" fn(Raw) -> Cache,
-    detach: unsafe extern "C" fn(Raw, Cache),
-    get: unsafe extern "C" fn(Raw, Cache) -> Option<Raw>,
-    put: unsafe extern "C" fn(Raw, Cache, Raw),
-    get_and_put: unsafe extern "C" fn(Raw, Cache, u64),
-    hold: unsafe extern "C" fn(Raw, Cache, u64, u64),
-    poll_empty: unsafe extern "C" fn(Raw, Cache, u64) -> bool,
-    getter: unsafe extern "C" fn(Raw, Cache, &Channel, u64),
-    putter: unsafe extern "C" fn(Raw, Cache, &Channel, u64),
+    create: extern "C" fn(c_uint) -> Option<CPtr>,
+    destroy: unsafe extern "C" fn(CPtr),
+    attach: unsafe extern "C" fn(CPtr) -> Cache,
+    detach: unsafe extern "C" fn(CPtr, Cache),
+    get: unsafe extern "C" fn(CPtr, Cache) -> Option<CPtr>,
+    put: unsafe extern "C" fn(CPtr, Cache, CPtr),
+    get_and_put: unsafe extern "C" fn(CPtr, Cache, u64),
+    hold: unsafe extern "C" fn(CPtr, Cache, u64, u64),
+    poll_empty: unsafe extern "C" fn(CPtr, Cache, u64) -> bool,
+    getter: unsafe extern "C" fn(CPtr, Cache, &Channel, u64),
+    putter: unsafe extern "C" fn(CPtr, Cache, &Channel, u64),
+    batch_getter: unsafe extern "C" fn(CPtr, Cache, &Channel, u64),
+    batch_putter: unsafe extern "C" fn(CPtr, Cache, &Channel, u64),
 }
 
 /// Room for a `struct channel`: two lines of 128 bytes, and the pointers.
@@ -42,7 +47,7 @@ unsafe extern "C" {
 /// A pool that is written in C.
 #[derive(Clone, Copy)]
 pub(super) struct Contender {
-    name: &'static str,
+    pub(super) name: &'static str,
     calls: &'static Calls,
 }
 
@@ -52,20 +57,20 @@ pub(super) fn contenders(suite: &mut Suite) -> Vec<Contender> {
     let mut contenders = vec![Contender { name, calls }];
     for (name, calls, package, gives_up) in [
         (
-            "DPDK mempool",
+            PEERS[0],
             ks_bench_dpdk,
             "libdpdk-dev",
             "a true empty, since one thread's cache is closed to the others; use from a handler \
              that interrupts it; and its ring waits for a stalled caller",
         ),
         (
-            "ck_stack",
+            PEERS[1],
             ks_bench_ck_pool_stack,
             "libck-dev",
             "locality: every call writes one head",
         ),
         (
-            "ck_ring",
+            PEERS[2],
             ks_bench_ck_pool_ring,
             "libck-dev",
             "locality; and a put waits for every earlier put, so a handler can spin for ever",
@@ -93,19 +98,24 @@ impl Contender {
         suite.case(workload, load.threads, self.name, move || {
             let mut pool = self.pool(load.capacity);
             match load.pattern {
-                Pattern::NearlyEmpty => pool.leave(load.capacity, load.threads),
-                Pattern::Empty => pool.leave(load.capacity, 0),
+                Pattern::NearlyEmpty => pool.retire_all_but(load.capacity, load.threads),
+                Pattern::Empty => pool.retire_all_but(load.capacity, 0),
                 _ => {}
             }
-            move |count| pool.time(load, count)
+            move |count| {
+                if load.pattern == Pattern::StartOnOneCpu {
+                    pool.retire_all_but(load.capacity, load.capacity);
+                }
+                pool.time(load, count)
+            }
         });
     }
 
-    /// Only for the peers: the header makes the same atomic accesses as the Rust.
+    /// Only for the peers: the header counts on a kernel to turn preemption off.
     pub(super) fn add_tails(self, suite: &mut Suite) {
-        suite.tail(WORKLOAD, CALLS, self.name, move |crowd| {
-            let pool = self.pool(crowd.threads * IN_FLIGHT);
-            crowd.run(|_| {
+        suite.tail(WORKLOAD, CALLS, self.name, move |tail_run| {
+            let pool = self.pool(tail_run.threads * IN_FLIGHT);
+            tail_run.run(|_| {
                 let user = pool.user();
                 move |watch| {
                     if let Some(object) = watch.time(0, || user.get()) {
@@ -120,21 +130,21 @@ impl Contender {
 
 struct Pool {
     calls: &'static Calls,
-    raw: Raw,
+    raw: CPtr,
     /// Kept out until the drop.
-    retired: Vec<Raw>,
+    retired: Vec<CPtr>,
 }
 
 /// One thread's use of a pool.
-struct User<'a> {
+struct ThreadHandle<'a> {
     pool: &'a Pool,
     cache: Cache,
-    _kernel: AsKernel,
+    _kernel: KernelCpuIds,
 }
 
 impl Pool {
     fn new(calls: &'static Calls, capacity: usize) -> Option<Self> {
-        let _kernel = AsKernel::native();
+        let _kernel = KernelCpuIds::native();
         let (raw, retired) = ((calls.create)(capacity as c_uint)?, Vec::new());
         Some(Self {
             calls,
@@ -143,18 +153,18 @@ impl Pool {
         })
     }
 
-    fn user(&self) -> User<'_> {
+    fn user(&self) -> ThreadHandle<'_> {
         // SAFETY: the pool is live.
         let cache = unsafe { (self.calls.attach)(self.raw) };
-        User {
+        ThreadHandle {
             pool: self,
             cache,
-            _kernel: AsKernel::native(),
+            _kernel: KernelCpuIds::native(),
         }
     }
 
     /// As for the Rust: leaves the objects that the first thread would come to last.
-    fn leave(&mut self, capacity: usize, left: usize) {
+    fn retire_all_but(&mut self, capacity: usize, left: usize) {
         self.retired = on_first_cpu(|| {
             let user = self.user();
             let mut all: Vec<_> = iter::from_fn(|| user.get()).collect();
@@ -168,15 +178,19 @@ impl Pool {
     }
 
     fn time(&self, load: Workload, count: u64) -> Duration {
-        let held = match load.pattern {
+        let size = match load.pattern {
             Pattern::Hold4 => 4,
             Pattern::Hold64 => 64,
+            Pattern::PutElsewhereInBatches => BATCH as u64,
             _ => 1,
         };
-        let rounds = count.div_ceil(held);
+        in_rounds(count, size, |rounds| self.time_rounds(load, size, rounds))
+    }
+
+    fn time_rounds(&self, load: Workload, size: u64, rounds: u64) -> Duration {
         let channel = |_| Channel([0; _].map(Into::into));
         let channels: Vec<_> = (0..load.threads / 2).map(channel).collect();
-        let took = timed(0..load.threads, |thread| {
+        timed(0..load.threads, |thread| {
             let (user, channel) = (self.user(), channels.get(thread / 2));
             move || {
                 let (calls, raw, cache) = (self.calls, user.pool.raw, user.cache);
@@ -185,19 +199,22 @@ impl Pool {
                 unsafe {
                     match (load.pattern, channel) {
                         (Pattern::Hold4 | Pattern::Hold64, _) => {
-                            (calls.hold)(raw, cache, held, rounds)
+                            (calls.hold)(raw, cache, size, rounds)
                         }
-                        (Pattern::Empty, _) => assert!((calls.poll_empty)(raw, cache, count)),
+                        (Pattern::Empty, _) => assert!((calls.poll_empty)(raw, cache, rounds)),
                         (Pattern::PutElsewhere, Some(channel)) => {
-                            [calls.getter, calls.putter][thread % 2](raw, cache, channel, count);
+                            [calls.getter, calls.putter][thread % 2](raw, cache, channel, rounds);
                         }
-                        _ => (calls.get_and_put)(raw, cache, count),
+                        (Pattern::PutElsewhereInBatches, Some(channel)) => {
+                            let end = [calls.batch_getter, calls.batch_putter][thread % 2];
+                            end(raw, cache, channel, rounds);
+                        }
+                        _ => (calls.get_and_put)(raw, cache, rounds),
                     }
                 }
                 user
             }
-        });
-        took.mul_f64(count as f64 / (rounds * held) as f64)
+        })
     }
 }
 
@@ -205,18 +222,18 @@ impl Drop for Pool {
     fn drop(&mut self) {
         let user = self.user();
         for &object in &self.retired {
-            // SAFETY: `leave` got it from this pool.
+            // SAFETY: `retire_all_but` got it from this pool.
             unsafe { user.put(object) };
         }
         drop(user);
-        let _kernel = AsKernel::native();
+        let _kernel = KernelCpuIds::native();
         // SAFETY: every object is back, and every user has gone.
         unsafe { (self.calls.destroy)(self.raw) }
     }
 }
 
-impl User<'_> {
-    fn get(&self) -> Option<Raw> {
+impl ThreadHandle<'_> {
+    fn get(&self) -> Option<CPtr> {
         // SAFETY: the pool is live, and the cache is this thread's.
         unsafe { (self.pool.calls.get)(self.pool.raw, self.cache) }
     }
@@ -224,13 +241,13 @@ impl User<'_> {
     /// # Safety
     ///
     /// `object` is out of this pool, and is not used again.
-    unsafe fn put(&self, object: Raw) {
-        // SAFETY: the caller's promise, and as for `get`.
+    unsafe fn put(&self, object: CPtr) {
+        // SAFETY: the object is out of this pool, which is live, and the cache is this thread's.
         unsafe { (self.pool.calls.put)(self.pool.raw, self.cache, object) }
     }
 }
 
-impl Drop for User<'_> {
+impl Drop for ThreadHandle<'_> {
     fn drop(&mut self) {
         // SAFETY: the cache came from `attach`, and is not used again.
         unsafe { (self.pool.calls.detach)(self.pool.raw, self.cache) }
@@ -243,11 +260,11 @@ mod tests {
 
     #[test]
     fn every_pool_in_c_still_has_all_its_objects_after_each_workload() {
-        use Pattern::{GetAndPut, Hold64, PutElsewhere};
+        use Pattern::{GetAndPut, Hold64, PutElsewhere, PutElsewhereInBatches};
         for contender in contenders(&mut Suite::new("", "")) {
             let (threads, capacity, cpus) = (2, 1_000, 0);
             let mut pool = contender.pool(capacity);
-            for pattern in [GetAndPut, Hold64, PutElsewhere] {
+            for pattern in [GetAndPut, Hold64, PutElsewhere, PutElsewhereInBatches] {
                 pool.time(
                     Workload {
                         pattern,
@@ -258,7 +275,7 @@ mod tests {
                     2_000,
                 );
             }
-            pool.leave(capacity, 0);
+            pool.retire_all_but(capacity, 0);
             let all = std::collections::HashSet::<_>::from_iter(&pool.retired);
             assert_eq!(all.len(), capacity, "{}", contender.name);
         }

@@ -5,7 +5,7 @@ use kslots::freelist::Builder;
 use crate::harness::{Goal, Suite, heap_bytes};
 
 const CPUS: usize = 256;
-/// Objects a CPU, chosen so that no stride needs padding.
+/// Objects a CPU, chosen so that no shard needs padding.
 const SHARE: usize = 64;
 
 type Inline = [u64; 8];
@@ -30,7 +30,7 @@ fn bytes_a_cpu() -> f64 {
 }
 
 /// What the other figures leave over, at its worst over capacities that divide unevenly.
-fn padding_a_stride() -> f64 {
+fn padding_a_shard() -> f64 {
     let padding = |capacity| {
         let objects = capacity as f64 * bytes_an_object::<Inline>();
         (bytes::<Inline>(capacity, CPUS) - objects) / CPUS as f64 - bytes_a_cpu()
@@ -39,23 +39,24 @@ fn padding_a_stride() -> f64 {
     capacities.map(padding).fold(0.0, f64::max)
 }
 
-pub(super) fn add_targets(suite: &mut Suite) {
-    let mut add = |name: &str, goal, figure: fn() -> f64| {
-        suite.target(format!("memory: {name}"), goal, move |_| Some(figure()));
-    };
-    add("bytes beyond each object", Goal::AtMost(8.0), || {
-        bytes_an_object::<Inline>() - size_of::<Inline>() as f64
-    });
-    let caller_owned = bytes_an_object::<CallerOwned>;
-    add(
+pub(super) fn require(suite: &mut Suite) {
+    const MEMORY: &str = "Memory beyond the objects, in Rust: 8 bytes an object, 16 if the caller owns it, and 256 a CPU";
+    suite.require(
+        MEMORY,
+        "bytes beyond each object",
+        Goal::AtMost(8.0),
+        |_| Some(bytes_an_object::<Inline>() - size_of::<Inline>() as f64),
+    );
+    suite.require(
+        MEMORY,
         "bytes for each caller-owned node",
         Goal::AtMost(16.0),
-        caller_owned,
+        |_| Some(bytes_an_object::<CallerOwned>()),
     );
-    add("bytes for each CPU", Goal::AtMost(256.0), bytes_a_cpu);
-    add(
-        "bytes of padding in a stride, at worst",
-        Goal::Report,
-        padding_a_stride,
-    );
+    suite.require(MEMORY, "bytes for each CPU", Goal::AtMost(256.0), |_| {
+        Some(bytes_a_cpu())
+    });
+    suite.figure("bytes of padding in a shard, at worst", |_| {
+        Some(padding_a_shard())
+    });
 }

@@ -1,47 +1,79 @@
 //! The freelist's benchmarks: which workloads run, and what they must show.
 
+mod allocators;
 mod c;
 mod memory;
+pub mod objpool;
 pub mod one_head;
+pub mod pool;
 pub mod pools;
 pub mod published;
 mod tails;
 mod workloads;
 
+use std::alloc::System;
+
 use kslots::platform::{Native, Platform};
 
-use crate::harness::{Goal, Host, OURS, Suite, floor};
-use pools::{Kslots, Pool, Queue, Visitor, visit_peers};
+use crate::harness::{FLOOR, Host, JUDGED_THREADS, OURS, OURS_IN_C, Suite, floor};
+use allocators::Allocator;
+use pool::Pool;
+use pools::{Kslots, Objpool, Published, Queue, Visitor, visit_all, visit_rust_pools};
 use tails::Tails;
 use workloads::{IN_FLIGHT, Pattern, Workload};
 
 const OBJECTS: usize = 1_000;
-const FLOOR: &str = "floor";
+const LOCKED: &str = Kslots::<true>::NAME;
+const MIMALLOC: &str = mimalloc::MiMalloc::NAME;
 
 const GET_AND_PUT: &str = "get and put";
 const UNSHARED: &str = "get and put, a list each";
 const UNEVEN: &str = "get and put, uneven shares";
 const HELD_4: &str = "4 held";
 const HELD_64: &str = "64 held";
-const WIDE: &str = "256-CPU layout";
-const WIDE_HELD_64: &str = "256-CPU layout, 64 held";
-const WIDE_EMPTY: &str = "256-CPU layout, empty";
-const PUT_ELSEWHERE: &str = "put on another thread";
+const ONE_EACH: &str = "one object a thread";
+const ONE_EACH_ON_ONE_CPU: &str = "one object a thread, all first on one CPU";
 const NEARLY_EMPTY: &str = "nearly empty";
-const EMPTY: &str = "empty";
+const PUT_ELSEWHERE: &str = "put on another thread";
+const IN_BATCHES: &str = "put on another thread, in batches";
+const MISS: &str = "a repeated miss";
+const WIDE: &str = "256-CPU layout";
 
 /// The workloads that run at every thread count.
-const SCALED: [(&str, Pattern); 6] = [
+const SCALED: [(&str, Pattern); 7] = [
     (GET_AND_PUT, Pattern::GetAndPut),
     (HELD_4, Pattern::Hold4),
     (HELD_64, Pattern::Hold64),
     (PUT_ELSEWHERE, Pattern::PutElsewhere),
+    (IN_BATCHES, Pattern::PutElsewhereInBatches),
     (NEARLY_EMPTY, Pattern::NearlyEmpty),
-    (EMPTY, Pattern::Empty),
+    (MISS, Pattern::Empty),
 ];
 
-/// Each peer in Rust, and the promises of ours that it gives up.
-const PEERS: [(&str, &str); 8] = [
+/// The workloads of one thread on a pool that is laid out for 256 CPUs.
+const WIDE_LAYOUT: [(&str, Pattern); 3] = [
+    (WIDE, Pattern::GetAndPut),
+    ("256-CPU layout, 64 held", Pattern::Hold64),
+    ("256-CPU layout, a repeated miss", Pattern::Empty),
+];
+
+/// The workloads that also run on a million objects, each with its thread count there.
+const AT_A_MILLION: [(&str, Pattern, usize); 3] = [
+    (PUT_ELSEWHERE, Pattern::PutElsewhere, 2),
+    (NEARLY_EMPTY, Pattern::NearlyEmpty, 1),
+    (MISS, Pattern::Empty, 1),
+];
+
+const SWINGS: [(&str, u64); 3] = [
+    ("demand swings every get", 1),
+    ("demand swings every 100 gets", 100),
+    ("demand swings every 10,000 gets", 10_000),
+];
+
+const ALLOCATOR: &str = "a bound; an object's contents between uses; and use from a handler";
+
+/// Each peer that is called from Rust, and the promises of ours that it gives up.
+const PEERS: [(&str, &str); 11] = [
     (
         Queue::NAME,
         "locality; and it waits for a stalled caller, so a handler can spin for ever",
@@ -60,35 +92,32 @@ const PEERS: [(&str, &str); 8] = [
         "a bound; and use from a handler, since it allocates",
     ),
     (
-        pools::Locked::NAME,
+        pools::MutexVec::NAME,
         "locality; and use from a handler, since it takes a lock",
     ),
     (pools::OneHead::NAME, "locality: every call writes one head"),
     (
-        pools::Published::NAME,
+        Published::NAME,
         "a true empty; and a cost that does not grow with the capacity",
     ),
+    (
+        Objpool::NAME,
+        "a true empty; callers that share a CPU; and memory, since each CPU has room for every object",
+    ),
+    (MIMALLOC, ALLOCATOR),
+    (System::NAME, ALLOCATOR),
 ];
 
-/// The workloads that also run on a million objects, each with its thread count there.
-const AT_A_MILLION: [(&str, Pattern, usize); 3] = [
-    (PUT_ELSEWHERE, Pattern::PutElsewhere, 2),
-    (NEARLY_EMPTY, Pattern::NearlyEmpty, 1),
-    (EMPTY, Pattern::Empty, 1),
-];
-
-/// Every case and target.
+/// Every case and requirement.
 pub fn suite(host: &Host) -> Suite {
     let mut suite = Suite::new("freelist", "a get and its put, or for a get that fails");
-    add_cases(&mut suite, host);
     PEERS
         .iter()
         .for_each(|(name, gives_up)| suite.peer(name, gives_up));
-    Tails(&mut suite).visit::<Kslots>();
-    visit_peers(&mut Tails(&mut suite));
-    add_speed_targets(&mut suite, host);
-    add_c(&mut suite, host);
-    memory::add_targets(&mut suite);
+    visit_all(&mut Tails(&mut suite));
+    add_comparisons(&mut suite, host);
+    add_own_cases(&mut suite, host);
+    add_requirements(&mut suite);
     suite
 }
 
@@ -104,7 +133,14 @@ impl Visitor for Cases<'_> {
     }
 }
 
-fn native(pattern: Pattern, threads: usize) -> Workload {
+impl Visitor for Vec<&'static str> {
+    fn visit<P: Pool>(&mut self) {
+        self.push(P::NAME);
+    }
+}
+
+/// With objects enough, laid out for this host.
+fn plenty(pattern: Pattern, threads: usize) -> Workload {
     Workload {
         pattern,
         threads,
@@ -114,153 +150,143 @@ fn native(pattern: Pattern, threads: usize) -> Workload {
     }
 }
 
-fn scaled(host: &Host) -> impl Iterator<Item = (&'static str, Workload)> {
-    let loads = SCALED.into_iter().flat_map(|(name, pattern)| {
-        host.threads
-            .iter()
-            .map(move |&threads| (name, native(pattern, threads)))
-    });
-    loads.filter(|(_, load)| load.pattern != Pattern::PutElsewhere || load.threads % 2 == 0)
+fn sized(pattern: Pattern, threads: usize, capacity: usize) -> Workload {
+    Workload {
+        capacity,
+        ..plenty(pattern, threads)
+    }
 }
 
-fn add_c(suite: &mut Suite, host: &Host) {
-    let contenders = c::contenders(suite);
-    for (name, load) in scaled(host) {
-        contenders
-            .iter()
-            .for_each(|pool| pool.add_case(suite, name, load));
-    }
-    contenders[1..]
-        .iter()
-        .for_each(|peer| peer.add_tails(suite));
+/// The workloads that every peer runs.
+fn add_comparisons(suite: &mut Suite, host: &Host) {
+    let mut loads = Vec::new();
     for (name, pattern) in SCALED {
-        suite.c_target(
-            name,
-            if pattern == Pattern::PutElsewhere {
-                2
-            } else {
-                1
-            },
+        let in_pairs = matches!(
+            pattern,
+            Pattern::PutElsewhere | Pattern::PutElsewhereInBatches
         );
+        let counts = host
+            .threads
+            .iter()
+            .filter(|&threads| !in_pairs || threads % 2 == 0);
+        loads.extend(counts.map(|&threads| (name, plenty(pattern, threads))));
     }
-}
-
-fn add_cases(suite: &mut Suite, host: &Host) {
-    let mut add = |name, load| {
-        let mut cases = Cases(suite, name, load);
-        cases.visit::<Kslots>();
-        visit_peers(&mut cases);
-    };
-    scaled(host).for_each(|(name, load)| add(name, load));
-    for (name, pattern) in [
-        (WIDE, Pattern::GetAndPut),
-        (WIDE_HELD_64, Pattern::Hold64),
-        (WIDE_EMPTY, Pattern::Empty),
-    ] {
-        add(
+    for &threads in host.threads.iter().filter(|&&threads| threads > 1) {
+        loads.push((ONE_EACH, sized(Pattern::GetAndPut, threads, threads)));
+        loads.push((
+            ONE_EACH_ON_ONE_CPU,
+            sized(Pattern::StartOnOneCpu, threads, threads),
+        ));
+    }
+    for (name, pattern) in WIDE_LAYOUT {
+        loads.push((
             name,
             Workload {
                 cpus: 256,
-                capacity: OBJECTS,
-                ..native(pattern, 1)
+                ..sized(pattern, 1, OBJECTS)
             },
-        );
+        ));
     }
+
+    let in_c = c::contenders(suite);
+    for (name, load) in loads {
+        visit_all(&mut Cases(suite, name, load));
+        // Our header lays itself out for the host. The peers in C have no layout.
+        let fits = |pool: &&c::Contender| pool.name != OURS_IN_C || load.cpus == Native::cpus();
+        in_c.iter()
+            .filter(fits)
+            .for_each(|pool| pool.add_case(suite, name, load));
+    }
+    in_c[1..].iter().for_each(|peer| peer.add_tails(suite));
+}
+
+/// The workloads that set the list against itself, or against the floor.
+fn add_own_cases(suite: &mut Suite, host: &Host) {
     for (name, pattern, threads) in AT_A_MILLION {
         if host.threads.contains(&threads) {
-            let load = Workload {
-                capacity: 1_000_000,
-                ..native(pattern, threads)
-            };
+            let load = sized(pattern, threads, 1_000_000);
             Cases(suite, &at_a_million(name), load).visit::<Kslots>();
         }
-    }
-    if host.threads.contains(&2) {
-        let load = native(Pattern::GetAndPut, 2);
-        suite.case(UNSHARED, 2, OURS, move || load.unshared::<Kslots>());
-        // Only CPU 0 has the larger stride, and the others take a longer way to find theirs.
-        let load = Workload {
-            capacity: Native::cpus() * IN_FLIGHT + 1,
-            ..load
-        };
-        Cases(suite, UNEVEN, load).visit::<Kslots>();
     }
     for &threads in &host.threads {
         suite.case(GET_AND_PUT, threads, FLOOR, move || floor(threads));
     }
+    if !host.threads.contains(&2) {
+        return;
+    }
+    for (name, gets) in SWINGS {
+        let mut cases = Cases(suite, name, sized(Pattern::Swing(gets), 2, 1));
+        cases.visit::<Kslots>();
+        cases.visit::<Kslots<true>>();
+        cases.visit::<Published>();
+        cases.visit::<Objpool>();
+    }
+    // Tells a miss in scaling that is the host's doing from one that comes of sharing.
+    let load = plenty(Pattern::GetAndPut, 2);
+    suite.case(UNSHARED, 2, OURS, move || load.unshared::<Kslots>());
+    let load = sized(Pattern::GetAndPut, 2, Native::cpus() * IN_FLIGHT + 1);
+    Cases(suite, UNEVEN, load).visit::<Kslots>();
 }
 
 fn at_a_million(workload: &str) -> String {
     format!("{workload}, 1M objects")
 }
 
-impl Visitor for Vec<&'static str> {
-    fn visit<P: Pool>(&mut self) {
-        self.push(P::NAME);
+fn add_requirements(suite: &mut Suite) {
+    for threads in JUDGED_THREADS {
+        let text = "Get and put: 0.9× DPDK's speed, and 1.5× mimalloc's";
+        suite.require_speed(text, (GET_AND_PUT, threads, OURS), &[c::DPDK], 0.9);
+        suite.require_speed(text, (GET_AND_PUT, threads, OURS), &[MIMALLOC], 1.5);
     }
-}
-
-fn against_fastest_peer(suite: &mut Suite, workload: &'static str, threads: usize, goal: Goal) {
-    let mut peers = Vec::new();
-    visit_peers(&mut peers);
-    let name = format!("{workload}, {threads}T: speed over the fastest peer's");
-    suite.target(name, goal, move |run| {
-        run.speedup(workload, threads, &peers)
-    });
-}
-
-fn add_speed_targets(suite: &mut Suite, host: &Host) {
-    let name = format!("{GET_AND_PUT}, 1T: time over the floor's");
-    suite.target(name, Goal::AtMost(1.2), |run| {
-        run.speedup(GET_AND_PUT, 1, &[FLOOR]).map(f64::recip)
-    });
-    against_fastest_peer(suite, GET_AND_PUT, 1, Goal::AtLeast(1.6));
-    let name = format!("{GET_AND_PUT}, 2T: share of the floor's scaling");
-    suite.target(name, Goal::AtLeast(0.95), |run| {
-        run.scaling(GET_AND_PUT, 2, FLOOR)
-    });
-    // Tells a miss of that target that is the host's doing from one that comes of sharing.
-    let name = format!("{GET_AND_PUT}, 2T: speed over that with a list each");
-    suite.target(name, Goal::Report, |run| {
-        Some(run.ns(UNSHARED, 2, OURS)? / run.ns(GET_AND_PUT, 2, OURS)?)
-    });
-    let name = format!("{GET_AND_PUT}, 2T: speed over ArrayQueue's");
-    suite.target(name, Goal::AtLeast(3.0), |run| {
-        run.speedup(GET_AND_PUT, 2, &[Queue::NAME])
-    });
-
-    // At most 10% more time, to the table's two decimals.
-    let level = Goal::AtLeast(0.91);
-    for (workload, threads) in [
-        (HELD_4, 1),
-        (HELD_4, 2),
-        (HELD_64, 1),
-        (HELD_64, 2),
-        (WIDE, 1),
-    ] {
-        against_fastest_peer(suite, workload, threads, level);
+    for ours in [OURS, LOCKED] {
+        let text = "Get and put, 1 thread: within 1.2× of the floor";
+        suite.require_time(text, (GET_AND_PUT, 1, ours), (GET_AND_PUT, 1, FLOOR), 1.2);
+        let text = "Get and put, 2 threads: 95% of the floor's scaling, and 3× ArrayQueue's speed";
+        suite.require_scaling(text, GET_AND_PUT, ours);
+        suite.require_speed(text, (GET_AND_PUT, 2, ours), &[Queue::NAME], 3.0);
     }
-    let name = format!("{PUT_ELSEWHERE}, 2T: speed over ArrayQueue's");
-    suite.target(name, level, |run| {
-        run.speedup(PUT_ELSEWHERE, 2, &[Queue::NAME])
-    });
-    for (workload, pattern, threads) in AT_A_MILLION {
-        let few = native(pattern, threads).capacity;
-        let name = format!("{workload}, {threads}T: time at 1M objects over that at {few}");
-        suite.target(name, Goal::AtMost(2.0), move |run| {
-            let large = run.ns(&at_a_million(workload), threads, OURS)?;
-            Some(large / run.ns(workload, threads, OURS)?)
-        });
+    let peers = [&PEERS.map(|(name, _)| name)[..], &c::PEERS].concat();
+    for (workload, threads) in [(HELD_4, 1), (HELD_4, 2), (WIDE, 1)] {
+        let text = "4 held, and laid out for 256 CPUs: at most 10% behind the fastest peer";
+        suite.require_speed(text, (workload, threads, OURS), &peers, 0.91);
     }
-
-    for workload in [PUT_ELSEWHERE, NEARLY_EMPTY, EMPTY] {
-        for &threads in &host.threads {
-            if workload != PUT_ELSEWHERE || threads % 2 == 0 {
-                against_fastest_peer(suite, workload, threads, Goal::Report);
-            }
+    for threads in JUDGED_THREADS {
+        let text = "64 held: 0.8× mimalloc's speed";
+        suite.require_speed(text, (HELD_64, threads, OURS), &[MIMALLOC], 0.8);
+    }
+    for workload in [ONE_EACH, ONE_EACH_ON_ONE_CPU, NEARLY_EMPTY] {
+        let text = "One object a thread, 2 threads: within 1.2× of our time with plenty, and on \
+                    the locked path 1.5× the speed of the published array and objpool";
+        suite.require_time(text, (workload, 2, OURS), (GET_AND_PUT, 2, OURS), 1.2);
+        for peer in [Published::NAME, Objpool::NAME] {
+            suite.require_speed(text, (workload, 2, LOCKED), &[peer], 1.5);
         }
     }
-    for workload in [WIDE_HELD_64, WIDE_EMPTY] {
-        against_fastest_peer(suite, workload, 1, Goal::Report);
+    let mut rust_pools = Vec::new();
+    visit_rust_pools(&mut rust_pools);
+    for (workload, least) in [(PUT_ELSEWHERE, 1.2), (IN_BATCHES, 3.0)] {
+        let text =
+            "Put on another thread: 1.2× the fastest Rust pool's speed, and 3× in batches of 32";
+        suite.require_speed(text, (workload, 2, OURS), &rust_pools, least);
     }
+    for (workload, _) in SWINGS {
+        let text =
+            "Demand that swings between two CPUs: reserved words cost at most 1.2× the locked path";
+        suite.require_time(text, (workload, 2, OURS), (workload, 2, LOCKED), 1.2);
+    }
+    for (workload, _, threads) in AT_A_MILLION {
+        let text = "1M objects: within 2× of the time with 500 a CPU";
+        let large = (&*at_a_million(workload), threads, OURS);
+        suite.require_time(text, large, (workload, threads, OURS), 2.0);
+    }
+    for threads in JUDGED_THREADS {
+        let text = "The C, get and put: within 1.1× of the locked path";
+        let [in_c, locked] = [OURS_IN_C, LOCKED].map(|ours| (GET_AND_PUT, threads, ours));
+        suite.require_time(text, in_c, locked, 1.1);
+    }
+    suite.require_c_level_with(
+        "The C, every other workload: within 1.1× of the locked path",
+        LOCKED,
+    );
+    memory::require(suite);
 }

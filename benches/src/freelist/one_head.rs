@@ -1,4 +1,4 @@
-//! The baseline that per-CPU strides replace: a lock-free stack whose one head every CPU writes.
+//! The baseline that per-CPU shards replace: a lock-free stack whose one head every CPU writes.
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;

@@ -3,47 +3,23 @@
 //! A pool that moves its values holds boxes, so that every contender lends out an object that
 //! stays in place on a cache line of its own.
 
-use std::mem;
+use std::alloc::System;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crossbeam_queue::ArrayQueue;
 use crossbeam_utils::CachePadded;
 use kslots::freelist::{Builder, Freelist, Lease};
+use kslots::platform::{Native, Platform};
 use lockfree_object_pool::{LinearObjectPool, LinearReusable};
+use mimalloc::MiMalloc;
 
+use super::allocators::Heap;
+use super::objpool::Rings;
 use super::one_head::{OneHeadList, Popped};
+use super::pool::{Object, Pool, fill};
 use super::published::PublishedArray;
 use crate::harness::OURS;
-
-type Object = CachePadded<u64>;
-
-/// A pool of padded `u64`s that start at 0.
-pub trait Pool: Send + Sync + 'static {
-    /// The name in the results.
-    const NAME: &'static str;
-    /// Whether a get can fail. The others allocate, and so are never empty.
-    const BOUNDED: bool = true;
-
-    /// An object that is out.
-    type Held<'a>: Send;
-
-    /// A full pool. Those with per-CPU state lay it out for `cpus`.
-    fn new(capacity: usize, cpus: usize) -> Self;
-
-    /// Gets an object and lets `write` at it.
-    fn get(&self, write: impl FnOnce(&mut u64)) -> Option<Self::Held<'_>>;
-
-    /// Puts an object back.
-    #[inline(always)]
-    fn put<'a>(&'a self, held: Self::Held<'a>) {
-        drop(held);
-    }
-
-    /// Keeps an object out for good, without leaking its memory.
-    fn retire(held: Self::Held<'_>) {
-        mem::forget(held);
-    }
-}
 
 #[expect(
     clippy::vec_box,
@@ -66,20 +42,30 @@ macro_rules! get_by {
     };
 }
 
-/// Our own list.
-pub type Kslots = Freelist<Object>;
+/// Our own list: as it is built by default, or on the locked path, which is the C's.
+pub struct Kslots<const LOCKED: bool = false>(Freelist<Object>);
 
-impl Pool for Kslots {
-    const NAME: &'static str = OURS;
+impl<const LOCKED: bool> Pool for Kslots<LOCKED> {
+    const NAME: &'static str = if LOCKED { "kslots, locked" } else { OURS };
     type Held<'a> = Lease<'a, Object>;
 
     fn new(capacity: usize, cpus: usize) -> Self {
         let builder = Builder::new().cpus(cpus);
         let list = builder.build_from_fn(capacity, |_| Object::default());
-        list.expect("the list is within the limits")
+        Self(list.expect("the list is within the limits"))
     }
 
-    get_by!(|pool| pool.try_get());
+    get_by!(|pool| pool.0.try_get());
+
+    #[inline(always)]
+    fn get_batch<'a>(&'a self, stamp: u64, batch: &mut [Option<Self::Held<'a>>]) -> usize {
+        let got = self.0.try_get_batch(batch);
+        batch[..got]
+            .iter_mut()
+            .flatten()
+            .for_each(|lease| ***lease = stamp);
+        got
+    }
 }
 
 /// crossbeam's bounded queue.
@@ -106,23 +92,23 @@ impl Pool for Queue {
 }
 
 /// Makes the objects of [`Opool`].
-pub struct Boxer;
+pub struct BoxAllocator;
 
-impl opool::PoolAllocator<Box<Object>> for Boxer {
+impl opool::PoolAllocator<Box<Object>> for BoxAllocator {
     fn allocate(&self) -> Box<Object> {
         Box::default()
     }
 }
 
 /// `opool`'s concurrent pool.
-pub type Opool = opool::Pool<Boxer, Box<Object>>;
+pub type Opool = opool::Pool<BoxAllocator, Box<Object>>;
 
 impl Pool for Opool {
     const NAME: &'static str = "opool";
-    type Held<'a> = opool::RefGuard<'a, Boxer, Box<Object>>;
+    type Held<'a> = opool::RefGuard<'a, BoxAllocator, Box<Object>>;
 
     fn new(capacity: usize, _cpus: usize) -> Self {
-        Self::new_prefilled(capacity, Boxer)
+        Self::new_prefilled(capacity, BoxAllocator)
     }
 
     get_by!(|pool| pool.try_get());
@@ -200,9 +186,9 @@ impl Pool for Slab {
 }
 
 /// A vector under the standard mutex.
-pub type Locked = Mutex<Vec<Box<Object>>>;
+pub type MutexVec = Mutex<Vec<Box<Object>>>;
 
-impl Pool for Locked {
+impl Pool for MutexVec {
     const NAME: &'static str = "Mutex<Vec>";
     type Held<'a> = Box<Object>;
 
@@ -215,6 +201,23 @@ impl Pool for Locked {
     #[inline(always)]
     fn put(&self, held: Box<Object>) {
         self.lock().expect("no holder panics").push(held);
+    }
+
+    #[inline(always)]
+    fn get_batch(&self, stamp: u64, batch: &mut [Option<Box<Object>>]) -> usize {
+        let mut free = self.lock().expect("no holder panics");
+        let got = fill(batch, || free.pop());
+        drop(free);
+        batch[..got]
+            .iter_mut()
+            .flatten()
+            .for_each(|object| ***object = stamp);
+        got
+    }
+
+    #[inline(always)]
+    fn put_batch<'a>(&'a self, batch: impl Iterator<Item = Self::Held<'a>>) {
+        self.lock().expect("no holder panics").extend(batch);
     }
 
     fn retire(_: Box<Object>) {}
@@ -255,20 +258,58 @@ impl Pool for Published {
     fn retire(_: Box<Object>) {}
 }
 
+/// The design of Linux's objpool. Its objects are atomic, since callers that shared a CPU could
+/// be lent the same one.
+pub struct Objpool(Rings, Box<[CachePadded<AtomicU64>]>);
+
+impl Pool for Objpool {
+    const NAME: &'static str = "objpool";
+    const NEEDS_A_CPU_EACH: bool = true;
+    type Held<'a> = usize;
+
+    fn new(capacity: usize, cpus: usize) -> Self {
+        let objects = (0..capacity).map(|_| CachePadded::default()).collect();
+        Self(Rings::new(capacity, cpus.max(Native::cpus())), objects)
+    }
+
+    #[inline(always)]
+    fn get(&self, write: impl FnOnce(&mut u64)) -> Option<usize> {
+        let (number, mut value) = (self.0.try_get(Native::cpu())?, 0);
+        write(&mut value);
+        self.1[number].store(value, Relaxed);
+        Some(number)
+    }
+
+    #[inline(always)]
+    fn put(&self, number: usize) {
+        self.0.put(Native::cpu(), number);
+    }
+}
+
 /// Something to do with each kind of pool.
 pub trait Visitor {
     /// Does it with `P`.
     fn visit<P: Pool>(&mut self);
 }
 
-/// Visits every contender but ours.
-pub fn visit_peers(visitor: &mut impl Visitor) {
+/// Visits every contender that is called from Rust.
+pub fn visit_all(visitor: &mut impl Visitor) {
+    visitor.visit::<Kslots>();
+    visitor.visit::<Kslots<true>>();
+    visit_rust_pools(visitor);
+    visitor.visit::<Heap<MiMalloc>>();
+    visitor.visit::<Heap<System>>();
+}
+
+/// Visits the peers that are pools in Rust.
+pub(super) fn visit_rust_pools(visitor: &mut impl Visitor) {
     visitor.visit::<Queue>();
     visitor.visit::<Opool>();
     visitor.visit::<Linear>();
     visitor.visit::<ObjectPool>();
     visitor.visit::<Slab>();
-    visitor.visit::<Locked>();
+    visitor.visit::<MutexVec>();
     visitor.visit::<OneHead>();
     visitor.visit::<Published>();
+    visitor.visit::<Objpool>();
 }

@@ -3,7 +3,8 @@
 use crossbeam_utils::CachePadded;
 use kslots::platform::{Native, Platform};
 
-use super::pools::{Pool, Visitor};
+use super::pool::Pool;
+use super::pools::Visitor;
 use super::workloads::IN_FLIGHT;
 use crate::harness::Suite;
 
@@ -15,9 +16,13 @@ pub(super) struct Tails<'a>(pub(super) &'a mut Suite);
 
 impl Visitor for Tails<'_> {
     fn visit<P: Pool>(&mut self) {
-        self.0.tail(WORKLOAD, CALLS, P::NAME, |crowd| {
-            let pool = &CachePadded::new(P::new(crowd.threads * IN_FLIGHT, Native::cpus()));
-            crowd.run(|_| {
+        if P::NEEDS_A_CPU_EACH {
+            return;
+        }
+        self.0.tail(WORKLOAD, CALLS, P::NAME, |tail_run| {
+            let pool = &CachePadded::new(P::new(tail_run.threads * IN_FLIGHT, Native::cpus()));
+            tail_run.run(|_| {
+                pool.warm_thread();
                 move |watch| {
                     if let Some(held) = watch.time(0, || pool.get(|object| *object += 1)) {
                         watch.time(1, || pool.put(held));

@@ -2,21 +2,19 @@
 
 use std::marker::PhantomData;
 
-use super::lookups::{ENTRIES, KEYS, Load};
+use super::lookups::{KEYS, Load, URCU};
 use super::tails::{LOOKUP, NO_WRITER};
 use super::{FUNCTIONS, addresses};
-use crate::c::{Raw, skip};
-use crate::harness::{Goal, Host, OURS, OURS_IN_C, Suite, timed};
+use crate::c::{CPtr, skip};
+use crate::harness::{Host, OURS_IN_C, Suite, timed};
 
-const URCU: &str = "liburcu";
-
-type Lookups = unsafe extern "C" fn(Raw, *const usize, usize) -> u64;
+type Lookups = unsafe extern "C" fn(CPtr, *const usize, usize) -> u64;
 
 /// `struct map_calls`.
 #[repr(C)]
 struct Calls {
-    create: unsafe extern "C" fn(*const usize, usize) -> Raw,
-    destroy: unsafe extern "C" fn(Raw),
+    create: unsafe extern "C" fn(*const usize, usize) -> CPtr,
+    destroy: unsafe extern "C" fn(CPtr),
     attach: unsafe extern "C" fn(),
     detach: unsafe extern "C" fn(),
     guard_held: Lookups,
@@ -29,7 +27,7 @@ unsafe extern "C" {
 }
 
 /// It has every function.
-struct Map(&'static Calls, Raw);
+struct Map(&'static Calls, CPtr);
 
 /// A thread's registration. A thread has one at a time, and none while it makes or drops a map.
 struct Reader<'a>(&'a Map, PhantomData<*const ()>);
@@ -87,32 +85,14 @@ impl Drop for Reader<'_> {
 
 pub(super) fn add(suite: &mut Suite, host: &Host) {
     add_lookups(suite, host, OURS_IN_C, ks_bench_function_table);
-    for load in Load::all() {
-        for (how, rust, goal) in [
-            ("entries", ENTRIES, Goal::AtMost(1.1)),
-            ("values in the slots", OURS, Goal::Report),
-        ] {
-            let workload = load.name(false);
-            let name = format!("{workload}, 1T: the C's time over the Rust's with {how}");
-            suite.target(name, goal, move |run| {
-                Some(run.ns(&workload, 1, OURS_IN_C)? / run.ns(&workload, 1, rust)?)
-            });
-        }
-    }
-    for workload in ["dispatch, entry", "dispatch, entry and exit"] {
-        let name = format!("{workload}, 1T: the C's time over the Rust's");
-        suite.target(name, Goal::AtMost(1.1), move |run| {
-            Some(run.ns(&format!("{workload}, C"), 1, OURS)? / run.ns(workload, 1, OURS)?)
-        });
-    }
     suite.peer(URCU, "a bound on a lookup's steps; and a stable index");
     let Some(urcu) = ks_bench_urcu else {
         return skip(suite, URCU, "liburcu-dev");
     };
     add_lookups(suite, host, URCU, urcu);
-    suite.tail(NO_WRITER, LOOKUP, URCU, move |crowd| {
+    suite.tail(NO_WRITER, LOOKUP, URCU, move |tail_run| {
         let (map, keys) = (Map::new(urcu), Load::UNIFORM_HITS.keys());
-        crowd.run(|thread| {
+        tail_run.run(|thread| {
             let (reader, mut keys) = (map.reader(), super::tails::turns(&keys, thread));
             move |watch| {
                 let key = [keys()];

@@ -6,7 +6,7 @@ use kslots::function_table::{Dispatcher, FunctionTable, Handlers};
 use kslots_c::function_table::{Route, Timing};
 
 use super::dedicated::{Hook, Link};
-use super::{FUNCTIONS, addresses, targets};
+use super::{C_IS_LEVEL, FUNCTIONS, addresses, targets};
 use crate::harness::{Goal, OURS, Suite, timed};
 
 const BY_INDEX: &str = "kslots by index";
@@ -91,41 +91,40 @@ fn add_c(suite: &mut Suite, name: &str, with_exit: bool, retpolines: bool) {
     }
 }
 
-fn add_targets(suite: &mut Suite, name: &str, binding: bool) {
-    let goal = |goal| if binding { goal } else { Goal::Report };
-    let workload = name.to_owned();
-    suite.target(
-        format!("{name}: speed with all attached over one"),
-        goal(Goal::AtLeast(0.98)),
-        move |run| run.speedup(&workload, 1, &[ALONE]),
-    );
+fn add_requirements(suite: &mut Suite, name: &str) {
+    let text = "One hot function, with all attached: 98% of its speed with one attached";
+    suite.require_speed(text, (name, 1, OURS), &[ALONE], 0.98);
     for (contender, how, most) in [(BY_INDEX, "by index", 1.0), (OURS, "by address", 3.0)] {
-        let workload = name.to_owned();
-        suite.target(
+        let text = "Dispatch: at most 1 ns over a dedicated hook by index, and 3 ns by address";
+        let (row, workload) = (
             format!("{name}, {how}: ns over a dedicated hook"),
-            goal(Goal::AtMost(most)),
-            move |run| Some(run.ns(&workload, 1, contender)? - run.ns(&workload, 1, DEDICATED)?),
+            name.to_owned(),
         );
-        let workload = name.to_owned();
-        suite.target(
-            format!("{name}, {how}: share of a dedicated hook's speed"),
-            Goal::Report,
-            move |run| Some(run.ns(&workload, 1, DEDICATED)? / run.ns(&workload, 1, contender)?),
-        );
+        suite.require(text, row, Goal::AtMost(most), move |run| {
+            Some(run.ns((&workload, 1, contender))? - run.ns((&workload, 1, DEDICATED))?)
+        });
+        let in_c = format!("{name}, C");
+        suite.require_time(C_IS_LEVEL, (&in_c, 1, contender), (name, 1, contender), 1.1);
     }
 }
 
 pub(super) fn add(suite: &mut Suite) {
+    suite.peer(
+        DEDICATED,
+        "a second function or link: it has nothing to look up",
+    );
     for (with_exit, handlers) in [(false, "entry"), (true, "entry and exit")] {
         let name = format!("dispatch, {handlers}");
         add_rust(suite, &name, with_exit);
-        add_targets(suite, &name, true);
-        for (retpolines, build) in [(false, "C"), (true, "C with retpolines")] {
-            if !retpolines || Timing::has_retpolines() {
-                let name = format!("{name}, {build}");
-                add_c(suite, &name, with_exit, retpolines);
-                add_targets(suite, &name, false);
-            }
+        add_c(suite, &format!("{name}, C"), with_exit, false);
+        if Timing::has_retpolines() {
+            add_c(
+                suite,
+                &format!("{name}, C with retpolines"),
+                with_exit,
+                true,
+            );
         }
+        add_requirements(suite, &name);
     }
 }

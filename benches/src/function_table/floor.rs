@@ -12,14 +12,14 @@ const GROUPS: usize = FUNCTIONS * 3 / 10;
 #[repr(align(128))]
 struct Group([[AtomicU64; 2]; 8]);
 
-pub(super) struct Loads {
+pub(super) struct LookupFloor {
     /// Stands for the generation.
     groups: AtomicUsize,
     tags: Box<[AtomicU64]>,
     slots: Box<[Group]>,
 }
 
-impl Loads {
+impl LookupFloor {
     pub(super) fn new() -> Self {
         let group = |_| Group([(); 8].map(|()| [0, 1].map(AtomicU64::new)));
         Self {

@@ -7,19 +7,18 @@ use kslots::function_table::FunctionTable;
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::floor::Loads;
+use super::floor::LookupFloor;
 use super::{FUNCTIONS, addresses};
-use crate::harness::{Goal, Host, OURS, Suite, timed};
+use crate::harness::{FLOOR, Host, JUDGED_THREADS, OURS, Suite, timed};
 
 pub(super) const KEYS: usize = 1 << 16;
 const UNREGISTERED: &str = "kslots, no reader";
-/// The Rust, with its values where the C has them.
-pub(super) const ENTRIES: &str = "kslots, with entries";
-const FLOOR: &str = "floor";
+/// The Rust with its values where the C has them, to show what that costs. It judges nothing.
+const ENTRIES: &str = "kslots, with entries";
 const FX: &str = "FxHashMap";
 const FX_BOXED: &str = "FxHashMap of boxes";
 pub(super) const PAPAYA: &str = "papaya";
-const CONCURRENT: [&str; 3] = [PAPAYA, "dashmap", "scc"];
+pub(super) const URCU: &str = "liburcu";
 
 #[derive(Clone, Copy)]
 pub(super) struct Load {
@@ -146,6 +145,10 @@ fn guard_held(mut cases: Cases<'_>) {
         let pinned = map.pin();
         load.run(keys, count, |key| pinned.get(&key).copied());
     });
+    cases.add("scc", scc, |map, load, keys, count| {
+        let guard = scc::Guard::new();
+        load.run(keys, count, |key| map.peek(&key, &guard).copied());
+    });
     cases.add(
         FX,
         || FxHashMap::from_iter(entries()),
@@ -158,12 +161,14 @@ fn guard_held(mut cases: Cases<'_>) {
     cases.add(FX_BOXED, boxed, |map, load, keys, count| {
         load.run(keys, count, |key| map.get(&key).map(|value| **value));
     });
-    cases.add(FLOOR, Loads::new, |loads, load, keys, count| {
-        match load.hits {
+    cases.add(
+        FLOOR,
+        LookupFloor::new,
+        |loads, load, keys, count| match load.hits {
             true => load.run(keys, count, |key| loads.get(key, true)),
             false => load.run(keys, count, |key| loads.get(key, false)),
-        }
-    });
+        },
+    );
 }
 
 fn own_guard(mut cases: Cases<'_>) {
@@ -196,6 +201,7 @@ fn own_guard(mut cases: Cases<'_>) {
 pub(super) fn add(suite: &mut Suite, host: &Host) {
     const UNBOUNDED: &str = "a bound on a lookup's steps; and use from a handler, since a thread's first guard allocates";
     suite.peer(FX, "any write while it is read");
+    suite.peer(FX_BOXED, "as `FxHashMap`");
     suite.peer(PAPAYA, UNBOUNDED);
     suite.peer(
         "dashmap",
@@ -203,43 +209,22 @@ pub(super) fn add(suite: &mut Suite, host: &Host) {
     );
     suite.peer("scc", UNBOUNDED);
     for load in Load::all() {
-        let held = load.name(true);
-        guard_held(Cases(suite, &held, 1, load));
-        let name = held.clone();
-        suite.target(
-            format!("{held}: speed over papaya's"),
-            Goal::AtLeast(2.0),
-            move |run| run.speedup(&name, 1, &[PAPAYA]),
-        );
-        for (whose, peer, goal) in [
-            (FX, FX, Goal::AtMost(1.2)),
-            ("the floor", FLOOR, Goal::Report),
-        ] {
-            let held = held.clone();
-            suite.target(format!("{held}: time over {whose}'s"), goal, move |run| {
-                run.speedup(&held, 1, &[peer]).map(f64::recip)
-            });
-        }
-
-        let own = load.name(false);
+        guard_held(Cases(suite, &load.name(true), 1, load));
         for &threads in &host.threads {
-            own_guard(Cases(suite, &own, threads, load));
-            // Level is at most 10% more time, to the table's two decimals.
-            for (contender, how, goal) in
-                [(OURS, "a reader", 2.0), (UNREGISTERED, "no reader", 0.91)]
-            {
-                let name = format!("{own}, {threads}T, {how}: speed over the fastest peer's");
-                let goal = if threads <= 2 {
-                    Goal::AtLeast(goal)
-                } else {
-                    Goal::Report
-                };
-                let own = own.clone();
-                suite.target(name, goal, move |run| {
-                    let ns = |contender| run.ns(&own, threads, contender);
-                    Some(run.speedup(&own, threads, &CONCURRENT)? * ns(OURS)? / ns(contender)?)
-                });
-            }
+            own_guard(Cases(suite, &load.name(false), threads, load));
+        }
+    }
+    for load in Load::all() {
+        let (held, own) = (&*load.name(true), &*load.name(false));
+        let text = "Lookup, guard held: 2× the fastest concurrent map's speed, and within 1.2× of FxHashMap";
+        suite.require_speed(text, (held, 1, OURS), &[PAPAYA, "scc", URCU], 2.0);
+        suite.require_time(text, (held, 1, OURS), (held, 1, FX), 1.2);
+        for threads in JUDGED_THREADS {
+            let text = "Lookup with its own guard: 2× the fastest concurrent map's speed through a \
+                        reader, and level without one";
+            let peers = [PAPAYA, "dashmap", "scc", URCU];
+            suite.require_speed(text, (own, threads, OURS), &peers, 2.0);
+            suite.require_speed(text, (own, threads, UNREGISTERED), &peers, 1.0);
         }
     }
 }

@@ -13,11 +13,12 @@ use std::time::Instant;
 use kslots::function_table::{Dispatcher, FunctionTable, Handlers};
 use rustc_hash::FxHashMap;
 
-use crate::harness::{Goal, Host, Suite, heap_bytes};
+use crate::harness::{Goal, Host, OURS, Suite, heap_bytes};
 
 const FUNCTIONS: usize = 47_000;
+const C_IS_LEVEL: &str = "The C: within 1.1× of the Rust";
 
-/// Every case and target.
+/// Every case and requirement.
 pub fn suite(host: &Host) -> Suite {
     let mut suite = Suite::new(
         "function-table",
@@ -27,22 +28,22 @@ pub fn suite(host: &Host) -> Suite {
     dispatch::add(&mut suite);
     tails::add(&mut suite);
     c::add(&mut suite, host);
-    suite.target(
-        "attaching 470,000 functions: time over that for 47,000",
+    suite.require_c_level_with(C_IS_LEVEL, OURS);
+    suite.require(
+        "Attaching 470,000 functions: within 15× of the time for 47,000",
+        "attaching 470,000: time over 47,000",
         Goal::AtMost(15.0),
         |_| Some(attach_ms(10 * FUNCTIONS) / attach_ms(FUNCTIONS)),
     );
-    suite.target(
-        "filling an FxHashMap with 470,000 boxes: time over that for 47,000",
-        Goal::Report,
+    suite.figure(
+        "filling an FxHashMap with 470,000 boxes: time over 47,000",
         |_| Some(fill_ms(10 * FUNCTIONS) / fill_ms(FUNCTIONS)),
     );
-    suite.target("attaching 47,000 functions: ms", Goal::Report, |_| {
-        Some(attach_ms(FUNCTIONS))
-    });
+    suite.figure("attaching 47,000: ms", |_| Some(attach_ms(FUNCTIONS)));
     for (how, batch) in [("in one batch", FUNCTIONS), ("one by one", 1)] {
-        let name = format!("lookup structure, filled {how}: bytes a function");
-        suite.target(name, Goal::AtMost(64.0), move |_| {
+        let text = "Memory for the lookup structure, in Rust: 64 bytes a function";
+        let name = format!("filled {how}: bytes a function");
+        suite.require(text, name, Goal::AtMost(64.0), move |_| {
             Some(bytes_a_function(batch))
         });
     }

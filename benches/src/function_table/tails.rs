@@ -6,7 +6,7 @@ use kslots::function_table::{Dispatcher, Handlers};
 
 use super::lookups::{Load, PAPAYA, dashmap, ours, papaya, scc};
 use super::{FUNCTIONS, targets};
-use crate::harness::{Crowd, OURS, Seen, Suite};
+use crate::harness::{Latencies, OURS, Suite, TailRun};
 
 pub(super) const NO_WRITER: &str = "no writer";
 pub(super) const LOOKUP: &[&str] = &["lookup"];
@@ -24,13 +24,13 @@ pub(super) fn turns(keys: &[usize], thread: usize) -> impl FnMut() -> usize {
 
 /// `reader` makes a thread's lookup, which takes its own guard. The writes say if they succeeded.
 fn run<G: Fn(usize) -> Option<u64>>(
-    (crowd, writes): (Crowd, bool),
+    (tail_run, writes): (TailRun, bool),
     reader: impl Fn() -> G + Sync,
     insert: impl Fn(usize) -> bool + Sync,
     remove: impl Fn(usize) -> bool + Sync,
-) -> Seen {
+) -> Latencies {
     let (keys, insert, remove) = (Load::UNIFORM_HITS.keys(), &insert, &remove);
-    crowd.run(|thread| {
+    tail_run.run(|thread| {
         // Below every address in the table.
         let own = 16 * (thread + 1);
         let (get, mut keys) = (reader(), turns(&keys, thread));
@@ -50,50 +50,52 @@ pub(super) fn add(suite: &mut Suite) {
     let with_writes: &[&str] = &["lookup", "insert", "remove"];
     for (workload, calls, writes) in [(NO_WRITER, LOOKUP, false), ("2% writes", with_writes, true)]
     {
-        suite.tail(workload, calls, OURS, move |crowd| {
+        suite.tail(workload, calls, OURS, move |tail_run| {
             let table = ours();
             let reader = || {
                 let reader = table.reader().unwrap();
                 move |key| reader.pin().get(key)
             };
             let insert = |key| table.insert(key, 1).is_ok();
-            run((crowd, writes), reader, insert, |key| {
+            run((tail_run, writes), reader, insert, |key| {
                 table.remove(key).is_ok()
             })
         });
-        suite.tail(workload, calls, PAPAYA, move |crowd| {
+        suite.tail(workload, calls, PAPAYA, move |tail_run| {
             let map = papaya();
             let reader = || |key| map.pin().get(&key).copied();
             let insert = |key| map.pin().insert(key, 1).is_none();
-            run((crowd, writes), reader, insert, |key| {
+            run((tail_run, writes), reader, insert, |key| {
                 map.pin().remove(&key).is_some()
             })
         });
-        suite.tail(workload, calls, "dashmap", move |crowd| {
+        suite.tail(workload, calls, "dashmap", move |tail_run| {
             let map = dashmap();
             let reader = || |key| map.get(&key).map(|value| *value);
             let insert = |key| map.insert(key, 1).is_none();
-            run((crowd, writes), reader, insert, |key| {
+            run((tail_run, writes), reader, insert, |key| {
                 map.remove(&key).is_some()
             })
         });
-        suite.tail(workload, calls, "scc", move |crowd| {
+        suite.tail(workload, calls, "scc", move |tail_run| {
             let map = scc();
             let reader = || |key| map.peek_with(&key, |_, value| *value);
             let insert = |key| map.insert_sync(key, 1).is_ok();
-            run((crowd, writes), reader, insert, |key| map.remove_sync(&key))
+            run((tail_run, writes), reader, insert, |key| {
+                map.remove_sync(&key)
+            })
         });
     }
     suite.tail("entry and exit", &["traced call"], OURS, traced_calls);
 }
 
-fn traced_calls(crowd: Crowd) -> Seen {
+fn traced_calls(tail_run: TailRun) -> Latencies {
     let (dispatcher, keys) = (Dispatcher::<()>::new().unwrap(), Load::UNIFORM_HITS.keys());
     let handlers = Handlers::new(())
         .on_entry(|(), _| ())
         .on_exit(|(), _, _| ());
     let _link = dispatcher.attach(handlers, &targets(FUNCTIONS)).unwrap();
-    crowd.run(|thread| {
+    tail_run.run(|thread| {
         let (caller, mut keys) = (dispatcher.caller().unwrap(), turns(&keys, thread));
         move |watch| {
             let key = keys();

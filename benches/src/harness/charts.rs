@@ -1,34 +1,77 @@
-//! A report as plots.
+//! A report as plots, in which each contender has a row with its name.
 
-use super::plot::{Axis, Panel, Plot, Point, Series};
-use super::report::{Call, PERCENTILES, Report, Time};
-use super::table::distinct;
-use super::tails::CLOCK;
+use super::case::OURS;
+use super::markdown::distinct;
+use super::plot::{Panel, Plot, Point, Series, Unit};
+use super::report::{CLOCK, Call, PERCENTILES, Report, Time};
+
+/// The overview shows this many of a structure's peers: the fastest.
+const OVERVIEW_PEERS: usize = 5;
+
+fn workloads(report: &Report) -> Vec<Vec<&Time>> {
+    let own = |name| {
+        report
+            .times
+            .iter()
+            .filter(|it| it.workload == name)
+            .collect()
+    };
+    let names = distinct(report.times.iter().map(|time| &*time.workload));
+    names.into_iter().map(own).collect()
+}
+
+/// The contenders, fastest first on the fewest threads.
+fn ranked<'a>(times: &[&'a Time]) -> Vec<&'a str> {
+    let mut times = times.to_vec();
+    times.sort_by(|a, b| (a.threads.cmp(&b.threads)).then(a.ns.median.total_cmp(&b.ns.median)));
+    distinct(times.into_iter().map(|time| &*time.contender))
+}
+
+/// A series for each count of threads.
+fn times_panel(title: String, times: &[&Time], contenders: &[&str]) -> Panel {
+    let mut counts = distinct(times.iter().map(|time| time.threads));
+    counts.sort_unstable();
+    let series = |threads: usize| {
+        let point = |time: &&Time| {
+            let row = contenders.iter().position(|&name| name == time.contender)?;
+            Some(Point::new(row as f64, time.ns.median).range(time.ns.least, time.ns.most))
+        };
+        let own = times.iter().filter(|time| time.threads == threads);
+        let plural = if threads == 1 { "" } else { "s" };
+        Series::new(format!("{threads} thread{plural}"), own.filter_map(point))
+    };
+    Panel::rows(title, contenders, counts.into_iter().map(series))
+}
 
 /// A panel for each workload that has more than one contender.
 pub(super) fn times(report: &Report) -> Plot {
-    let workloads = distinct(report.times.iter().map(|time| &*time.workload));
-    let panels = workloads.into_iter().filter_map(|workload| {
-        let series = workload_series(report, workload);
-        (series.len() > 1).then(|| Panel::new(workload, series))
-    });
-    let title = format!("{}: time for each operation", report.name);
-    times_plot(title, report, panels.collect())
+    let panel = |times: Vec<&Time>| {
+        let contenders = ranked(&times);
+        (contenders.len() > 1).then(|| times_panel(times[0].workload.clone(), &times, &contenders))
+    };
+    let panels = workloads(report).into_iter().filter_map(panel).collect();
+    times_plot(
+        format!("{}: time for each operation", report.name),
+        report,
+        panels,
+    )
 }
 
-/// A panel for each report: its first workload that ran at the most thread counts.
+/// A panel for each report, with its first workload.
 pub(super) fn overview(reports: &[Report]) -> Option<Plot> {
     let panel = |report: &Report| {
-        let counts = |workload: &&str| {
-            let times = report.times.iter().filter(|t| t.workload == *workload);
-            distinct(times.map(|time| time.threads)).len()
-        };
-        let workloads = distinct(report.times.iter().map(|time| &*time.workload));
-        let workload = workloads.into_iter().rev().max_by_key(counts)?;
-        let title = format!("{}: {workload}", report.name);
-        Some(Panel::new(title, against_the_fastest(report, workload)))
+        let times = workloads(report).into_iter().next()?;
+        let mut contenders = ranked(&times);
+        let peers = contenders
+            .iter()
+            .copied()
+            .filter(|name| report.is_peer(name));
+        let peers = Vec::from_iter(peers.take(OVERVIEW_PEERS));
+        contenders.retain(|name| name.starts_with(OURS) || peers.contains(name));
+        let title = format!("{}: {}", report.name, times[0].workload);
+        Some(times_panel(title, &times, &contenders))
     };
-    let title = "Each structure's first workload, beside its fastest and slowest peer".to_owned();
+    let title = "Each structure's first workload, beside its fastest peers".to_owned();
     Some(times_plot(
         title,
         reports.first()?,
@@ -37,70 +80,40 @@ pub(super) fn overview(reports: &[Report]) -> Option<Plot> {
 }
 
 fn times_plot(title: String, report: &Report, panels: Vec<Panel>) -> Plot {
+    let source = source(report, report.runs);
     Plot {
         title,
         subtitle: format!(
-            "Lower is faster, and level is perfect scaling. {}",
-            source(report, report.runs)
+            "Further left is faster, and dots that line up scale perfectly. {source}"
         ),
-        x: Axis::counts("threads"),
-        y: Axis::nanoseconds("time on each thread"),
+        quantity: "time for an operation, on each thread",
+        unit: Unit::Nanoseconds,
         panels,
     }
-}
-
-fn workload_series(report: &Report, workload: &str) -> Vec<Series> {
-    let times = report.times.iter().filter(|time| time.workload == workload);
-    let series = |name: &str| {
-        let own = times.clone().filter(|time| time.contender == name);
-        Series::new(name, own.map(time_point))
-    };
-    distinct(times.clone().map(|time| &*time.contender))
-        .into_iter()
-        .map(series)
-        .collect()
-}
-
-/// Ours in both languages, and at each thread count whichever peers are fastest and slowest.
-fn against_the_fastest(report: &Report, workload: &str) -> Vec<Series> {
-    let mut times: Vec<_> = report
-        .times
-        .iter()
-        .filter(|t| t.workload == workload)
-        .collect();
-    times.sort_by(|a, b| {
-        a.threads
-            .cmp(&b.threads)
-            .then(a.ns.median.total_cmp(&b.ns.median))
-    });
-    let own = |name: &str| {
-        let own = times.iter().copied().filter(|time| time.contender == name);
-        Series::new(name, own.map(time_point))
-    };
-    let mut series = vec![own(super::OURS), own(super::OURS_IN_C)];
-    times.retain(|time| report.peers.iter().any(|peer| peer.name == time.contender));
-    let counts = times.chunk_by(|a, b| a.threads == b.threads);
-    let fastest = counts.clone().map(|peers| time_point(peers[0]));
-    series.push(Series::new("fastest peer", fastest));
-    let slowest = counts.map(|peers| time_point(peers[peers.len() - 1]));
-    series.push(Series::new("slowest peer", slowest));
-    series
 }
 
 /// A panel for each call, with the clock's own time in each.
 pub(super) fn tails(report: &Report) -> Option<Plot> {
     let tails = report.tails.as_ref()?;
     let (clock, calls): (Vec<_>, Vec<_>) = tails.calls.iter().partition(|c| c.contender == CLOCK);
-    let series = |call: &&Call| {
-        let points = (0..).zip(call.shown()).zip(call.ns);
-        let points = points.map(|((x, y), ns)| Point::new(x.into(), y).spread(ns.least, ns.most));
-        Series::new(&call.contender, points)
-    };
-    let groups = calls.chunk_by(|a, b| (&a.workload, &a.call) == (&b.workload, &b.call));
     let panel = |calls: &[&Call]| {
         let title = format!("{}: {}", calls[0].workload, calls[0].call);
-        Panel::new(title, calls.iter().chain(&clock).map(series))
+        let calls = [calls, &clock].concat();
+        let series = |(index, (name, _)): (usize, (&str, f64))| {
+            let points = (0..).zip(&calls).map(|(row, call)| {
+                let ns = call.ns[index];
+                Point::new(row.into(), call.shown()[index]).range(ns.least, ns.most)
+            });
+            Series::new(name, points)
+        };
+        let contenders = Vec::from_iter(calls.iter().map(|call| &*call.contender));
+        Panel::rows(
+            title,
+            &contenders,
+            PERCENTILES.into_iter().enumerate().map(series),
+        )
     };
+    let groups = calls.chunk_by(|a, b| (&a.workload, &a.call) == (&b.workload, &b.call));
     Some(Plot {
         title: format!(
             "{}: single calls, with {} threads on {} CPUs",
@@ -110,8 +123,8 @@ pub(super) fn tails(report: &Report) -> Option<Plot> {
             "Each time includes one reading of the clock, and a maximum is over all the runs. {}",
             source(report, tails.runs)
         ),
-        x: Axis::names("", &PERCENTILES.map(|(name, _)| name)),
-        y: Axis::nanoseconds("time for a call"),
+        quantity: "time for a call",
+        unit: Unit::Nanoseconds,
         panels: groups.map(panel).collect(),
     })
 }
@@ -119,12 +132,8 @@ pub(super) fn tails(report: &Report) -> Option<Plot> {
 fn source(report: &Report, runs: usize) -> String {
     let kind = if report.quick { "quick runs" } else { "runs" };
     format!(
-        "Medians of {runs} {kind}, with whiskers over their range. Measured on {}. {}",
+        "Medians of {runs} {kind}, with lines over their range. Measured on {}. {}",
         report.machine,
         report.machine.warning().unwrap_or_default()
     )
-}
-
-fn time_point(time: &Time) -> Point {
-    Point::new(time.threads as f64, time.ns.median).spread(time.ns.least, time.ns.most)
 }

@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::timed;
+use super::threads::timed;
+
+/// The floor's name as a contender.
+pub const FLOOR: &str = "floor";
 
 /// A runner in which each thread does one uncontended compare-and-swap, a write to an object of
 /// its own, and a release store. It knows the word's value, so it does not even load it.

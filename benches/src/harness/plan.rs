@@ -26,10 +26,10 @@ impl Plan {
         time_for_cases: Duration::MAX,
         tail_length: Duration::from_millis(100),
         time_for_tails: Duration::MAX,
-        most_tail_cpus: kslots::MAX_CPUS / super::tails::THREADS_A_CPU,
+        most_tail_cpus: kslots::MAX_CPUS / super::latency::THREADS_A_CPU,
     };
 
-    /// Five suites then take about 200 s at most, whatever the host.
+    /// Five suites then time for about 200 s at most, whatever the host.
     pub(super) const QUICK: Self = Self {
         quick: true,
         runs: 3,

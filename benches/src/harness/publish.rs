@@ -3,23 +3,25 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 
+use super::markdown::filled;
 use super::report::Report;
 use super::{charts, table};
 
-const OPEN: &str = "<!-- bench:";
-const CLOSE: &str = "<!-- /bench -->";
-
-/// Writes `NAME.json`, `NAME.svg` and `NAME-tails.svg`.
+/// Writes `NAME.json`, `NAME.md`, `NAME.svg` and `NAME-tails.svg`.
 pub(super) fn save(report: &Report, directory: &Path) -> Result<()> {
     let json = serde_json::to_string_pretty(report)? + "\n";
     write(&directory.join(format!("{}.json", report.name)), &json)?;
+    write(
+        &directory.join(format!("{}.md", report.name)),
+        &table::render(report),
+    )?;
     draw(report, directory)
 }
 
-/// Joins the results that are saved in `directory` as `report.md` and `overview.svg`, and returns
-/// a table of their verdicts.
+/// Joins the results that are saved in `directory` as `report.md` with its plots, and returns a
+/// table of their verdicts.
 ///
 /// # Errors
 ///
@@ -29,6 +31,7 @@ pub fn gather(directory: &Path, names: &[String]) -> Result<String> {
     let summary = table::summary(&reports);
     let mut text = format!("# kslots benchmarks\n\n{summary}\n![Overview](overview.svg)\n\n");
     for report in &reports {
+        draw(report, directory)?;
         let (tables, name) = (table::render(report), &report.name);
         text += &format!("{tables}![Times]({name}.svg)\n\n![Tails]({name}-tails.svg)\n\n");
     }
@@ -37,8 +40,8 @@ pub fn gather(directory: &Path, names: &[String]) -> Result<String> {
     Ok(summary)
 }
 
-/// Rewrites the marked sections and the plots of `docs/performance/NAME.md` from the results that
-/// are saved in `directory`. Given several names, it rewrites the summary and the overview too.
+/// Rewrites the marked sections of `docs/performance/NAME.md` from the results that are saved in
+/// `directory`. Given several names, it rewrites the summary and the overview too.
 ///
 /// # Errors
 ///
@@ -46,29 +49,22 @@ pub fn gather(directory: &Path, names: &[String]) -> Result<String> {
 pub fn publish(directory: &Path, names: &[String], docs: &Path) -> Result<()> {
     let (reports, pages) = (load(directory, names)?, docs.join("performance"));
     let mut texts = Vec::new();
-    let mut fill = |page: &Path, sections: &[(&str, String)]| {
-        let text = read(page).and_then(|text| filled(&text, sections));
-        let text = text.with_context(|| format!("cannot update {}", page.display()))?;
-        texts.push((page.to_owned(), text));
-        anyhow::Ok(())
-    };
     for report in &reports {
-        fill(
-            &pages.join(format!("{}.md", report.name)),
-            &table::sections(report),
-        )?;
+        let page = pages.join(format!("{}.md", report.name));
+        texts.push((updated(&page, &table::sections(report))?, page));
     }
     if reports.len() > 1 {
-        fill(
-            &docs.join("performance.md"),
-            &[("summary", table::summary(&reports))],
-        )?;
+        let (page, summary) = (docs.join("performance.md"), table::summary(&reports));
+        texts.push((updated(&page, &[("summary", summary)])?, page));
         draw_overview(&reports, &pages)?;
     }
-    texts
-        .iter()
-        .try_for_each(|(page, text)| write(page, text))?;
-    reports.iter().try_for_each(|report| draw(report, &pages))
+    texts.iter().try_for_each(|(text, page)| write(page, text))
+}
+
+/// The text of `page`, with these sections in it.
+pub(crate) fn updated(page: &Path, sections: &[(&str, String)]) -> Result<String> {
+    let text = read(page).and_then(|text| filled(&text, sections));
+    text.with_context(|| format!("cannot update {}", page.display()))
 }
 
 fn load(directory: &Path, names: &[String]) -> Result<Vec<Report>> {
@@ -87,41 +83,13 @@ fn load(directory: &Path, names: &[String]) -> Result<Vec<Report>> {
 
 fn draw(report: &Report, directory: &Path) -> Result<()> {
     let path = |suffix| directory.join(format!("{}{suffix}.svg", report.name));
-    write(&path(""), &charts::times(report).svg())?;
-    charts::tails(report).map_or(Ok(()), |plot| write(&path("-tails"), &plot.svg()))
+    write(&path(""), &charts::times(report).svg()?)?;
+    charts::tails(report).map_or(Ok(()), |plot| write(&path("-tails"), &plot.svg()?))
 }
 
 fn draw_overview(reports: &[Report], directory: &Path) -> Result<()> {
     let path = directory.join("overview.svg");
-    charts::overview(reports).map_or(Ok(()), |plot| write(&path, &plot.svg()))
-}
-
-/// Replaces what lies between each `<!-- bench:NAME -->` line and the next `<!-- /bench -->`.
-fn filled(page: &str, sections: &[(&str, String)]) -> Result<String> {
-    let (mut text, mut lines) = (String::new(), page.lines());
-    while let Some(line) = lines.next() {
-        text += &format!("{line}\n");
-        let Some(name) = line
-            .strip_prefix(OPEN)
-            .map(|rest| rest.trim_end_matches(" -->"))
-        else {
-            continue;
-        };
-        let Some((_, section)) = sections.iter().find(|(known, _)| *known == name) else {
-            bail!("there is no section {name:?}");
-        };
-        let next = lines.find(|line| *line == CLOSE || line.starts_with(OPEN));
-        ensure!(next == Some(CLOSE), "the section {name:?} has no `{CLOSE}`");
-        text += &format!("\n{section}\n{CLOSE}\n");
-    }
-    for (name, _) in sections {
-        let marker = format!("{OPEN}{name} -->");
-        ensure!(
-            page.lines().any(|line| line == marker),
-            "it has no `{marker}`"
-        );
-    }
-    Ok(text)
+    charts::overview(reports).map_or(Ok(()), |plot| write(&path, &plot.svg()?))
 }
 
 fn read(path: &Path) -> Result<String> {
@@ -137,31 +105,8 @@ mod tests {
     use std::time::Duration;
 
     use super::super::plan::Plan;
-    use super::super::{OURS, Suite};
+    use super::super::{OURS, Suite, measure};
     use super::*;
-
-    #[test]
-    fn only_the_marked_part_of_a_page_is_replaced() {
-        let page = |old| format!("Before.\n<!-- bench:a -->\n{old}<!-- /bench -->\nAfter.\n");
-        let new = filled(&page("old\n"), &[("a", "new\n".into())]).unwrap();
-        assert_eq!(new, page("\nnew\n\n"));
-    }
-
-    #[test]
-    fn a_page_with_wrong_markers_is_refused() {
-        for (page, fault) in [
-            ("<!-- bench:a -->\nProse.\n", "no `<!-- /bench -->`"),
-            (
-                "<!-- bench:a -->\n<!-- bench:a -->\n<!-- /bench -->\n",
-                "no `<!-- /bench -->`",
-            ),
-            ("<!-- bench:b -->\n<!-- /bench -->\n", "no section \"b\""),
-            ("Prose.\n", "no `<!-- bench:a -->`"),
-        ] {
-            let error = filled(page, &[("a", String::new())]).unwrap_err();
-            assert!(error.to_string().contains(fault), "{error}");
-        }
-    }
 
     #[test]
     fn a_saved_run_is_read_back_with_its_losses_and_another_version_is_refused() {
@@ -175,20 +120,50 @@ mod tests {
         suite.peer("slow", "nothing");
         let (directory, names) = (tempfile::tempdir().unwrap(), ["scripted".to_owned()]);
         let directory = directory.path();
-        save(&Report::measure(&suite, &Plan::QUICK), directory).unwrap();
+        save(&measure::report(&suite, &Plan::QUICK), directory).unwrap();
         gather(directory, &names).unwrap();
         let text = read(&directory.join("report.md")).unwrap();
         let text = Vec::from_iter(text.split_whitespace()).join(" ");
         for row in [
-            "| work | 1 | 8.00 | 2.00 (0.25×) | 16.0 (2.00×) |",
-            "| quick | nesting | work, 1T: 4.00× |",
+            "| work | 1 | 8 | | quick | 2 | **0.25×** |",
+            "| work | 1 | slow | 16 | 16-16 | 2× |",
+            "| quick | nesting | work, 1T: 4× |",
             "| slow | nothing | nowhere |",
         ] {
             assert!(text.contains(row), "{text}");
         }
 
-        write(&directory.join("scripted.json"), "{\"version\": 2}").unwrap();
+        write(&directory.join("scripted.json"), "{\"version\": 3}").unwrap();
         let error = format!("{:#}", gather(directory, &names).unwrap_err());
-        assert!(error.contains("its version is 2"), "{error}");
+        assert!(error.contains("its version is 3"), "{error}");
+    }
+
+    #[test]
+    fn a_result_of_version_1_opens_whole() {
+        let saved = include_str!("../../tests/saved/version-1.json");
+        let read_back = serde_json::to_value(Report::from_json(saved).unwrap()).unwrap();
+        assert_eq!(
+            read_back,
+            serde_json::from_str::<serde_json::Value>(saved).unwrap()
+        );
+
+        let directory = tempfile::tempdir().unwrap();
+        let directory = directory.path();
+        write(&directory.join("recorder.json"), saved).unwrap();
+        let summary = gather(directory, &["recorder".to_owned()]).unwrap();
+        assert!(
+            summary.contains("of version 1, which counts each row"),
+            "{summary}"
+        );
+        let text = read(&directory.join("report.md")).unwrap();
+        let text = Vec::from_iter(text.split_whitespace()).join(" ");
+        for part in [
+            "| fill, 1T: time over the floor's | MISSED | 0 of 1 |",
+            "| fill, 1T: speed over rtrb's |",
+            "| fill | 1 | rtrb |",
+            "| 16 writes and a drain | write | kslots |",
+        ] {
+            assert!(text.contains(part), "{part}: {text}");
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode};
 
-use super::Suite;
+use super::suite::Suite;
 
 /// What one suite may spend on timing, so that five end within 30 minutes on any host.
 const SUITE_TIME: Duration = Duration::from_secs(240);

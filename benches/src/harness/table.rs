@@ -1,166 +1,142 @@
-//! A report as Markdown, with tables that also line up in a terminal.
+//! A report as Markdown.
 
-use super::report::{PERCENTILES, Report, Spread, Time};
-use super::suite::{Goal, OURS};
+use super::case::OURS;
+use super::markdown::{distinct, duration, number, table};
+use super::report::{Call, PERCENTILES, Peer, Report, Time};
+use super::verdict::{Verdict, figure_table, requirements, verdict_table};
 
-/// A wider table is cut into several, each with our column.
-const MAX_PEER_COLUMNS: usize = 6;
-/// A peer is listed as faster when it takes less than this share of our time.
-const WIN: f64 = 0.95;
-
-type Row = Vec<String>;
-
-/// Each section's name, as a page's markers give it, and its text.
-pub(super) fn sections(report: &Report) -> [(&'static str, String); 5] {
+/// What a structure's page shows: each section's name, as its markers give it, and its text.
+pub(super) fn sections(report: &Report) -> [(&'static str, String); 4] {
     [
         ("host", host(report)),
-        ("targets", targets(report)),
+        ("verdicts", verdict_table(&report.figures)),
         ("times", times(report)),
-        ("peers", peers(report)),
-        ("tails", tails(report)),
+        ("losses", losses(report)),
     ]
 }
 
-pub(super) fn render(report: &Report) -> String {
-    let texts = sections(report).into_iter().map(|(_, text)| text);
-    let texts: Vec<_> = texts.filter(|text| !text.is_empty()).collect();
-    format!("## {}\n\n{}\n", report.name, texts.join("\n"))
+/// The rest: every row, every contender's time, and the tails.
+pub(super) fn details(report: &Report) -> String {
+    [
+        figure_table(&report.figures),
+        all_times(report),
+        tails(report),
+    ]
+    .join("\n")
 }
 
-/// A row for each report, with its count of targets.
+pub(super) fn render(report: &Report) -> String {
+    let (page, details) = (
+        sections(report).map(|(_, text)| text).join("\n"),
+        details(report),
+    );
+    format!("## {}\n\n{page}\n### In full\n\n{details}\n", report.name)
+}
+
+/// A row for each report, with its requirements counted by verdict.
 pub(super) fn summary(reports: &[Report]) -> String {
-    let mut rows = vec![row(["structure", "targets met", "missed", "not measured"])];
-    for report in reports {
-        let verdicts = report.figures.iter().map(|figure| figure.verdict());
-        let count = |wanted| {
-            verdicts
-                .clone()
-                .filter(|&verdict| verdict == wanted)
-                .count()
-        };
-        let counts = ["met", "MISSED", "not measured"].map(|verdict| count(verdict).to_string());
-        rows.push([report.name.clone()].into_iter().chain(counts).collect());
-    }
-    aligned(&rows)
+    let row = |report: &Report| {
+        let all = requirements(&report.figures);
+        let count = |verdict| all.iter().filter(|it| it.verdict() == verdict).count();
+        let counts = [Verdict::Met, Verdict::Missed, Verdict::NotMeasured].map(count);
+        let counts = counts.into_iter().map(|count| count.to_string());
+        [report.name.clone()].into_iter().chain(counts).collect()
+    };
+    let headings = ["structure", "requirements met", "missed", "not measured"];
+    let warnings = distinct(reports.iter().flat_map(warnings)).concat();
+    table(&headings, reports.iter().map(row)) + &warnings
+}
+
+/// A paragraph for each reason to doubt a report's verdicts.
+fn warnings(report: &Report) -> Vec<String> {
+    let old = "These results are of version 1, which counts each row as a requirement.";
+    let old = (report.version == 1).then(|| old.to_owned());
+    let all = report.machine.warning().into_iter().chain(old);
+    all.map(|text| format!("\n**{text}**\n")).collect()
 }
 
 fn host(report: &Report) -> String {
-    let skipped = report
-        .skipped
-        .iter()
-        .map(|what| format!("\nSkipped {what}.\n"));
-    let busy = report
-        .machine
-        .warning()
-        .map(|text| format!("\n**{text}**\n"));
-    let busy = busy.unwrap_or_default();
+    let skipped = report.skipped.iter();
     let flag = if report.quick { " --quick" } else { "" };
     format!(
-        "From `cargo xtask bench {}{flag}`, on\n{}.\nMedians of {} runs of {} rounds.\n{busy}{}",
+        "From `cargo xtask bench {}{flag}`, on\n{}.\nMedians of {} runs of {} rounds.\n{}{}",
         report.name,
         report.machine,
         report.runs,
         report.rounds,
-        skipped.collect::<String>()
+        warnings(report).concat(),
+        String::from_iter(skipped.map(|what| format!("\nSkipped {what}.\n")))
     )
 }
 
-fn targets(report: &Report) -> String {
-    let mut rows = vec![row(["figure", "median", "range", "target", "verdict"])];
-    for figure in &report.figures {
-        if figure.value.is_none() && matches!(figure.goal, Goal::Report) {
-            continue;
-        }
-        let range = |spread: Spread| format!("{}-{}", number(spread.least), number(spread.most));
-        rows.push(vec![
-            figure.name.replace('<', "\\<"),
-            figure.value.map(|s| number(s.median)).unwrap_or_default(),
-            figure.value.map(range).unwrap_or_default(),
-            figure.goal.to_string(),
-            figure.verdict().to_owned(),
-        ]);
+/// The contenders' times for each workload and count of threads.
+fn by_workload(report: &Report) -> Vec<Vec<&Time>> {
+    let mut groups = Vec::new();
+    for workload in distinct(report.times.iter().map(|time| &time.workload)) {
+        let mut own = Vec::from_iter(report.times.iter().filter(|it| it.workload == *workload));
+        own.sort_by_key(|time| time.threads);
+        groups.extend(own.chunk_by(|a, b| a.threads == b.threads).map(Vec::from));
     }
-    aligned(&rows)
+    groups
 }
 
 fn times(report: &Report) -> String {
-    let mut text = format!(
-        "Nanoseconds on each thread for {}.\n\
-         In brackets is that time over ours, so below 1× is a loss.\n",
-        report.operation
-    );
-    for family in families(&report.times) {
-        let contenders = family.iter().map(|time| &*time.contender);
-        let others = distinct(contenders.filter(|&contender| contender != OURS));
-        let (first, rest) = others.split_at(others.len().min(MAX_PEER_COLUMNS));
-        text += &format!("\n{}", aligned(&time_rows(&family, first, true)));
-        for others in rest.chunks(MAX_PEER_COLUMNS) {
-            text += &format!("\n{}", aligned(&time_rows(&family, others, false)));
-        }
-    }
-    text
-}
-
-/// Groups the workloads that have a peer in common. One with no peer joins the first group.
-fn families(times: &[Time]) -> Vec<Vec<&Time>> {
-    let mut families: Vec<Vec<&Time>> = Vec::new();
-    for workload in distinct(times.iter().map(|time| &time.workload)) {
-        let mut own: Vec<_> = times.iter().filter(|t| t.workload == *workload).collect();
-        own.sort_by_key(|time| time.threads);
-        let peers = own.iter().filter(|time| time.contender != OURS);
-        let peers: Vec<_> = peers.map(|time| &time.contender).collect();
-        let shares = |time: &&Time| peers.is_empty() || peers.contains(&&time.contender);
-        match families.iter_mut().find(|family| family.iter().any(shares)) {
-            Some(family) => family.extend(own),
-            None => families.push(own),
-        }
-    }
-    families
-}
-
-/// A row for each workload and thread count, and a column for each contender.
-fn time_rows(times: &[&Time], others: &[&str], with_ours_alone: bool) -> Vec<Row> {
-    let contenders = [&[OURS], others].concat();
-    let names = contenders.iter().map(|&name| quoted(name));
-    let mut rows = vec![
-        row(["workload", "threads"])
-            .into_iter()
-            .chain(names)
-            .collect(),
+    let row = |times: Vec<&Time>| {
+        let ns = |time: &Time| number(time.ns.median);
+        let ours = times.iter().copied().find(|time| time.contender == OURS);
+        let forms = times.iter().filter_map(|time| {
+            let form = time
+                .contender
+                .strip_prefix(OURS)?
+                .trim_start_matches([',', ' ']);
+            (!form.is_empty()).then(|| format!("{form} {}", ns(time)))
+        });
+        let peers = times
+            .iter()
+            .copied()
+            .filter(|it| report.is_peer(&it.contender));
+        let fastest = peers.min_by(|a, b| a.ns.median.total_cmp(&b.ns.median));
+        let speed = fastest.and_then(|time| time.over_ours).map(|ratio| {
+            let bold = if ratio.median < 1.0 { "**" } else { "" };
+            format!("{bold}{}×{bold}", number(ratio.median))
+        });
+        vec![
+            times[0].workload.clone(),
+            times[0].threads.to_string(),
+            ours.map(ns).unwrap_or_default(),
+            Vec::from_iter(forms).join("; "),
+            fastest
+                .map(|time| time.contender.clone())
+                .unwrap_or_default(),
+            fastest.map(ns).unwrap_or_default(),
+            speed.unwrap_or_default(),
+        ]
+    };
+    let headings = [
+        "workload",
+        "threads",
+        OURS,
+        "our other forms",
+        "fastest peer",
+        "its time",
+        "our speed over its",
     ];
-    for load in distinct(times.iter().map(|time| (&time.workload, time.threads))) {
-        let cell = |&contender: &&str| {
-            let mut times = times.iter().filter(|time| time.contender == contender);
-            let time = times.find(|time| (&time.workload, time.threads) == load)?;
-            Some(match time.over_ours {
-                Some(ratio) => format!("{} ({}×)", number(time.ns.median), number(ratio.median)),
-                None => number(time.ns.median),
-            })
-        };
-        let cells: Vec<_> = contenders.iter().map(cell).collect();
-        if with_ours_alone || cells[1..].iter().any(Option::is_some) {
-            let mut row = vec![load.0.clone(), load.1.to_string()];
-            row.extend(cells.into_iter().map(Option::unwrap_or_default));
-            rows.push(row);
-        }
-    }
-    rows
+    format!(
+        "Nanoseconds on each thread for {}. A loss is bold.\n\n{}",
+        report.operation,
+        table(&headings, by_workload(report).into_iter().map(row))
+    )
 }
 
 /// Each peer's wins, with each workload at the thread count where its lead is greatest.
-fn peers(report: &Report) -> String {
-    let mut rows = vec![row([
-        "peer",
-        "what it gives up",
-        "where it is faster, and by how much",
-    ])];
-    for peer in &report.peers {
-        let times = report.times.iter().filter(|t| t.contender == peer.name);
+fn losses(report: &Report) -> String {
+    let row = |peer: &Peer| {
+        let times = report.times.iter().filter(|it| it.contender == peer.name);
         let best = |workload: &String| {
             let times = times.clone().filter(|time| time.workload == *workload);
             let ratios = times.filter_map(|time| Some((time.threads, time.over_ours?.median)));
             let (threads, ratio) = ratios.min_by(|a, b| a.1.total_cmp(&b.1))?;
-            (ratio < WIN).then(|| format!("{workload}, {threads}T: {}×", number(ratio.recip())))
+            (ratio < 1.0).then(|| format!("{workload}, {threads}T: {}×", number(ratio.recip())))
         };
         let workloads = distinct(times.clone().map(|time| &time.workload));
         let wins: Vec<_> = workloads.iter().copied().filter_map(best).collect();
@@ -169,95 +145,65 @@ fn peers(report: &Report) -> String {
             (_, []) => "nowhere".to_owned(),
             _ => wins.join("; "),
         };
-        rows.push(vec![quoted(&peer.name), peer.gives_up.clone(), wins]);
-    }
-    if rows.len() > 1 {
-        aligned(&rows)
-    } else {
-        String::new()
-    }
+        vec![peer.name.clone(), peer.gives_up.clone(), wins]
+    };
+    let headings = [
+        "peer",
+        "what it gives up",
+        "where it is faster, and by how much",
+    ];
+    table(&headings, report.peers.iter().map(row))
+}
+
+fn all_times(report: &Report) -> String {
+    let row = |time: &Time| {
+        let ratio = time.over_ours.map(|it| format!("{}×", number(it.median)));
+        vec![
+            time.workload.clone(),
+            time.threads.to_string(),
+            time.contender.clone(),
+            number(time.ns.median),
+            format!("{}-{}", number(time.ns.least), number(time.ns.most)),
+            ratio.unwrap_or_default(),
+        ]
+    };
+    let headings = [
+        "workload",
+        "threads",
+        "contender",
+        "ns",
+        "range",
+        "time over ours",
+    ];
+    table(
+        &headings,
+        by_workload(report).into_iter().flatten().map(row),
+    )
 }
 
 fn tails(report: &Report) -> String {
     let Some(tails) = &report.tails else {
         return String::new();
     };
-    let mut header = row(["workload", "call", "contender"]);
-    header.extend(PERCENTILES.map(|(name, _)| name.to_owned()));
-    header.push("million a second".to_owned());
-    let mut rows = vec![header];
-    for call in &tails.calls {
+    let row = |call: &Call| {
         let mut row = vec![
             call.workload.clone(),
             call.call.clone(),
-            quoted(&call.contender),
+            call.contender.clone(),
         ];
         row.extend(call.shown().map(duration));
         row.push(number(call.a_second.median / 1e6));
-        rows.push(row);
-    }
+        row
+    };
+    let mut headings = vec!["workload", "call", "contender"];
+    headings.extend(PERCENTILES.map(|(name, _)| name));
+    headings.push("million a second");
     format!(
         "Single calls, with {} threads on {} CPUs. Each time includes one reading of the clock.\n\
          A percentile is the median of {} runs, and the maximum is over them all.\n\n{}",
         tails.threads,
         tails.cpus,
         tails.runs,
-        aligned(&rows)
+        table(&headings, tails.calls.iter().map(row))
     )
-}
-
-fn row<const N: usize>(cells: [&str; N]) -> Row {
-    cells.map(String::from).to_vec()
-}
-
-/// Markdown would take `<Vec>` for a tag.
-fn quoted(name: &str) -> String {
-    match name.contains('<') {
-        true => format!("`{name}`"),
-        false => name.to_owned(),
-    }
-}
-
-fn duration(ns: f64) -> String {
-    match ns {
-        1e6.. => format!("{} ms", number(ns / 1e6)),
-        1e3.. => format!("{} µs", number(ns / 1e3)),
-        _ => format!("{ns:.0} ns"),
-    }
-}
-
-pub(crate) fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
-    let mut seen = Vec::new();
-    for item in items {
-        if !seen.contains(&item) {
-            seen.push(item);
-        }
-    }
-    seen
-}
-
-fn number(figure: f64) -> String {
-    let decimals = match figure.abs() {
-        f64::MIN_POSITIVE..0.01 => 4,
-        ..10.0 => 2,
-        ..100.0 => 1,
-        _ => 0,
-    };
-    format!("{figure:.decimals$}")
-}
-
-/// The first row is the header.
-fn aligned(rows: &[Row]) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-    let widths: Vec<usize> = (0..rows[0].len()).filter_map(width).collect();
-    let rule: Vec<String> = widths.iter().map(|&width| "-".repeat(width)).collect();
-    let line = |row: &Row| {
-        let cells = row.iter().zip(&widths);
-        let cells: Vec<_> = cells
-            .map(|(cell, width)| format!("{cell:width$}"))
-            .collect();
-        format!("| {} |\n", cells.join(" | "))
-    };
-    let lines = [&rows[0], &rule].into_iter().chain(&rows[1..]);
-    lines.map(line).collect()
 }

@@ -5,18 +5,18 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::rings::{Record, Ring};
-use crate::c::{AsKernel, Raw};
+use crate::c::{CPtr, KernelCpuIds};
 use crate::harness::OURS_IN_C;
 
 /// `struct ring_calls`.
 #[repr(C)]
 pub struct Calls {
-    create: extern "C" fn(c_uint) -> Raw,
-    destroy: unsafe extern "C" fn(Raw),
-    write_one: unsafe extern "C" fn(Raw, &Record) -> bool,
-    read_one: unsafe extern "C" fn(Raw, c_uint, &mut Record) -> bool,
-    fill: unsafe extern "C" fn(Raw, usize),
-    drain: unsafe extern "C" fn(Raw, c_uint, usize) -> u64,
+    create: extern "C" fn(c_uint) -> CPtr,
+    destroy: unsafe extern "C" fn(CPtr),
+    write_one: unsafe extern "C" fn(CPtr, &Record) -> bool,
+    read_one: unsafe extern "C" fn(CPtr, c_uint, &mut Record) -> bool,
+    fill: unsafe extern "C" fn(CPtr, usize),
+    drain: unsafe extern "C" fn(CPtr, c_uint, usize) -> u64,
 }
 
 unsafe extern "C" {
@@ -79,11 +79,11 @@ impl Kind for CkShared {
     }
 }
 
-struct Owned(&'static Calls, Raw);
+struct Owned(&'static Calls, CPtr);
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        let _kernel = AsKernel::native();
+        let _kernel = KernelCpuIds::native();
         // SAFETY: its last end has gone.
         unsafe { (self.0.destroy)(self.1) }
     }
@@ -100,7 +100,7 @@ impl<K: Kind> Ring for InC<K> {
     type Reader = End;
 
     fn lanes(writers: usize, capacity: usize) -> Vec<(End, End)> {
-        let (calls, _kernel) = (K::calls().expect("it was built"), AsKernel::native());
+        let (calls, _kernel) = (K::calls().expect("it was built"), KernelCpuIds::native());
         let (sharers, capacity) = K::shape(writers, capacity);
         let lanes = |_| {
             let ring = Arc::new(Owned(calls, (calls.create)(capacity as c_uint)));
@@ -126,13 +126,13 @@ impl<K: Kind> Ring for InC<K> {
     }
 
     fn fill(End(ring): &mut End, batch: usize) {
-        let _kernel = AsKernel::native();
+        let _kernel = KernelCpuIds::native();
         // SAFETY: as for `write`.
         unsafe { (ring.0.fill)(ring.1, batch) }
     }
 
     fn count(End(ring): &mut End, cpu: usize, most: usize) -> u64 {
-        let _kernel = AsKernel::native();
+        let _kernel = KernelCpuIds::native();
         // SAFETY: as for `write`.
         unsafe { (ring.0.drain)(ring.1, cpu as c_uint, most) }
     }

@@ -6,7 +6,7 @@ pub mod rings;
 mod tails;
 mod workloads;
 
-use crate::harness::{Goal, Host, OURS, Suite, cpu_count, floor};
+use crate::harness::{FLOOR, Host, OURS, Suite, cpu_count, floor};
 use c::{CkEach, CkShared, Header, InC, Kind};
 use rings::{Kslots, Locked, Queue, Ring, Rtrb};
 use workloads::{Phase, Workload};
@@ -15,7 +15,6 @@ use workloads::{Phase, Workload};
 const BATCH: usize = 4096;
 /// 8 MiB of them.
 const LARGE_BATCH: usize = 1 << 18;
-const FLOOR: &str = "floor";
 
 // Each is a name for the fill and one for the drain.
 const OWN_CPU: [&str; 2] = ["fill", "drain"];
@@ -23,7 +22,7 @@ const ELSEWHERE: [&str; 2] = ["fill, read on another CPU", "drain on another CPU
 const LARGE: [&str; 2] = ["fill, large buffer", "drain, large buffer"];
 const FILL: &str = OWN_CPU[0];
 
-/// Every case and target.
+/// Every case and requirement.
 pub fn suite(host: &Host) -> Suite {
     let mut suite = Suite::new("recorder", "a record that is delivered");
     for &threads in &host.threads {
@@ -34,7 +33,7 @@ pub fn suite(host: &Host) -> Suite {
     if host.threads.contains(&2) {
         add_cases(&mut suite, ELSEWHERE, 1, BATCH, true);
     }
-    add_targets(&mut suite);
+    add_requirements(&mut suite);
     add_peers_and_tails(&mut suite);
     suite
 }
@@ -96,38 +95,25 @@ fn add_cases(suite: &mut Suite, names: [&str; 2], writers: usize, batch: usize, 
     }
 }
 
-fn add_targets(suite: &mut Suite) {
-    for (mode, contender) in [("", OURS), (", overwriting", Kslots::<true>::NAME)] {
-        let name = format!("{FILL}{mode}, 1T: time over the floor's");
-        suite.target(name, Goal::AtMost(1.5), move |run| {
-            Some(run.ns(FILL, 1, contender)? / run.ns(FILL, 1, FLOOR)?)
-        });
+fn add_requirements(suite: &mut Suite) {
+    const OVERWRITING: &str = Kslots::<true>::NAME;
+    for ours in [OURS, OVERWRITING] {
+        let text = "A write, 1 thread: within 1.5× of the floor";
+        suite.require_time(text, (FILL, 1, ours), (FILL, 1, FLOOR), 1.5);
     }
-    let name = format!("{FILL}, 2T: share of the floor's scaling");
-    suite.target(name, Goal::AtLeast(0.95), |run| run.scaling(FILL, 2, FLOOR));
-    for (threads, peer, goal) in [
-        (2, Queue::NAME, Goal::AtLeast(3.0)),
-        (2, Locked::NAME, Goal::AtLeast(8.0)),
-        (1, Rtrb::NAME, Goal::Report),
+    let text =
+        "2 threads: 95% of the floor's scaling, 3× ArrayQueue's speed, and 8× a locked ring's";
+    suite.require_scaling(text, FILL, OURS);
+    suite.require_speed(text, (FILL, 2, OURS), &[Queue::NAME], 3.0);
+    suite.require_speed(text, (FILL, 2, OURS), &[Locked::NAME], 8.0);
+    for ([fill, drain], threads, ours) in [
+        (OWN_CPU, 1, OURS),
+        (OWN_CPU, 1, OVERWRITING),
+        (LARGE, 1, OURS),
+        (ELSEWHERE, 2, OURS),
     ] {
-        let name = format!("{FILL}, {threads}T: speed over {peer}'s");
-        suite.target(name, goal, move |run| run.speedup(FILL, threads, &[peer]));
+        let text = "Draining: faster than one writer fills";
+        suite.require_time(text, (drain, threads, ours), (fill, threads, ours), 1.0);
     }
-    let name = format!("{FILL}, 2T: the floor's speed over {}'s", Queue::NAME);
-    suite.target(name, Goal::Report, |run| {
-        Some(run.ns(FILL, 2, Queue::NAME)? / run.ns(FILL, 2, FLOOR)?)
-    });
-    let name = format!("{FILL}, 2T: time over the floor's");
-    suite.target(name, Goal::Report, |run| {
-        Some(run.ns(FILL, 2, OURS)? / run.ns(FILL, 2, FLOOR)?)
-    });
-    for ([fill, drain], threads) in [(OWN_CPU, 1), (LARGE, 1), (ELSEWHERE, 2)] {
-        let name = format!("{drain}: speed over that of one writer's fill");
-        suite.target(name, Goal::AtLeast(1.0), move |run| {
-            Some(run.ns(fill, threads, OURS)? / run.ns(drain, threads, OURS)?)
-        });
-    }
-    for workload in [OWN_CPU, LARGE].concat() {
-        suite.c_target(workload, 1);
-    }
+    suite.require_c_level_with("The C: within 1.1× of the Rust", OURS);
 }

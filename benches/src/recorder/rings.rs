@@ -59,7 +59,11 @@ fn shared<T>(writers: usize, ring: T) -> Vec<(Shared<T>, Shared<T>)> {
 pub enum Kslots<const OVERWRITE: bool = false> {}
 
 impl<const OVERWRITE: bool> Ring for Kslots<OVERWRITE> {
-    const NAME: &'static str = if OVERWRITE { "overwriting" } else { OURS };
+    const NAME: &'static str = if OVERWRITE {
+        "kslots, overwriting"
+    } else {
+        OURS
+    };
     type Writer = Shared<Recorder<Record>>;
     type Reader = Self::Writer;
 

@@ -17,9 +17,9 @@ pub(super) fn add<R: Ring>(suite: &mut Suite) {
         "16 writes and a drain",
         &["write", "drain", "dropped write"],
         R::NAME,
-        |crowd| {
-            let lanes = Mutex::new(R::lanes(crowd.threads, BATCH));
-            crowd.run(|_| {
+        |tail_run| {
+            let lanes = Mutex::new(R::lanes(tail_run.threads, BATCH));
+            tail_run.run(|_| {
                 let lane = lanes.lock().expect("no holder panics").pop();
                 let (mut writer, mut reader) = lane.expect("each thread has a lane");
                 let cpu = Native::cpu();

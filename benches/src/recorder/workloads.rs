@@ -59,7 +59,7 @@ impl Workload {
         let lanes = R::lanes(self.writers, self.batch).into_iter();
         let mut lanes: Vec<_> = lanes.map(lane).collect();
         let mut run = move |count: u64| {
-            let mut team = Vec::new();
+            let mut parts = Vec::new();
             for (writer, reader, writer_cpu) in &mut lanes {
                 let ends = |writer, reader| Ends::<R> {
                     writer,
@@ -67,8 +67,8 @@ impl Workload {
                     writer_cpu,
                 };
                 match self.elsewhere {
-                    true => team.extend([ends(Some(writer), None), ends(None, Some(reader))]),
-                    false => team.push(ends(Some(writer), Some(reader))),
+                    true => parts.extend([ends(Some(writer), None), ends(None, Some(reader))]),
+                    false => parts.push(ends(Some(writer), Some(reader))),
                 }
             }
             let turns = &Turns::default();
@@ -77,7 +77,7 @@ impl Workload {
                 Phase::Drain => count.min(MOST_DRAINED),
             };
             let rounds = records.div_ceil(self.batch as u64).max(1);
-            timed(team, |ends| move || self.take_turns(ends, turns, rounds));
+            timed(parts, |ends| move || self.take_turns(ends, turns, rounds));
             let each = turns.delivered.load(Relaxed) as f64 / self.writers as f64;
             Duration::from_nanos(turns.slowest_ns.load(Relaxed)).mul_f64(count as f64 / each)
         };

@@ -7,7 +7,7 @@ use kslots::breakpoint::Kind::Data;
 use kslots::breakpoint::{Builder, Ledger, Registers, Target};
 use kslots_sim::{Length, Machine, Outcome, Sim, simulate};
 
-use super::pace::{Pace, usual};
+use super::jitter::{Jitter, default_length};
 use super::{Contender, Kind, Workload};
 use crate::breakpoint::published::Published;
 use crate::breakpoint::{Baseline, Breakpoint, SLOTS};
@@ -37,7 +37,7 @@ pub(super) fn workloads() -> Vec<Workload> {
             case($kind, $name, |m| ours(m, $load), |m| published(m, $load))
         };
     }
-    let steady = Kind::Steady { locked: None };
+    let steady = Kind::Steady { one_locked: false };
     vec![
         requests!(steady, "a task's request", Load::Task),
         requests!(steady, "a task's request on its CPU", Load::TaskOnCpu),
@@ -49,9 +49,9 @@ pub(super) fn workloads() -> Vec<Workload> {
 
 /// An operation is a reserve and its release, which `request` makes on a CPU.
 fn requests(machine: Machine, load: Load, request: impl Fn(usize, Load)) -> Outcome {
-    let (pace, cpus) = (Pace::new(machine), machine.cpus as u64);
+    let (jitter, cpus) = (Jitter::new(machine), machine.cpus as u64);
     let length = match load {
-        Load::Task | Load::TaskOnCpu => usual(machine),
+        Load::Task | Load::TaskOnCpu => default_length(machine),
         Load::Mixed => Length {
             warm_up: 2,
             operations: 64 * cpus,
@@ -67,7 +67,7 @@ fn requests(machine: Machine, load: Load, request: impl Fn(usize, Load)) -> Outc
             (Load::Mixed, _) => (10_000.0, Load::Task),
             _ => (0.0, load),
         };
-        pace.about(ns);
+        jitter.work(ns);
         request(cpu, load);
         1
     })
@@ -115,27 +115,24 @@ fn published(machine: Machine, load: Load) -> Outcome {
     })
 }
 
-/// An operation is a new task that inherits 4 breakpoints from the parent of all, and its exit.
+/// An operation is a new task that reserves 4 breakpoints and releases them. It uses no batch call,
+/// since the baseline has none.
 fn our_forks(machine: Machine) -> Outcome {
     let ledger = ledger(machine);
-    let parent = CachePadded::new(ledger.task());
-    let reserve = |()| ledger.reserve(Target::task(&*parent), Data, 1).unwrap();
-    let parents = [(); SLOTS].map(reserve);
     let place = |_| CachePadded::new(RefCell::new(ledger.task()));
     let places = Vec::from_iter((0..machine.cpus).map(place));
-    simulate(machine, usual(machine), |cpu| {
+    simulate(machine, default_length(machine), |cpu| {
         let mut child = places[cpu].borrow_mut();
         *child = ledger.task();
-        let mut held = Vec::new();
-        ledger.inherit(&*child, &parents, &mut held).unwrap();
-        child.exit();
+        let reserve = |()| ledger.reserve(Target::task(&*child), Data, 1).unwrap();
+        drop([(); SLOTS].map(reserve));
         1
     })
 }
 
 fn published_forks(machine: Machine) -> Outcome {
     let ledger = published_ledger(machine);
-    simulate(machine, usual(machine), |cpu| {
+    simulate(machine, default_length(machine), |cpu| {
         let breakpoint = |index| Breakpoint {
             task: task_of(cpu),
             cpu: None,

@@ -1,21 +1,22 @@
 //! The `scaling` benchmark's command line.
 
+use std::env;
 use std::path::Path;
 use std::process::ExitCode;
-use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Parser;
 use kslots_sim::MAX_CPUS;
 use serde_json::json;
 
-use super::results::{Row, measure, targets};
-use super::{FAR, NEAR, fit, page, plots, published, tables, workloads};
+use super::results::{Row, measure};
+use super::{FAR, NEAR, PAGE, fit, plots, published, requirements, tables, workloads};
 use crate::harness::Host;
-use crate::harness::publish::write;
+use crate::harness::publish::{updated, write};
+use crate::harness::verdict::{check, figure_table, verdict_table};
 
 /// Of `scaling.json`. It rises when a field changes its meaning or goes.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// Runs the structures and their baselines on simulated CPUs
 #[derive(Parser)]
@@ -23,7 +24,7 @@ struct Options {
     /// Print the tables
     #[arg(long)]
     table: bool,
-    /// Fail if a target is missed
+    /// Fail if a requirement is missed
     #[arg(long)]
     check: bool,
     /// Run only the workloads whose names contain this, and save nothing
@@ -79,7 +80,6 @@ fn run(options: &Options) -> Result<()> {
         eprintln!("simulating {}", own[0].structure);
         rows.extend(measure(own, between));
     }
-    let targets = targets(&rows);
     let comparisons = options.only.is_none().then(published::compare);
 
     let mut tables =
@@ -89,42 +89,51 @@ fn run(options: &Options) -> Result<()> {
             .iter()
             .map(|all| ("published", published::render(all))),
     );
-    tables.extend((!targets.is_empty()).then(|| ("targets", tables::targets(&targets))));
     println!("Simulated, not measured. On {MAX_CPUS} CPUs, for each operation:");
     println!("cache-line transfers / locked instructions / time in the calls.");
     for (name, table) in &tables {
         print!("\n## {name}\n\n{table}");
     }
 
-    if let (Some(directory), None) = (env::var_os("KSLOTS_BENCH_DIR"), &options.only) {
+    // A part of the workloads gives no verdict, and must not take the place of the whole.
+    if options.only.is_some() {
+        return Ok(());
+    }
+    let mut figures = Vec::new();
+    for rows in by_structure(&rows) {
+        let own = requirements::judge(rows);
+        let (verdicts, each) = (verdict_table(&own), figure_table(&own));
+        print!(
+            "\n## {}: requirements\n\n{verdicts}\n{each}",
+            rows[0].structure
+        );
+        figures.extend(own);
+    }
+
+    if let Some(directory) = env::var_os("KSLOTS_BENCH_DIR") {
         let directory = Path::new(&directory);
         let json = json!({
             "version": VERSION,
             "simulated": true,
             "costs_ns": { "far": FAR, "near": NEAR },
-            "targets": targets,
+            "figures": figures,
             "published": comparisons,
             "rows": rows,
         });
         write(&directory.join("scaling.json"), &format!("{json:#}\n"))?;
-        write(&directory.join("scaling.svg"), &plots::overview(&rows))?;
+        write(&directory.join("scaling.svg"), &plots::overview(&rows)?)?;
         for rows in by_structure(&rows) {
             let name = format!("scaling-{}.svg", rows[0].structure);
-            write(&directory.join(name), &plots::structure(rows))?;
+            write(&directory.join(name), &plots::structure(rows)?)?;
         }
     }
     if options.publish {
-        let path = page::path();
-        let text = fs::read_to_string(&path);
-        let mut text = text.with_context(|| format!("cannot read {}", path.display()))?;
-        for (name, table) in &tables {
-            text.replace_range(page::locate(&text, name)?, table);
-        }
-        write(&path, &text)?;
-        write(&path.with_extension("svg"), &plots::overview(&rows))?;
+        let path = Path::new(PAGE);
+        write(path, &updated(path, &tables)?)?;
+        write(&path.with_extension("svg"), &plots::overview(&rows)?)?;
     }
-    let missed = targets.iter().filter(|target| !target.met);
-    let missed = Vec::from_iter(missed.map(|target| target.workload));
-    ensure!(!options.check || missed.is_empty(), "missed: {missed:?}");
+    if options.check {
+        check(&figures)?;
+    }
     Ok(())
 }

@@ -9,10 +9,11 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use crossbeam_utils::CachePadded;
 use kslots::platform::{Native, Platform};
-use kslots_sim::{Costs, Length, Machine, Sim, simulate};
+use kslots_sim::{Costs, Length, Sim, simulate};
 
-use super::{Contender, workloads};
-use crate::freelist::pools::{Kslots, OneHead, Pool, Published};
+use super::{Contender, machine_with, workloads};
+use crate::freelist::pool::Pool;
+use crate::freelist::pools::{Kslots, OneHead, Published};
 use crate::harness::{Host, timed};
 use crate::xol::bitmap::Bitmap;
 
@@ -98,17 +99,12 @@ impl Probe {
             operations: 1,
         };
         // One long step, since a CPU that stopped early would leave the other waiting for its turn.
-        let outcome = simulate(on(cpus, costs), length, |cpu| {
+        let outcome = simulate(machine_with(cpus, costs), length, |cpu| {
             (0..steps).for_each(|_| self.step::<Sim>(&shared, cpu));
             steps
         });
         outcome.ns_each()
     }
-}
-
-pub(super) fn on(cpus: usize, costs: Costs) -> Machine {
-    let line = 64;
-    Machine { cpus, line, costs }
 }
 
 /// Something timed on the host, with its nanoseconds a step in each round.
@@ -184,7 +180,9 @@ fn list<L: Pool>(threads: usize) -> (Timed, Contender) {
         }
     };
     let timed = Timed::new(&format!("get and put: {}", L::NAME), threads, step);
-    (timed, simulated_twin("get and put", L::NAME))
+    // The simulator runs only our locked path, under our plain name.
+    let twin = L::NAME.trim_end_matches(", locked");
+    (timed, simulated_twin("get and put", twin))
 }
 
 fn bitmap<const COUNTED: bool>(name: &str, threads: usize) -> (Timed, Contender) {
@@ -253,7 +251,7 @@ pub fn fit(host: &Host) -> Result<String> {
     let mut probes = timed_probes();
     let mut checks = Vec::from_iter([1, 2].into_iter().flat_map(|threads| {
         [
-            list::<Kslots>(threads),
+            list::<Kslots<true>>(threads),
             list::<Published>(threads),
             list::<OneHead>(threads),
             bitmap::<false>("bitmap", threads),
@@ -287,7 +285,7 @@ pub fn fit(host: &Host) -> Result<String> {
             text += &timed.row("fit", &rounds, probe.simulated(costs));
         }
         for (timed, twin) in &checks {
-            let simulated = (twin.run)(on(timed.threads, costs));
+            let simulated = (twin.run)(machine_with(timed.threads, costs));
             text += &timed.row("check", &rounds, simulated.ns_each());
         }
         text += "\n";

@@ -8,7 +8,7 @@ use kslots::function_table::{Builder, FunctionTable};
 use kslots::platform::Atomics;
 use kslots_sim::{Length, Machine, Outcome, Sim, simulate};
 
-use super::pace::Pace;
+use super::jitter::Jitter;
 use super::{Contender, Kind, Workload};
 use crate::harness::OURS;
 
@@ -68,7 +68,7 @@ fn table(machine: Machine) -> Box<CachePadded<FunctionTable<u64, Sim>>> {
 /// With a `writer`, CPU 0 replaces the value of a function that all are calling every 10 µs, and
 /// the others make a lookup every 1 µs.
 fn lookups(machine: Machine, guard: Guard, writer: bool) -> Outcome {
-    let (table, pace) = (table(machine), Pace::new(machine));
+    let (table, jitter) = (table(machine), Jitter::new(machine));
     let readers = Vec::from_iter((0..machine.cpus).map(|_| table.reader().unwrap()));
     let lock = CachePadded::new(AtomicU64::new(0));
     let lookup = |cpu: usize, address| match guard {
@@ -88,10 +88,10 @@ fn lookups(machine: Machine, guard: Guard, writer: bool) -> Outcome {
     simulate(machine, length, |cpu| {
         for turn in cpu..cpu + CALLED {
             if writer && cpu == 0 {
-                pace.about(10_000.0);
+                jitter.work(10_000.0);
                 table.replace(called(turn), 1).unwrap();
             } else {
-                pace.about(if writer { 1_000.0 } else { 0.0 });
+                jitter.work(if writer { 1_000.0 } else { 0.0 });
                 assert!(lookup(cpu, called(turn)));
             }
         }

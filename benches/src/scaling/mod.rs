@@ -5,16 +5,15 @@ mod breakpoint;
 mod command;
 mod fit;
 mod function_table;
-mod lending;
-mod pace;
-pub mod page;
+mod jitter;
 mod plots;
+mod pool_workloads;
 mod pools;
 mod published;
 mod recorder;
+pub mod requirements;
 pub mod results;
-pub mod rings;
-pub mod spread_bitmap;
+pub mod sbitmap;
 pub mod tables;
 
 use kslots_sim::{Costs, Machine, Outcome};
@@ -45,6 +44,18 @@ pub const NEAR: Costs = Costs {
 /// The sizes of cache line that are simulated.
 pub const LINES: [usize; 2] = [64, 128];
 
+/// A machine with these costs, and 64-byte lines.
+fn machine_with(cpus: usize, costs: Costs) -> Machine {
+    let line = LINES[0];
+    Machine { cpus, line, costs }
+}
+
+/// The page that holds the counts.
+pub const PAGE: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../docs/performance/scaling.md"
+);
+
 /// A machine with the [`FAR`] costs.
 pub fn machine(cpus: usize, line: usize) -> Machine {
     let costs = FAR;
@@ -57,8 +68,8 @@ pub fn machine(cpus: usize, line: usize) -> Machine {
 pub enum Kind {
     /// Ours must make no transfer, and scale in proportion to the CPUs.
     Steady {
-        /// The most locked instructions that it may make in an operation, if there is a limit.
-        locked: Option<u64>,
+        /// Whether it may make only one locked instruction in an operation.
+        one_locked: bool,
     },
     /// CPUs have to share. It needs at least 4.
     Hard,
@@ -86,7 +97,7 @@ pub struct Contender {
 }
 
 impl Kind {
-    const ONE_LOCKED: Self = Self::Steady { locked: Some(1) };
+    const ONE_LOCKED: Self = Self::Steady { one_locked: true };
 }
 
 impl Contender {
@@ -98,8 +109,8 @@ impl Contender {
 /// Every workload of every structure.
 pub fn workloads() -> Vec<Workload> {
     let all = [
-        lending::freelist(),
-        lending::xol(),
+        pool_workloads::freelist(),
+        pool_workloads::xol(),
         breakpoint::workloads(),
         function_table::workloads(),
         recorder::workloads(),

@@ -12,8 +12,8 @@ use kslots::platform::{Atomics, Observer, Platform};
 use kslots::xol::{self, Memory, Slot, Xol};
 use kslots_sim::Sim;
 
-use super::rings::Rings;
-use super::spread_bitmap::SpreadBitmap;
+use super::sbitmap::Sbitmap;
+use crate::freelist::objpool::Rings;
 use crate::freelist::one_head::{OneHeadList, Popped};
 use crate::freelist::published::PublishedArray;
 use crate::harness::OURS;
@@ -126,16 +126,16 @@ impl Pool for Array {
 }
 
 /// An allocator of numbers, with an object for each.
-pub(super) struct Numbered<A>(A, Box<[Object]>);
+pub(super) struct WithObjects<A>(A, Box<[Object]>);
 
-impl<A> Numbered<A> {
+impl<A> WithObjects<A> {
     fn fill(&self, number: usize) -> usize {
         write_to(&self.1[number]);
         number
     }
 }
 
-pub(super) type Objpool = Numbered<Rings<Sim>>;
+pub(super) type Objpool = WithObjects<Rings<Sim>>;
 
 impl Pool for Objpool {
     const NAME: &'static str = "objpool";
@@ -154,9 +154,9 @@ impl Pool for Objpool {
     }
 }
 
-pub(super) struct Sbitmap<const A_WORD_EACH: bool>(Numbered<SpreadBitmap<Sim>>);
+pub(super) struct SbitmapPool<const A_WORD_EACH: bool>(WithObjects<Sbitmap<Sim>>);
 
-impl<const A_WORD_EACH: bool> Pool for Sbitmap<A_WORD_EACH> {
+impl<const A_WORD_EACH: bool> Pool for SbitmapPool<A_WORD_EACH> {
     const NAME: &'static str = match A_WORD_EACH {
         true => "sbitmap, a word a CPU",
         false => "sbitmap",
@@ -165,10 +165,10 @@ impl<const A_WORD_EACH: bool> Pool for Sbitmap<A_WORD_EACH> {
 
     fn new(count: usize, cpus: usize) -> Self {
         let bitmap = match A_WORD_EACH {
-            true => SpreadBitmap::a_word_each(count, cpus),
-            false => SpreadBitmap::new(count, cpus),
+            true => Sbitmap::a_word_each(count, cpus),
+            false => Sbitmap::new(count, cpus),
         };
-        Self(Numbered(bitmap, objects(count)))
+        Self(WithObjects(bitmap, objects(count)))
     }
 
     fn try_get(&self) -> Option<usize> {
@@ -182,7 +182,7 @@ impl<const A_WORD_EACH: bool> Pool for Sbitmap<A_WORD_EACH> {
     }
 }
 
-pub(super) type Uprobes<const COUNTED: bool> = Numbered<Bitmap<COUNTED, Sim>>;
+pub(super) type Uprobes<const COUNTED: bool> = WithObjects<Bitmap<COUNTED, Sim>>;
 
 impl<const COUNTED: bool> Pool for Uprobes<COUNTED> {
     const NAME: &'static str = match COUNTED {

@@ -3,12 +3,11 @@
 use kslots_sim::Costs;
 use serde::Serialize;
 
-use super::fit::on;
-use super::lending::{Probe, probes, repeat, steady};
+use super::pool_workloads::{Probe, probes, repeat, steady};
 use super::pools::{Array, OneHead, OurSlots, Pool, Uprobes};
 use super::results::in_parallel;
-use super::tables::{figure, table};
-use super::{FAR, NEAR};
+use super::{FAR, NEAR, machine_with};
+use crate::harness::markdown::{number, table};
 
 /// One published figure, and what the model makes of it with each set of costs.
 #[derive(Serialize)]
@@ -20,25 +19,26 @@ pub(super) struct Comparison {
 }
 
 fn bare_gain(costs: Costs) -> f64 {
-    steady::<Array>(on(96, costs)).per_second / steady::<OneHead>(on(96, costs)).per_second
+    steady::<Array>(machine_with(96, costs)).per_second
+        / steady::<OneHead>(machine_with(96, costs)).per_second
 }
 
 /// Millions of return probes a second on the one-head list. The probe's own work is what is left
 /// of the array's published rate, which is taken to be linear.
 fn return_probes(cpus: usize, arrays_rate: f64, costs: Costs) -> f64 {
-    let own = cpus as f64 * 1e9 / arrays_rate - steady::<Array>(on(1, costs)).ns_each();
-    repeat::<OneHead>(on(cpus, costs), own).per_second / 1e6
+    let own = cpus as f64 * 1e9 / arrays_rate - steady::<Array>(machine_with(1, costs)).ns_each();
+    repeat::<OneHead>(machine_with(cpus, costs), own).per_second / 1e6
 }
 
 /// Millions of single-stepped probes a second. The probe's own work is what is left of the
 /// published 1.2M a second on one CPU, and half of it is taken to be done holding the slot.
 fn steps<L: Pool>(cpus: usize, costs: Costs) -> f64 {
-    let own = 1e9 / 1.2e6 - steady::<Uprobes<true>>(on(1, costs)).ns_each();
+    let own = 1e9 / 1.2e6 - steady::<Uprobes<true>>(machine_with(1, costs)).ns_each();
     let probe = Probe {
         holding: own / 2.0,
         between: own / 2.0,
     };
-    probes::<L>(on(cpus, costs), probe, true).per_second / 1e6
+    probes::<L>(machine_with(cpus, costs), probe, true).per_second / 1e6
 }
 
 /// The count of CPUs at which the bitmap and counter do best, and that rate.
@@ -100,7 +100,7 @@ pub(super) fn render(comparisons: &[Comparison]) -> String {
     let headings = ["figure", "published", "simulated, far", "simulated, near"];
     let row = |it: &Comparison| {
         let words = [it.figure, it.published].map(String::from);
-        [words, [it.far, it.near].map(figure)].concat()
+        [words, [it.far, it.near].map(number)].concat()
     };
     table(&headings, comparisons.iter().map(row))
 }

@@ -4,7 +4,7 @@ use crossbeam_utils::CachePadded;
 use kslots::recorder::{Builder, Mode, Recorder};
 use kslots_sim::{Machine, Outcome, Sim, simulate};
 
-use super::pace::{Pace, usual};
+use super::jitter::{Jitter, default_length};
 use super::{Contender, Kind, Workload};
 use crate::harness::OURS;
 use crate::recorder::locked::LockedRing;
@@ -48,15 +48,15 @@ pub(super) fn workloads() -> Vec<Workload> {
 
 /// With a reader, that is CPU 0, which drains every 100 µs; the others write every 10 µs.
 fn record(machine: Machine, write: impl Fn() -> bool, reader: Option<&dyn Fn()>) -> Outcome {
-    let pace = Pace::new(machine);
-    simulate(machine, usual(machine), |cpu| {
+    let jitter = Jitter::new(machine);
+    simulate(machine, default_length(machine), |cpu| {
         match reader {
             Some(drain) if cpu == 0 => {
-                pace.about(100_000.0);
+                jitter.work(100_000.0);
                 drain();
                 return 0;
             }
-            Some(_) => pace.about(10_000.0),
+            Some(_) => jitter.work(10_000.0),
             None => {}
         }
         assert!(write(), "there is room for every record");
@@ -66,7 +66,7 @@ fn record(machine: Machine, write: impl Fn() -> bool, reader: Option<&dyn Fn()>)
 
 /// Room for twice a CPU's share of a run.
 fn room(machine: Machine) -> usize {
-    let length = usual(machine);
+    let length = default_length(machine);
     2 * (length.warm_up + length.operations / machine.cpus as u64) as usize
 }
 

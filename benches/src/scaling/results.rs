@@ -1,4 +1,4 @@
-//! Simulating the workloads, and judging the outcomes.
+//! Simulating the workloads.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -8,10 +8,6 @@ use kslots_sim::{MAX_CPUS, Outcome};
 use serde::Serialize;
 
 use super::{Kind, LINES, Workload, machine};
-use crate::harness::OURS;
-
-/// The least share of linear scaling that meets the target.
-pub const LINEAR: f64 = 0.95;
 
 /// One contender under one workload on one machine.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -75,54 +71,4 @@ pub fn measure(workloads: &[Workload], between: &[usize]) -> Vec<Row> {
         line,
         outcome: (contender.run)(machine(cpus, line)),
     })
-}
-
-/// How ours did in a steady state on [`MAX_CPUS`], with the worse size of line for each figure.
-#[derive(Debug, Serialize)]
-pub struct Target {
-    /// As in [`Workload`].
-    pub structure: &'static str,
-    /// The workload's name.
-    pub workload: &'static str,
-    /// In the whole run.
-    pub transfers: u64,
-    /// For each operation.
-    pub locked: f64,
-    /// The throughput, over that of one CPU times the count.
-    pub share_of_linear: f64,
-    /// Whether all three meet their targets.
-    pub met: bool,
-}
-
-/// One for each steady workload among these rows.
-pub fn targets(rows: &[Row]) -> Vec<Target> {
-    let judge = |first: &Row| {
-        let Kind::Steady { locked: limit } = first.kind else {
-            return None;
-        };
-        let (mut transfers, mut locked, mut share_of_linear) = (0, 0.0, f64::INFINITY);
-        for line in LINES {
-            let on = |cpus| {
-                let key = (first.workload, OURS, cpus, line);
-                let is_it = |row: &&Row| (row.workload, row.contender, row.cpus, row.line) == key;
-                rows.iter().find(is_it).expect("`measure` ran it").outcome
-            };
-            let (one, all) = (on(1), on(MAX_CPUS));
-            transfers = all.transfers.max(transfers);
-            locked = all.each(all.locked).max(locked);
-            share_of_linear =
-                share_of_linear.min(all.per_second / one.per_second / MAX_CPUS as f64);
-        }
-        let few_locked = limit.is_none_or(|limit| locked <= limit as f64);
-        Some(Target {
-            structure: first.structure,
-            workload: first.workload,
-            transfers,
-            locked,
-            share_of_linear,
-            met: transfers == 0 && few_locked && share_of_linear >= LINEAR,
-        })
-    };
-    let workloads = rows.chunk_by(|a, b| a.workload == b.workload);
-    workloads.filter_map(|rows| judge(&rows[0])).collect()
 }

@@ -4,59 +4,36 @@ use std::iter;
 
 use kslots_sim::MAX_CPUS;
 
-use super::results::{Row, Target};
-use crate::harness::distinct;
+use super::results::Row;
+use crate::harness::markdown::{distinct, duration, number, table};
 
-/// Three significant digits, or all of a whole number's.
-pub(super) fn figure(value: f64) -> String {
-    match value {
-        _ if value.fract() == 0.0 => format!("{value}"),
-        ..9.995 => format!("{value:.2}"),
-        ..99.95 => format!("{value:.1}"),
-        _ => format!("{value:.0}"),
-    }
-}
-
-fn time(ns: f64) -> String {
-    match ns {
-        ..1e3 => format!("{} ns", figure(ns)),
-        ..1e6 => format!("{} µs", figure(ns / 1e3)),
-        _ => format!("{} ms", figure(ns / 1e6)),
-    }
-}
-
-pub(super) fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let rule = vec!["---"; headings.len()].join(" | ");
-    let rows = rows.into_iter().map(|cells| cells.join(" | "));
-    let lines = [headings.join(" | "), rule].into_iter().chain(rows);
-    lines.map(|line| format!("| {line} |\n")).collect()
-}
-
-/// A row for each target.
-pub fn targets(targets: &[Target]) -> String {
-    let headings = [
-        "structure",
-        "workload, simulated",
-        "transfers",
-        "locked instructions",
-        "share of linear",
-        "verdict",
-    ];
-    let row = |target: &Target| {
-        vec![
-            target.structure.into(),
-            target.workload.into(),
-            target.transfers.to_string(),
-            figure(target.locked),
-            format!("{:.2}", target.share_of_linear),
-            if target.met { "met" } else { "MISSED" }.into(),
-        ]
+/// Each of one structure's workloads on [`MAX_CPUS`] in which a baseline takes less time than ours.
+fn losses(rows: &[&Row]) -> String {
+    let loss = |rows: &[&Row]| {
+        let ns = |row: &Row| row.outcome.ns_each();
+        let (ours, baselines) = rows.split_first()?;
+        let fastest = baselines.iter().min_by(|a, b| ns(a).total_cmp(&ns(b)))?;
+        (ns(fastest) < ns(ours)).then(|| (ns(ours) / ns(fastest), fastest.contender))
     };
-    table(&headings, targets.iter().map(row))
+    let worst = |rows: &[&Row]| {
+        let sizes = rows.chunk_by(|a, b| a.line == b.line).filter_map(loss);
+        let (lead, baseline) = sizes.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some(format!(
+            "- {}: {baseline} is {}× as fast\n",
+            rows[0].workload,
+            number(lead)
+        ))
+    };
+    let workloads = rows.chunk_by(|a, b| a.workload == b.workload);
+    match String::from_iter(workloads.filter_map(worst)) {
+        list if list.is_empty() => "No baseline is faster.\n".to_owned(),
+        list => format!("Losses, with the size of line that is worse for us:\n\n{list}"),
+    }
 }
 
 /// One structure's rows on [`MAX_CPUS`], with a column for each contender. A cell has an
-/// operation's transfers, locked instructions and time, and the least time is bold.
+/// operation's transfers, locked instructions and time, and the least time is bold. The
+/// losses follow.
 pub fn counts(rows: &[Row]) -> String {
     let rows = Vec::from_iter(rows.iter().filter(|row| row.cpus == MAX_CPUS));
     let names = distinct(rows.iter().map(|row| row.contender));
@@ -66,9 +43,9 @@ pub fn counts(rows: &[Row]) -> String {
         let cell = |name: &&str| {
             let outcome = rows.iter().find(|row| row.contender == *name)?.outcome;
             let [transfers, locked] =
-                [outcome.transfers, outcome.locked].map(|count| figure(outcome.each(count)));
+                [outcome.transfers, outcome.locked].map(|count| number(outcome.each(count)));
             let bold = if outcome.ns_each() == least { "**" } else { "" };
-            let time = time(outcome.ns_each());
+            let time = duration(outcome.ns_each());
             Some(format!("{transfers} / {locked} / {bold}{time}{bold}"))
         };
         let cells = names.iter().map(|name| cell(name).unwrap_or_default());
@@ -86,5 +63,9 @@ pub fn counts(rows: &[Row]) -> String {
         }
     }
     let headings = iter::chain(["workload, simulated", "line"], names.iter().copied());
-    table(&Vec::from_iter(headings), lines)
+    format!(
+        "{}\n{}",
+        table(&Vec::from_iter(headings), lines),
+        losses(&rows)
+    )
 }

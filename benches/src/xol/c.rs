@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::{HOT, MISS_SLOTS, ONE, TRACE, Trace, ZIPF, enough, first_turn, hot, miss, zipf};
-use crate::c::{AsKernel, Raw};
+use super::{HOT, MISS_SLOTS, ONE, TRACE, Trace, ZIPF, ample_slots, first_turn, hot, miss, zipf};
+use crate::c::{CPtr, KernelCpuIds};
 use crate::harness::{Host, OURS_IN_C, Suite, timed};
 
 unsafe extern "C" {
-    safe fn ks_bench_xol_create(slots: usize) -> Raw;
-    fn ks_bench_xol_destroy(xol: Raw);
-    fn ks_bench_xol_repeat(xol: Raw, count: u64);
-    fn ks_bench_xol_follow(xol: Raw, trace: &[u16; TRACE], first: u64, count: u64);
-    fn ks_bench_xol_miss(xol: Raw, first: u64, count: u64);
+    safe fn ks_bench_xol_create(slots: usize) -> CPtr;
+    fn ks_bench_xol_destroy(xol: CPtr);
+    fn ks_bench_xol_repeat(xol: CPtr, count: u64);
+    fn ks_bench_xol_follow(xol: CPtr, trace: &[u16; TRACE], first: u64, count: u64);
+    fn ks_bench_xol_miss(xol: CPtr, first: u64, count: u64);
 }
 
 /// Which instructions the steps run.
@@ -21,7 +21,7 @@ enum Steps {
     AllNew,
 }
 
-struct Xol(Raw);
+struct Xol(CPtr);
 
 impl Xol {
     fn run(&self, steps: &Steps, first: u64, count: u64) {
@@ -44,13 +44,13 @@ impl Drop for Xol {
 }
 
 fn runner(slots: usize, threads: usize, steps: Steps) -> impl FnMut(u64) -> Duration {
-    let _kernel = AsKernel::native();
+    let _kernel = KernelCpuIds::native();
     let (xol, mut done) = (Xol(ks_bench_xol_create(slots)), 0);
     move |count| {
         let (xol, steps) = (&xol, &steps);
         done += count;
         timed(0..threads, |thread| {
-            let (kernel, first) = (AsKernel::native(), first_turn(done - count, thread));
+            let (kernel, first) = (KernelCpuIds::native(), first_turn(done - count, thread));
             move || {
                 xol.run(steps, first, count);
                 kernel
@@ -61,8 +61,8 @@ fn runner(slots: usize, threads: usize, steps: Steps) -> impl FnMut(u64) -> Dura
 
 pub(super) fn add(suite: &mut Suite, host: &Host) {
     let workloads = [
-        (ONE, enough(), (|| Steps::Same) as fn() -> Steps),
-        (HOT, enough(), || Steps::Follow(hot())),
+        (ONE, ample_slots(), (|| Steps::Same) as fn() -> Steps),
+        (HOT, ample_slots(), || Steps::Follow(hot())),
         (ZIPF, 1_023, || Steps::Follow(zipf())),
     ];
     for (name, slots, steps) in workloads {
@@ -71,12 +71,10 @@ pub(super) fn add(suite: &mut Suite, host: &Host) {
                 runner(slots, threads, steps())
             });
         }
-        suite.c_target(name, 1);
     }
     for slots in MISS_SLOTS {
         suite.case(&miss(slots), 1, OURS_IN_C, move || {
             runner(slots, 1, Steps::AllNew)
         });
     }
-    suite.c_target(&miss(MISS_SLOTS[0]), 1);
 }

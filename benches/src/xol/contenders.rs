@@ -24,9 +24,9 @@ pub(super) trait Contender: Sync + 'static {
 }
 
 /// This many slots, whose writes cost nothing.
-pub(super) struct Nowhere(usize);
+pub(super) struct NullMemory(usize);
 
-impl Memory for Nowhere {
+impl Memory for NullMemory {
     type Error = Infallible;
 
     fn addresses(&self) -> Range<usize> {
@@ -39,13 +39,15 @@ impl Memory for Nowhere {
     }
 }
 
-pub(super) type Ours = Xol<Nowhere>;
+pub(super) type Ours = Xol<NullMemory>;
 
 impl Contender for Ours {
     const NAME: &'static str = OURS;
 
     fn new(slots: usize, cpus: usize) -> Self {
-        let built = Builder::new().cpus(cpus).build(Nowhere(slots), SLOT_SIZE);
+        let built = Builder::new()
+            .cpus(cpus)
+            .build(NullMemory(slots), SLOT_SIZE);
         built.expect("the sizes are within the limits")
     }
 

@@ -17,11 +17,12 @@ use kslots::platform::{Native, Platform};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use rand_distr::Zipf;
 
-use crate::harness::{Goal, Host, OURS, Suite, floor, on_first_cpu, timed};
+use crate::harness::{
+    FLOOR, Goal, Host, JUDGED_THREADS, OURS, OURS_IN_C, Suite, floor, on_first_cpu, timed,
+};
 use bitmap::Bitmap;
 use contenders::{Contender, Instruction, Ours};
 
-const FLOOR: &str = "floor";
 const COUNTED: &str = Bitmap::<true>::NAME;
 const BARE: &str = Bitmap::<false>::NAME;
 
@@ -30,7 +31,7 @@ const UNSHARED: &str = "acquire and release, an allocator each";
 const HOT: &str = "4 hot instructions";
 const ZIPF: &str = "Zipf mix, 1,023 slots";
 const STEALING: &str = "31 slots for 256 CPUs, from a CPU with none";
-const CROWDED: &str = "twice as many threads as slots";
+const OVERSUBSCRIBED: &str = "twice as many threads as slots";
 const REAL: &str = "real execution";
 const REAL_ZIPF: &str = "real execution, Zipf mix, 1,023 slots";
 const MISS_SLOTS: [usize; 3] = [31, 1_023, 65_535];
@@ -61,7 +62,7 @@ fn instruction(number: u64) -> Instruction {
 }
 
 /// x86-64's 31, or on a larger machine 8 for each CPU.
-fn enough() -> usize {
+fn ample_slots() -> usize {
     (8 * Native::cpus()).max(31)
 }
 
@@ -88,26 +89,32 @@ fn first_turn(done: u64, thread: usize) -> u64 {
 }
 
 #[inline(always)]
-fn keep(address: usize) {
+fn use_address(address: usize) {
     black_box(address);
 }
 
 #[inline(always)]
 fn step_one<C: Contender>(contender: &C, _: u64) {
-    contender.step(black_box::<&Instruction>(&[0x90; 16]), keep);
+    contender.step(black_box::<&Instruction>(&[0x90; 16]), use_address);
 }
 
 fn add_cases<C: Contender>(suite: &mut Suite, host: &Host) {
     tails::add::<C>(suite);
     for &threads in &host.threads {
         suite.case(ONE, threads, C::NAME, move || {
-            runner(enough(), threads, step_one::<C>)
+            runner(ample_slots(), threads, step_one::<C>)
         });
-        for (name, slots, trace) in [(HOT, enough(), hot as fn() -> Trace), (ZIPF, 1_023, zipf)] {
+        for (name, slots, trace) in [
+            (HOT, ample_slots(), hot as fn() -> Trace),
+            (ZIPF, 1_023, zipf),
+        ] {
             suite.case(name, threads, C::NAME, move || {
                 let trace = trace();
                 runner(slots, threads, move |contender: &C, turn| {
-                    contender.step(&instruction(trace[turn as usize % TRACE].into()), keep);
+                    contender.step(
+                        &instruction(trace[turn as usize % TRACE].into()),
+                        use_address,
+                    );
                 })
             });
         }
@@ -115,14 +122,14 @@ fn add_cases<C: Contender>(suite: &mut Suite, host: &Host) {
     for slots in MISS_SLOTS {
         suite.case(&miss(slots), 1, C::NAME, move || {
             runner(slots, 1, |contender: &C, turn| {
-                contender.step(&instruction(turn), keep)
+                contender.step(&instruction(turn), use_address)
             })
         });
     }
     for &threads in host.threads.iter().filter(|&&threads| threads > 1) {
-        suite.case(CROWDED, threads, C::NAME, move || {
+        suite.case(OVERSUBSCRIBED, threads, C::NAME, move || {
             // A step takes time, or the threads would seldom find the slots held.
-            let run = |address| (0..1_000).for_each(|_| keep(address));
+            let run = |address| (0..1_000).for_each(|_| use_address(address));
             runner(threads / 2, threads, move |contender: &C, _| {
                 contender.step(&[0x90; 16], run)
             })
@@ -134,15 +141,15 @@ fn miss(slots: usize) -> String {
     format!("a miss, {slots} slots")
 }
 
-/// The share of a trace's steps that skip the write, on one CPU, from a cold start.
-fn hit_rate(slots: usize, trace: Trace) -> Option<f64> {
+/// The percentage of a trace's steps that skip the write, on one CPU, from a cold start.
+fn hit_percent(slots: usize, trace: Trace) -> f64 {
     let xol = <Ours as Contender>::new(slots, Native::cpus());
     on_first_cpu(|| {
         trace
             .iter()
-            .for_each(|&which| xol.step(&instruction(which.into()), keep))
+            .for_each(|&which| xol.step(&instruction(which.into()), use_address))
     });
-    Some(xol.counts().hits as f64 / TRACE as f64)
+    100.0 * xol.counts().hits as f64 / TRACE as f64
 }
 
 #[cfg(all(
@@ -152,7 +159,7 @@ fn hit_rate(slots: usize, trace: Trace) -> Option<f64> {
 fn add_real_cases<C: Contender>(suite: &mut Suite, host: &Host) {
     for &threads in &host.threads {
         for (name, slots, trace) in [
-            (REAL, enough(), hot as fn() -> Trace),
+            (REAL, ample_slots(), hot as fn() -> Trace),
             (REAL_ZIPF, 1_023, zipf),
         ] {
             suite.case(name, threads, C::NAME, move || {
@@ -169,7 +176,7 @@ fn add_real_cases<C: Contender>(suite: &mut Suite, host: &Host) {
     }
 }
 
-/// Every case and target.
+/// Every case and requirement.
 pub fn suite(host: &Host) -> Suite {
     let mut suite = Suite::new("xol", "an acquire and its release");
     add_cases::<Ours>(&mut suite, host);
@@ -186,8 +193,9 @@ pub fn suite(host: &Host) -> Suite {
     for &threads in &host.threads {
         suite.case(ONE, threads, FLOOR, move || floor(threads));
     }
+    // Tells a miss in scaling that is the host's doing from one that comes of sharing.
     suite.case(UNSHARED, 2, OURS, || {
-        let own = [(); 2].map(|()| <Ours as Contender>::new(enough(), Native::cpus()));
+        let own = [(); 2].map(|()| <Ours as Contender>::new(ample_slots(), Native::cpus()));
         move |count| {
             timed(&own, |xol| {
                 move || (0..count).for_each(|turn| step_one(xol, turn))
@@ -197,7 +205,7 @@ pub fn suite(host: &Host) -> Suite {
     suite.case(STEALING, 1, OURS, || {
         let xol = <Ours as Contender>::new(31, 256);
         let step = |xol: &Ours| {
-            keep(
+            use_address(
                 xol.try_acquire_on(200, &[0x90; 16])
                     .expect("all are free")
                     .address(),
@@ -205,8 +213,8 @@ pub fn suite(host: &Host) -> Suite {
         };
         move |count| timed([&xol], |xol| move || (0..count).for_each(|_| step(xol)))
     });
-    add_targets(&mut suite);
     c::add(&mut suite, host);
+    add_requirements(&mut suite);
     suite.peer(
         COUNTED,
         "locality; and reuse, so every acquire writes its slot and flushes it",
@@ -215,50 +223,31 @@ pub fn suite(host: &Host) -> Suite {
     suite
 }
 
-fn add_targets(suite: &mut Suite) {
-    for (workload, threads, peer, goal) in [
-        (ONE, 1, COUNTED, Goal::AtLeast(2.5)),
-        (ONE, 2, COUNTED, Goal::AtLeast(5.0)),
-        (REAL, 1, BARE, Goal::AtLeast(3.0)),
-        (REAL, 2, BARE, Goal::AtLeast(3.0)),
-        (ONE, 1, BARE, Goal::Report),
-        (ONE, 2, BARE, Goal::Report),
-        (REAL_ZIPF, 1, BARE, Goal::Report),
-        (REAL_ZIPF, 2, BARE, Goal::Report),
-        (CROWDED, 2, COUNTED, Goal::Report),
-    ] {
-        let name = format!("{workload}, {threads}T: speed over the {peer}'s");
-        suite.target(name, goal, move |run| {
-            run.speedup(workload, threads, &[peer])
-        });
+fn add_requirements(suite: &mut Suite) {
+    let text = "Acquire and release, 1 thread: 2.5× the speed of the bitmap and counter";
+    suite.require_speed(text, (ONE, 1, OURS), &[COUNTED], 2.5);
+    let text = "2 threads: 5× the speed of the bitmap and counter, and 95% of the floor's scaling";
+    suite.require_speed(text, (ONE, 2, OURS), &[COUNTED], 5.0);
+    suite.require_scaling(text, ONE, OURS);
+    let text = "4 hot instructions a CPU: 99% of acquires skip the write";
+    let name = format!("{HOT}: percent that skip it");
+    suite.require(text, name, Goal::AtLeast(99.0), |_| {
+        Some(hit_percent(ample_slots(), hot()))
+    });
+    for threads in JUDGED_THREADS {
+        let text = "Real execution: 3× the speed of a bitmap that always writes";
+        suite.require_speed(text, (REAL, threads, OURS), &[BARE], 3.0);
     }
-    let name = format!("{ONE}, 1T: time over the floor's");
-    suite.target(name, Goal::Report, |run| {
-        Some(run.ns(ONE, 1, OURS)? / run.ns(ONE, 1, FLOOR)?)
-    });
-    let name = format!("{ONE}, 2T: share of the floor's scaling");
-    suite.target(name, Goal::AtLeast(0.95), |run| run.scaling(ONE, 2, FLOOR));
-    // Tells a miss of that target that is the host's doing from one that comes of sharing.
-    let name = format!("{ONE}, 2T: speed over that with an allocator each");
-    suite.target(name, Goal::Report, |run| {
-        Some(run.ns(UNSHARED, 2, OURS)? / run.ns(ONE, 2, OURS)?)
-    });
-
-    let [few, some, many] = MISS_SLOTS;
-    for (slots, goal) in [(some, Goal::AtMost(1.25)), (many, Goal::Report)] {
-        let name = format!("{}: time over that with {few}", miss(slots));
-        suite.target(name, goal, move |run| {
-            Some(run.ns(&miss(slots), 1, OURS)? / run.ns(&miss(few), 1, OURS)?)
-        });
+    let [few, larger @ ..] = MISS_SLOTS;
+    for ours in [OURS, OURS_IN_C] {
+        for slots in larger {
+            let text = "A miss: no dearer with more slots, to within 25%";
+            suite.require_time(text, (&miss(slots), 1, ours), (&miss(few), 1, ours), 1.25);
+        }
     }
-    let name = format!("{HOT}: percent of acquires that skip the write");
-    suite.target(name, Goal::AtLeast(99.0), |_| {
-        Some(100.0 * hit_rate(enough(), hot())?)
-    });
+    suite.require_c_level_with("The C: within 1.1× of the Rust", OURS);
     for slots in [31, 1_023] {
         let name = format!("Zipf mix, {slots} slots: percent of acquires that skip the write");
-        suite.target(name, Goal::Report, move |_| {
-            Some(100.0 * hit_rate(slots, zipf())?)
-        });
+        suite.figure(name, move |_| Some(hit_percent(slots, zipf())));
     }
 }

@@ -24,7 +24,7 @@ pub(super) fn constant(value: u16) -> Instruction {
 #[inline(always)]
 pub(super) unsafe fn run(address: usize) -> u32 {
     let code = ptr::with_exposed_provenance::<u8>(address);
-    // SAFETY: the caller's promise.
+    // SAFETY: the slot is held, is executable, and holds a function of this type.
     unsafe { mem::transmute::<*const u8, extern "C" fn() -> u32>(code)() }
 }
 

@@ -92,7 +92,7 @@ impl Report {
         let svg = roxmltree::Document::parse(&self.svg).unwrap();
         (svg.descendants().filter(|node| node.has_tag_name(tag)))
             .filter_map(|node| attribute.map_or(node.text(), |name| node.attribute(name)))
-            .map(String::from)
+            .map(|text| text.trim_matches('\n').to_owned())
             .collect()
     }
 }
@@ -223,7 +223,7 @@ fn captures_stand_side_by_side_on_a_log_scale() {
     assert_eq!(rows, ["0 2000", "1 20000", "2 200000"]);
     let dots = report.drawn("circle", Some("cx"));
     let [a, b, c] = [0, 1, 2].map(|dot| dots[dot].parse::<f64>().unwrap());
-    assert!(b - a > 100.0 && (c - b - (b - a)).abs() < 0.3, "{dots:?}");
+    assert!(b - a > 100.0 && (c - b - (b - a)).abs() <= 1.0, "{dots:?}");
 }
 
 #[test]

@@ -1,47 +1,14 @@
 //! Timing every case of a suite, interleaved.
 
-use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::{Duration, Instant};
 
+use super::case::{Case, Run, Runner};
 use super::plan::{Plan, Progress};
-use super::suite::{Case, OURS, Runner, Suite};
+use super::suite::Suite;
 
 /// Long beside starting threads together, and short enough that most slices are not preempted.
 const SLICE: Duration = Duration::from_millis(1);
-
-/// The times of one run. Each lookup gives `None` if the case was not run.
-#[derive(Default)]
-pub struct Run {
-    times: HashMap<(String, usize, &'static str), f64>,
-    pub(super) rounds: usize,
-}
-
-impl Run {
-    /// Notes that an operation of `case` took `ns`.
-    pub fn record(&mut self, case: &Case, ns: f64) {
-        let key = (case.workload.clone(), case.threads, case.contender);
-        self.times.insert(key, ns);
-    }
-
-    /// The nanoseconds that a thread takes for one operation.
-    pub fn ns(&self, workload: &str, threads: usize, contender: &'static str) -> Option<f64> {
-        let key = (workload.to_owned(), threads, contender);
-        self.times.get(&key).copied()
-    }
-
-    /// Our speed as a multiple of the fastest of those `peers` that ran.
-    pub fn speedup(&self, workload: &str, threads: usize, peers: &[&'static str]) -> Option<f64> {
-        let ns = |contender: &&'static str| self.ns(workload, threads, contender);
-        Some(peers.iter().filter_map(ns).min_by(f64::total_cmp)? / ns(&OURS)?)
-    }
-
-    /// Our gain from one thread to `threads`, as a share of the gain of `yardstick`.
-    pub fn scaling(&self, workload: &str, threads: usize, yardstick: &'static str) -> Option<f64> {
-        let speedup = |threads| self.speedup(workload, threads, &[yardstick]);
-        Some(speedup(threads)? / speedup(1)?)
-    }
-}
 
 /// The runs of a suite, each with its targets' figures. Some figures take time to measure, so they
 /// are taken here, within the plan's time.
@@ -98,7 +65,7 @@ fn measure_once(cases: &[Case], plan: &Plan, progress: &mut Progress) -> Run {
         // Not the median, because preemption and a busy sibling of the core only ever add time.
         // Not the least, because threads that happen not to overlap do not contend.
         slices.sort_by(f64::total_cmp);
-        run.record(case, slices[slices.len() / 4]);
+        run.record(case.key(), slices[slices.len() / 4]);
         run.rounds = slices.len();
     }
     run
@@ -135,6 +102,7 @@ mod tests {
     use std::cell::RefCell;
     use std::rc::Rc;
 
+    use super::super::case::OURS;
     use super::*;
 
     /// A suite whose contenders claim these times, and the order in which they were called.
@@ -155,7 +123,7 @@ mod tests {
     }
 
     #[test]
-    fn ratios_are_taken_against_the_fastest_peer_that_ran() {
+    fn ratios_are_taken_against_the_fastest_peer_and_only_if_all_ran() {
         let times = [
             (1, OURS, 4),
             (1, "a", 8),
@@ -164,9 +132,8 @@ mod tests {
             (2, "a", 10),
         ];
         let run = once(&scripted(&times).0, &Plan::FULL);
-        assert_eq!(run.speedup("work", 1, &["a", "b", "absent"]), Some(1.5));
-        assert_eq!(run.speedup("work", 1, &["absent"]), None);
-        assert_eq!(run.scaling("work", 2, "a"), Some(0.5));
+        assert_eq!(run.speedup(("work", 1, OURS), &["a", "b"]), Some(1.5));
+        assert_eq!(run.speedup(("work", 2, OURS), &["a", "b"]), None);
     }
 
     #[test]
@@ -191,7 +158,7 @@ mod tests {
             ..Plan::QUICK
         };
         let runs = measure(&suite, &plan);
-        let ran = [1, 2, 256].map(|threads| runs[0].0.ns("work", threads, OURS).is_some());
+        let ran = [1, 2, 256].map(|threads| runs[0].0.ns(("work", threads, OURS)).is_some());
         assert_eq!(
             (runs.len(), runs[0].0.rounds, ran),
             (1, 1, [true, true, false])

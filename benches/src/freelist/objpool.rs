@@ -44,14 +44,17 @@ impl<P: Platform> Rings<P> {
         rings
     }
 
+    #[inline(always)]
     fn ring(&self, cpu: usize) -> &[AtomicU32] {
         &self.words[cpu * self.pitch..][..self.pitch]
     }
 
+    #[inline(always)]
     fn entry(&self, position: u32) -> usize {
         ENTRIES + (position & self.mask) as usize
     }
 
+    #[inline(always)]
     fn pop(&self, ring: &[AtomicU32]) -> Option<usize> {
         let mut head = P::load(&ring[HEAD], Acquire);
         while head != P::load(&ring[PUBLISHED], Acquire) {
@@ -66,12 +69,15 @@ impl<P: Platform> Rings<P> {
     }
 
     /// The oldest in this CPU's ring, or else in the next that has one.
+    #[inline(always)]
     pub fn try_get(&self, cpu: usize) -> Option<usize> {
-        let mut order = (cpu..self.cpus).chain(0..cpu);
-        order.find_map(|cpu| self.pop(self.ring(cpu)))
+        let mut others = (cpu + 1..self.cpus).chain(0..cpu);
+        let own = self.pop(self.ring(cpu));
+        own.or_else(|| others.find_map(|cpu| self.pop(self.ring(cpu))))
     }
 
     /// Adds a number that the caller holds to this CPU's ring.
+    #[inline(always)]
     pub fn put(&self, cpu: usize, object: usize) {
         let ring = self.ring(cpu);
         let mut tail = P::load(&ring[TAIL], Relaxed);

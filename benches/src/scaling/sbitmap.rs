@@ -12,7 +12,7 @@ use kslots::platform::{Native, Platform};
 ///
 /// A get makes one pass, and so can report a false empty. It gets the benefit of two changes: the
 /// hints start evenly spaced and not at random, and collecting takes no lock.
-pub struct SpreadBitmap<P = Native> {
+pub struct Sbitmap<P = Native> {
     words: Box<[Word]>,
     /// The bits that each word uses.
     width: usize,
@@ -26,7 +26,7 @@ struct Word {
     returned: CachePadded<AtomicU64>,
 }
 
-impl<P: Platform> SpreadBitmap<P> {
+impl<P: Platform> Sbitmap<P> {
     /// With the original's default width: 64 bits, halved until there are four words.
     pub fn new(bits: usize, cpus: usize) -> Self {
         Self::with_width(bits, cpus, bits / 4)

@@ -45,7 +45,7 @@ pub fn timed<I: Send, J: FnOnce() -> R, R>(
     end - start
 }
 
-/// Waits for another thread of the team.
+/// Waits for another of the timed threads.
 ///
 /// It yields only after a millisecond or so, in case they share a CPU. An early yield would hand a
 /// whole time slice to any other process, and that would be timed.
