@@ -110,7 +110,7 @@ impl Program {
 
 /// State of type `S`, up to 4 threads, up to 8 events that strike them, and a final check.
 ///
-/// An event belongs to the thread declared last before it. See the [crate](crate) for an example.
+/// An event belongs to the thread declared last before it. See the [crate] for an example.
 #[must_use = "a model does nothing until it is checked"]
 pub struct Model<S> {
     pub(crate) program: Program,
