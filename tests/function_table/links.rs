@@ -97,6 +97,7 @@ both! {
 }
 
 both! {
+    #[cfg_attr(miri, ignore = "too long for Miri")]
     fn a_refused_attach_changes_nothing<L: Links>() {
         let (links, log) = (L::new(), Log::default());
         let attach = |targets: &[_]| links.attach(true, log.listener(0), targets);

@@ -1,6 +1,7 @@
 //! The function table on the real machine. Weak memory and all interleavings are the models' job.
 
 #![cfg(all(feature = "std", target_os = "linux", target_pointer_width = "64"))]
+#![cfg_attr(miri, allow(dead_code, reason = "the tests of the C are left out"))]
 
 /// Declares a module `$name` with the test for each implementation. `Rust` and `C` are in scope.
 macro_rules! both {

@@ -42,6 +42,7 @@ fn running_out_of_memory_is_an_error_that_loses_nothing() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_record_costs_sixteen_bytes_more_than_its_words_and_all_is_freed() {
     let build = || Builder::new().cpus(3).build::<[u8; 21]>(1024).unwrap();
     drop(build());

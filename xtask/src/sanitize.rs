@@ -52,7 +52,10 @@ pub fn main(args: &Args) -> Result<()> {
                 let c_flags = "-fsanitize=undefined -fno-sanitize-recover=all";
                 sanitizer(host, "address", &[], c_flags)
             }
-            Tool::Miri => run(with_soak(&mut miri("run"), 2000)),
+            Tool::Miri => {
+                let mut cargo = miri("run");
+                run(with_soak(cargo.env("MIRIFLAGS", "-Zmiri-num-cpus=2"), 2000))
+            }
             Tool::MiriTests => miri_tests(),
         }?;
         Ok(String::new())
@@ -101,7 +104,6 @@ fn sanitizer(host: &str, name: &str, options: &[&str], c_flags: &str) -> Result<
 fn miri(subcommand: &str) -> Command {
     let mut cargo = nightly("miri");
     cargo.args(["miri", subcommand]);
-    cargo.env("MIRIFLAGS", "-Zmiri-num-cpus=2");
     cargo
 }
 
@@ -116,6 +118,6 @@ fn miri_tests() -> Result<()> {
             Ok(format!("{} tests", run_tests(&mut cargo)?))
         })
     };
-    let targets = native_tests().into_iter().chain(["--doc".into()]);
+    let targets = ["--doc".into()].into_iter().chain(native_tests());
     rows::run_at_once(targets.map(row).collect(), cpus())
 }
