@@ -16,7 +16,7 @@ pub(crate) struct CPtr(NonNull<c_void>);
 
 // SAFETY: it is only an address. Whoever passes it to the C answers for the thread.
 unsafe impl Send for CPtr {}
-// SAFETY: likewise.
+// SAFETY: sharing an address reads nothing behind it.
 unsafe impl Sync for CPtr {}
 
 /// While this lives, the headers find this thread's CPU number and the count of CPUs with one load

@@ -51,7 +51,7 @@ impl Suite {
         }
     }
 
-    /// Adds a case. `build` returns its [`Runner`].
+    /// Adds a case. `build` returns its [`Runner`](super::case::Runner).
     ///
     /// # Panics
     ///

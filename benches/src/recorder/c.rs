@@ -117,7 +117,7 @@ impl<K: Kind> Ring for InC<K> {
     fn drain(End(ring): &mut End, cpu: usize, most: usize, mut each: impl FnMut(Record)) {
         let mut record = [0; 2];
         for _ in 0..most {
-            // SAFETY: as for `write`.
+            // SAFETY: the ring is live, and allows this end.
             if !unsafe { (ring.0.read_one)(ring.1, cpu as c_uint, &mut record) } {
                 break;
             }
@@ -127,13 +127,13 @@ impl<K: Kind> Ring for InC<K> {
 
     fn fill(End(ring): &mut End, batch: usize) {
         let _kernel = KernelCpuIds::native();
-        // SAFETY: as for `write`.
+        // SAFETY: the ring is live, and allows this end.
         unsafe { (ring.0.fill)(ring.1, batch) }
     }
 
     fn count(End(ring): &mut End, cpu: usize, most: usize) -> u64 {
         let _kernel = KernelCpuIds::native();
-        // SAFETY: as for `write`.
+        // SAFETY: the ring is live, and allows this end.
         unsafe { (ring.0.drain)(ring.1, cpu as c_uint, most) }
     }
 }
