@@ -56,6 +56,7 @@ pub mod function_table;
 pub mod platform;
 #[cfg(feature = "alloc")]
 pub mod recorder;
+mod shards;
 #[cfg(feature = "alloc")]
 pub mod xol;
 

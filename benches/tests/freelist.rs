@@ -118,6 +118,7 @@ fn the_one_head_list_survives_aba() {
 
     impl platform::Locks for StallingMachine {}
     impl platform::Sleep for StallingMachine {}
+    impl platform::Sequences for StallingMachine {}
     impl platform::Observer for StallingMachine {}
 
     let list = Arc::new(OneHeadList::<_, Stalling>::new(["bottom", "kept", "top"]));

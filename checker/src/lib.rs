@@ -57,4 +57,4 @@ pub use history::Spec;
 pub use model::{Engine, Model};
 pub use platform::Checked;
 pub use report::Report;
-pub use scenario::{Plain, allow_kill, call, lock_free, reached, wait_free};
+pub use scenario::{Plain, allow_kill, call, lock_free, move_to, reached, wait_free};

@@ -5,16 +5,17 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
 
-use kslots::platform::{Atomic, Atomics, Locks, Machine, Observer, Platform, Sleep};
+use kslots::platform::{Atomic, Atomics, Locks, Machine, Observer, Platform, Sequences, Sleep};
 
 use crate::execution::memory::{self, Op, Place};
-use crate::execution::{self, context, heap, queues, sync, waiting};
+use crate::execution::{self, context, heap, queues, sequences, sync, waiting};
 use crate::step::{Order, Site};
 
 /// The platform on which Rust code is checked. Use it only inside a [`Model`](crate::Model).
 ///
 /// The parameters shrink the structures, so that a few objects reach every slow path: a CPU's
-/// freelist cells, an XOL set's ways, and the slots in a group of the function table.
+/// freelist cells, an XOL set's ways, and the slots in a group of the function table. The last is
+/// how many takes pass before a freelist's word may be reserved; with 0 none is, as in the C.
 ///
 /// Your own code can be generic over [`Platform`], or call the operations here:
 ///
@@ -40,6 +41,7 @@ pub enum Checked<
     const HOME_CELLS: usize = 1,
     const XOL_WAYS: usize = HOME_CELLS,
     const GROUP_WIDTH: usize = HOME_CELLS,
+    const RESERVE_PERIOD: u64 = 0,
 > {}
 
 fn place<A>(atomic: &A) -> Place {
@@ -59,12 +61,17 @@ fn access<A: Atomic>(atomic: &A, op: Op, order: Ordering) -> u64 {
 
 // SAFETY: every operation acts on the real memory, and one thread runs at a time. An operation
 // unwinds only when the model has failed, and then the state is leaked.
-unsafe impl<const HOME_CELLS: usize, const XOL_WAYS: usize, const GROUP_WIDTH: usize> Platform
-    for Checked<HOME_CELLS, XOL_WAYS, GROUP_WIDTH>
+unsafe impl<
+    const HOME_CELLS: usize,
+    const XOL_WAYS: usize,
+    const GROUP_WIDTH: usize,
+    const RESERVE_PERIOD: u64,
+> Platform for Checked<HOME_CELLS, XOL_WAYS, GROUP_WIDTH, RESERVE_PERIOD>
 {
     const HOME_CELLS: usize = HOME_CELLS;
     const XOL_WAYS: usize = XOL_WAYS;
     const GROUP_WIDTH: usize = GROUP_WIDTH;
+    const RESERVE_PERIOD: u64 = RESERVE_PERIOD;
 
     fn machine() -> impl Machine {
         Explorer
@@ -106,7 +113,9 @@ macro_rules! job {
             fn $name $(<$generic: $bound>)? ($($argument: $type),*) $(-> $output)? $body
         )*}
 
-        impl<const CELLS: usize, const WAYS: usize, const WIDTH: usize> Checked<CELLS, WAYS, WIDTH> {$(
+        impl<const CELLS: usize, const WAYS: usize, const WIDTH: usize, const PERIOD: u64>
+            Checked<CELLS, WAYS, WIDTH, PERIOD>
+        {$(
             #[doc = concat!("[`", stringify!($job), "::", stringify!($name), "`], in the model.")]
             $(#[$doc])*
             #[track_caller]
@@ -168,6 +177,15 @@ job! {
 
     fn heavy_barrier() {
         sync::fence(Order::Heavy, Site::caller());
+    }
+
+    fn compiler_barrier() {
+        sync::fence(Order::Light, Site::caller());
+    }
+
+    fn try_heavy_barrier() -> bool {
+        sync::fence(Order::Heavy, Site::caller());
+        true
     }
 
     fn relax() {
@@ -233,5 +251,33 @@ job! {
 
     fn reached(path: &'static str) {
         crate::reached(path);
+    }
+}
+
+impl Sequences for Explorer {
+    fn has_sequences() -> bool {
+        true
+    }
+
+    fn prepare_sequences() -> bool {
+        true
+    }
+
+    #[track_caller]
+    fn may_reserve_for(cpu: usize) -> bool {
+        context::cpu(Site::caller()) == cpu
+    }
+
+    #[track_caller]
+    fn replace_on(cpu: usize, word: &AtomicU64, current: u64, new: u64, order: Ordering) -> bool {
+        let (order, site) = (Order::from(order), Site::caller());
+        // SAFETY: the place is a live atomic.
+        unsafe { sequences::replace_on(cpu, place(word), (current, new), order, site) }
+    }
+
+    #[track_caller]
+    fn restart_barrier(cpu: usize) -> bool {
+        sequences::restart_barrier(cpu, Site::caller());
+        true
     }
 }

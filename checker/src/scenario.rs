@@ -42,6 +42,21 @@ pub fn allow_kill() {
     execution::when_on(|x| x.thread().killable = true);
 }
 
+/// Moves the set-up, or the final check, to this CPU. The set-up starts on CPU 0, and the final
+/// check where that ended.
+///
+/// # Panics
+///
+/// In a thread, which [migrates](crate::Model::migration) instead.
+pub fn move_to(cpu: usize) {
+    let racing = crate::execution::with(|x| x.is_racing());
+    assert!(
+        !racing,
+        "only the set-up and the final check may call move_to"
+    );
+    crate::execution::with(|x| x.thread().cpu = cpu);
+}
+
 /// Data that is not atomic: two accesses fail the model if one is a write and neither happens
 /// before the other.
 ///

@@ -275,4 +275,5 @@ impl Atomics for SteppedMachine {
 
 impl platform::Locks for SteppedMachine {}
 impl platform::Sleep for SteppedMachine {}
+impl platform::Sequences for SteppedMachine {}
 impl platform::Observer for SteppedMachine {}

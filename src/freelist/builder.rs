@@ -17,17 +17,37 @@ builder! {
     /// assert_eq!(pool.free_estimate(), 1024);
     /// # Ok::<(), kslots::Error>(())
     /// ```
-    pub struct Builder {}
+    pub struct Builder {
+        reserve_words: bool = true,
+    }
 }
 
 impl<P: Platform> Builder<P> {
+    /// Whether a CPU that has its share to itself may get and put with no locked instruction. The
+    /// default is `true`, which has an effect on Linux with glibc 2.35 or later, on x86-64 and arm64.
+    ///
+    /// Another CPU must then call `membarrier` before it takes one of those objects. Pass `false`
+    /// if a sandbox may come to forbid that call, or if no get may make a system call.
+    ///
+    /// ```
+    /// let builder = kslots::freelist::Builder::new().reserve_words(false);
+    /// assert_eq!(builder.build_from_fn(1, |_| 7)?.try_get().as_deref(), Some(&7));
+    /// # Ok::<(), kslots::Error>(())
+    /// ```
+    pub const fn reserve_words(self, reserve_words: bool) -> Self {
+        Self {
+            reserve_words,
+            ..self
+        }
+    }
+
     /// See [`Freelist::with_capacity`].
     ///
     /// # Errors
     ///
     /// Also if the CPU count is 0 or past [`MAX_CPUS`](crate::MAX_CPUS), here and below.
     pub fn build_empty<T>(self, capacity: usize) -> Result<Freelist<T, P>, Error> {
-        Freelist::new(capacity, self.cpu_count()?)
+        Freelist::new(capacity, self.cpu_count()?, self.reserve_words)
     }
 
     /// See [`Freelist::from_fn`].
@@ -72,7 +92,7 @@ impl<P: Platform> Builder<P> {
         self,
         objects: impl IntoIterator<Item = T>,
     ) -> Result<Freelist<T, P>, Error> {
-        // The strides depend on the count, which only running the iterator can tell.
+        // The layout depends on the count, which only running the iterator can tell.
         let objects = objects.into_iter();
         let at_least = Error::check_range("capacity", objects.size_hint().0, 0, MAX_OBJECTS)?;
         let mut all = Vec::new();

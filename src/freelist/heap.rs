@@ -6,19 +6,22 @@ use core::fmt;
 use core::iter::FusedIterator;
 use core::marker::PhantomData;
 use core::mem;
-use core::ops::{Deref, DerefMut, Range};
+use core::ops::Range;
 use core::ptr::NonNull;
+#[cfg(feature = "std")]
+use core::time::Duration;
 
-use super::builder::{BuildError, Builder};
-use super::geometry::Geometry;
-use super::layout::lay_out;
-use super::lease::Lease;
-use super::objects::{Objects, Slot};
-use super::strides::Strides;
-use crate::Error;
-use crate::platform::{Block, Native, Platform, Word};
+use crossbeam_utils::CachePadded;
 
-/// A bounded pool of objects in per-CPU strides. The [module](super) gives the contract.
+use super::layout::Placement;
+use super::pool::{Pool, Returns, Room};
+use super::sleepers::Sleepers;
+use super::{ArcLease, BuildError, Builder, Lease};
+use crate::platform::{Block, Native, PerCpu, Platform, Word};
+use crate::shards::{Link, Shard};
+use crate::{Error, MAX_OBJECTS};
+
+/// A bounded pool of objects in per-CPU shards. The [module](super) gives the contract.
 ///
 /// ```
 /// let pool = kslots::Freelist::from_fn(2, |_| Vec::<u8>::with_capacity(4096))?;
@@ -43,8 +46,12 @@ use crate::platform::{Block, Native, Platform, Word};
 /// fn a_pool_of_rc_is_not_send(pool: kslots::Freelist<std::rc::Rc<u8>>) -> impl Send { pool }
 /// ```
 pub struct Freelist<T, P: Platform = Native> {
+    shards: PerCpu<Shard<P>, (), P>,
+    /// In one part.
+    returns: PerCpu<CachePadded<Sleepers<P>>, Link<P>, P>,
+    /// The objects, as `placement` lays them out.
     block: Block<P>,
-    geometry: Geometry,
+    placement: Placement,
     added: Word<P>,
     /// Owns `T`s, and is invariant because a shared list takes them in.
     objects: PhantomData<(T, *mut T)>,
@@ -54,6 +61,45 @@ pub struct Freelist<T, P: Platform = Native> {
 unsafe impl<T: Send, P: Platform> Send for Freelist<T, P> {}
 // SAFETY: a shared list passes each object to one thread at a time (owner), and shares none.
 unsafe impl<T: Send, P: Platform> Sync for Freelist<T, P> {}
+
+// SAFETY: `new` numbers the shards by position, and sizes the links and the block by the placement,
+// which gives each number its own index, at a multiple of the object's alignment.
+unsafe impl<T, P: Platform> Pool<T, P> for Freelist<T, P> {
+    #[inline(always)]
+    fn all_shards(&self) -> &[Shard<P>] {
+        self.shards.as_slice()
+    }
+
+    #[inline(always)]
+    fn returns(&self) -> Returns<'_, P> {
+        // SAFETY: a part is its header and then its items.
+        unsafe { Returns::new(self.returns.for_cpu(0)) }
+    }
+
+    fn added(&self) -> &Word<P> {
+        &self.added
+    }
+
+    fn most_objects(&self) -> usize {
+        self.placement.capacity
+    }
+
+    #[inline]
+    fn index_of(&self, number: usize) -> usize {
+        self.placement.index(number)
+    }
+
+    #[inline]
+    fn index_at(&self, object: NonNull<T>) -> usize {
+        (object.addr().get() - self.block.start().addr().get()) / self.placement.scale
+    }
+
+    #[inline(always)]
+    unsafe fn address(&self, index: usize) -> NonNull<T> {
+        // SAFETY: the block has room for an object at each object's index.
+        unsafe { self.block.start().add(index * self.placement.scale).cast() }
+    }
+}
 
 impl<T> Freelist<T> {
     /// An empty list with room for `capacity` objects, to fill with [`try_add`](Self::try_add).
@@ -110,34 +156,33 @@ impl<T> Freelist<T> {
 }
 
 impl<T, P: Platform> Freelist<T, P> {
-    pub(super) fn new(capacity: usize, cpus: usize) -> Result<Self, Error> {
-        let (block, geometry) = lay_out(capacity, cpus, 0, Layout::new::<Slot<T>>())?;
-        Ok(Self {
-            block,
-            geometry,
+    pub(super) fn new(capacity: usize, cpus: usize, reserve_words: bool) -> Result<Self, Error> {
+        Error::check_range("capacity", capacity, 0, MAX_OBJECTS)?;
+        let placement = Placement::new(capacity, cpus, Layout::new::<Room<T>>());
+        let bytes = placement.bytes().ok_or(Error::SizeOverflow)?;
+        let sleepers = |_| CachePadded::new(Sleepers::new());
+        let list = Self {
+            block: Block::new(bytes, align_of::<CachePadded<T>>())?,
+            shards: PerCpu::headers(cpus, Shard::new)?,
+            returns: PerCpu::new(1, placement.indices(), sleepers, |_, _| Link::new())?,
+            placement,
             added: Word::new(0),
             objects: PhantomData,
-        })
-    }
-
-    #[inline(always)]
-    fn objects(&self) -> Objects<'_, T, P> {
-        // SAFETY: `new` laid the block out for `T` by this geometry, with nothing added.
-        unsafe {
-            Objects::new(
-                Strides::new(self.block.start(), &self.geometry),
-                &self.added,
-            )
+        };
+        if reserve_words {
+            list.start_reserving();
         }
+        Ok(list)
     }
 
     /// Borrows a free object, or returns `None` if all were out at once.
     ///
-    /// Lock-free. It costs one compare-and-swap while this CPU has an object, and O(CPUs) at worst.
+    /// Lock-free. While this CPU has an object it costs one compare-and-swap, or none once its word
+    /// is [reserved](Builder::reserve_words). At worst it is O(CPUs).
     #[must_use = "dropping a lease puts its object back at once"]
     #[inline(always)]
     pub fn try_get(&self) -> Option<Lease<'_, T, P>> {
-        self.objects().try_get(P::cpu())
+        self.take(P::cpu())
     }
 
     /// Like [`try_get`](Self::try_get), for a caller that knows its CPU. Any number is correct.
@@ -150,7 +195,7 @@ impl<T, P: Platform> Freelist<T, P> {
     #[must_use = "dropping a lease puts its object back at once"]
     #[inline(always)]
     pub fn try_get_on(&self, cpu: usize) -> Option<Lease<'_, T, P>> {
-        self.objects().try_get(cpu)
+        self.take(cpu)
     }
 
     /// Like [`try_get`](Self::try_get), with a lease that keeps the list alive.
@@ -167,28 +212,78 @@ impl<T, P: Platform> Freelist<T, P> {
     #[must_use = "dropping a lease puts its object back at once"]
     #[inline]
     pub fn try_get_arc(self: &Arc<Self>) -> Option<ArcLease<T, P>> {
-        let lease = self.try_get()?;
-        // SAFETY: the lease points only into the block, which `list` keeps alive for longer.
-        let lease = unsafe { mem::transmute::<Lease<'_, T, P>, Lease<'static, T, P>>(lease) };
-        Some(ArcLease {
-            lease,
-            _list: Arc::clone(self),
-        })
+        // SAFETY: this list lent it.
+        Some(unsafe { ArcLease::new(self, self.try_get()?) })
+    }
+
+    /// Borrows an object, and sleeps while all are out. Not for a signal handler.
+    ///
+    /// Sleepers are not served in order, and a `try_get` may overtake them. A list that has no
+    /// objects keeps the caller until one is added.
+    ///
+    /// ```
+    /// let pool = kslots::Freelist::from_fn(1, |_| 0)?;
+    /// std::thread::scope(|scope| {
+    ///     for _ in 0..4 {
+    ///         scope.spawn(|| *pool.get() += 1);
+    ///     }
+    /// });
+    /// assert_eq!(*pool.get(), 4);
+    /// # Ok::<(), kslots::Error>(())
+    /// ```
+    #[cfg(feature = "std")]
+    #[inline(always)]
+    pub fn get(&self) -> Lease<'_, T, P> {
+        self.take_waiting()
+    }
+
+    /// Like [`get`](Self::get), but returns `None` once it has slept for `timeout`.
+    ///
+    /// ```
+    /// let pool = kslots::Freelist::from_fn(1, |_| 0)?;
+    /// let _held = pool.get();
+    /// assert!(pool.get_timeout(std::time::Duration::from_millis(1)).is_none());
+    /// # Ok::<(), kslots::Error>(())
+    /// ```
+    #[cfg(feature = "std")]
+    #[must_use = "dropping a lease puts its object back at once"]
+    #[inline(always)]
+    pub fn get_timeout(&self, timeout: Duration) -> Option<Lease<'_, T, P>> {
+        self.take_within(timeout)
+    }
+
+    /// Like [`get`](Self::get), with a lease as from [`try_get_arc`](Self::try_get_arc).
+    #[cfg(feature = "std")]
+    #[inline]
+    pub fn get_arc(self: &Arc<Self>) -> ArcLease<T, P> {
+        // SAFETY: this list lent it.
+        unsafe { ArcLease::new(self, self.get()) }
     }
 
     /// Fills the `None`s in `batch`, from the front, until a get fails. Returns how many it filled.
     ///
-    /// This is repeated gets: it may stop short, and keeps what it got.
+    /// It acts as repeated gets do: it may stop short, and keeps what it got. But it takes a run of
+    /// objects that are not in cells with one compare-and-swap.
     ///
     /// ```
     /// let pool = kslots::Freelist::from_fn(3, |index| index)?;
     /// let mut batch = [const { None }; 4];
     /// assert_eq!(pool.try_get_batch(&mut batch), 3);
+    /// pool.put_batch(batch.iter_mut().filter_map(Option::take));
+    /// assert_eq!(pool.free_estimate(), 3);
     /// # Ok::<(), kslots::Error>(())
     /// ```
     #[inline]
     pub fn try_get_batch<'a>(&'a self, batch: &mut [Option<Lease<'a, T, P>>]) -> usize {
-        self.objects().try_get_batch(P::cpu(), batch)
+        self.take_batch(P::cpu(), batch)
+    }
+
+    /// Puts the leases back as dropping them would, with one compare-and-swap for up to 32.
+    ///
+    /// Those 32 stay out while it asks the iterator for the next, so do not pass one that blocks.
+    #[inline]
+    pub fn put_batch<'a>(&'a self, leases: impl IntoIterator<Item = Lease<'a, T, P>>) {
+        Lease::put_all(self.returns(), leases);
     }
 
     /// Adds an object for good. Lock-free, and may race with anything.
@@ -207,7 +302,7 @@ impl<T, P: Platform> Freelist<T, P> {
     ///
     /// Hands `object` back if the list has its capacity already, counting those that are out.
     pub fn try_add(&self, object: T) -> Result<(), T> {
-        self.objects().try_add(object)
+        self.add(object)
     }
 
     /// Turns a pointer from [`Lease::into_raw`] back into a lease.
@@ -230,26 +325,26 @@ impl<T, P: Platform> Freelist<T, P> {
     /// the pointer happen before this one, and it has not been turned back already.
     #[inline]
     pub unsafe fn lease_from_raw(&self, object: NonNull<T>) -> Lease<'_, T, P> {
-        // SAFETY: the caller's promise.
-        unsafe { self.objects().lease_from_raw(object) }
+        // SAFETY: its conditions are this function's.
+        unsafe { self.unpark(object) }
     }
 
     /// The most objects that the list can have.
     #[must_use]
     pub fn capacity(&self) -> usize {
-        self.geometry.capacity
+        self.most_objects()
     }
 
     /// How many objects are free: exact if no other call is under way. Wait-free, O(CPUs).
     #[must_use]
     pub fn free_estimate(&self) -> usize {
-        self.objects().strides.free_estimate()
+        self.count_free()
     }
 
-    /// How many gets have failed, modulo 2<sup>64</sup>. Wait-free, O(CPUs).
+    /// How many gets have failed or timed out, modulo 2<sup>64</sup>. Wait-free, O(CPUs).
     #[must_use]
     pub fn misses(&self) -> u64 {
-        self.objects().strides.misses()
+        self.shards().misses()
     }
 
     /// Passes the duty to drop the objects to the caller.
@@ -260,15 +355,15 @@ impl<T, P: Platform> Freelist<T, P> {
 
 impl<T, P: Platform> Drop for Freelist<T, P> {
     fn drop(&mut self) {
-        let indices = self.disown();
+        let numbers = self.disown();
         // SAFETY: nothing borrows the list, so each add has finished and no lease is in use.
-        unsafe { self.objects().drop_range(indices) }
+        unsafe { self.drop_range(numbers) }
     }
 }
 
 impl<T, P: Platform> fmt::Debug for Freelist<T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.objects().debug("Freelist", f)
+        self.debug("Freelist", f)
     }
 }
 
@@ -279,7 +374,7 @@ impl<T, P: Platform> IntoIterator for Freelist<T, P> {
     /// Takes every object out, in the order of adding, those of forgotten leases included.
     fn into_iter(mut self) -> IntoIter<T, P> {
         IntoIter {
-            indices: self.disown(),
+            numbers: self.disown(),
             list: self,
         }
     }
@@ -289,21 +384,21 @@ impl<T, P: Platform> IntoIterator for Freelist<T, P> {
 pub struct IntoIter<T, P: Platform = Native> {
     list: Freelist<T, P>,
     /// Invariant: these objects are initialized, and only this iterator will read or drop them.
-    indices: Range<usize>,
+    numbers: Range<usize>,
 }
 
 impl<T, P: Platform> Iterator for IntoIter<T, P> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
-        // SAFETY: the invariant; the range has moved past this index.
-        self.indices
+        // SAFETY: the object is initialized by the invariant, and the range has moved past it.
+        self.numbers
             .next()
-            .map(|index| unsafe { self.list.objects().read(index) })
+            .map(|number| unsafe { self.list.read(number) })
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        self.indices.size_hint()
+        self.numbers.size_hint()
     }
 }
 
@@ -313,8 +408,8 @@ impl<T, P: Platform> FusedIterator for IntoIter<T, P> {}
 
 impl<T, P: Platform> Drop for IntoIter<T, P> {
     fn drop(&mut self) {
-        // SAFETY: the invariant.
-        unsafe { self.list.objects().drop_range(self.indices.clone()) }
+        // SAFETY: by the invariant these are initialized, and nothing else will drop them.
+        unsafe { self.list.drop_range(self.numbers.clone()) }
     }
 }
 
@@ -323,50 +418,5 @@ impl<T, P: Platform> fmt::Debug for IntoIter<T, P> {
         f.debug_struct("IntoIter")
             .field("len", &self.len())
             .finish_non_exhaustive()
-    }
-}
-
-/// A [`Lease`] that owns an `Arc` of its list.
-///
-/// Dropping it may free the list, so do not drop it in a signal handler.
-///
-/// ```
-/// # use kslots::freelist::ArcLease;
-/// fn send(lease: ArcLease<std::cell::Cell<u8>>) -> impl Send { lease }
-/// ```
-/// ```compile_fail,E0277
-/// # use kslots::freelist::ArcLease;
-/// fn send(lease: ArcLease<std::rc::Rc<u8>>) -> impl Send { lease }
-/// ```
-/// ```compile_fail,E0277
-/// # use kslots::freelist::ArcLease;
-/// fn share(lease: ArcLease<std::cell::Cell<u8>>) -> impl Sync { lease }
-/// ```
-#[must_use = "dropping a lease puts its object back at once"]
-pub struct ArcLease<T, P: Platform = Native> {
-    /// Comes first, so that the object is put back before the list can be freed.
-    lease: Lease<'static, T, P>,
-    _list: Arc<Freelist<T, P>>,
-}
-
-impl<T, P: Platform> Deref for ArcLease<T, P> {
-    type Target = T;
-
-    #[inline]
-    fn deref(&self) -> &T {
-        &self.lease
-    }
-}
-
-impl<T, P: Platform> DerefMut for ArcLease<T, P> {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut T {
-        &mut self.lease
-    }
-}
-
-impl<T: fmt::Debug, P: Platform> fmt::Debug for ArcLease<T, P> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lease.fmt(f)
     }
 }

@@ -6,8 +6,9 @@ use core::mem::ManuallyDrop;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
-use super::stride::Loan;
+use super::pool::Returns;
 use crate::platform::{Native, Platform};
+use crate::shards::{Batch, Loan};
 
 /// An object that is out of its list. Dropping the lease puts it back, from any thread.
 ///
@@ -42,8 +43,9 @@ use crate::platform::{Native, Platform};
 #[must_use = "dropping a lease puts its object back at once"]
 pub struct Lease<'a, T, P: Platform = Native> {
     loan: Loan<'a, P>,
-    /// Invariant: the initialized object of `loan`'s slot.
+    /// Invariant: the initialized object of `loan`'s index, and the list that lent it.
     object: NonNull<T>,
+    returns: Returns<'a, P>,
     invariant: PhantomData<fn(T) -> T>,
 }
 
@@ -55,12 +57,17 @@ unsafe impl<T: Sync, P: Platform> Sync for Lease<'_, T, P> {}
 impl<'a, T, P: Platform> Lease<'a, T, P> {
     /// # Safety
     ///
-    /// `object` is the initialized object of `loan`'s slot.
+    /// They meet the fields' invariant.
     #[inline(always)]
-    pub(super) unsafe fn new(loan: Loan<'a, P>, object: NonNull<T>) -> Self {
+    pub(super) unsafe fn new(
+        loan: Loan<'a, P>,
+        object: NonNull<T>,
+        returns: Returns<'a, P>,
+    ) -> Self {
         Self {
             loan,
             object,
+            returns,
             invariant: PhantomData,
         }
     }
@@ -72,7 +79,45 @@ impl<'a, T, P: Platform> Lease<'a, T, P> {
     #[must_use = "without the pointer, the object can never be put back"]
     #[inline]
     pub fn into_raw(lease: Self) -> NonNull<T> {
-        ManuallyDrop::new(lease).object
+        let lease = ManuallyDrop::new(lease);
+        // SAFETY: the loan's index has a link, among those of the list that lent it.
+        let link = unsafe { lease.returns.links().of(lease.loan.index()) };
+        link.keep(lease.loan.park());
+        lease.object
+    }
+
+    /// Where the object is. It stays there for as long as the list does.
+    #[must_use]
+    #[inline(always)]
+    pub fn as_ptr(lease: &Self) -> NonNull<T> {
+        lease.object
+    }
+
+    /// Puts these back, and wakes the sleepers of `list`, the list that lent most or all of them.
+    #[inline]
+    pub(super) fn put_all(list: Returns<'a, P>, leases: impl IntoIterator<Item = Self>) {
+        /// Flushes even if the iterator panics.
+        struct Pending<'a, P: Platform>(Batch<'a, P>, Returns<'a, P>);
+
+        impl<P: Platform> Drop for Pending<'_, P> {
+            #[inline]
+            fn drop(&mut self) {
+                self.1.sleepers().notify(self.0.flush());
+            }
+        }
+
+        let mut pending = Pending(Batch::new(), list);
+        for lease in leases {
+            // A lease of another list is just dropped, which wakes that list's sleepers.
+            if core::ptr::eq(lease.returns.sleepers(), list.sleepers()) {
+                let lease = ManuallyDrop::new(lease);
+                // SAFETY: the links are those of the list that lent it, and the lease ends here.
+                match unsafe { pending.0.put(&lease.loan, list.links()) } {
+                    0 => {}
+                    freed => list.sleepers().notify(freed),
+                }
+            }
+        }
     }
 }
 
@@ -102,8 +147,24 @@ impl<T, P: Platform> DerefMut for Lease<'_, T, P> {
 impl<T, P: Platform> Drop for Lease<'_, T, P> {
     #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: the object is initialized, and the lease ends here.
-        unsafe { self.loan.put() }
+        // SAFETY: the links are those of the list that lent it, and the lease ends here.
+        unsafe { self.loan.put(self.returns.links()) };
+        self.returns.sleepers().notify(1);
+    }
+}
+
+/// Whatever the object can be seen as: a lease of a `Vec<u8>` or a `[u8; N]` is `AsRef<[u8]>`.
+impl<T: AsRef<U>, U: ?Sized, P: Platform> AsRef<U> for Lease<'_, T, P> {
+    #[inline]
+    fn as_ref(&self) -> &U {
+        T::as_ref(self)
+    }
+}
+
+impl<T: AsMut<U>, U: ?Sized, P: Platform> AsMut<U> for Lease<'_, T, P> {
+    #[inline]
+    fn as_mut(&mut self) -> &mut U {
+        T::as_mut(self)
     }
 }
 

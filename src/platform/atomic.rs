@@ -60,6 +60,17 @@ job! {
             barrier::heavy();
         }
 
+        /// Like [`light_barrier`](Self::light_barrier), but it is never a fence. So it orders
+        /// only towards a [`try_heavy_barrier`](Self::try_heavy_barrier) that succeeds.
+        fn compiler_barrier() {
+            core::sync::atomic::compiler_fence(Ordering::SeqCst);
+        }
+
+        /// As if every thread made a full fence, unless the system refuses. It may sleep.
+        fn try_heavy_barrier() -> bool {
+            barrier::try_heavy()
+        }
+
         /// Marks one turn of a loop that waits for another thread.
         fn relax() {
             core::hint::spin_loop();
@@ -206,6 +217,13 @@ impl<P: Platform> Word<P> {
     #[track_caller]
     pub(crate) fn fetch_add(&self, value: u64, order: Ordering) -> u64 {
         P::fetch_add(&self.0, value, order)
+    }
+
+    /// See [`Sequences::replace_on`](super::Sequences::replace_on).
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn replace_on(&self, cpu: usize, current: u64, new: u64, order: Ordering) -> bool {
+        P::replace_on(cpu, &self.0, current, new, order)
     }
 
     pub(crate) fn get_mut(&mut self) -> &mut u64 {

@@ -34,19 +34,21 @@ pub(super) fn heavy() {
     fence(SeqCst);
 }
 
-/// Whether the command succeeded.
-#[cfg(all(feature = "std", target_os = "linux"))]
-pub(super) fn membarrier(command: libc::c_int) -> bool {
-    // SAFETY: the call takes no pointer.
-    !cfg!(miri) && unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+/// A heavy barrier for those whose light ones are never fences. False if it is refused.
+pub(super) fn try_heavy() -> bool {
+    fence(SeqCst);
+    let done = interrupt_all();
+    fence(SeqCst);
+    done
 }
 
 #[cfg(all(feature = "std", target_os = "linux"))]
 fn interrupt_all() -> bool {
+    use super::syscall::membarrier;
     const PRIVATE_EXPEDITED: libc::c_int = 1 << 3;
     const REGISTER_PRIVATE_EXPEDITED: libc::c_int = 1 << 4;
-    membarrier(PRIVATE_EXPEDITED)
-        || membarrier(REGISTER_PRIVATE_EXPEDITED) && membarrier(PRIVATE_EXPEDITED)
+    membarrier(PRIVATE_EXPEDITED, None)
+        || membarrier(REGISTER_PRIVATE_EXPEDITED, None) && membarrier(PRIVATE_EXPEDITED, None)
 }
 
 #[cfg(not(all(feature = "std", target_os = "linux")))]

@@ -40,6 +40,9 @@ pub trait CpuSource: 'static {
 // SAFETY: memory comes from the default allocator. Any CPU number is correct, the builders check
 // the count, and a call for either may unwind.
 unsafe impl<C: CpuSource> Platform for C {
+    // A word is reserved for one of the kernel's CPUs, and these numbers need not be those.
+    const RESERVE_PERIOD: u64 = 0;
+
     fn cpus() -> usize {
         C::CPUS
     }

@@ -8,7 +8,7 @@ use std::format;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
-use super::barrier::membarrier;
+use super::syscall::membarrier;
 
 const SYNC_CORE: libc::c_int = 1 << 5;
 const REGISTER_SYNC_CORE: libc::c_int = 1 << 6;
@@ -122,7 +122,7 @@ impl Executable {
                 let why = format!("no executable area: {bytes} bytes is not a possible size");
                 io::Error::new(ErrorKind::InvalidInput, why)
             })?;
-        if !membarrier(REGISTER_SYNC_CORE) {
+        if !membarrier(REGISTER_SYNC_CORE, None) {
             return Err(refused("membarrier(SYNC_CORE)"));
         }
         // By number, because glibc has had the function only since 2.27.
@@ -184,7 +184,7 @@ impl Executable {
         }
         // Another CPU may have fetched the old bytes. Both architectures then ask it to serialize,
         // and doing that here spares each later use of the slot.
-        if membarrier(SYNC_CORE) {
+        if membarrier(SYNC_CORE, None) {
             Ok(())
         } else {
             Err(io::Error::last_os_error())

@@ -4,7 +4,7 @@
 //! platform has every job, and passes each call on to its [`Platform::machine`](super::Platform).
 //! All of that inlines to the bare instruction.
 
-use super::{Atomics, Locks, Observer, Sleep};
+use super::{Atomics, Locks, Observer, Sequences, Sleep};
 
 /// A type that does every job. It is not itself a platform.
 ///
@@ -13,12 +13,13 @@ use super::{Atomics, Locks, Observer, Sleep};
 ///   it is asked to.
 /// - Each kind of lock has one holder at a time, who sees all that the last one did. So replace
 ///   its three calls together or not at all.
+/// - Its sequences and its restart barrier do all that `Sequences` says.
 /// - No call unwinds, unless the state that it was working on is never used again.
-pub trait Machine: Atomics + Locks + Sleep + Observer {}
+pub trait Machine: Atomics + Locks + Sleep + Sequences + Observer {}
 
-impl<M: Atomics + Locks + Sleep + Observer> Machine for M {}
+impl<M: Atomics + Locks + Sleep + Sequences + Observer> Machine for M {}
 
-/// The machine with every default.
+/// The real machine. It has every default, and its `Sequences` are the system's.
 pub(super) struct Hardware;
 
 impl Atomics for Hardware {}

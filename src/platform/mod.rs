@@ -41,7 +41,35 @@ pub(crate) mod owned;
 pub(crate) mod per_cpu;
 #[cfg(feature = "alloc")]
 mod prefetch;
+#[cfg(all(
+    feature = "std",
+    target_os = "linux",
+    target_env = "gnu",
+    target_pointer_width = "64",
+    any(
+        target_arch = "x86_64",
+        all(target_arch = "aarch64", target_endian = "little")
+    ),
+    not(miri)
+))]
+mod rseq;
+#[cfg(not(all(
+    feature = "std",
+    target_os = "linux",
+    target_env = "gnu",
+    target_pointer_width = "64",
+    any(
+        target_arch = "x86_64",
+        all(target_arch = "aarch64", target_endian = "little")
+    ),
+    not(miri)
+)))]
+#[path = "no_rseq.rs"]
+mod rseq;
+mod sequences;
 mod sleep;
+#[cfg(all(feature = "std", target_os = "linux"))]
+mod syscall;
 
 #[cfg(feature = "alloc")]
 use core::{alloc::Layout, ptr::NonNull};
@@ -54,7 +82,7 @@ pub use sleep::Sleep;
 #[cfg(feature = "alloc")]
 pub(crate) use {block::Block, locked::Locked, per_cpu::PerCpu, prefetch::prefetch};
 #[doc(hidden)]
-pub use {machine::Machine, observer::Observer};
+pub use {machine::Machine, observer::Observer, sequences::Sequences};
 
 /// Where a structure gets its CPU number and its memory.
 ///
@@ -89,7 +117,7 @@ pub use {machine::Machine, observer::Observer};
 ///
 /// `allocate` must return memory that fits the layout and is used by nothing else until
 /// `deallocate`, which must not unwind.
-pub unsafe trait Platform: Atomics + Locks + Sleep + Observer + 'static {
+pub unsafe trait Platform: Atomics + Locks + Sleep + Sequences + Observer + 'static {
     /// One more than the highest CPU number that this machine can ever have.
     ///
     /// Constructors call this, never a hot path, so it may do what set-up makes
@@ -151,6 +179,19 @@ pub unsafe trait Platform: Atomics + Locks + Sleep + Observer + 'static {
     /// The slots in a group of the function table: 1 to 8.
     #[doc(hidden)]
     const GROUP_WIDTH: usize = 8;
+
+    /// A freelist's word may be reserved once in this many takes: a power of two, or 0 for never.
+    /// A revocation costs as much as about 1,000 locked takes, so at worst it adds an eighth.
+    #[doc(hidden)]
+    const RESERVE_PERIOD: u64 = 8192;
+
+    /// Whether any word can be reserved. It folds to a constant.
+    #[doc(hidden)]
+    #[inline(always)]
+    #[must_use]
+    fn reserves() -> bool {
+        Self::RESERVE_PERIOD != 0 && Self::has_sequences()
+    }
 }
 
 /// The machine that the program runs on.

@@ -41,6 +41,14 @@ impl<H, P: Platform> PerCpu<H, (), P> {
     pub(crate) fn headers(cpus: usize, header: impl FnMut(usize) -> H) -> Result<Self, Error> {
         Self::new(cpus, 0, header, |_, _| ())
     }
+
+    /// The headers, if they are padded to whole lines already.
+    #[inline(always)]
+    pub(crate) fn as_slice(&self) -> &[H] {
+        const { assert!(size_of::<H>().is_multiple_of(Self::ALIGN)) };
+        // SAFETY: each part is then exactly its header, so they form an array (parts).
+        unsafe { core::slice::from_raw_parts(self.block.start().cast().as_ptr(), self.cpus()) }
+    }
 }
 
 impl<H, T, P: Platform> PerCpu<H, T, P> {

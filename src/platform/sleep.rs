@@ -30,19 +30,11 @@ job! {
 #[cfg(all(feature = "std", target_os = "linux"))]
 fn futex(word: &AtomicU32, operation: libc::c_int, value: u32, timeout: Option<&libc::timespec>) {
     let timeout = timeout.map_or(core::ptr::null(), core::ptr::from_ref);
-    // SAFETY: both pointers are valid or null. `errno` is restored because a signal handler may
-    // wake a sleeper, and must not change it.
-    unsafe {
-        let errno = *libc::__errno_location();
-        libc::syscall(
-            libc::SYS_futex,
-            word.as_ptr(),
-            operation | libc::FUTEX_PRIVATE_FLAG,
-            value,
-            timeout,
-        );
-        *libc::__errno_location() = errno;
-    }
+    let operation = operation | libc::FUTEX_PRIVATE_FLAG;
+    // SAFETY: both pointers are valid or null.
+    super::syscall::keeping_errno(|| unsafe {
+        libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, timeout)
+    });
 }
 
 #[cfg(all(feature = "std", target_os = "linux"))]

@@ -1,20 +1,19 @@
 //! Acquiring and releasing.
 
+use core::fmt;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::{fmt, mem};
 #[cfg(feature = "std")]
 use std::time::{Duration, Instant};
 
 use super::key::Key;
 use super::record::Record;
 use super::set::{EPOCH_STEP, FIRST_EPOCH};
-use super::sets::Sets;
+use super::sets::{Held, Sets};
 use super::shortcuts::Shortcuts;
 use super::waiters::Waiters;
 use super::{AcquireError, Builder, MAX_SLOT_SIZE, Memory, ReleaseError, Slot};
-use crate::freelist::cell::Ticket;
-use crate::freelist::stride::PackedLoan;
 use crate::platform::{Native, Platform, Word};
+use crate::shards::Loan;
 use crate::{Error, MAX_OBJECTS};
 
 /// Lends out the slots of a [`Memory`]. The [module](super) gives the contract, and `Memory` an
@@ -45,6 +44,7 @@ pub struct Counts {
     pub waits: u64,
 }
 
+type Taken<'a, M, P> = Result<Held<'a, P>, AcquireError<<M as Memory>::Error>>;
 type Acquired<'a, M, P> = Result<Slot<'a, P>, AcquireError<<M as Memory>::Error>>;
 
 impl<M: Memory> Xol<M> {
@@ -137,11 +137,7 @@ impl<M: Memory, P: Platform> Xol<M, P> {
     #[cfg(feature = "std")]
     #[cold]
     #[inline(never)]
-    fn wait(
-        &self,
-        set: usize,
-        deadline: Option<Instant>,
-    ) -> Result<PackedLoan<'_, P>, AcquireError<M::Error>> {
+    fn wait(&self, set: usize, deadline: Option<Instant>) -> Taken<'_, M, P> {
         let taken = self.waiters.wait(deadline, || self.sets.take_any(set));
         taken.ok_or(AcquireError::TimedOut)
     }
@@ -151,7 +147,7 @@ impl<M: Memory, P: Platform> Xol<M, P> {
         &'a self,
         cpu: usize,
         bytes: &[u8],
-        when_full: impl FnOnce(usize) -> Result<PackedLoan<'a, P>, AcquireError<M::Error>>,
+        when_full: impl FnOnce(usize) -> Taken<'a, M, P>,
     ) -> Acquired<'a, M, P> {
         let (len, max) = (bytes.len(), self.slot_size);
         if len.wrapping_sub(1) >= max {
@@ -159,23 +155,13 @@ impl<M: Memory, P: Platform> Xol<M, P> {
         }
         let key = Key::new(bytes);
         let hint = key.hint(bytes);
-        let (record, ticket) = match self.shortcuts.take(cpu, hint) {
-            Some((record, cell, ticket)) => {
-                // SAFETY: we have just taken it, and the length is checked.
-                unsafe {
-                    self.fill(record, ticket, key, bytes, hint)?;
-                    return Ok(Slot::with_cell(
-                        record.fields(),
-                        cell,
-                        ticket,
-                        &self.waiters,
-                    ));
-                }
-            }
+        let held = match self.shortcuts.take(cpu, hint) {
+            // SAFETY: we have just taken it, and the length is checked.
+            Some(held) => unsafe { self.fill(held, key, bytes, hint) }?,
             None => self.search(cpu, bytes, hint, when_full)?,
         };
-        // SAFETY: `search` took it for us.
-        Ok(unsafe { Slot::new(record.fields(), ticket, &self.waiters) })
+        // SAFETY: both ways took it from our sets.
+        Ok(unsafe { Slot::new(held, &self.sets, &self.waiters) })
     }
 
     /// Takes and fills the best slot for `bytes`, which fit in one. It leaves a shortcut to that
@@ -187,25 +173,20 @@ impl<M: Memory, P: Platform> Xol<M, P> {
         cpu: usize,
         bytes: &[u8],
         hint: u64,
-        when_full: impl FnOnce(usize) -> Result<PackedLoan<'a, P>, AcquireError<M::Error>>,
-    ) -> Result<(Record<'a, P>, Ticket), AcquireError<M::Error>> {
+        when_full: impl FnOnce(usize) -> Taken<'a, M, P>,
+    ) -> Taken<'a, M, P> {
         let set = self.sets.choose(cpu, hint);
-        let loan = match self.sets.take_way(set, hint, &self.epoch) {
-            Some(loan) => loan,
-            None => match self.sets.take_any(set) {
-                Some(loan) => loan.unpack(),
-                None => when_full(set)?.unpack(),
-            },
+        let held = self.sets.take_way(set, hint, &self.epoch);
+        let (record, loan) = match held.or_else(|| self.sets.take_any(set)) {
+            Some(held) => held,
+            None => when_full(set)?,
         };
-        // SAFETY: the loan is of one of our strides, and a shortcut is left only to a way of `cpu`.
-        unsafe {
-            let record = self.sets.record(loan.stride(), loan.slot());
-            if self.sets.directory(loan.stride()).cpu == cpu && record.fields().cell().is_some() {
-                self.shortcuts.point(cpu, hint, record);
-            }
-            self.fill(record, loan.ticket(), Key::new(bytes), bytes, hint)?;
-            Ok((record, loan.ticket()))
+        if self.sets.directory(record).cpu == cpu && record.cell().is_some() {
+            // SAFETY: it is a way of `cpu`'s, and the sets and the shortcuts are dropped together.
+            unsafe { self.shortcuts.point(cpu, hint, record) };
         }
+        // SAFETY: we have just taken it, and `acquire_or` checked the length.
+        unsafe { self.fill((record, loan), Key::new(bytes), bytes, hint) }
     }
 
     /// Makes the slot hold `bytes`, or else releases it, even by a panic. No `Slot` exists yet: one
@@ -213,26 +194,26 @@ impl<M: Memory, P: Platform> Xol<M, P> {
     ///
     /// # Safety
     ///
-    /// The caller holds this slot of ours by this ticket, and `bytes` fit in it.
+    /// The slot is held from our sets, and `bytes` fit in it.
     #[inline(always)]
-    unsafe fn fill(
-        &self,
-        record: Record<'_, P>,
-        ticket: Ticket,
+    unsafe fn fill<'a>(
+        &'a self,
+        (record, loan): Held<'a, P>,
         key: Key,
         bytes: &[u8],
         hint: u64,
-    ) -> Result<(), AcquireError<M::Error>> {
+    ) -> Taken<'a, M, P> {
         // ORDER epoch: a write in the new epoch follows what the owner did before `invalidate`.
         let epoch = self.epoch.load(Acquire);
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller holds the slot.
         if unsafe { record.holds(key, bytes, epoch) } {
             P::reached("xol: hit");
-            record.fields().hits.raise();
-            return Ok(());
+            record.hits.raise();
+            return Ok((record, loan));
         }
-        // SAFETY: as above.
-        unsafe { self.write(record, ticket, bytes, hint, epoch) }.map_err(AcquireError::Write)
+        // SAFETY: `write` has the same conditions.
+        let loan = unsafe { self.write(record, loan, bytes, hint, epoch) };
+        Ok((record, loan.map_err(AcquireError::Write)?))
     }
 
     /// # Safety
@@ -240,40 +221,33 @@ impl<M: Memory, P: Platform> Xol<M, P> {
     /// As for `fill`.
     #[cold]
     #[inline(never)]
-    unsafe fn write(
-        &self,
-        record: Record<'_, P>,
-        ticket: Ticket,
+    unsafe fn write<'a>(
+        &'a self,
+        record: &'a Record<P>,
+        loan: Loan<'a, P>,
         bytes: &[u8],
         hint: u64,
         epoch: u64,
-    ) -> Result<(), M::Error> {
-        let fields = record.fields();
-        // SAFETY: the caller's promise, here and below.
-        let (slot, directory) = unsafe {
-            (
-                Slot::new(fields, ticket, &self.waiters),
-                self.sets.directory(fields.stride()),
-            )
-        };
+    ) -> Result<Loan<'a, P>, M::Error> {
+        // SAFETY: the slot is held from our sets.
+        let slot = unsafe { Slot::new((record, loan), &self.sets, &self.waiters) };
         let note = |hint, epoch| {
-            fields.hint.store(hint, Relaxed);
-            directory.note(fields.way, hint, epoch);
+            record.hint.store(hint, Relaxed);
+            (self.sets.directory(record)).note(record.way as usize, hint, epoch);
         };
-        // SAFETY: as above.
+        // SAFETY: we hold the slot.
         unsafe { record.note(&[], epoch) };
-        if let Err(error) = self.memory.write(fields.address, bytes) {
+        if let Err(error) = self.memory.write(record.address, bytes) {
             note(0, 0);
             return Err(error);
         }
-        // SAFETY: as above.
+        // SAFETY: we hold the slot, and the bytes fit in it.
         unsafe { record.note(bytes, epoch) };
         note(hint, epoch);
         // The old content's hits earn the new one no second chance.
-        fields.was_reused();
-        fields.writes.raise();
-        mem::forget(slot);
-        Ok(())
+        record.clear_referenced();
+        record.writes.raise();
+        Ok(slot.into_loan())
     }
 
     /// Releases the slot whose [`into_address`](Slot::into_address) gave `address`. Lock-free.
@@ -285,16 +259,20 @@ impl<M: Memory, P: Platform> Xol<M, P> {
     pub fn release(&self, address: usize) -> Result<(), ReleaseError> {
         let offset = address.wrapping_sub(self.first);
         let found = self.sets.find(offset / self.slot_size);
-        let (stride, way, record) = found
+        let record = found
             .filter(|_| offset.is_multiple_of(self.slot_size))
             .ok_or(ReleaseError::Foreign)?;
-        let fields = record.fields();
         // ORDER unpark: takes the slot over from `park`.
-        if fields.parked.swap(0, Acquire) == 0 {
+        let token = record.parked.swap(0, Acquire);
+        if token == 0 {
             return Err(ReleaseError::NotHeld);
         }
-        // SAFETY: `into_address` ended the slot's loan, and the swap chose this one call.
-        drop(unsafe { Slot::new(fields, stride.loan_of(way).ticket(), &self.waiters) });
+        // SAFETY: `into_address` ended the slot's loan with this token, and the swap gave that to
+        // this one call.
+        drop(unsafe {
+            let loan = self.sets.unpark(record, token);
+            Slot::new((record, loan), &self.sets, &self.waiters)
+        });
         Ok(())
     }
 
@@ -316,13 +294,13 @@ impl<M, P: Platform> Xol<M, P> {
     /// How many slots there are to lend.
     #[must_use]
     pub fn capacity(&self) -> usize {
-        self.sets.strides().geometry().capacity
+        self.sets.slots
     }
 
     /// How many slots are free: exact if no other call is under way. Wait-free, O(slots).
     #[must_use]
     pub fn free_estimate(&self) -> usize {
-        self.sets.strides().free_estimate()
+        self.sets.free_estimate()
     }
 
     /// The counts so far: exact if no other call is under way. Wait-free, O(slots).
@@ -332,11 +310,10 @@ impl<M, P: Platform> Xol<M, P> {
             waits: self.waiters.waits(),
             ..Counts::default()
         };
-        for (_, _, record) in (0..).map_while(|number| self.sets.find(number)) {
-            let fields = record.fields();
-            counts.hits = counts.hits.wrapping_add(fields.hits.get());
-            counts.writes = counts.writes.wrapping_add(fields.writes.get());
-            counts.steals = counts.steals.wrapping_add(fields.steals.get());
+        for record in (0..).map_while(|number| self.sets.find(number)) {
+            counts.hits = counts.hits.wrapping_add(record.hits.get());
+            counts.writes = counts.writes.wrapping_add(record.writes.get());
+            counts.steals = counts.steals.wrapping_add(record.steals.get());
         }
         counts
     }

@@ -1,19 +1,9 @@
 //! Slots for executing instructions out of line (XOL), which remember what they hold.
 //!
-//! - **Contexts:** `try_acquire`, releasing, invalidating and counting work in any, signal
-//!   handlers included, if the [`Memory`]'s write does. `acquire` and `acquire_timeout` sleep.
-//! - **Progress:** those calls are lock-free, apart from that write. A release makes a system call
-//!   only while a thread waits.
-//! - **One holder:** a slot has one at a time, who may sleep, migrate and release it anywhere.
-//! - **Right bytes:** a slot starts with the bytes asked for, and is never rewritten while held.
-//! - **Reuse:** each CPU's slots form sets of up to 8, and the bytes choose the set. There, an
-//!   acquire prefers a free slot that holds them, then one with unknown content, and then evicts.
-//!   Only a completed write makes content known.
-//! - **Full is true:** an acquire fails or sleeps only if every slot was held at once, and never
-//!   sleeps on while one stays free. Fairness is not promised.
-//! - **Memory:** 112 bytes a slot, and a copy of it if it is over 16 bytes; about 1 KiB a set.
-//!
-//! A set is a stride of a [freelist](crate::freelist), whose invariant (owner) holds here too.
+//! The manual's page, `docs/xol.md`, has the contract. In short, a slot has one holder at a time and
+//! starts with the bytes asked for, and an acquire fails or sleeps only if every slot was held at
+//! once. All but `acquire` and `acquire_timeout` work in a signal handler, if the [`Memory`]'s
+//! write does.
 
 mod allocator;
 #[cfg(all(

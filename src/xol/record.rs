@@ -1,16 +1,13 @@
 //! What is known of one slot.
 
-use core::alloc::Layout;
 use core::cell::UnsafeCell;
-use core::marker::PhantomData;
 use core::ptr::NonNull;
 use core::slice;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::key::{Key, SHORT};
-use crate::freelist::cell::HomeCell;
-use crate::freelist::stride::Stride;
 use crate::platform::{Platform, Word};
+use crate::shards::Cell;
 
 /// A count that only the slot's holder raises, so it needs no locked instruction.
 pub(super) struct Tally<P>(Word<P>);
@@ -34,36 +31,48 @@ struct Content {
     epoch: u64,
 }
 
-/// What a hit needs comes first. If slots are longer than `SHORT`, room for a copy of one follows
-/// these directly.
+/// What a hit needs comes first.
 ///
-/// Invariant (placed): `stride`, `way` and `cell` are those of the slot, and outlive its fields.
+/// Invariant (placed): `cell` and `copy` outlive the record. If slots are longer than `SHORT`,
+/// `copy` is room of the record's own for one, of which the key's length is initialized while that
+/// is longer than `SHORT`.
 #[repr(C)]
-pub(super) struct Fields<P> {
+pub(super) struct Record<P> {
     /// As in the directory, for those who come by a shortcut.
     pub(super) hint: Word<P>,
-    cell: Option<NonNull<HomeCell<P>>>,
+    cell: Option<NonNull<Cell<P>>>,
     content: UnsafeCell<Content>,
     pub(super) address: usize,
     pub(super) hits: Tally<P>,
-    /// 1 while the slot is held by its address alone.
+    /// The token of the slot's loan while it is held by its address alone, and otherwise 0.
     pub(super) parked: Word<P>,
     /// The hits as of the last write, or of the last time that the hand passed.
     passed: Word<P>,
     pub(super) writes: Tally<P>,
     pub(super) steals: Tally<P>,
-    stride: NonNull<u8>,
-    pub(super) way: usize,
+    copy: NonNull<u8>,
+    pub(super) set: u32,
+    pub(super) way: u32,
 }
 
-impl<P: Platform> Fields<P> {
+// SAFETY: the pointers lead to memory that the allocator owns along with the record.
+unsafe impl<P> Send for Record<P> {}
+// SAFETY: only the slot's holder touches the content and the copy, and the rest is atomic or constant.
+unsafe impl<P> Sync for Record<P> {}
+
+impl<P: Platform> Record<P> {
     /// # Safety
     ///
-    /// The stride has the slot `way`, and outlives the fields.
-    pub(super) unsafe fn new(stride: Stride<'_, P>, way: usize, address: usize) -> Self {
+    /// `cell` and `copy` meet (placed).
+    pub(super) unsafe fn new(
+        (set, way): (usize, usize),
+        address: usize,
+        cell: Option<&Cell<P>>,
+        copy: NonNull<u8>,
+    ) -> Self {
         Self {
             hint: Word::new(0),
-            cell: stride.cells().get(way).map(NonNull::from),
+            cell: cell.map(NonNull::from),
             content: UnsafeCell::new(Content {
                 key: Key::NONE,
                 epoch: 0,
@@ -74,77 +83,28 @@ impl<P: Platform> Fields<P> {
             passed: Word::new(0),
             writes: Tally(Word::new(0)),
             steals: Tally(Word::new(0)),
-            stride: stride.start(),
-            way,
+            copy,
+            set: set as u32,
+            way: way as u32,
         }
     }
 
+    /// The slot's cell, unless it lies on a stack.
     #[inline(always)]
-    pub(super) fn stride(&self) -> Stride<'_, P> {
-        // SAFETY: (placed).
-        unsafe { Stride::new(self.stride) }
-    }
-
-    #[inline(always)]
-    pub(super) fn cell(&self) -> Option<&HomeCell<P>> {
-        // SAFETY: (placed).
+    pub(super) fn cell(&self) -> Option<&Cell<P>> {
+        // SAFETY: the cell outlives the record (placed).
         self.cell.map(|cell| unsafe { cell.as_ref() })
     }
 
-    /// Whether the slot has had a hit since this was last asked.
+    /// Forgets the slot's hits so far, and tells whether it had any since the last call.
     #[inline]
-    pub(super) fn was_reused(&self) -> bool {
+    pub(super) fn clear_referenced(&self) -> bool {
         let hits = self.hits.get();
-        let reused = self.passed.load(Relaxed) != hits;
-        if reused {
+        let referenced = self.passed.load(Relaxed) != hits;
+        if referenced {
             self.passed.store(hits, Relaxed);
         }
-        reused
-    }
-
-    /// That of the fields and the copy together.
-    pub(super) fn layout(slot_size: usize) -> Option<Layout> {
-        let copy = if slot_size > SHORT { slot_size } else { 0 };
-        let layout = Layout::from_size_align(size_of::<Self>() + copy, align_of::<Self>());
-        Some(layout.ok()?.pad_to_align())
-    }
-}
-
-/// Invariant: it points at initialized `Fields`, in memory of their `layout`. While the key is
-/// longer than `SHORT`, that many bytes of the copy are initialized.
-pub(super) struct Record<'a, P>(NonNull<Fields<P>>, PhantomData<&'a Fields<P>>);
-
-impl<P> Clone for Record<'_, P> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<P> Copy for Record<'_, P> {}
-
-impl<'a, P: Platform> Record<'a, P> {
-    /// # Safety
-    ///
-    /// `start` meets the invariant for `'a`.
-    #[inline(always)]
-    pub(super) unsafe fn new(start: NonNull<Fields<P>>) -> Self {
-        Self(start, PhantomData)
-    }
-
-    #[inline(always)]
-    pub(super) fn start(&self) -> NonNull<Fields<P>> {
-        self.0
-    }
-
-    #[inline(always)]
-    pub(super) fn fields(&self) -> &'a Fields<P> {
-        // SAFETY: the invariant.
-        unsafe { self.0.as_ref() }
-    }
-
-    #[inline(always)]
-    fn copy(&self) -> *mut u8 {
-        self.0.as_ptr().wrapping_add(1).cast()
+        referenced
     }
 
     /// Whether `bytes`, whose key is `key`, were written in this `epoch`.
@@ -154,15 +114,15 @@ impl<'a, P: Platform> Record<'a, P> {
     /// The caller holds the slot.
     #[inline(always)]
     pub(super) unsafe fn holds(&self, key: Key, bytes: &[u8], epoch: u64) -> bool {
-        let content = self.fields().content.get();
+        let (content, copy) = (self.content.get(), self.copy.as_ptr());
         P::reading(content.cast(), size_of::<Content>());
         // SAFETY: only the holder touches the content and the copy (owner). Equal keys have equal
-        // lengths, so the invariant covers the slice.
+        // lengths, so that much of the copy is initialized (placed).
         unsafe {
             *content == Content { key, epoch }
                 && (bytes.len() <= SHORT || {
-                    P::reading(self.copy(), bytes.len());
-                    slice::from_raw_parts(self.copy(), bytes.len()) == bytes
+                    P::reading(copy, bytes.len());
+                    slice::from_raw_parts(copy, bytes.len()) == bytes
                 })
         }
     }
@@ -174,14 +134,15 @@ impl<'a, P: Platform> Record<'a, P> {
     /// The caller holds the slot, and `bytes` fit in it.
     #[inline]
     pub(super) unsafe fn note(&self, bytes: &[u8], epoch: u64) {
-        let (content, key) = (self.fields().content.get(), Key::new(bytes));
+        let (content, copy) = (self.content.get(), self.copy.as_ptr());
+        let key = Key::new(bytes);
         P::writing(content.cast(), size_of::<Content>());
-        // SAFETY: as for `holds`. Slots that fit more than `SHORT` have a copy of their size.
+        // SAFETY: as for `holds`. A slot that fits more than `SHORT` has a copy of its size.
         unsafe {
             *content = Content { key, epoch };
             if bytes.len() > SHORT {
-                P::writing(self.copy(), bytes.len());
-                self.copy().copy_from(bytes.as_ptr(), bytes.len());
+                P::writing(copy, bytes.len());
+                copy.copy_from(bytes.as_ptr(), bytes.len());
             }
         }
     }

@@ -4,20 +4,22 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::freelist::stride::{Loan, MAX_HOME_CELLS, Stride};
+use super::record::Record;
+use super::sets::Held;
 use crate::platform::{Platform, Word};
+use crate::shards::MAX_CELLS;
 
 /// The wrap comes with the first invalidation. No epoch is 0.
 pub(super) const FIRST_EPOCH: u64 = 2u64.wrapping_neg();
 pub(super) const EPOCH_STEP: u64 = 4;
 
-/// A word of each kind for each *way*: a slot that has a home cell.
+/// A word of each kind for each *way*: a slot that has a cell.
 #[repr(C)]
 pub(super) struct Directory<P> {
     /// The hash of what the way holds, or 0.
-    hints: [Word<P>; MAX_HOME_CELLS],
+    hints: [Word<P>; MAX_CELLS],
     /// The epoch of that content, or 0.
-    epochs: [Word<P>; MAX_HOME_CELLS],
+    epochs: [Word<P>; MAX_CELLS],
     /// Where the next eviction starts to look.
     hand: Word<P>,
     ways: usize,
@@ -28,22 +30,26 @@ impl<P: Platform> Directory<P> {
     pub(super) fn new(cpu: usize, slots: usize) -> Self {
         const { assert!(1 <= P::XOL_WAYS && P::XOL_WAYS <= P::HOME_CELLS) };
         Self {
-            hints: [const { Word::new(0) }; MAX_HOME_CELLS],
-            epochs: [const { Word::new(0) }; MAX_HOME_CELLS],
+            hints: [const { Word::new(0) }; MAX_CELLS],
+            epochs: [const { Word::new(0) }; MAX_CELLS],
             hand: Word::new(0),
             ways: slots.min(P::XOL_WAYS),
             cpu,
         }
     }
 
-    /// Takes a free way that seems to hold the bytes of `hint`.
+    /// Takes a free way that seems to hold the bytes of `hint`. `records` are the set's.
     #[inline(always)]
-    pub(super) fn take_match<'a>(&self, stride: Stride<'a, P>, hint: u64) -> Option<Loan<'a, P>> {
+    pub(super) fn take_match<'a>(
+        &self,
+        records: &'a [Record<P>],
+        hint: u64,
+    ) -> Option<Held<'a, P>> {
         for way in 0..P::XOL_WAYS {
             if self.hints[way].load(Relaxed) == hint
-                && let Some(loan) = stride.take_cell(way)
+                && let Some(held) = self.take(records, way)
             {
-                return Some(loan);
+                return Some(held);
             }
         }
         None
@@ -53,31 +59,37 @@ impl<P: Platform> Directory<P> {
     #[inline(always)]
     pub(super) fn take_victim<'a>(
         &self,
-        stride: Stride<'a, P>,
+        records: &'a [Record<P>],
         epoch: u64,
-        was_reused: impl Fn(usize) -> bool,
-    ) -> Option<Loan<'a, P>> {
+    ) -> Option<Held<'a, P>> {
         for (way, written) in self.epochs.iter().enumerate().take(self.ways) {
             if written.load(Relaxed) != epoch
-                && let Some(loan) = stride.take_cell(way)
+                && let Some(held) = self.take(records, way)
             {
                 P::reached("xol: unknown");
-                return Some(loan);
+                return Some(held);
             }
         }
         let mut next = self.hand.load(Relaxed) as usize;
         for _ in 0..self.ways {
-            let way = next % MAX_HOME_CELLS;
+            let way = next;
             next = if way + 1 < self.ways { way + 1 } else { 0 };
-            if !was_reused(way)
-                && let Some(loan) = stride.take_cell(way)
+            if !records.get(way)?.clear_referenced()
+                && let Some(held) = self.take(records, way)
             {
                 self.hand.store(next as u64, Relaxed);
                 P::reached("xol: evict");
-                return Some(loan);
+                return Some(held);
             }
         }
         None
+    }
+
+    /// One try at this way.
+    #[inline(always)]
+    fn take<'a>(&self, records: &'a [Record<P>], way: usize) -> Option<Held<'a, P>> {
+        let record = records.get(way).filter(|_| way < self.ways)?;
+        Some((record, record.cell()?.take()?))
     }
 
     /// Both are 0 for unknown content.

@@ -1,27 +1,35 @@
-//! All the sets: where each lies, and the search that goes from one to the next.
+//! All the sets, and the search that goes from one to the next. This is XOL's side of the shards.
 //!
-//! CPU `c` has the strides from `c * per_cpu` on. A stride's slots are neighbours in memory, so
-//! that CPUs seldom write to one line of code.
+//! A set is a shard, a directory and some records. CPU `c` has the sets from `c * per_cpu` on. A
+//! set's slots are neighbours in memory, so that CPUs seldom write to one line of code. A slot
+//! always goes back to its own set.
 
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::record::{Fields, Record};
+use super::key::SHORT;
+use super::record::Record;
 use super::set::Directory;
 use super::shortcuts::Shortcuts;
-use crate::freelist::geometry::Geometry;
-use crate::freelist::layout::lay_out;
-use crate::freelist::stride::{Loan, PackedLoan, Stride};
-use crate::freelist::strides::Strides;
-use crate::platform::{Block, Platform, Word};
+use crate::platform::{Block, PerCpu, Platform, Word};
+use crate::shards::{Link, Links, Loan, Shard, Shards};
 use crate::{Error, MAX_CPUS};
 
-/// Invariant: each stride has a `Directory` in its annex, and a `Record` for each slot.
+/// A slot that is out: its record, and the loan of its index.
+pub(super) type Held<'a, P> = (&'a Record<P>, Loan<'a, P>);
+
+/// Way `w` of set `s` has the index `s * width + w`.
 pub(super) struct Sets<P: Platform> {
-    block: Block<P>,
-    geometry: Geometry,
-    /// The bytes from one record to the next.
-    pitch: usize,
+    shards: PerCpu<Shard<P>, (), P>,
+    /// In one part.
+    links: PerCpu<(), Link<P>, P>,
+    /// Only for the sets that have slots: the first ones. The last record of some is never lent.
+    stocked: PerCpu<Directory<P>, Record<P>, P>,
+    /// What the records' copies point into.
+    _copies: Block<P>,
+    pub(super) slots: usize,
+    /// The most slots in a set.
+    width: usize,
     per_cpu: usize,
     pub(super) cpus: usize,
 }
@@ -34,36 +42,44 @@ impl<P: Platform> Sets<P> {
         slots: usize,
         cpus: usize,
     ) -> Result<Self, Error> {
-        // Past the most strides, the slots that have no way lie on their stride's stack.
+        // Past the most shards, the slots that have no way lie on their shard's stack.
         let per_cpu = slots.div_ceil(P::XOL_WAYS * cpus).min(MAX_CPUS / cpus);
-        let record = Fields::<P>::layout(slot_size).ok_or(Error::SizeOverflow)?;
-        const { assert!(size_of::<Directory<P>>().is_multiple_of(align_of::<Fields<P>>())) };
-        let (block, geometry) = lay_out(slots, cpus * per_cpu, size_of::<Directory<P>>(), record)?;
+        let count = cpus * per_cpu;
+        let (stocked, width) = (count.min(slots), slots.div_ceil(count));
+        let first_of = |set: usize| set * (slots / count) + set.min(slots % count);
+        let len_of = |set: usize| first_of(set + 1) - first_of(set);
+
+        let copy = if slot_size > SHORT { slot_size } else { 0 };
+        let line = align_of::<Shard<P>>();
+        let set_of_copies = (width.checked_mul(copy))
+            .and_then(|bytes| bytes.checked_next_multiple_of(line))
+            .ok_or(Error::SizeOverflow)?;
+        let copies = Block::new(set_of_copies.saturating_mul(stocked), line)?;
+        let shards = PerCpu::headers(count, Shard::new)?;
+        let directory = |set| Directory::new(set / per_cpu, len_of(set));
+        // SAFETY: the shards and the copies are dropped with the records, and the block has room
+        // at this offset for each way of each stocked set.
+        let record = |set: usize, way: usize| unsafe {
+            let address = address.wrapping_add((first_of(set) + way).wrapping_mul(slot_size));
+            let cell = shards.as_slice()[set].cells().get(way);
+            let copy = copies.start().add(set * set_of_copies + way * copy);
+            Record::new((set, way), address, cell, copy)
+        };
         let sets = Self {
-            block,
-            geometry,
-            pitch: record.size(),
+            stocked: PerCpu::new(stocked, width, directory, record)?,
+            links: PerCpu::new(1, stocked * width, |_| (), |_, _| Link::new())?,
+            shards,
+            _copies: copies,
+            slots,
+            width,
             per_cpu,
             cpus,
         };
-        let mut number = 0;
-        for index in 0..geometry.cpus {
-            let stride = sets.strides().of(index);
-            let count = slots / geometry.cpus + usize::from(index < slots % geometry.cpus);
-            // SAFETY: the block is ours alone, with aligned room for these. The stride has `count`
-            // slots, which count as out until they are put.
-            unsafe {
-                sets.directory_at(stride)
-                    .write(Directory::new(index / per_cpu, count));
-                for slot in 0..count {
-                    sets.record_at(stride, slot).write(Fields::new(
-                        stride,
-                        slot,
-                        address + number * slot_size,
-                    ));
-                    stride.loan_of(slot).put();
-                    number += 1;
-                }
+        for (set, shard) in sets.shards.as_slice()[..stocked].iter().enumerate() {
+            for way in 0..len_of(set) {
+                // SAFETY: each index has a link and is adopted once. Cells fill in order, so each
+                // record names the right one.
+                unsafe { shard.adopt(set * width + way).put(sets.links()) };
             }
         }
         Ok(sets)
@@ -73,79 +89,58 @@ impl<P: Platform> Sets<P> {
     ///
     /// They are not used once this is dropped.
     pub(super) unsafe fn shortcuts(&self) -> Result<Shortcuts<P>, Error> {
-        let cpus = self.geometry.stocked().div_ceil(self.per_cpu);
-        // SAFETY: these CPUs' first strides have a slot, and a stride's first slot has a cell.
-        unsafe {
-            Shortcuts::new(cpus, self.per_cpu, |cpu| {
-                self.record_at(self.strides().of(cpu * self.per_cpu), 0)
-            })
-        }
+        let cpus = self.stocked.cpus().div_ceil(self.per_cpu);
+        let first = |cpu: usize| &self.stocked[cpu * self.per_cpu].items[0];
+        // SAFETY: a set's first slot has a cell, and its record lasts as long as this does.
+        unsafe { Shortcuts::new(cpus, self.per_cpu, first) }
     }
 
     #[inline(always)]
-    pub(super) fn strides(&self) -> Strides<'_, P> {
-        // SAFETY: `lay_out` made the block and the geometry together.
-        unsafe { Strides::new(self.block.start(), &self.geometry) }
+    pub(super) fn links(&self) -> Links<'_, P> {
+        // SAFETY: the links are shared for as long as `self` is.
+        unsafe { Links::new(NonNull::from(&self.links.for_cpu(0).items).cast()) }
     }
 
-    /// # Safety
-    ///
-    /// The stride is ours, and has this slot or the slot is 0.
     #[inline(always)]
-    unsafe fn record_at(&self, stride: Stride<'_, P>, slot: usize) -> NonNull<Fields<P>> {
-        let offset = self.geometry.objects_offset + slot * self.pitch;
-        // SAFETY: the caller's promise.
-        unsafe { stride.start().add(offset).cast() }
+    fn shards(&self) -> Shards<'_, P> {
+        // SAFETY: `new` numbered the shards by position, and gave each index a link.
+        unsafe { Shards::new(self.shards.as_slice(), self.links()) }
     }
 
-    /// # Safety
-    ///
-    /// The stride is ours.
-    #[inline(always)]
-    unsafe fn directory_at(&self, stride: Stride<'_, P>) -> NonNull<Directory<P>> {
-        // SAFETY: the annex ends where the records start.
-        unsafe { self.record_at(stride, 0).cast().sub(1) }
+    #[inline]
+    pub(super) fn directory(&self, record: &Record<P>) -> &Directory<P> {
+        &self.stocked.for_cpu(record.set as usize).header
     }
 
-    /// # Safety
-    ///
-    /// The stride is ours.
-    #[inline(always)]
-    pub(super) unsafe fn directory(&self, stride: Stride<'_, P>) -> &Directory<P> {
-        // SAFETY: the invariant.
-        unsafe { self.directory_at(stride).as_ref() }
-    }
-
-    /// # Safety
-    ///
-    /// The stride is ours, and has this slot.
-    #[inline(always)]
-    pub(super) unsafe fn record(&self, stride: Stride<'_, P>, slot: usize) -> Record<'_, P> {
-        // SAFETY: the invariant.
-        unsafe { Record::new(self.record_at(stride, slot)) }
-    }
-
-    /// The stride, the slot in it and the record of the `number`th slot in memory.
-    pub(super) fn find(&self, number: usize) -> Option<(Stride<'_, P>, usize, Record<'_, P>)> {
-        let Geometry {
-            capacity,
-            cpus: strides,
-            ..
-        } = self.geometry;
-        if number >= capacity {
+    /// The record of the `number`th slot in memory.
+    pub(super) fn find(&self, number: usize) -> Option<&Record<P>> {
+        if number >= self.slots {
             return None;
         }
-        let (narrow, wide) = (capacity / strides, capacity % strides);
-        let (index, slot) = match number.checked_sub(wide * (narrow + 1)) {
+        let count = self.shards.cpus();
+        let (narrow, wide) = (self.slots / count, self.slots % count);
+        let (set, way) = match number.checked_sub(wide * (narrow + 1)) {
             Some(past_wide) => (wide + past_wide / narrow, past_wide % narrow),
             None => (number / (narrow + 1), number % (narrow + 1)),
         };
-        let stride = self.strides().of(index);
-        // SAFETY: this is the inverse of the numbering in `new`.
-        Some((stride, slot, unsafe { self.record(stride, slot) }))
+        self.stocked.get(set)?.items.get(way)
     }
 
-    /// The index of the set in which `cpu`, which may be any number, keeps the bytes of `hint`.
+    /// # Safety
+    ///
+    /// `token` is from the last loan of this record's slot, and is given to no other call.
+    #[inline]
+    pub(super) unsafe fn unpark(&self, record: &Record<P>, token: u64) -> Loan<'_, P> {
+        let index = record.set as usize * self.width + record.way as usize;
+        // SAFETY: that is the slot's index, and the shards never move.
+        unsafe { self.shards().unpark(token, index) }
+    }
+
+    pub(super) fn free_estimate(&self) -> usize {
+        self.shards().free_estimate().min(self.slots)
+    }
+
+    /// The set in which `cpu`, which may be any number, keeps the bytes of `hint`.
     #[inline(always)]
     pub(super) fn choose(&self, cpu: usize, hint: u64) -> usize {
         let cpu = if cpu < self.cpus { cpu } else { self.fold(cpu) };
@@ -162,38 +157,27 @@ impl<P: Platform> Sets<P> {
     /// Takes a way of this set that seems to hold the bytes of `hint`, or else the one that is best
     /// to overwrite. A failure proves nothing.
     #[inline(always)]
-    pub(super) fn take_way(&self, index: usize, hint: u64, epoch: &Word<P>) -> Option<Loan<'_, P>> {
-        let stride = self.strides().of(index);
-        // SAFETY: the stride is ours.
-        let directory = unsafe { self.directory(stride) };
-        // SAFETY: the directory asks only about its ways, which the stride has.
-        let was_reused = |way| unsafe { self.record(stride, way) }.fields().was_reused();
-        directory
-            .take_match(stride, hint)
-            .or_else(|| directory.take_victim(stride, epoch.load(Relaxed), was_reused))
+    pub(super) fn take_way(&self, set: usize, hint: u64, epoch: &Word<P>) -> Option<Held<'_, P>> {
+        let set = self.stocked.get(set)?;
+        let (directory, records) = (&set.header, &set.items);
+        (directory.take_match(records, hint))
+            .or_else(|| directory.take_victim(records, epoch.load(Relaxed)))
     }
 
     /// Takes a slot of this CPU's, or else of another's, or proves that all are held.
     #[inline(never)]
-    pub(super) fn take_any(&self, index: usize) -> Option<PackedLoan<'_, P>> {
-        let (strides, cpu) = (self.strides(), index / self.per_cpu);
+    pub(super) fn take_any(&self, set: usize) -> Option<Held<'_, P>> {
+        let (shards, cpu) = (self.shards(), set / self.per_cpu);
         let own = cpu * self.per_cpu..(cpu + 1) * self.per_cpu;
-        for sibling in (index..own.end).chain(own.start..index) {
-            if let Ok(loan) = strides.of(sibling).take(self.geometry.slots) {
-                return Some(loan.pack());
-            }
+        let mut siblings = (set..own.end).chain(own.start..set);
+        let loan = (siblings.find_map(|sibling| shards.borrow_from(sibling)))
+            .or_else(|| shards.borrow(set, self.stocked.cpus()))?;
+        let (set, way) = (loan.index() / self.width, loan.index() % self.width);
+        let record = &self.stocked.for_cpu(set).items[way];
+        if !own.contains(&set) {
+            P::reached("xol: steal");
+            record.steals.raise();
         }
-        let loan = strides.steal(strides.of(index))?.unpack();
-        // SAFETY: the loan is of one of our strides.
-        unsafe {
-            if self.directory(loan.stride()).cpu != cpu {
-                P::reached("xol: steal");
-                self.record(loan.stride(), loan.slot())
-                    .fields()
-                    .steals
-                    .raise();
-            }
-        }
-        Some(loan.pack())
+        Some((record, loan))
     }
 }

@@ -4,70 +4,53 @@ use core::fmt;
 use core::mem::ManuallyDrop;
 use core::sync::atomic::Ordering::Release;
 
-use super::record::Fields;
+use super::record::Record;
+use super::sets::{Held, Sets};
 use super::waiters::Waiters;
-use crate::freelist::cell::{HomeCell, Ticket};
 use crate::platform::{Native, Platform};
+use crate::shards::Loan;
 
 /// A slot that holds the bytes asked for. Dropping it releases the slot, from any thread, so one
 /// that a panicking or exiting thread owns comes back.
 #[must_use = "dropping a slot releases it at once"]
 pub struct Slot<'a, P: Platform = Native> {
-    /// Invariant: this is the one loan of the slot that these describe (owner).
-    fields: &'a Fields<P>,
-    cell: Option<&'a HomeCell<P>>,
-    ticket: Ticket,
+    /// Invariant: `loan` is that of this record's slot, from these sets.
+    record: &'a Record<P>,
+    loan: Loan<'a, P>,
+    sets: &'a Sets<P>,
     waiters: &'a Waiters<P>,
 }
-
-// SAFETY: a release is sound from any thread.
-unsafe impl<P: Platform> Send for Slot<'_, P> {}
-// SAFETY: a shared slot gives only its address, which is constant.
-unsafe impl<P: Platform> Sync for Slot<'_, P> {}
 
 impl<'a, P: Platform> Slot<'a, P> {
     /// # Safety
     ///
-    /// The caller holds the slot by this ticket, and passes it on.
+    /// The slot is held from these sets.
     #[inline(always)]
     pub(super) unsafe fn new(
-        fields: &'a Fields<P>,
-        ticket: Ticket,
+        (record, loan): Held<'a, P>,
+        sets: &'a Sets<P>,
         waiters: &'a Waiters<P>,
     ) -> Self {
         Self {
-            fields,
-            cell: fields.cell(),
-            ticket,
+            record,
+            loan,
+            sets,
             waiters,
         }
     }
 
-    /// For a caller that has the slot's cell at hand.
-    ///
-    /// # Safety
-    ///
-    /// As for `new`.
+    /// Keeps the slot held, and gives its loan back to the caller.
     #[inline(always)]
-    pub(super) unsafe fn with_cell(
-        fields: &'a Fields<P>,
-        cell: &'a HomeCell<P>,
-        ticket: Ticket,
-        waiters: &'a Waiters<P>,
-    ) -> Self {
-        Self {
-            fields,
-            cell: Some(cell),
-            ticket,
-            waiters,
-        }
+    pub(super) fn into_loan(self) -> Loan<'a, P> {
+        // SAFETY: the slot is never dropped, so this copy is the only loan.
+        unsafe { core::ptr::read(&ManuallyDrop::new(self).loan) }
     }
 
     /// Where the instruction is.
     #[must_use]
     #[inline(always)]
     pub fn address(&self) -> usize {
-        self.fields.address
+        self.record.address
     }
 
     /// The address as a pointer, for memory that is this process's.
@@ -84,7 +67,7 @@ impl<'a, P: Platform> Slot<'a, P> {
     pub fn into_address(self) -> usize {
         let slot = ManuallyDrop::new(self);
         // ORDER park: passes the slot on to `unpark`, however its address travels.
-        slot.fields.parked.store(1, Release);
+        slot.record.parked.store(slot.loan.park(), Release);
         slot.address()
     }
 }
@@ -94,19 +77,19 @@ impl<P: Platform> Drop for Slot<'_, P> {
     fn drop(&mut self) {
         /// # Safety
         ///
-        /// The caller holds the slot, and does not use it again.
+        /// The loan is from these sets, and is not used again.
         #[cold]
         #[inline(never)]
-        unsafe fn push<P: Platform>(fields: &Fields<P>) {
-            // SAFETY: the caller's promise.
-            unsafe { fields.stride().loan_of(fields.way).put() }
+        unsafe fn push<P: Platform>(loan: Loan<'_, P>, sets: &Sets<P>) {
+            // SAFETY: those are the links of the loan's shards.
+            unsafe { loan.put(sets.links()) }
         }
 
-        // SAFETY: the record is initialized, and the loan ends here.
+        // SAFETY: the loan is from these sets by the invariant, and ends here.
         unsafe {
-            match self.cell {
-                Some(cell) => cell.put(self.ticket),
-                None => push(self.fields),
+            match self.loan.has_cell() {
+                true => self.loan.put(self.sets.links()),
+                false => push(core::ptr::read(&self.loan), self.sets),
             }
         }
         self.waiters.notify();

@@ -10,7 +10,7 @@
 #![cfg_attr(not(feature = "std"), allow(dead_code, unused_imports))]
 
 use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
 use crossbeam_utils::CachePadded;
 
@@ -113,9 +113,8 @@ impl<P: Platform> Waiters<P> {
             self.state.store(ARMED, Relaxed);
         }
         let taken = loop {
-            // Whoever sees a release's wake-up sees its slot: `take` fails only after the
-            // freelist's `second-pass`, which acquires `freed`.
-            let seen = queue.wakes.load(Relaxed);
+            // ORDER woken: acquires `freed`, so a look that follows a wake-up sees its slot.
+            let seen = queue.wakes.load(Acquire);
             let taken = take();
             if taken.is_some() || !P::wait(queue.wakes.raw(), seen, deadline) {
                 break taken;

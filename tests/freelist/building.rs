@@ -140,7 +140,7 @@ fn an_iterator_that_overstates_its_length_gives_a_list_of_its_items() {
 #[test]
 #[cfg(target_pointer_width = "64")]
 fn a_size_that_overflows_is_an_error() {
-    // Past `isize` but within `usize`; then past `usize`, in one stride or only in their sum.
+    // Past `isize` but within `usize`; then past `usize`, in one shard or only in their sum.
     for (cpus, capacity) in [
         (1, 1 << 17),
         (1, 1 << 18),

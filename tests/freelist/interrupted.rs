@@ -8,7 +8,7 @@ use kslots_support::scripted::{Scripted, Step, at_every_step, move_to};
 
 use crate::{assert_whole, drain, numbered};
 
-/// With one home cell a CPU, a few objects cover cells and stacks alike.
+/// With one cell a CPU, a few objects cover cells and stacks alike.
 type Small = Scripted<1>;
 
 /// Runs `scenario` at every step, for each pair of different objects below `capacity`.
@@ -110,15 +110,15 @@ fn get_never_fails_while_an_object_is_free() {
     for cpu in 0..3 {
         for_each_pair(6, |step, ahead, behind| {
             let list = numbered::<Small>(3, 6);
-            let mut held = Vec::from_iter(drain(&list).into_iter().map(Some));
-            let stride = *held[ahead].take().unwrap() % 3;
+            let mut held = Vec::from_iter((0..6).map(|number| list.try_get_on(number % 3)));
+            let shard = *held[ahead].take().unwrap() % 3;
             let other = RefCell::new(held[behind].take());
             move_to(cpu);
             let got = step.interrupt(
                 || list.try_get(),
                 || {
                     drop(other.take());
-                    other.replace(list.try_get_on(stride));
+                    other.replace(list.try_get_on(shard));
                 },
             );
             assert!(got.is_some() && other.borrow().is_some());

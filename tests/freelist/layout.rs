@@ -87,7 +87,7 @@ fn objects_of_odd_sizes_do_not_overlap() {
 
 #[test]
 #[cfg_attr(miri, ignore = "too long for Miri")]
-fn memory_beyond_the_objects_is_8_bytes_each_and_two_lines_a_cpu() {
+fn memory_beyond_the_objects_is_8_bytes_each_and_a_constant_for_each_cpu() {
     fn check<T>(cpus: usize, capacity: usize) {
         let build = || {
             Builder::new()
@@ -97,14 +97,14 @@ fn memory_beyond_the_objects_is_8_bytes_each_and_two_lines_a_cpu() {
         };
         // The first list of a process also reads the CPU count.
         build();
-        let beyond = measure(build).1.kept as usize - capacity * size_of::<T>();
-        // A stride is padded by less than a line, and may have one link to spare.
-        let padding = if capacity.is_multiple_of(cpus * LINE) {
-            0
-        } else {
-            LINE + 8
+        let size = size_of::<T>();
+        let beyond = measure(build).1.kept as usize - capacity * size;
+        let padding = match capacity.div_ceil(cpus) {
+            0..=32 => capacity * (2 * LINE - 9),
+            _ if capacity.is_multiple_of(cpus * LINE) => 0,
+            _ => cpus * LINE.div_ceil(size).max(LINE / 8) * (8 + size),
         };
-        let most = 8 * capacity + cpus * (2 * LINE.max(128) + padding);
+        let most = 8 * capacity + cpus * 2 * LINE.max(128) + padding + 3 * LINE;
         assert!(
             beyond <= most,
             "{capacity} on {cpus} CPUs: {beyond} > {most}"
@@ -264,9 +264,71 @@ fn after_a_burst_a_get_and_its_put_take_one_locked_instruction_again() {
 
 #[test]
 #[cfg_attr(miri, ignore = "too long for Miri")]
-fn a_miss_reads_only_the_cells_that_have_objects() {
+fn a_miss_reads_only_the_cells_that_were_used_and_a_repeated_one_reads_them_once() {
     let list = numbered::<Scripted>(256, 512);
-    let _held = drain(&list);
-    let accesses = trace(|| assert!(list.try_get().is_none())).len();
-    assert!((2 * 512..2 * 512 + 20).contains(&accesses), "{accesses}");
+    let _held = Vec::from_iter((0..512).map(|number| list.try_get_on(number % 256)));
+    // Each shard's two cells, and the unused one that ends its scan.
+    let pass = 3 * 256;
+    for passes in [2, 1, 1] {
+        let accesses = trace(|| assert!(list.try_get().is_none())).len();
+        assert!(
+            (passes * pass..passes * pass + 30).contains(&accesses),
+            "{accesses}"
+        );
+    }
+}
+
+/// The locked instructions of a get and its put on `cpu`.
+fn locked_instructions(list: &Freelist<usize, Scripted>, cpu: usize) -> usize {
+    move_to(cpu);
+    let accesses = trace(|| drop(list.try_get().unwrap()));
+    accesses.iter().filter(|a| a.replaced.is_some()).count()
+}
+
+#[test]
+fn objects_move_to_the_cpus_that_need_them_and_then_no_line_is_shared() {
+    // Two objects for each CPU, as a kretprobe has; then one CPU that needs a stack as well.
+    for demand in [[3, 1, 3, 1], [0, 0, 8, 0], [1, 29, 1, 1]] {
+        let builder = Builder::new().platform::<Scripted>().cpus(4);
+        let list = builder.build_from_fn(demand.iter().sum(), |_| 0).unwrap();
+        let get = |cpu| {
+            move_to(cpu);
+            list.try_get().unwrap()
+        };
+        let all = (0..4).flat_map(|cpu| (0..demand[cpu]).map(move |_| get(cpu)));
+        drop(Vec::from_iter(all));
+        let busy = Vec::from_iter((0..4).filter(|&cpu| demand[cpu] > 0));
+        check_locality(&list, busy.len(), |at| demand[busy[at]], |at| get(busy[at]));
+    }
+}
+
+#[test]
+fn a_stolen_object_goes_back_to_its_thief_whoever_puts_it() {
+    let list = numbered::<Scripted>(3, 1);
+    let stolen = list.try_get_on(1).unwrap();
+    move_to(2);
+    drop(stolen);
+    assert_eq!(locked_instructions(&list, 1), 1);
+    // A move costs one more.
+    assert_eq!([2, 2].map(|cpu| locked_instructions(&list, cpu)), [2, 1]);
+}
+
+#[test]
+fn a_cpu_whose_cells_are_all_held_for_long_gets_its_one_store_put_back() {
+    let list = numbered::<Scripted>(1, 100);
+    let _kept = Vec::from_iter((0..50).map(|_| list.try_get().unwrap()));
+    assert_eq!(locked_instructions(&list, 0), 2);
+    (0..32).for_each(|_| drop(list.try_get()));
+    assert_eq!(locked_instructions(&list, 0), 1);
+}
+
+#[test]
+fn a_batch_of_32_takes_one_locked_instruction_each_way() {
+    let list = numbered::<Scripted>(1, 100);
+    let _past_the_cells = Vec::from_iter((0..9).map(|_| list.try_get().unwrap()));
+    let mut batch = [const { None }; 32];
+    let get = trace(|| assert_eq!(list.try_get_batch(&mut batch), 32));
+    let put = trace(|| list.put_batch(batch.into_iter().flatten()));
+    let locked = [get, put].map(|call| call.iter().filter(|a| a.replaced.is_some()).count());
+    assert_eq!((locked, list.free_estimate()), ([1, 1], 91));
 }

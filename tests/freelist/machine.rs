@@ -6,7 +6,7 @@ use kslots_support::process::{allowed_cpus, isolated, pin_to};
 
 use crate::{assert_whole, numbered};
 
-fn check_that_each_cpu_is_served_from_its_own_stride() {
+fn check_that_each_cpu_is_served_from_its_own_shard() {
     let list = Freelist::from_fn(Native::cpus(), |index| index).unwrap();
     for cpu in allowed_cpus() {
         pin_to(cpu);
@@ -15,8 +15,8 @@ fn check_that_each_cpu_is_served_from_its_own_stride() {
 }
 
 #[test]
-fn each_cpu_is_served_from_its_own_stride() {
-    isolated("", check_that_each_cpu_is_served_from_its_own_stride);
+fn each_cpu_is_served_from_its_own_shard() {
+    isolated("", check_that_each_cpu_is_served_from_its_own_shard);
 }
 
 /// As in jemalloc#2054. The process is confined before it first counts its CPUs.
@@ -52,7 +52,7 @@ mod glibc {
                     .as_ref()
             };
             assert_eq!(size.copied().unwrap_or(0), 0, "rseq is still on");
-            check_that_each_cpu_is_served_from_its_own_stride();
+            check_that_each_cpu_is_served_from_its_own_shard();
             crate::signals::storm_an_exact_fit(Native::cpus());
         });
     }

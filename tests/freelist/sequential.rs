@@ -37,6 +37,7 @@ enum Call {
     Put {
         first: Index,
         count: usize,
+        as_batch: bool,
     },
     ThroughRaw(Index),
     Forget(Index),
@@ -53,7 +54,8 @@ fn calls() -> impl Strategy<Value = Vec<Call>> {
     let call = prop_oneof![
         8 => cpu().prop_map(|cpu| Call::Get { cpu }),
         4 => (cpu(), 0..40usize).prop_map(|(cpu, room)| Call::Batch { cpu, room }),
-        8 => (any::<Index>(), 1..12usize).prop_map(|(first, count)| Call::Put { first, count }),
+        8 => (any::<Index>(), 1..12usize).prop_map(|(first, count)| Call::Put { first, count, as_batch: false }),
+        3 => (any::<Index>(), 0..50usize).prop_map(|(first, count)| Call::Put { first, count, as_batch: true }),
         4 => any::<Index>().prop_map(Call::ThroughRaw),
         1 => any::<Index>().prop_map(Call::Forget),
         3 => (1..16usize).prop_map(|count| Call::Add { count }),
@@ -65,6 +67,7 @@ fn calls() -> impl Strategy<Value = Vec<Call>> {
 trait List<P: Platform> {
     fn get(&self, cpu: usize) -> Option<Lease<'_, Object, P>>;
     fn batch<'a>(&'a self, cpu: usize, batch: &mut [Option<Lease<'a, Object, P>>]) -> usize;
+    fn put_all<'a>(&'a self, leases: Vec<Lease<'a, Object, P>>);
     fn add(&self, object: Object) -> Result<(), Object>;
     unsafe fn adopt(&self, raw: NonNull<Object>) -> Lease<'_, Object, P>;
     /// The capacity, the free objects and the misses.
@@ -74,6 +77,10 @@ trait List<P: Platform> {
 
 macro_rules! calls_named_alike {
     () => {
+        fn put_all<'a>(&'a self, leases: Vec<Lease<'a, Object, P>>) {
+            self.put_batch(leases);
+        }
+
         fn add(&self, object: Object) -> Result<(), Object> {
             self.try_add(object)
         }
@@ -120,7 +127,11 @@ impl<P: Platform, const CPUS: usize, const PER_CPU: usize> List<P>
     calls_named_alike!();
 
     fn get(&self, cpu: usize) -> Option<Lease<'_, Object, P>> {
-        self.try_get_on(cpu)
+        if self.free_estimate().is_multiple_of(2) {
+            return self.try_get_on(cpu);
+        }
+        move_to(cpu);
+        self.try_get()
     }
 
     fn batch<'a>(&'a self, cpu: usize, batch: &mut [Option<Lease<'a, Object, P>>]) -> usize {
@@ -140,6 +151,8 @@ struct Model {
     capacity: usize,
     objects: Vec<Object>,
     free: BTreeSet<usize>,
+    /// The CPU that last got each object, or that it started with.
+    homes: Vec<usize>,
     misses: u64,
 }
 
@@ -150,6 +163,7 @@ impl Model {
             capacity,
             objects: (0..added).map(object).collect(),
             free: (0..added).collect(),
+            homes: (0..capacity).map(|id| id % cpus).collect(),
             misses: 0,
         }
     }
@@ -165,9 +179,11 @@ impl Model {
             self.misses += 1;
             return;
         };
-        if self.free.iter().any(|id| id % self.cpus == cpu) {
-            assert_eq!(got.id % self.cpus, cpu, "a CPU stole while it had its own");
+        let cpu = cpu % self.cpus;
+        if self.free.iter().any(|&id| self.homes[id] == cpu) {
+            assert_eq!(self.homes[got.id], cpu, "a CPU stole while it had its own");
         }
+        self.homes[got.id] = cpu;
         assert!(self.free.remove(&got.id), "{got:?} was not free");
         assert_eq!(*got, self.objects[got.id]);
         got.uses += 1;
@@ -216,10 +232,17 @@ impl Model {
                 }
                 Call::Batch { cpu, room } => self.batch(&list, &mut held, cpu, room),
                 Call::Add { count } => (0..count).for_each(|_| self.add(&list)),
-                Call::Put { first, count } => {
-                    for _ in 0..count.min(held.len()) {
-                        self.free
-                            .insert(held.swap_remove(first.index(held.len())).id);
+                Call::Put {
+                    first,
+                    count,
+                    as_batch,
+                } => {
+                    let count = count.min(held.len());
+                    let leases = (0..count).map(|_| held.swap_remove(first.index(held.len())));
+                    let leases = Vec::from_iter(leases);
+                    self.free.extend(leases.iter().map(|lease| lease.id));
+                    if as_batch {
+                        list.put_all(leases);
                     }
                 }
                 Call::ThroughRaw(_) | Call::Forget(_) if held.is_empty() => {}

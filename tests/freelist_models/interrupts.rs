@@ -13,7 +13,7 @@ scenario! {
             .thread(0, put(1))
             .nmi(put(2))
             .thread(1, |pool| pool.shelve(3, pool.get()))
-            .require_path("freelist: push lost")
+            .require_path("shards: push lost")
     }
 }
 
@@ -24,8 +24,8 @@ scenario! {
             .thread(0, Pool::borrow)
             .irq(Pool::borrow)
             .nmi(Pool::borrow)
-            .require_path("freelist: pop lost")
-            .require_path("freelist: push lost")
+            .require_path("shards: pop lost")
+            .require_path("shards: push lost")
     }
 }
 
@@ -38,7 +38,7 @@ scenario! {
                 pool.put(held);
             })
             .nmi(Pool::borrow)
-            .require_path("freelist: claim lost")
+            .require_path("shards: claim lost")
     }
 }
 
@@ -50,8 +50,8 @@ scenario! {
             .irq(keep(0))
             .nmi(keep(1))
             .thread(1, keep(2))
-            .require_path("freelist: claim lost")
-            .require_path("freelist: steal")
+            .require_path("shards: claim lost")
+            .require_path("shards: steal")
     }
 }
 
@@ -63,9 +63,9 @@ scenario! {
                 pool.put(pool.unshelve(1));
                 pool.shelve(3, pool.get());
             })
-            .thread(1, Pool::try_borrow)
-            .require_path("freelist: passes differ")
-            .require_path("freelist: empty")
+            .thread(1, |pool| pool.shelve(4, pool.get()))
+            .require_path("shards: passes differ")
+            .require_path("shards: empty")
     }
 }
 
@@ -89,7 +89,7 @@ scenario! {
             .irq(Pool::try_borrow)
             .nmi(|pool| pool.shelve(2, pool.get()))
             .thread(1, |pool| pool.shelve(3, pool.get()))
-            .require_path("freelist: steal")
-            .require_path("freelist: empty")
+            .require_path("shards: steal")
+            .require_path("shards: empty")
     }
 }

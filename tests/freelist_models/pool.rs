@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use kslots::freelist::{Builder, Lease};
 use kslots_c::freelist as c;
 use kslots_check::c::Source;
-use kslots_check::{Checked, Model, call, lock_free, wait_free};
+use kslots_check::{Checked, Model, call, lock_free, move_to, wait_free};
 
 use crate::spec::{Call, Objects};
 
@@ -26,17 +27,22 @@ pub trait List: 'static {
     fn misses(&self) -> u64;
 }
 
-pub struct Rust<const HOME_CELLS: usize = 1>(kslots::Freelist<u64, Checked<HOME_CELLS>>);
+type Platform<const CELLS: usize, const PERIOD: u64> = Checked<CELLS, 1, 1, PERIOD>;
 
-impl<const HOME_CELLS: usize> Rust<HOME_CELLS> {
-    fn unbound(lease: Lease<'_, u64, Checked<HOME_CELLS>>) -> <Self as List>::Held {
+/// With a `PERIOD` of 0 no word is reserved, and the C must make the same accesses.
+pub struct Rust<const CELLS: usize = 1, const PERIOD: u64 = 0>(
+    kslots::Freelist<u64, Platform<CELLS, PERIOD>>,
+);
+
+impl<const CELLS: usize, const PERIOD: u64> Rust<CELLS, PERIOD> {
+    fn unbound(lease: Lease<'_, u64, Platform<CELLS, PERIOD>>) -> <Self as List>::Held {
         // SAFETY: `Pool` puts back or forgets all that it holds before it drops its list.
         unsafe { std::mem::transmute(lease) }
     }
 }
 
-impl<const HOME_CELLS: usize> List for Rust<HOME_CELLS> {
-    type Held = Lease<'static, u64, Checked<HOME_CELLS>>;
+impl<const CELLS: usize, const PERIOD: u64> List for Rust<CELLS, PERIOD> {
+    type Held = Lease<'static, u64, Platform<CELLS, PERIOD>>;
 
     fn full(capacity: usize) -> Self {
         Self(
@@ -170,6 +176,7 @@ pub struct Pool<L: List> {
     objects: Cell<usize>,
     uses: Cell<u64>,
     misses: Cell<u64>,
+    expected_misses: Cell<Option<u64>>,
 }
 
 impl<L: List> Pool<L> {
@@ -180,6 +187,7 @@ impl<L: List> Pool<L> {
             objects: objects.into(),
             uses: 0.into(),
             misses: 0.into(),
+            expected_misses: None.into(),
         }
     }
 
@@ -192,6 +200,16 @@ impl<L: List> Pool<L> {
             held,
             number: value as u8,
         }
+    }
+
+    /// Uses the object once more.
+    pub fn touch(&self, held: Held<L>) -> Held<L> {
+        self.identify(held.held)
+    }
+
+    /// This execution must end with so many gets failed.
+    pub fn expect_misses(&self, misses: u64) {
+        self.expected_misses.set(Some(misses));
     }
 
     pub fn get(&self) -> Option<Held<L>> {
@@ -224,10 +242,10 @@ impl<L: List> Pool<L> {
         call(|| lock_free(|| self.list.put(held)), |()| Call::Put(number));
     }
 
-    /// A put to a home cell is one store.
+    /// A put to a cell is one store, with a load for sleepers in Rust, and in C a store to the node.
     pub fn put_home(&self, Held { held, number }: Held<L>) {
         call(
-            || wait_free(1, || self.list.put(held)),
+            || wait_free(2, || self.list.put(held)),
             |()| Call::Put(number),
         );
     }
@@ -269,6 +287,13 @@ impl<L: List> Pool<L> {
             .iter()
             .filter_map(Cell::take)
             .for_each(|held| self.list.put(held.held));
+        if let Some(expected) = self.expected_misses.get() {
+            assert_eq!(
+                self.misses.get(),
+                expected,
+                "a get failed with an object free"
+            );
+        }
         assert_eq!(self.list.misses(), self.misses.get(), "misses");
         assert_eq!(
             self.list.free_estimate(),
@@ -299,37 +324,77 @@ impl<L: List> Pool<L> {
     }
 }
 
+impl Pool<Rust> {
+    /// A get that sleeps. It is no part of the history.
+    pub fn get_within(&self, timeout: Option<Duration>) -> Option<Held<Rust>> {
+        let lease = match timeout {
+            Some(timeout) => self.list.0.get_timeout(timeout),
+            None => Some(self.list.0.get()),
+        };
+        self.misses
+            .update(|misses| misses + u64::from(lease.is_none()));
+        lease.map(|lease| self.identify(Rust::unbound(lease)))
+    }
+
+    /// It is no part of the history.
+    pub fn put_batch<const LEN: usize>(&self, held: [Held<Rust>; LEN]) {
+        let leases = held.map(|held| held.held);
+        lock_free(|| self.list.0.put_batch(leases));
+    }
+}
+
 fn model<L: List>(cpus: usize, setup: impl Fn() -> Pool<L> + 'static) -> Model<Pool<L>> {
     Model::new("", setup)
         .cpus(cpus)
-        // Its one access stores a popped node's ticket, which the Rust keeps in the lease.
-        .drift_except("freelist_node.h")
+        // Its one access stores a node's ticket, which the Rust keeps in the lease.
+        .drift_except("shard_node.h")
+        // Only the Rust can sleep, so only its put looks for sleepers.
+        .drift_except("freelist/sleepers.rs")
         .finally(Pool::audit)
 }
 
-/// A full list, of which the set-up has taken the objects with these numbers onto the shelf.
+/// A full list that `prepare` has used, for scenarios whose calls are not linearizable one by one.
 ///
-/// Object `i` is in stride `i % cpus`. With one home cell, the first `cpus` objects have one.
-pub fn full<L: List>(cpus: usize, objects: usize, out: &'static [u8]) -> Model<Pool<L>> {
-    let setup = move || {
+/// Object `i` starts in shard `i % cpus`. With one cell, the first `cpus` objects have one.
+pub fn without_history<L: List>(
+    cpus: usize,
+    objects: usize,
+    prepare: impl Fn(&Pool<L>) + 'static,
+) -> Model<Pool<L>> {
+    model(cpus, move || {
         let pool = Pool::new(L::full(objects), objects);
-        if !out.is_empty() {
-            let mut all: Vec<_> = (0..objects).map(|_| pool.must_get()).collect();
-            all.sort_by_key(|held| held.number);
-            for held in all {
+        prepare(&pool);
+        pool
+    })
+}
+
+/// The same, with every call held to the specification.
+pub fn prepared<L: List>(
+    cpus: usize,
+    objects: usize,
+    prepare: impl Fn(&Pool<L>) + 'static,
+) -> Model<Pool<L>> {
+    without_history(cpus, objects, prepare).linearizable(Objects::free(objects))
+}
+
+/// A full list, of which each CPU has taken its objects with these numbers onto the shelf.
+pub fn full<L: List>(cpus: usize, objects: usize, out: &'static [u8]) -> Model<Pool<L>> {
+    prepared(cpus, objects, move |pool| {
+        for cpu in (0..cpus).filter(|&cpu| out.iter().any(|&out| usize::from(out) % cpus == cpu)) {
+            move_to(cpu);
+            let mut share = Vec::from_iter((cpu..objects).step_by(cpus).map(|_| pool.must_get()));
+            share.sort_by_key(|held| held.number);
+            for held in share {
                 match out.contains(&held.number) {
                     true => pool.shelve(held.number.into(), Some(held)),
                     false => pool.put(held),
                 }
             }
         }
-        pool
-    };
-    model(cpus, setup).linearizable(Objects::free(objects))
+    })
 }
 
-/// One stride, whose 4 objects CPU 0 has taken onto the shelf, so that its route passes the cells
-/// over.
+/// One shard, whose 4 objects CPU 0 has taken onto the shelf, so that its route skips the cells.
 pub fn all_out<L: List>() -> Model<Pool<L>> {
     full::<L>(1, 4, &[0, 1, 2, 3])
 }
@@ -337,9 +402,4 @@ pub fn all_out<L: List>() -> Model<Pool<L>> {
 pub fn empty<L: List>(cpus: usize, capacity: usize) -> Model<Pool<L>> {
     let setup = move || Pool::new(L::empty(capacity), 0);
     model(cpus, setup).linearizable(Objects::free(0))
-}
-
-/// The same, for scenarios whose calls are not linearizable one by one.
-pub fn without_history<L: List>(cpus: usize, objects: usize) -> Model<Pool<L>> {
-    model(cpus, move || Pool::new(L::full(objects), objects))
 }

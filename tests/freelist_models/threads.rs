@@ -11,10 +11,10 @@ scenario! {
         full::<L>(2, 1, &[])
             .thread(0, twice)
             .thread(1, twice)
-            .require_path("freelist: claim lost")
-            .require_path("freelist: steal")
-            .require_path("freelist: passes differ")
-            .require_path("freelist: empty")
+            .require_path("shards: claim lost")
+            .require_path("shards: steal")
+            .require_path("shards: passes differ")
+            .require_path("shards: empty")
     }
 }
 
@@ -23,8 +23,8 @@ scenario! {
         full::<L>(1, 2, &[0])
             .thread(0, Pool::try_borrow)
             .thread(0, Pool::try_borrow)
-            .require_path("freelist: pop lost")
-            .require_path("freelist: empty")
+            .require_path("shards: pop lost")
+            .require_path("shards: empty")
     }
 }
 
@@ -34,8 +34,8 @@ scenario! {
         full::<L>(1, 2, &[])
             .thread(0, twice)
             .thread(0, twice)
-            .require_path("freelist: claim lost")
-            .require_path("freelist: pop")
+            .require_path("shards: claim lost")
+            .require_path("shards: pop")
     }
 }
 
@@ -44,8 +44,8 @@ scenario! {
         full::<L>(1, 3, &[0])
             .thread(0, |pool| (0..2).for_each(|_| pool.borrow()))
             .thread(0, Pool::borrow)
-            .require_path("freelist: pop lost")
-            .require_path("freelist: push lost")
+            .require_path("shards: pop lost")
+            .require_path("shards: push lost")
     }
 }
 
@@ -53,11 +53,11 @@ scenario! {
     fn three_objects_serve_three_holders<L: List>() -> Model<Pool<L>> {
         full::<L>(1, 3, &[])
             .thread(0, Pool::borrow)
-            .thread(0, Pool::borrow)
-            .thread(0, Pool::borrow)
-            .require_path("freelist: claim lost")
-            .require_path("freelist: pop lost")
-            .require_path("freelist: push lost")
+            .thread(0, |pool| pool.shelve(0, Some(pool.must_get())))
+            .thread(0, |pool| pool.shelve(1, Some(pool.must_get())))
+            .require_path("shards: claim lost")
+            .require_path("shards: pop lost")
+            .require_path("shards: push lost")
     }
 }
 
@@ -68,14 +68,14 @@ scenario! {
             .thread(0, Pool::try_borrow)
             .thread(1, keep(1))
             .thread(2, keep(2))
-            .require_path("freelist: steal")
-            .require_path("freelist: passes differ")
-            .require_path("freelist: empty")
+            .require_path("shards: steal")
+            .require_path("shards: passes differ")
+            .require_path("shards: empty")
     }
 }
 
-/// The first thread puts `out` back and then takes the one free object, which is in stride 1, while
-/// the second scans stride 0 and then stride 1. Two objects serve the two holders, but one pass
+/// The first thread puts `out` back and then takes the one free object, which is in shard 1, while
+/// the second scans shard 0 and then shard 1. Two objects serve the two holders, but one pass
 /// finds none.
 fn trade<L: List>(objects: usize, taken: &'static [u8], out: usize) -> Model<Pool<L>> {
     full::<L>(3, objects, taken)
@@ -84,7 +84,7 @@ fn trade<L: List>(objects: usize, taken: &'static [u8], out: usize) -> Model<Poo
             pool.shelve(6, Some(pool.must_get()));
         })
         .thread(2, |pool| pool.shelve(7, Some(pool.must_get())))
-        .require_path("freelist: passes differ")
+        .require_path("shards: found by a later pass")
 }
 
 scenario! {
@@ -113,9 +113,9 @@ scenario! {
 }
 
 scenario! {
-    fn a_lost_claim_moves_on_to_the_next_home_cell<L: List = Rust<2>, C<2>>() -> Model<Pool<L>> {
-        let twice = |pool: &Pool<L>| (0..2).for_each(|_| pool.put_home(pool.must_get()));
-        full::<L>(1, 2, &[]).thread(0, twice).thread(0, twice).require_path("freelist: claim lost")
+    fn a_lost_claim_moves_on_to_the_next_cell<L: List = Rust<2>, C<2>>() -> Model<Pool<L>> {
+        let times = |times| move |pool: &Pool<L>| (0..times).for_each(|_| pool.put_home(pool.must_get()));
+        full::<L>(1, 2, &[]).thread(0, times(2)).thread(0, times(1)).require_path("shards: claim lost")
     }
 }
 
@@ -129,7 +129,7 @@ scenario! {
                 pool.shelve(2, Some(pool.must_get()));
                 pool.put(first);
             })
-            .require_path("freelist: pop lost")
+            .require_path("shards: pop lost")
     }
 }
 
@@ -137,7 +137,7 @@ scenario! {
     /// heapless#583 and crossbeam#821: a stalled peer made a put fail, or others spin.
     fn puts_finish_and_count_right_with_any_peer_frozen<L: List>() -> Model<Pool<L>> {
         let put = |place| move |pool: &Pool<L>| pool.put(pool.unshelve(place));
-        full::<L>(1, 4, &[1, 2, 3]).thread(1, put(1)).thread(2, put(2)).thread(3, put(3)).require_path("freelist: push lost")
+        full::<L>(1, 4, &[1, 2, 3]).thread(1, put(1)).thread(2, put(2)).thread(3, put(3)).require_path("shards: push lost")
     }
 }
 
@@ -147,7 +147,7 @@ scenario! {
         full::<L>(1, 3, &[0, 1, 2])
             .thread(0, |pool| [1, 2].into_iter().for_each(|place| pool.put(pool.unshelve(place))))
             .thread(0, |pool| pool.shelve(3, pool.get()))
-            .require_path("freelist: pop")
+            .require_path("shards: pop")
     }
 }
 
@@ -156,9 +156,9 @@ scenario! {
         all_out::<L>()
             .thread(0, |pool| (4..6).for_each(|place| pool.shelve(place, pool.get())))
             .thread(1, |pool| [1, 2].into_iter().for_each(|place| pool.put(pool.unshelve(place))))
-            .require_path("freelist: push to the back")
-            .require_path("freelist: turn")
-            .require_path("freelist: empty")
+            .require_path("shards: push from elsewhere")
+            .require_path("shards: turn")
+            .require_path("shards: empty")
     }
 }
 
@@ -171,8 +171,8 @@ scenario! {
                 pool.put(pool.unshelve(2));
                 pool.shelve(4, Some(pool.must_get()));
             })
-            .require_path("freelist: push to the back")
-            .require_path("freelist: passes differ")
+            .require_path("shards: push from elsewhere")
+            .require_path("shards: found by a later pass")
     }
 }
 
@@ -184,9 +184,9 @@ scenario! {
                 (4..6).for_each(|place| pool.shelve(place, pool.get()));
             })
             .thread(1, |pool| pool.put(pool.unshelve(2)))
-            .require_path("freelist: push to the back")
-            .require_path("freelist: push lost")
-            .require_path("freelist: turn")
+            .require_path("shards: push from elsewhere")
+            .require_path("shards: push lost")
+            .require_path("shards: turn")
     }
 }
 
@@ -198,7 +198,7 @@ scenario! {
                 pool.put(pool.unshelve(0));
                 pool.shelve(5, pool.get());
             })
-            .require_path("freelist: back to the cells")
+            .require_path("shards: back to the cells")
     }
 }
 
@@ -207,8 +207,8 @@ scenario! {
         empty::<L>(1, 2)
             .thread(0, |pool| assert!(pool.add(0) && pool.add(1)))
             .thread(0, |pool| (0..2).for_each(|place| pool.shelve(place, pool.get())))
-            .require_path("freelist: pop")
-            .require_path("freelist: empty")
+            .require_path("shards: pop")
+            .require_path("shards: empty")
     }
 }
 
@@ -231,7 +231,7 @@ scenario! {
             reached(["none", "one", "two"][got.len()]);
             got.into_iter().zip(first..).for_each(|(held, place)| pool.shelve(place, Some(held)));
         };
-        without_history::<L>(2, 2)
+        without_history::<L>(2, 2, |_| ())
             .thread(0, batch(0))
             .thread(1, batch(2))
             .require("none")
@@ -244,21 +244,21 @@ scenario! {
     fn the_estimate_stays_within_what_could_be_free<L: List>() -> Model<Pool<L>> {
         full::<L>(1, 3, &[0])
             .thread(0, Pool::borrow)
-            .thread(0, |pool| assert!(kslots_check::wait_free(5, || pool.list.free_estimate()) <= 2))
+            .thread(0, |pool| assert!(kslots_check::wait_free(6, || pool.list.free_estimate()) <= 2))
     }
 }
 
 scenario! {
     /// jemalloc#2054: affinity to some CPUs gave a number past the count.
     fn a_cpu_number_past_the_count_works<L: List>() -> Model<Pool<L>> {
-        full::<L>(2, 2, &[]).thread(46, Pool::borrow).thread(0, Pool::borrow).require_path("freelist: CPU past the count")
+        full::<L>(2, 2, &[]).thread(46, Pool::borrow).thread(0, Pool::borrow).require_path("shards: CPU past the count")
     }
 }
 
 scenario! {
     fn migration_costs_time_at_most<L: List>() -> Model<Pool<L>> {
         let twice = |pool: &Pool<L>| (0..2).for_each(|_| pool.borrow());
-        full::<L>(2, 2, &[]).thread(0, twice).migration(1).thread(1, Pool::borrow).require_path("freelist: steal")
+        full::<L>(2, 2, &[]).thread(0, twice).migration(1).thread(1, Pool::borrow).require_path("shards: steal")
     }
 }
 
@@ -266,9 +266,9 @@ scenario! {
     fn three_threads_share_two_objects<L: List>() -> Model<Pool<L>> {
         full::<L>(2, 2, &[])
             .thread(0, Pool::try_borrow)
-            .thread(0, Pool::try_borrow)
-            .thread(1, Pool::try_borrow)
-            .require_path("freelist: empty")
+            .thread(0, |pool| pool.shelve(0, pool.get()))
+            .thread(1, |pool| pool.shelve(1, pool.get()))
+            .require_path("shards: empty")
     }
 }
 
@@ -281,8 +281,8 @@ scenario! {
                 pool.borrow();
                 pool.shelve(1, Some(pool.must_get()));
             })
-            .require_path("freelist: pop lost")
-            .require_path("freelist: push lost")
+            .require_path("shards: pop lost")
+            .require_path("shards: push lost")
     }
 }
 
@@ -290,6 +290,6 @@ scenario! {
     #[ignore = "deep tier"]
     fn two_objects_serve_two_holders_three_times<L: List>() -> Model<Pool<L>> {
         let thrice = |pool: &Pool<L>| (0..3).for_each(|_| pool.borrow());
-        full::<L>(2, 2, &[]).thread(0, thrice).thread(0, thrice).require_path("freelist: steal")
+        full::<L>(2, 2, &[]).thread(0, thrice).thread(0, thrice).require_path("shards: steal")
     }
 }

@@ -122,6 +122,7 @@ fn a_reader_that_is_always_lapped_gives_up_and_counts_exactly() {
 
     impl platform::Locks for HoundedMachine {}
     impl platform::Sleep for HoundedMachine {}
+    impl platform::Sequences for HoundedMachine {}
     impl platform::Observer for HoundedMachine {}
 
     let builder = Builder::new().platform().mode(Mode::OverwriteOldest);

@@ -66,7 +66,7 @@ fn a_refused_allocation_is_an_error_and_leaks_nothing() {
     }
 
     script::set_cpus(Some(2));
-    // The glue's own, the table of strides, four strides, the table of records, and for the
+    // The glue's own, the table of shards, four shards, the table of records, and for the
     // shortcuts a table of two tables.
     for granted in 0..=10 {
         script::fail_allocation_after(Some(granted));

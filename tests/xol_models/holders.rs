@@ -14,8 +14,8 @@ scenario! {
             .require_path("xol: hit")
             .require_path("xol: evict")
             .require_path("xol: steal")
-            .require_path("freelist: claim lost")
-            .require_path("freelist: empty")
+            .require_path("shards: claim lost")
+            .require_path("shards: empty")
     }
 }
 
@@ -26,7 +26,7 @@ scenario! {
             .thread(0, |p| p.step(1))
             .require_path("xol: hit")
             .require_path("xol: unknown")
-            .require_path("freelist: claim lost")
+            .require_path("shards: claim lost")
     }
 }
 
@@ -48,7 +48,7 @@ scenario! {
                 p.keep(1, p.try_acquire(2));
             })
             .thread(3, |p| p.keep(2, p.try_acquire(3)))
-            .require_path("freelist: passes differ")
+            .require_path("shards: found by a later pass")
     }
 }
 
@@ -60,7 +60,7 @@ scenario! {
             .thread(0, |p| p.try_step(2))
             .require_path("xol: shortcut")
             .require_path("xol: hit")
-            .require_path("freelist: claim lost")
+            .require_path("shards: claim lost")
     }
 }
 
@@ -72,7 +72,7 @@ scenario! {
             .irq(|p| p.step(2))
             .nmi(|p| p.step(1))
             .require_path("xol: hit")
-            .require_path("freelist: claim lost")
+            .require_path("shards: claim lost")
     }
 }
 
@@ -94,7 +94,7 @@ scenario! {
             .thread(0, |p| p.release_kept(0))
             .thread(0, |p| _ = p.try_acquire(2).map(|held| p.keep(2, Ok(held))))
             .thread(1, |p| _ = p.try_acquire(1).map(|held| p.keep(3, Ok(held))))
-            .require_path("freelist: empty")
+            .require_path("shards: empty")
     }
 }
 

@@ -235,7 +235,11 @@ pub fn slots<A: Allocator>(
         prepare(&probes);
         probes
     };
-    Model::new("", setup).cpus(cpus).finally(Probes::audit)
+    Model::new("", setup)
+        .cpus(cpus)
+        // Its one access stores a slot's ticket, which the Rust keeps in the `Slot`.
+        .drift_except("shard_node.h")
+        .finally(Probes::audit)
 }
 
 /// The same, for scenarios with no waiting and no failed write, whose history must be linearizable.

@@ -171,6 +171,7 @@ impl platform::Sleep for SimMachine {
     }
 }
 
+impl platform::Sequences for SimMachine {}
 impl platform::Observer for SimMachine {
     fn reading(address: *const u8, len: usize) {
         touch(address.addr(), len, Need::Read, charge_access);

@@ -81,8 +81,7 @@ impl Pool for OurList {
     fn try_get(&self) -> Option<Self::Held<'_>> {
         let lease = self.try_get()?;
         // Dereferencing would announce a write to the padding too, which the others are spared.
-        // SAFETY: `into_raw` forgets the copy, so the lease is still dropped once.
-        write_to(Lease::into_raw(unsafe { ptr::read(&lease) }).as_ptr());
+        write_to(Lease::as_ptr(&lease).as_ptr());
         Some(lease)
     }
 }

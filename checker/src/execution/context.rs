@@ -178,6 +178,13 @@ pub(super) fn finish() {
 }
 
 impl Execution {
+    /// How many of the current thread's events have struck.
+    pub(super) fn events_struck(&self) -> usize {
+        let events = self.program.events.iter().zip(&self.strikes);
+        let ours = events.filter(|(event, strike)| event.thread == self.current && strike.done);
+        ours.count()
+    }
+
     /// An interrupt that could strike `thread` now, and has not struck yet.
     pub(super) fn pending(&self, thread: usize) -> Option<usize> {
         self.program.events.iter().zip(&self.strikes).position(|(event, strike)| {

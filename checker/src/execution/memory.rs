@@ -342,6 +342,24 @@ pub(crate) unsafe fn atomic(place: Place, op: Op, order: Order, local: bool, sit
         return with(|_| unsafe { directly(place, op) }.read);
     }
     let compared = before_compared(place, !matches!(op, Op::Load), site);
+    // SAFETY: `perform` has the same conditions.
+    unsafe { perform(place, op, order, local, compared, site) }
+}
+
+/// The same, once `before_compared` has given interrupts their chance.
+///
+/// # Safety
+///
+/// As for `atomic`.
+#[inline]
+pub(super) unsafe fn perform(
+    place: Place,
+    op: Op,
+    order: Order,
+    local: bool,
+    compared: bool,
+    site: Site,
+) -> u64 {
     let order = with(|x| {
         if x.is_racing() {
             x.barriers.pass(site, order)

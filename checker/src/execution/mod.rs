@@ -11,6 +11,7 @@ pub(crate) mod delay;
 pub(crate) mod heap;
 pub(crate) mod memory;
 pub(crate) mod queues;
+pub(crate) mod sequences;
 mod survey;
 pub(crate) mod sync;
 mod thread;

@@ -22,6 +22,8 @@ pub(super) const MAX_FUTEXES: usize = 8;
 pub(super) enum Word {
     /// Locked by the thread that has preemption off on this CPU.
     Cpu(usize),
+    /// Names the thread whose restartable sequence is under way on this CPU.
+    Sequence(usize),
     /// Odd while this thread is in a read-side section.
     Reader(usize),
     /// Where this thread's light barriers meet the heavy ones.
@@ -42,7 +44,7 @@ pub(super) struct Hidden {
 
 impl Hidden {
     const THREADS: usize = MAX_THREADS + 1;
-    const WORDS: usize = 3 * Self::THREADS + MAX_FUTEXES + MAX_CPUS;
+    const WORDS: usize = 3 * Self::THREADS + MAX_FUTEXES + 2 * MAX_CPUS;
 
     pub(super) fn new(program: &Program) -> Self {
         let shared = |&(thread, cpu): &(usize, usize)| {
@@ -79,6 +81,7 @@ impl Word {
             Self::Asleep(thread) => 2 * Hidden::THREADS + thread,
             Self::Futex(futex) => 3 * Hidden::THREADS + futex,
             Self::Cpu(cpu) => 3 * Hidden::THREADS + MAX_FUTEXES + cpu,
+            Self::Sequence(cpu) => 3 * Hidden::THREADS + MAX_FUTEXES + MAX_CPUS + cpu,
         };
         Place {
             address: with(|x| x.hidden.start) + 8 * index,

@@ -2,45 +2,23 @@
 #ifndef _KSLOTS_FREELIST_H
 #define _KSLOTS_FREELIST_H
 
-#include <linux/align.h>
 #include <linux/container_of.h>
-#include <linux/cpumask.h>
-#include <linux/delay.h>
-#include <linux/gfp.h>
-#include <linux/jiffies.h>
-#include <linux/log2.h>
-#include <linux/minmax.h>
-#include <linux/overflow.h>
-#include <linux/sched.h>
-#include <linux/slab.h>
+#include <linux/irq_work.h>
 #include <linux/smp.h>
 #include <linux/stddef.h>
-#include <linux/topology.h>
 #include <linux/workqueue.h>
 
-#include "freelist_stride.h"
+#include "shards_lifetime.h"
 
 /**
  * DOC: Freelist
  *
- * A bounded set of objects, lent out one at a time.
+ * A bounded set of objects, lent out one at a time. docs/freelist.md has the
+ * contract. In short, an object has one holder at a time, a get fails only if
+ * every object was out at once, and a correct put cannot fail.
  *
- * Contexts: get, put, add and the two counts work in any context, NMI and
- * PREEMPT_RT included, nested to any depth. They mask nothing, and are inlined
- * or notrace.
- *
- * Progress: get, put and add are lock-free.
- *
- * One holder: an object has one holder at a time, who sees all that the last
- * one wrote. A put is a release, not a full barrier.
- *
- * Empty is true: a get fails only if every object was out at once, so N
- * objects always serve N holders. Order and fairness are not promised.
- *
- * Memory: the 8-byte node in each object, a pointer to each one that the
- * caller owns, and a few cache lines a CPU, all on that CPU's NUMA node.
- *
- * ABA: a get can be fooled only if it stalls while others make 2^40 operations.
+ * Get, put, add and the two counts work in any context, NMI and PREEMPT_RT
+ * included, nested to any depth. They mask nothing, and are inlined or notrace.
  */
 
 /**
@@ -66,28 +44,32 @@ typedef void (*ks_freelist_release_fn)(struct ks_freelist_node *node, void *cont
  */
 typedef void (*ks_freelist_done_fn)(void *context);
 
-/**
- * struct ks_freelist - a bounded pool of objects in per-CPU strides
- *
- * Every field is private. Object i is in stride i % cpus, at slot i / cpus.
- */
-struct ks_freelist {
-	/* private: */
-	struct __ks_stride **strides;
-	u32 cpus;
-	u32 capacity;
-	u32 slots;	/* the most in one stride */
-	u64 added;
-
-	/* For building and teardown. */
-	bool may_sleep;
+/* What a teardown that has to wait keeps between its looks for the last objects. */
+struct __ks_freelist_teardown {
 	u32 collected;
+	unsigned int poll_ms;
+	unsigned int waited_ms;		/* since it began, or last logged */
+	unsigned int patience_ms;	/* when it logs next */
+
+	/* For ks_freelist_destroy_async(). */
 	ks_freelist_release_fn release;
 	ks_freelist_done_fn done;
 	void *context;
 	struct workqueue_struct *queue;
-	unsigned long delay;
+	struct irq_work start;
 	struct delayed_work work;
+};
+
+/**
+ * struct ks_freelist - a bounded pool of objects in per-CPU shards
+ *
+ * Every field is private. Object i starts in the shard of CPU i % nr_cpu_ids.
+ */
+struct ks_freelist {
+	/* private: */
+	struct __ks_shards shards;
+	u64 added;
+	struct __ks_freelist_teardown teardown;
 };
 
 /**
@@ -105,85 +87,19 @@ struct ks_freelist {
 	__ks_node ? container_of(__ks_node, type, member) : NULL;	\
 })
 
-/* The stride of @cpu, which may be any number. */
-static __always_inline struct __ks_stride *
-__ks_freelist_stride(const struct ks_freelist *fl, u32 cpu)
-{
-	return fl->strides[likely(cpu < fl->cpus) ? cpu : cpu % fl->cpus];
-}
-
-/* How many strides have objects: the first ones. */
-static __always_inline u32 __ks_freelist_stocked(const struct ks_freelist *fl)
-{
-	return min(fl->cpus, fl->capacity);
-}
-
-/*
- * Tries every stride, and gives up only after two passes that saw the same
- * counts: then no object came or went between them, and all were out at once.
- */
-static __always_inline struct ks_freelist_node *
-__ks_freelist_steal(struct ks_freelist *fl, struct __ks_stride *own)
-{
-	u32 stocked = __ks_freelist_stocked(fl);
-	u32 lucky = READ_ONCE(own->lucky);
-	u32 first = lucky < stocked ? lucky : lucky % max(stocked, 1U);
-	struct ks_freelist_node *node;
-	u64 seen, again;
-	u32 step, cpu;
-
-	do {
-		seen = 0;
-		for (step = first; step < first + stocked; step++) {
-			cpu = step < stocked ? step : step - stocked;
-			node = __ks_stride_take(fl->strides[cpu], fl->slots, &seen);
-			if (node) {
-				if (cpu != lucky)
-					WRITE_ONCE(own->lucky, cpu);
-				return node;
-			}
-		}
-		/*
-		 * ORDER second-pass: acquires the claim of each cell seen out,
-		 * so that the second pass cannot miss a put that came before
-		 * one of them.
-		 */
-		smp_rmb();
-		again = 0;
-		for (cpu = 0; cpu < stocked; cpu++)
-			again += __ks_stride_sum(fl->strides[cpu], fl->slots);
-	} while (again != seen);
-	atomic64_inc(&own->misses);
-	return NULL;
-}
-
-/* Goes on with a take whose route led to nothing. */
-static noinline notrace __maybe_unused struct ks_freelist_node *
-__ks_freelist_search(struct ks_freelist *fl, struct __ks_stride *own)
-{
-	return __ks_stride_turn(own) ?: __ks_freelist_steal(fl, own);
-}
-
-static __always_inline struct ks_freelist_node *__ks_freelist_take(struct ks_freelist *fl, u32 cpu)
-{
-	struct __ks_stride *own = __ks_freelist_stride(fl, cpu);
-	struct ks_freelist_node *node = __ks_stride_take_routed(own);
-
-	return likely(node) ? node : __ks_freelist_search(fl, own);
-}
-
 /**
  * ks_freelist_get - borrow a free object
  * @fl: the list
  *
  * Costs one compare-and-swap while this CPU has an object, and O(CPUs) at worst.
+ * An object that comes from another CPU stays with this one.
  *
  * Context: Any.
  * Return: the object's node, or NULL if all were out at once.
  */
 static __always_inline __must_check struct ks_freelist_node *ks_freelist_get(struct ks_freelist *fl)
 {
-	return __ks_freelist_take(fl, raw_smp_processor_id());
+	return __ks_shards_get(&fl->shards, raw_smp_processor_id());
 }
 
 /**
@@ -204,7 +120,7 @@ ks_freelist_get_batch(struct ks_freelist *fl, struct ks_freelist_node **nodes, u
 	struct ks_freelist_node *node;
 	u32 got = 0;
 
-	while (got < count && (node = __ks_freelist_take(fl, cpu)))
+	while (got < count && (node = __ks_shards_get(&fl->shards, cpu)))
 		nodes[got++] = node;
 	return got;
 }
@@ -223,26 +139,7 @@ ks_freelist_get_batch(struct ks_freelist *fl, struct ks_freelist_node **nodes, u
  */
 static __always_inline int ks_freelist_put(struct ks_freelist *fl, struct ks_freelist_node *node)
 {
-	u64 slot, ticket = node->word;
-	struct __ks_stride *stride;
-
-	if (unlikely(__ks_ticket_cpu(ticket) >= fl->cpus))
-		return __ks_ticket_kind(ticket) ? -EINVAL : -EALREADY;
-	stride = fl->strides[__ks_ticket_cpu(ticket)];
-	if (likely(ticket & __KS_TICKET_HOME)) {
-		slot = __ks_ticket_cell(ticket);
-		if (unlikely(stride->home[slot] != node))
-			return -EINVAL;
-		__ks_cell_put(&stride->cells[slot], node, ticket);
-		return 0;
-	}
-	if (unlikely(!__ks_ticket_kind(ticket)))
-		return -EALREADY;
-	slot = __ks_count(ticket);
-	if (unlikely(slot >= stride->slots || __ks_stride_node(stride, slot) != node))
-		return -EINVAL;
-	__ks_stride_push(stride, node, slot);
-	return 0;
+	return __ks_shards_put(&fl->shards, node);
 }
 
 /**
@@ -259,21 +156,16 @@ static __always_inline __must_check int
 ks_freelist_try_add(struct ks_freelist *fl, struct ks_freelist_node *node)
 {
 	u64 found, index = READ_ONCE(fl->added);
-	struct __ks_stride *stride;
-	u32 slot;
 
 	for (;;) {
-		if (index == fl->capacity)
+		if (index == fl->shards.capacity)
 			return -ENOSPC;
 		found = cmpxchg64_relaxed(&fl->added, index, index + 1);
 		if (found == index)
 			break;
 		index = found;
 	}
-	stride = fl->strides[(u32)index % fl->cpus];
-	slot = (u32)index / fl->cpus;
-	((struct ks_freelist_node **)stride->nodes)[slot] = node;
-	__ks_stride_admit(stride, slot, node);
+	__ks_shards_add(&fl->shards, (u32)index % fl->shards.count, node, index);
 	return 0;
 }
 
@@ -286,11 +178,7 @@ ks_freelist_try_add(struct ks_freelist *fl, struct ks_freelist_node *node)
  */
 static __always_inline u32 ks_freelist_free_estimate(const struct ks_freelist *fl)
 {
-	u32 cpu, free = 0;
-
-	for (cpu = 0; cpu < __ks_freelist_stocked(fl); cpu++)
-		free += __ks_stride_free_estimate(fl->strides[cpu]);
-	return min(free, fl->capacity);
+	return __ks_shards_free_estimate(&fl->shards);
 }
 
 /**
@@ -302,14 +190,10 @@ static __always_inline u32 ks_freelist_free_estimate(const struct ks_freelist *f
  */
 static __always_inline u64 ks_freelist_misses(const struct ks_freelist *fl)
 {
-	u64 misses = 0;
-	u32 cpu;
-
-	for (cpu = 0; cpu < fl->cpus; cpu++)
-		misses += atomic64_read(&fl->strides[cpu]->misses);
-	return misses;
+	return __ks_shards_misses(&fl->shards);
 }
 
-#include "freelist_lifetime.h"
+#include "freelist_init.h"
+#include "freelist_destroy.h"
 
 #endif /* _KSLOTS_FREELIST_H */

@@ -3,7 +3,9 @@
 #define _KSLOTS_XOL_H
 
 #include <linux/bitops.h>
+#include <linux/jiffies.h>
 #include <linux/kernel.h>
+#include <linux/log2.h>
 
 #include "xol_set.h"
 #include "xol_shortcuts.h"
@@ -13,29 +15,12 @@
  * DOC: XOL slots
  *
  * Slots for executing instructions out of line, which remember what they hold.
+ * docs/xol.md has the contract. In short, a slot has one holder at a time and
+ * starts with the bytes asked for, and an acquire fails or sleeps only if every
+ * slot was held at once.
  *
- * Contexts: a non-waiting acquire works wherever the owner's write does.
- * Release, invalidate and the counts work in any context, NMI and PREEMPT_RT
- * included. They mask nothing, and are inlined or notrace.
- *
- * Progress: those calls are lock-free, apart from that write, and from the
- * wake-up that a release makes while a task waits.
- *
- * One holder: a slot has one at a time, who may sleep, migrate and release it
- * anywhere.
- *
- * Right bytes: a slot starts with the bytes asked for, and is never rewritten
- * while held.
- *
- * Reuse: each CPU's slots form sets of up to 8, and the bytes choose the set.
- * There, an acquire prefers a free slot that holds them, then one with unknown
- * content, and then evicts. Only a completed write makes content known.
- *
- * Full is true: an acquire fails or sleeps only if every slot was held at once,
- * and never sleeps on while one stays free. Fairness is not promised.
- *
- * Memory: 120 bytes a slot, and a copy of it if it is over 16 bytes; about 1 KiB
- * a set, all on its CPU's NUMA node.
+ * A non-waiting acquire works wherever the owner's write does. Release, invalidate
+ * and the counts work in any context, NMI and PREEMPT_RT included.
  */
 
 /* The most bytes in a slot. */
@@ -76,15 +61,14 @@ struct ks_xol_area {
 /**
  * struct ks_xol - lends out the slots of an area
  *
- * Every field is private. A set is a stride of the list, and CPU c has those
+ * Every field is private. Each set has a shard, and CPU c has those
  * from c * per_cpu on. A set's slots are neighbours in the area.
  */
 struct ks_xol {
 	/* private: */
 	struct __ks_xol_shortcuts shortcuts;
-	struct ks_freelist list;
-	struct __ks_xol_record **records;	/* in the order of their addresses */
-	unsigned long first;			/* the first slot that is not reserved */
+	struct __ks_shards shards;
+	unsigned long first;	/* the first slot that is not reserved */
 	u32 slot_size;
 	u32 slot_shift;		/* its logarithm, if it is a power of two */
 	u32 shifted_slots;	/* in that case the slot count, and else 0 */
@@ -105,29 +89,26 @@ static __always_inline u32 __ks_xol_choose(const struct ks_xol *xol, u32 cpu, u6
 }
 
 /* Takes a slot of this CPU's, or else of another's, or proves that all are held. */
-static noinline notrace __maybe_unused struct ks_freelist_node *
+static noinline notrace __maybe_unused struct __ks_xol_record *
 __ks_xol_take_any(struct ks_xol *xol, u32 set)
 {
 	u32 cpu = set / xol->per_cpu, end = (cpu + 1) * xol->per_cpu, sibling = set;
-	struct ks_freelist_node *node;
 	struct __ks_xol_record *record;
-	u64 seen = 0;
 
 	do {
-		node = __ks_stride_take(xol->list.strides[sibling], xol->list.slots, &seen);
-		if (node)
-			return node;
+		record = __ks_xol_record_of(__ks_shards_borrow_from(&xol->shards, sibling));
+		if (record)
+			return record;
 		sibling = sibling + 1 < end ? sibling + 1 : end - xol->per_cpu;
 	} while (sibling != set);
-	node = __ks_freelist_steal(&xol->list, xol->list.strides[set]);
-	record = __ks_xol_record_of(node);
-	if (record && __ks_xol_directory_of(record->stride)->cpu != cpu)
+	record = __ks_xol_record_of(__ks_shards_borrow(&xol->shards, set));
+	if (record && record->directory->cpu != cpu)
 		__ks_xol_raise(&record->steals);
-	return node;
+	return record;
 }
 
 static noinline __maybe_unused int
-__ks_xol_wait(struct ks_xol *xol, u32 set, long timeout, struct ks_freelist_node **node)
+__ks_xol_wait(struct ks_xol *xol, u32 set, long timeout, struct __ks_xol_record **record)
 {
 	u64 start = get_jiffies_64();
 	long left = timeout;
@@ -138,8 +119,8 @@ __ks_xol_wait(struct ks_xol *xol, u32 set, long timeout, struct ks_freelist_node
 	__ks_xol_begin_wait(&xol->waiters);
 	for (;;) {
 		seen = __ks_xol_wakes(&xol->waiters);
-		*node = __ks_xol_take_any(xol, set);
-		if (*node || left <= 0 || fatal_signal_pending(current))
+		*record = __ks_xol_take_any(xol, set);
+		if (*record || left <= 0 || fatal_signal_pending(current))
 			break;
 		left = __ks_xol_sleep(&xol->waiters, seen, left);
 		/* Turns that lose their slot to others without sleeping count too. */
@@ -147,18 +128,16 @@ __ks_xol_wait(struct ks_xol *xol, u32 set, long timeout, struct ks_freelist_node
 			left = min_t(long, left, timeout - (get_jiffies_64() - start));
 	}
 	__ks_xol_end_wait(&xol->waiters);
-	if (*node)
+	if (*record)
 		return 0;
 	return left <= 0 ? -ETIMEDOUT : -EINTR;
 }
 
-/* Leaves a shortcut to the slot of @node, which was taken for @hint, if it is one of @cpu's. */
+/* Leaves a shortcut to the slot of @record, which was taken for @hint, if it is one of @cpu's. */
 static __always_inline struct __ks_xol_record *
-__ks_xol_found(struct ks_xol *xol, u32 cpu, u64 hint, struct ks_freelist_node *node)
+__ks_xol_found(struct ks_xol *xol, u32 cpu, u64 hint, struct __ks_xol_record *record)
 {
-	struct __ks_xol_record *record = __ks_xol_record_of(node);
-
-	if (record && record->cell && __ks_xol_directory_of(record->stride)->cpu == cpu)
+	if (record && record->home.cell && record->directory->cpu == cpu)
 		__ks_xol_shortcut_point(&xol->shortcuts, cpu, hint, record);
 	return record;
 }
@@ -168,32 +147,35 @@ static noinline notrace __maybe_unused struct __ks_xol_record *
 __ks_xol_search(struct ks_xol *xol, u32 cpu, u64 hint)
 {
 	u32 set = __ks_xol_choose(xol, cpu, hint);
-	struct __ks_stride *stride = xol->list.strides[set];
-	struct ks_freelist_node *node;
+	struct __ks_xol_directory *directory;
+	struct __ks_xol_record *record = NULL;
 
-	node = __ks_xol_set_take_match(stride, hint) ?:
-	       __ks_xol_set_take_victim(stride, atomic64_read(&xol->epoch)) ?:
-	       __ks_xol_take_any(xol, set);
-	return __ks_xol_found(xol, cpu, hint, node);
+	if (set < xol->shards.capacity) {
+		directory = __ks_xol_directory(&xol->shards, set);
+		record = __ks_xol_set_take_match(directory, hint) ?:
+			 __ks_xol_set_take_victim(directory, atomic64_read(&xol->epoch));
+	}
+	return __ks_xol_found(xol, cpu, hint, record ?: __ks_xol_take_any(xol, set));
 }
 
-static noinline notrace __maybe_unused void __ks_xol_push(struct __ks_xol_record *record)
+static noinline notrace __maybe_unused int
+__ks_xol_push(struct ks_xol *xol, struct __ks_xol_record *record)
 {
-	__ks_stride_push(record->stride, &record->node, record->way);
+	return __ks_shards_put(&xol->shards, &record->node);
 }
 
 static __always_inline int __ks_xol_put(struct ks_xol *xol, struct __ks_xol_record *record)
 {
-	u64 ticket = record->node.word;
-
-	if (likely(__ks_ticket_kind(ticket) == __KS_TICKET_HOME))
-		__ks_cell_put(record->cell, &record->node, ticket);
-	else if (__ks_ticket_kind(ticket))
-		__ks_xol_push(record);
-	else
+	if (!__ks_home_put(&record->home, &record->node) && __ks_xol_push(xol, record))
 		return -EALREADY;
 	__ks_xol_notify(&xol->waiters);
 	return 0;
+}
+
+/* The record of the @number'th slot that is lent, which is also its index. */
+static __always_inline struct __ks_xol_record *__ks_xol_nth(const struct ks_xol *xol, u32 number)
+{
+	return container_of(xol->shards.nodes[number], struct __ks_xol_record, node);
 }
 
 /* Releases the slot if the write fails. */
@@ -216,7 +198,7 @@ __ks_xol_write(struct ks_xol *xol, struct __ks_xol_record *record, const u8 *byt
 		memcpy(record->copy, bytes, len);
 	__ks_xol_note(record, hint, epoch);
 	/* The old content's hits earn the new one no second chance. */
-	__ks_xol_was_reused(record);
+	__ks_xol_clear_referenced(record);
 	__ks_xol_raise(&record->writes);
 	return 0;
 }
@@ -224,8 +206,7 @@ __ks_xol_write(struct ks_xol *xol, struct __ks_xol_record *record, const u8 *byt
 static __always_inline int __ks_xol_acquire(struct ks_xol *xol, const u8 *bytes, size_t len,
 					    bool waits, long timeout, unsigned long *address)
 {
-	struct ks_freelist_node *waited;
-	struct __ks_xol_record *record;
+	struct __ks_xol_record *record, *waited;
 	struct __ks_xol_key key;
 	u64 hint, epoch;
 	u32 cpu;
@@ -339,11 +320,11 @@ static __always_inline int ks_xol_release(struct ks_xol *xol, unsigned long addr
 
 	if (unlikely(number >= xol->shifted_slots)) {
 		/* A destroyed allocator has no slots, and no size to divide by. */
-		if (offset >= (u64)xol->list.capacity * xol->slot_size || offset % xol->slot_size)
+		if (offset >= (u64)xol->shards.capacity * xol->slot_size || offset % xol->slot_size)
 			return -EINVAL;
 		number = offset / xol->slot_size;
 	}
-	return __ks_xol_put(xol, xol->records[number]);
+	return __ks_xol_put(xol, __ks_xol_nth(xol, number));
 }
 
 /**
@@ -370,7 +351,7 @@ static __always_inline void ks_xol_invalidate(struct ks_xol *xol)
  */
 static __always_inline u32 ks_xol_free_estimate(const struct ks_xol *xol)
 {
-	return ks_freelist_free_estimate(&xol->list);
+	return __ks_shards_free_estimate(&xol->shards);
 }
 
 /**
@@ -399,10 +380,10 @@ static __always_inline struct ks_xol_counts ks_xol_read_counts(const struct ks_x
 	struct ks_xol_counts counts = { .waits = atomic64_read(&xol->waiters.waits) };
 	u32 number;
 
-	for (number = 0; number < xol->list.capacity; number++) {
-		counts.hits += READ_ONCE(xol->records[number]->hits);
-		counts.writes += READ_ONCE(xol->records[number]->writes);
-		counts.steals += READ_ONCE(xol->records[number]->steals);
+	for (number = 0; number < xol->shards.capacity; number++) {
+		counts.hits += READ_ONCE(__ks_xol_nth(xol, number)->hits);
+		counts.writes += READ_ONCE(__ks_xol_nth(xol, number)->writes);
+		counts.steals += READ_ONCE(__ks_xol_nth(xol, number)->steals);
 	}
 	return counts;
 }

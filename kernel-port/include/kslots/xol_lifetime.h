@@ -8,25 +8,23 @@
 #endif
 
 /* Frees the slots of one set, which are those from @number on. Returns the next number. */
-static inline u32 __ks_xol_stock(struct ks_xol *xol, u32 set, size_t pitch, u32 number)
+static inline u32 __ks_xol_stock(struct ks_xol *xol, u32 set, size_t pitch, u32 number, gfp_t gfp)
 {
-	struct __ks_stride *stride = xol->list.strides[set];
-	struct __ks_xol_directory *directory = __ks_xol_directory_of(stride);
+	u32 way, slots = __ks_shards_share(xol->shards.capacity, xol->shards.count, set);
+	struct __ks_xol_directory *directory = __ks_xol_directory(&xol->shards, set);
 	struct __ks_xol_record *record;
-	u32 way;
 
-	stride->pitch = pitch;
-	directory->ways = min_t(u32, stride->slots, __KS_XOL_WAYS);
+	directory->pitch = pitch;
+	directory->ways = min_t(u32, slots, __KS_XOL_WAYS);
 	directory->cpu = set / xol->per_cpu;
-	for (way = 0; way < stride->slots; way++, number++) {
-		record = __ks_xol_record_of(__ks_stride_node(stride, way));
+	for (way = 0; way < slots; way++, number++) {
+		record = __ks_xol_set_record(directory, way);
 		record->address = xol->first + (unsigned long)number * xol->slot_size;
-		record->cell = way < __KS_HOME_CELLS ? &stride->cells[way] : NULL;
-		record->stride = stride;
+		record->directory = directory;
 		record->way = way;
-		xol->records[number] = record;
-		__ks_stride_admit(stride, way, &record->node);
-		__ks_freelist_breathe(&xol->list, number);
+		__ks_shards_add(&xol->shards, set, &record->node, number);
+		record->home = __ks_shards_home(&xol->shards, set, way);
+		__ks_maybe_resched(__ks_gfp_sleeps(gfp), number);
 	}
 	return number;
 }
@@ -34,9 +32,7 @@ static inline u32 __ks_xol_stock(struct ks_xol *xol, u32 set, size_t pitch, u32 
 static inline void __ks_xol_free(struct ks_xol *xol)
 {
 	__ks_xol_shortcuts_free(&xol->shortcuts);
-	__ks_freelist_free(&xol->list, NULL, NULL);
-	kvfree(xol->records);
-	xol->records = NULL;
+	__ks_shards_free(&xol->shards);
 	xol->slot_size = 0;
 	xol->shifted_slots = 0;
 }
@@ -60,7 +56,6 @@ ks_xol_init(struct ks_xol *xol, const struct ks_xol_area *area, gfp_t gfp)
 	u32 slots, set, number = 0, cpus = nr_cpu_ids;
 	int err;
 
-	BUILD_BUG_ON(offsetof(struct __ks_xol_record, node));
 	memset(xol, 0, sizeof(*xol));
 	__ks_xol_waiters_init(&xol->waiters);
 	if (!area->write || !area->slot_size || area->size / area->slot_size <= area->reserved ||
@@ -72,18 +67,17 @@ ks_xol_init(struct ks_xol *xol, const struct ks_xol_area *area, gfp_t gfp)
 	slots = area->size / area->slot_size - area->reserved;
 	if (area->slot_size > __KS_XOL_SHORT)
 		pitch += ALIGN(area->slot_size, align);
-	/* Past the most strides, the slots that have no way lie on their stride's stack. */
+	/* Past the most shards, the slots that have no way lie on their shard's stack. */
 	xol->per_cpu = min_t(u32, DIV_ROUND_UP(slots, __KS_XOL_WAYS * cpus), KS_MAX_CPUS / cpus);
-	err = __ks_freelist_lay_out(&xol->list, slots, pitch, align, xol->per_cpu,
-				    sizeof(struct __ks_xol_directory), gfp);
+	err = __ks_shards_init(&xol->shards, &(struct __ks_shards_plan){
+		.capacity = slots,
+		.per_cpu = xol->per_cpu,
+		.header = sizeof(struct __ks_xol_directory),
+		.size = pitch,
+		.align = align,
+	}, gfp);
 	if (err)
 		return err;
-	xol->list.may_sleep = __ks_freelist_gfp_sleeps(gfp);
-	xol->records = __ks_freelist_alloc(slots * sizeof(*xol->records), gfp, NUMA_NO_NODE);
-	if (!xol->records) {
-		__ks_xol_free(xol);
-		return -ENOMEM;
-	}
 	xol->first = area->base + (unsigned long)area->reserved * area->slot_size;
 	xol->slot_size = area->slot_size;
 	xol->slot_shift = __ffs(area->slot_size);
@@ -92,9 +86,9 @@ ks_xol_init(struct ks_xol *xol, const struct ks_xol_area *area, gfp_t gfp)
 	atomic64_set(&xol->epoch, __KS_XOL_FIRST_EPOCH);
 	xol->write = area->write;
 	xol->context = area->context;
-	for (set = 0; set < xol->list.cpus; set++)
-		number = __ks_xol_stock(xol, set, pitch, number);
-	err = __ks_xol_shortcuts_init(&xol->shortcuts, &xol->list, xol->per_cpu, gfp);
+	for (set = 0; number < slots; set++)
+		number = __ks_xol_stock(xol, set, pitch, number, gfp);
+	err = __ks_xol_shortcuts_init(&xol->shortcuts, &xol->shards, xol->per_cpu, gfp);
 	if (err)
 		__ks_xol_free(xol);
 	return err;

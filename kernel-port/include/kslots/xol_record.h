@@ -3,14 +3,18 @@
 #ifndef _KSLOTS_XOL_RECORD_H
 #define _KSLOTS_XOL_RECORD_H
 
-#include "freelist.h"
+#include <linux/container_of.h>
+
+#include "shards_lifetime.h"
 #include "xol_key.h"
+
+struct __ks_xol_directory;
 
 /* What a hit needs comes first. */
 struct __ks_xol_record {
 	struct ks_freelist_node node;
 	u64 hint;		/* as in the directory, for those who come by a shortcut */
-	u64 *cell;		/* constant; NULL for a slot that lies on a stack */
+	struct __ks_home home;	/* constant */
 
 	/* The holder's: what the last completed write left, and when it began. */
 	struct __ks_xol_key key;
@@ -26,7 +30,7 @@ struct __ks_xol_record {
 	u64 passed;		/* the hits as of the last write, or the hand's last visit */
 
 	/* Constant. */
-	struct __ks_stride *stride;
+	struct __ks_xol_directory *directory;
 	u32 way;
 
 	/* Of the whole instruction, if that is longer than __KS_XOL_SHORT. */
@@ -35,7 +39,7 @@ struct __ks_xol_record {
 
 static __always_inline struct __ks_xol_record *__ks_xol_record_of(struct ks_freelist_node *node)
 {
-	return ks_freelist_entry(node, struct __ks_xol_record, node);
+	return node ? container_of(node, struct __ks_xol_record, node) : NULL;
 }
 
 static __always_inline void __ks_xol_raise(u64 *tally)
@@ -45,8 +49,8 @@ static __always_inline void __ks_xol_raise(u64 *tally)
 	WRITE_ONCE(*tally, count + 1);
 }
 
-/* Whether the slot has had a hit since this was last asked. */
-static __always_inline bool __ks_xol_was_reused(struct __ks_xol_record *record)
+/* Forgets the slot's hits so far, and tells whether it had any since the last call. */
+static __always_inline bool __ks_xol_clear_referenced(struct __ks_xol_record *record)
 {
 	u64 hits = READ_ONCE(record->hits);
 

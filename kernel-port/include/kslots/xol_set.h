@@ -19,9 +19,9 @@ static_assert(__KS_XOL_WAYS >= 1 && __KS_XOL_WAYS <= __KS_HOME_CELLS);
 #define __KS_XOL_EPOCH_STEP	4
 
 /*
- * Follows a set's stride, with a word of each kind for each way: a slot that
- * has a home cell. These are hints, read before the claim: a stale one costs a
- * write at most.
+ * Comes before a set's records, with a word of each kind for each way: a slot that
+ * has a cell. These are hints, read before the claim: a stale one costs a write at
+ * most.
  */
 struct __ks_xol_directory {
 	u64 hints[__KS_XOL_WAYS];	/* the hash of what the way holds, or 0 */
@@ -29,56 +29,72 @@ struct __ks_xol_directory {
 	u64 hand;			/* where the next eviction starts to look */
 	u32 ways;
 	u32 cpu;
+	u32 pitch;			/* from one record to the next */
 };
 
-static __always_inline struct __ks_xol_directory *__ks_xol_directory_of(struct __ks_stride *stride)
+/* That of a set that has slots. */
+static __always_inline struct __ks_xol_directory *
+__ks_xol_directory(const struct __ks_shards *shards, u32 set)
 {
-	return (void *)(stride + 1);
+	return __ks_shards_room(shards, set, 1);
+}
+
+static __always_inline struct __ks_xol_record *
+__ks_xol_set_record(struct __ks_xol_directory *directory, u32 way)
+{
+	return (void *)(directory + 1) + (size_t)way * directory->pitch;
+}
+
+/* One try at this way. */
+static __always_inline struct __ks_xol_record *
+__ks_xol_set_take(struct __ks_xol_directory *directory, u32 way)
+{
+	struct __ks_xol_record *record = __ks_xol_set_record(directory, way);
+
+	return way < directory->ways && __ks_home_take(&record->home, &record->node) ? record : NULL;
 }
 
 /* Takes a free way that seems to hold the bytes of @hint. */
-static __always_inline struct ks_freelist_node *
-__ks_xol_set_take_match(struct __ks_stride *stride, u64 hint)
+static __always_inline struct __ks_xol_record *
+__ks_xol_set_take_match(struct __ks_xol_directory *directory, u64 hint)
 {
-	struct __ks_xol_directory *directory = __ks_xol_directory_of(stride);
-	struct ks_freelist_node *node;
+	struct __ks_xol_record *record;
 	u32 way;
 
 	for (way = 0; way < __KS_XOL_WAYS; way++) {
 		if (READ_ONCE(directory->hints[way]) != hint)
 			continue;
-		node = __ks_stride_take_cell(stride, way);
-		if (likely(node))
-			return node;
+		record = __ks_xol_set_take(directory, way);
+		if (likely(record))
+			return record;
 	}
 	return NULL;
 }
 
 /* Takes a free way with unknown content, or else evicts, giving reused ways a second chance. */
-static __always_inline struct ks_freelist_node *
-__ks_xol_set_take_victim(struct __ks_stride *stride, u64 epoch)
+static __always_inline struct __ks_xol_record *
+__ks_xol_set_take_victim(struct __ks_xol_directory *directory, u64 epoch)
 {
-	struct __ks_xol_directory *directory = __ks_xol_directory_of(stride);
-	struct ks_freelist_node *node;
+	struct __ks_xol_record *record;
 	u32 way, next, step;
 
 	for (way = 0; way < directory->ways; way++) {
 		if (READ_ONCE(directory->epochs[way]) == epoch)
 			continue;
-		node = __ks_stride_take_cell(stride, way);
-		if (node)
-			return node;
+		record = __ks_xol_set_take(directory, way);
+		if (record)
+			return record;
 	}
 	next = READ_ONCE(directory->hand);
 	for (step = 0; step < directory->ways; step++) {
 		way = next;
 		next = way + 1 < directory->ways ? way + 1 : 0;
-		if (__ks_xol_was_reused(__ks_xol_record_of(__ks_stride_node(stride, way))))
+		if (__ks_xol_clear_referenced(__ks_xol_set_record(directory, way)))
 			continue;
-		node = __ks_stride_take_cell(stride, way);
-		if (node) {
+		record = __ks_xol_set_take(directory, way);
+		if (record) {
 			WRITE_ONCE(directory->hand, next);
-			return node;
+			return record;
 		}
 	}
 	return NULL;
@@ -87,7 +103,7 @@ __ks_xol_set_take_victim(struct __ks_stride *stride, u64 epoch)
 /* Both are 0 for unknown content. */
 static __always_inline void __ks_xol_note(struct __ks_xol_record *record, u64 hint, u64 epoch)
 {
-	struct __ks_xol_directory *directory = __ks_xol_directory_of(record->stride);
+	struct __ks_xol_directory *directory = record->directory;
 
 	WRITE_ONCE(record->hint, hint);
 	if (record->way < __KS_XOL_WAYS) {

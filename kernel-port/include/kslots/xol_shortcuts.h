@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Each CPU's table from a hash to the way in which it last found those bytes.
+ * A per-CPU cache: instruction hash to the slot that last held it.
  * Internal: include <kslots/xol.h>.
  *
  * A shortcut spares a hit the choice of a set and the scan of its ways, whose
@@ -30,27 +30,26 @@ static inline void __ks_xol_shortcuts_free(struct __ks_xol_shortcuts *shortcuts)
 	shortcuts->tables = NULL;
 }
 
-/* For a list with @sets strides a CPU. After an error too, the caller frees them. */
+/* For @sets shards a CPU. After an error too, the caller frees them. */
 static inline int __ks_xol_shortcuts_init(struct __ks_xol_shortcuts *shortcuts,
-					  const struct ks_freelist *fl, u32 sets, gfp_t gfp)
+					  const struct __ks_shards *shards, u32 sets, gfp_t gfp)
 {
 	u32 cpu, at, len = __KS_XOL_FEWEST_SHORTCUTS;
-	u32 cpus = DIV_ROUND_UP(__ks_freelist_stocked(fl), sets);
+	u32 cpus = DIV_ROUND_UP(min(shards->count, shards->capacity), sets);
 	struct __ks_xol_record **table, *first;
 
 	while (len < sets * __KS_XOL_SHORTCUTS_PER_SET)
 		len *= 2;
 	shortcuts->shift = 64 - __ffs(len);
-	shortcuts->tables = __ks_freelist_alloc(cpus * sizeof(table), gfp, NUMA_NO_NODE);
+	shortcuts->tables = __ks_shards_alloc(cpus * sizeof(table), gfp, NUMA_NO_NODE);
 	if (!shortcuts->tables)
 		return -ENOMEM;
 	for (cpu = 0; cpu < cpus; cpu++) {
 		/* kmalloc() aligns a power of two, so no other CPU's data shares its lines. */
-		table = __ks_freelist_alloc(len * sizeof(*table), gfp,
-					    __ks_freelist_numa_node(cpu));
+		table = __ks_shards_alloc(len * sizeof(*table), gfp, __ks_numa_node(cpu));
 		if (!table)
 			return -ENOMEM;
-		first = __ks_xol_record_of(__ks_stride_node(fl->strides[cpu * sets], 0));
+		first = __ks_xol_set_record(__ks_xol_directory(shards, cpu * sets), 0);
 		for (at = 0; at < len; at++)
 			table[at] = first;
 		shortcuts->tables[shortcuts->cpus++] = table;
@@ -63,20 +62,13 @@ static __always_inline struct __ks_xol_record *
 __ks_xol_shortcut_take(const struct __ks_xol_shortcuts *shortcuts, u32 cpu, u64 hint)
 {
 	struct __ks_xol_record *record;
-	u64 value, free;
 
 	if (unlikely(cpu >= shortcuts->cpus))
 		return NULL;
 	record = READ_ONCE(shortcuts->tables[cpu][hint >> shortcuts->shift]);
 	if (unlikely(READ_ONCE(record->hint) != hint))
 		return NULL;
-	value = READ_ONCE(*record->cell);
-	free = value;
-	if (unlikely(!__ks_is_even(value) || !__ks_cell_claim(record->cell, &value)))
-		return NULL;
-	/* The record knows its cell, so the ticket need not say which it is. */
-	record->node.word = __ks_home_ticket(0, 0, __ks_bumped(__ks_bumped(free)));
-	return record;
+	return __ks_home_take(&record->home, &record->node) ? record : NULL;
 }
 
 /* @record is one of @cpu's, and has a cell. */

@@ -130,13 +130,11 @@ static inline void __ks_xol_begin_wait(struct __ks_xol_waiters *waiters)
 		WRITE_ONCE(waiters->state, __KS_XOL_ARMED);
 }
 
-/*
- * To be read before each look for a slot. Whoever sees a release's wake-up sees
- * its slot: a look fails only after second-pass, which acquires freed.
- */
+/* To be read before each look for a slot. */
 static inline u32 __ks_xol_wakes(struct __ks_xol_waiters *waiters)
 {
-	return READ_ONCE(waiters->wakes);
+	/* ORDER woken: acquires freed, so a look that follows a wake-up sees its slot. */
+	return smp_load_acquire(&waiters->wakes);
 }
 
 /* Sleeps, unless there was a wake-up since @seen. Returns the jiffies left. */

@@ -231,7 +231,7 @@ fn each_refused_allocation_is_an_error_and_leaks_nothing() {
                 }
                 refusals += 1;
             }
-            assert!(refusals >= CPUS, "each CPU's stride is a site");
+            assert!(refusals >= CPUS, "each CPU's shard is a site");
         }
     }
     assert_eq!(log.released(), []);

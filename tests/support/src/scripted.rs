@@ -213,6 +213,7 @@ impl Atomics for ScriptedMachine {
 impl platform::Locks for ScriptedMachine {}
 impl platform::Sleep for ScriptedMachine {}
 
+impl platform::Sequences for ScriptedMachine {}
 impl platform::Observer for ScriptedMachine {
     fn reading(address: *const u8, len: usize) {
         note(address, len, false, None);

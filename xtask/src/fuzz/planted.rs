@@ -13,9 +13,9 @@ use crate::util::{fresh_dir, output, repository_files, root};
 const BUGS: [(&str, &str, &str); 8] = [
     // freelist: a pop leaves the tag alone, so an interrupt at the right step causes ABA.
     (
-        "kernel-port/include/kslots/freelist_stride.h",
-        "__ks_count(head) + 1, __ks_slot(link)",
-        "__ks_count(head), __ks_slot(link)",
+        "kernel-port/include/kslots/shard.h",
+        "__ks_word_out(__ks_word_bumped(head))",
+        "__ks_word_out(head)",
     ),
     // xol: content outlives an invalidation.
     (

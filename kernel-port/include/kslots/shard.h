@@ -1,0 +1,389 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * One CPU's share of the objects: a few cells, and two stacks for the rest.
+ * Internal: include <kslots/freelist.h>.
+ *
+ * A borrower owns the cell that it claimed, so it puts back with one store. The
+ * stacks are chained through the nodes, and a head's count of pops guards
+ * against ABA. Words name an object by its index in a table of nodes.
+ */
+#ifndef _KSLOTS_SHARD_H
+#define _KSLOTS_SHARD_H
+
+#include <linux/atomic.h>
+#include <linux/cache.h>
+#include <linux/smp.h>
+
+#include "shard_node.h"
+
+/*
+ * How many cells a shard fills. A model checker lowers it, so that a few objects
+ * reach every slow path.
+ */
+#ifndef __KS_HOME_CELLS
+#define __KS_HOME_CELLS 8
+#endif
+#define __KS_MAX_CELLS 8
+static_assert(__KS_HOME_CELLS >= 1 && __KS_HOME_CELLS <= __KS_MAX_CELLS);
+
+/*
+ * One pop in this many looks for a vacant cell for its object, so that a CPU that
+ * was robbed of its cells, or whose cells are all held for long, gets its
+ * one-store put back.
+ */
+#define __KS_REFILL_PERIOD 32
+
+/*
+ * A shard's route says where its own gets look first, and where its puts go. Any
+ * route is correct. It is a cell's position; or SKIPS, a stack and a CPU.
+ *
+ * A get that finds every cell out, and a deep stack, notes its CPU, and later
+ * gets skip the cells. A put to a stack from that CPU ends this: the burst is
+ * over. A put from any other goes to the stack that gets are not using. When
+ * theirs runs out, the two change places. So while one CPU gets and another puts,
+ * each has a line to itself.
+ */
+#define __KS_ROUTE_SKIPS	16ULL
+#define __KS_ROUTE_SECOND	32ULL
+#define __KS_ROUTE_CPU_SHIFT	6
+
+/* @second is __KS_ROUTE_SECOND or 0. */
+static __always_inline u64 __ks_route_to_stack(u64 second)
+{
+	return (u64)raw_smp_processor_id() << __KS_ROUTE_CPU_SHIFT | second | __KS_ROUTE_SKIPS;
+}
+
+/* Which object a cell has. It changes only when an object moves in. */
+struct __ks_tenant {
+	struct ks_freelist_node *node;
+	u32 naming;	/* the low bits of the cell while it is free */
+	u32 ticket;	/* constant: the low bits of its tickets */
+};
+
+/*
+ * While one of the first __KS_HOME_CELLS cells is unused, so is every later cell,
+ * and so are the stacks. A scan stops there. After those cells comes the spare.
+ * Only a refill uses that, so objects that are taken early and kept do not hold
+ * every cell.
+ */
+struct __ks_shard {
+	/* What any CPU may scan. The cells keep the heads apart, where lines are 64 bytes. */
+	u64 first;
+	u64 cells[__KS_MAX_CELLS + 1];
+	u64 second;
+
+	/* Seldom written, and so apart from the words that a thief writes. */
+	struct __ks_tenant tenants[__KS_MAX_CELLS + 1] ____cacheline_aligned;
+	u32 number;
+	/* Where the shards of its NUMA node are, in the order of a search. */
+	u32 near_first;
+	u32 near_count;
+	void *allocation;
+
+	/* What its own CPU writes, off the lines that the others scan. */
+	u64 route ____cacheline_aligned;
+	u64 last_victim;	/* a place in that order */
+	u64 last_miss;		/* the sum of all the shards' counts, as of its last miss */
+	atomic64_t misses;
+};
+
+static __always_inline u64 *__ks_shard_head(struct __ks_shard *shard, u64 route)
+{
+	return route & __KS_ROUTE_SECOND ? &shard->second : &shard->first;
+}
+
+/* Takes the object of @cell if that still holds @free. @leave is __KS_VACANT or 0. */
+static __always_inline bool __ks_cell_claim(u64 *cell, u64 free, u64 leave)
+{
+	/*
+	 * ORDER claim: acquires handoff, and releases for second-pass, so that
+	 * whoever sees this object out also sees the puts that came before this
+	 * get.
+	 */
+	return likely(cmpxchg64(cell, free, __ks_word_out(__ks_word_bumped(free)) | leave) == free);
+}
+
+/* Frees the object of @node, which owns @cell by @ticket. @naming is its tenant's. */
+static __always_inline void
+__ks_cell_put(u64 *cell, struct ks_freelist_node *node, u64 ticket, u32 naming)
+{
+	__ks_node_set_ticket(node, 0);
+	/* ORDER handoff: the next borrower sees what this one wrote; pairs with claim. */
+	smp_store_release(cell, __ks_word_out(ticket) | naming);
+}
+
+/*
+ * Borrows from the cell at @position if that still holds @free. The ticket is made
+ * first, or the put's address would wait for the claim's result.
+ */
+static __always_inline struct ks_freelist_node *
+__ks_shard_claim(struct __ks_shard *shard, u64 position, u64 free)
+{
+	struct __ks_tenant *tenant = &shard->tenants[position];
+	u64 ticket = __ks_word_out(__ks_word_bumped(free)) | tenant->ticket;
+	struct ks_freelist_node *node;
+
+	if (!__ks_cell_claim(&shard->cells[position], free, 0))
+		return NULL;
+	node = tenant->node;
+	__ks_node_set_ticket(node, ticket);
+	return node;
+}
+
+/* One try at the object of one cell. A failure proves nothing. */
+static __always_inline struct ks_freelist_node *
+__ks_shard_take_cell(struct __ks_shard *shard, u64 position)
+{
+	u64 value = READ_ONCE(shard->cells[position]);
+
+	return likely(__ks_word_is_free(value)) ? __ks_shard_claim(shard, position, value) : NULL;
+}
+
+/* Gives @node, which is out, a ticket for one of the first @count cells if one is vacant. */
+static __always_inline bool
+__ks_shard_find_cell(struct __ks_shard *shard, u32 count, struct ks_freelist_node *node, u32 index)
+{
+	struct __ks_tenant *tenant;
+	u32 position;
+	u64 value;
+
+	for (position = 0; position < count; position++) {
+		value = READ_ONCE(shard->cells[position]);
+		if (!__ks_word_is_vacant(value))
+			continue;
+		/* ORDER adopt: acquires the thief's claim, so the last tenant has been read. */
+		if (cmpxchg64_acquire(&shard->cells[position], value,
+				      __ks_word_out(value)) != value)
+			continue;
+		tenant = &shard->tenants[position];
+		tenant->node = node;
+		tenant->naming = __ks_word_naming(index);
+		__ks_node_set_ticket(node, __ks_word_out(value) | tenant->ticket);
+		return true;
+	}
+	return false;
+}
+
+/* Makes @shard the home of @node, which is out and has no cell: an add is a put after this. */
+static __always_inline void
+__ks_shard_adopt(struct __ks_shard *shard, struct ks_freelist_node *node, u32 index)
+{
+	if (!__ks_shard_find_cell(shard, __KS_HOME_CELLS, node, index))
+		__ks_node_set_ticket(node, __ks_stack_ticket(shard->number, index));
+}
+
+static __always_inline u64 __ks_head_read(const u64 *word)
+{
+	/* ORDER top: acquires push, for the top's link and its object. */
+	return smp_load_acquire(word);
+}
+
+/* The word of the node on top of @head, or 0. It is garbage if that has left meanwhile. */
+static __always_inline u64 __ks_head_link(struct ks_freelist_node *const *nodes, u64 head)
+{
+	return __ks_word_is_free(head) ? READ_ONCE(nodes[__ks_word_index(head)]->word) : 0;
+}
+
+/* What a pop found. */
+struct __ks_popped {
+	u64 head;
+	u64 depth;
+};
+
+/* One try at the top of a stack. After a failure too, @popped has the head that it read. */
+static __always_inline struct ks_freelist_node *
+__ks_shard_pop(struct __ks_shard *shard, struct ks_freelist_node *const *nodes, u64 *word,
+	       struct __ks_popped *popped)
+{
+	u64 head = __ks_head_read(word), link, rest;
+	struct ks_freelist_node *node;
+
+	popped->head = head;
+	if (!__ks_word_is_free(head))
+		return NULL;
+	node = nodes[__ks_word_index(head)];
+	link = READ_ONCE(node->word);
+	rest = __ks_word_out(__ks_word_bumped(head)) | __ks_link_below(link);
+	/* ORDER pop: releases for second-pass, as claim does. */
+	if (unlikely(cmpxchg64_release(word, head, rest) != head))
+		return NULL;
+	popped->depth = __ks_link_depth(link);
+	__ks_node_set_ticket(node, __ks_stack_ticket(shard->number, __ks_word_index(head)));
+	return node;
+}
+
+/* One try at pushing @node, which the caller holds. */
+static __always_inline bool __ks_head_push(u64 *word, struct ks_freelist_node *const *nodes,
+					   struct ks_freelist_node *node, u32 index)
+{
+	u64 head = __ks_head_read(word), depth = __ks_link_depth(__ks_head_link(nodes, head));
+	u64 top = __ks_word_out(head) | __ks_word_naming(index);
+
+	WRITE_ONCE(node->word, __ks_link(depth + 1, __ks_word_top(head)));
+	/* ORDER push: releases the link and the object, for top. */
+	return likely(cmpxchg64_release(word, head, top) == head);
+}
+
+/* One try at the word that the route leads to. */
+static __always_inline struct ks_freelist_node *
+__ks_shard_take_routed(struct __ks_shard *shard, struct ks_freelist_node *const *nodes)
+{
+	u64 route = READ_ONCE(shard->route);
+	struct __ks_popped popped;
+
+	if (likely(route <= __KS_HOME_CELLS))
+		return __ks_shard_take_cell(shard, route);
+	return __ks_shard_pop(shard, nodes, __ks_shard_head(shard, route), &popped);
+}
+
+static __always_inline struct ks_freelist_node *
+__ks_shard_take_any_cell(struct __ks_shard *shard, u64 route)
+{
+	struct ks_freelist_node *node;
+	u32 position;
+
+	/* GCC's -O2 leaves each scan of the cells rolled, at twice the cost. */
+#pragma GCC unroll 9
+	for (position = 0; position <= __KS_HOME_CELLS; position++) {
+		node = __ks_shard_take_cell(shard, position);
+		if (node) {
+			if (position != route)
+				WRITE_ONCE(shard->route, position);
+			return node;
+		}
+	}
+	return NULL;
+}
+
+/* Now and then finds a cell for @node, which was popped from @head. */
+static __always_inline bool
+__ks_shard_refill(struct __ks_shard *shard, struct ks_freelist_node *node, u64 head)
+{
+	return unlikely(__ks_word_takes(head) % __KS_REFILL_PERIOD == __KS_REFILL_PERIOD / 2) &&
+	       __ks_shard_find_cell(shard, __KS_HOME_CELLS + 1, node, __ks_word_index(head));
+}
+
+/* One try at each word, after __ks_shard_take_routed() has failed, and a better route. */
+static __always_inline struct ks_freelist_node *
+__ks_shard_take_rerouted(struct __ks_shard *shard, struct ks_freelist_node *const *nodes)
+{
+	u64 route = READ_ONCE(shard->route), other = ~route & __KS_ROUTE_SECOND;
+	bool skips = route & __KS_ROUTE_SKIPS;
+	struct ks_freelist_node *node;
+	struct __ks_popped popped;
+
+	node = skips ? NULL : __ks_shard_take_any_cell(shard, route);
+	if (node)
+		return node;
+	node = __ks_shard_pop(shard, nodes, __ks_shard_head(shard, route), &popped);
+	if (node) {
+		/* Skip the cells only if the stack is deep: a shallow one would empty at once. */
+		if (!skips && !__ks_shard_refill(shard, node, popped.head) &&
+		    popped.depth > __KS_HOME_CELLS + 1)
+			WRITE_ONCE(shard->route, __ks_route_to_stack(0));
+		return node;
+	}
+	node = __ks_shard_pop(shard, nodes, __ks_shard_head(shard, other), &popped);
+	if (node) {
+		WRITE_ONCE(shard->route, __ks_route_to_stack(other));
+		return node;
+	}
+	if (!skips)
+		return NULL;
+	WRITE_ONCE(shard->route, 0);
+	return __ks_shard_take_any_cell(shard, 0);
+}
+
+/*
+ * Takes any free object, from any CPU, and gives its @index. With none, adds to
+ * @sum the counts that said so. If @leave is __KS_VACANT the object is moving to
+ * another shard, which must adopt it.
+ */
+static __always_inline struct ks_freelist_node *
+__ks_shard_scan(struct __ks_shard *shard, struct ks_freelist_node *const *nodes, u64 leave,
+		u32 *index, u64 *sum)
+{
+	struct ks_freelist_node *node;
+	struct __ks_popped popped;
+	u32 position;
+	u64 value;
+
+#pragma GCC unroll 9
+	for (position = 0; position <= __KS_HOME_CELLS; position++) {
+		value = READ_ONCE(shard->cells[position]);
+		if (unlikely(!__ks_word_is_taken(value))) {
+			while (__ks_word_is_free(value)) {
+				*index = __ks_word_index(value);
+				if (leave && __ks_cell_claim(&shard->cells[position], value, leave))
+					return nodes[*index];
+				node = leave ? NULL : __ks_shard_claim(shard, position, value);
+				if (node)
+					return node;
+				value = READ_ONCE(shard->cells[position]);
+			}
+			if (value & __KS_UNUSED && position < __KS_HOME_CELLS)
+				return NULL;
+		}
+		*sum += __ks_word_takes(value);
+	}
+#pragma GCC unroll 2
+	for (position = 0; position < 2; position++) {
+		do {
+			node = __ks_shard_pop(shard, nodes,
+					      position ? &shard->second : &shard->first, &popped);
+			if (unlikely(node)) {
+				*index = __ks_word_index(popped.head);
+				return node;
+			}
+		} while (__ks_word_is_free(popped.head));
+		*sum += __ks_word_takes(popped.head);
+	}
+	return NULL;
+}
+
+static noinline notrace __maybe_unused void
+__ks_shard_push_routed(struct __ks_shard *shard, struct ks_freelist_node *const *nodes,
+		       struct ks_freelist_node *node, u32 index)
+{
+	u64 route = READ_ONCE(shard->route), *word = &shard->first;
+
+	if (route & __KS_ROUTE_SKIPS) {
+		if (route == __ks_route_to_stack(route & __KS_ROUTE_SECOND))
+			WRITE_ONCE(shard->route, 0);
+		else
+			word = __ks_shard_head(shard, ~route);
+	}
+	while (!__ks_head_push(word, nodes, node, index))
+		word = &shard->second;
+}
+
+static __always_inline void
+__ks_shard_push(struct __ks_shard *shard, struct ks_freelist_node *const *nodes,
+		struct ks_freelist_node *node, u32 index)
+{
+	if (READ_ONCE(shard->route) & __KS_ROUTE_SKIPS ||
+	    !__ks_head_push(&shard->first, nodes, node, index))
+		__ks_shard_push_routed(shard, nodes, node, index);
+}
+
+/* The depth of a stack, which is right while its head stays. */
+static __always_inline u64 __ks_head_depth(const u64 *word, struct ks_freelist_node *const *nodes)
+{
+	u64 link = __ks_head_link(nodes, __ks_head_read(word));
+
+	return __ks_ticket_kind(link) ? 0 : __ks_link_depth(link);
+}
+
+static __always_inline u64
+__ks_shard_free_estimate(const struct __ks_shard *shard, struct ks_freelist_node *const *nodes)
+{
+	u64 free = 0;
+	u32 position;
+
+	for (position = 0; position <= __KS_HOME_CELLS; position++)
+		free += __ks_word_is_free(READ_ONCE(shard->cells[position]));
+	free += __ks_head_depth(&shard->first, nodes);
+	return free + __ks_head_depth(&shard->second, nodes);
+}
+
+#endif /* _KSLOTS_SHARD_H */

@@ -1,0 +1,283 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Per-CPU shards of free objects: what the freelist and the XOL allocator are
+ * built on. Internal: include <kslots/freelist.h> or <kslots/xol.h>.
+ *
+ *              shard of CPU 0                 shard of CPU 1
+ *     cells    [ 0 | out | vacant | 3 ]       [ 7 | 2 | unused | unused ]
+ *     first    6 -> 5                         (empty)
+ *     second   4                              (empty)
+ *
+ * A CPU that has nothing takes from another's shard. The client chooses whether
+ * the object then moves, by __ks_shards_get(), or goes back, by
+ * __ks_shards_borrow(). Clients use only what is in this file and in
+ * shards_lifetime.h.
+ */
+#ifndef _KSLOTS_SHARDS_H
+#define _KSLOTS_SHARDS_H
+
+#include <linux/errno.h>
+#include <linux/minmax.h>
+
+#include "shard.h"
+
+struct __ks_shards {
+	struct __ks_shard **all;
+	struct ks_freelist_node **nodes;	/* by index, each once it is added */
+	u32 count;
+	u32 capacity;
+	/* The first @searched shards, with those of each NUMA node together. */
+	struct __ks_shard **order;
+	u32 searched;
+};
+
+/* The shard of @cpu, which may be any number. */
+static __always_inline struct __ks_shard *__ks_shards_of(const struct __ks_shards *shards, u32 cpu)
+{
+	return shards->all[likely(cpu < shards->count) ? cpu : cpu % shards->count];
+}
+
+/* @a + @b, modulo @count. @a is below that, and @b is no more than it. */
+static __always_inline u32 __ks_ring_add(u32 a, u32 b, u32 count)
+{
+	return a + b < count ? a + b : a + b - count;
+}
+
+/*
+ * Scans @own, then the other shards of its NUMA node, and then the rest. In the
+ * group that has its last victim, it starts there.
+ */
+static __always_inline struct ks_freelist_node *
+__ks_shards_pass(const struct __ks_shards *shards, struct __ks_shard *own, u64 leave, u64 *sum)
+{
+	u32 count = shards->searched, first = own->near_first, len = own->near_count;
+	u32 last_victim, group, start, step, place, index;
+	struct ks_freelist_node *node;
+
+	node = __ks_shard_scan(own, shards->nodes, 0, &index, sum);
+	if (node)
+		return node;
+	last_victim = READ_ONCE(own->last_victim);
+	for (group = 0; group < 2; group++) {
+		start = (last_victim + count - first) % count;
+		if (start >= len)
+			start = 0;
+		for (step = 0; step < len; step++) {
+			place = __ks_ring_add(first, __ks_ring_add(start, step, len), count);
+			if (shards->order[place] == own)
+				continue;
+			node = __ks_shard_scan(shards->order[place], shards->nodes, leave, &index,
+					       sum);
+			if (!node)
+				continue;
+			if (place != last_victim)
+				WRITE_ONCE(own->last_victim, place);
+			if (leave)
+				__ks_shard_adopt(own, node, index);
+			return node;
+		}
+		first = __ks_ring_add(first, len, count);
+		len = count - len;
+	}
+	return NULL;
+}
+
+/*
+ * One pass cannot prove that all are out: an object may turn up behind it as the
+ * one ahead is taken. But each take raises a count, so two passes with equal sums
+ * saw no change between them. The earlier of the two may be this CPU's last miss.
+ */
+static __always_inline struct ks_freelist_node *
+__ks_shards_search(const struct __ks_shards *shards, struct __ks_shard *own, u64 leave)
+{
+	/*
+	 * ORDER recall: acquires remember, so this pass sees no count older than
+	 * that miss did. An older one could hide a newer one in the sum.
+	 */
+	u64 remembered = smp_load_acquire(&own->last_miss);
+	u64 previous = remembered, sum;
+	struct ks_freelist_node *node;
+
+	for (;;) {
+		sum = 0;
+		node = __ks_shards_pass(shards, own, leave, &sum);
+		if (node)
+			return node;
+		if (sum == previous)
+			break;
+		previous = sum;
+		/*
+		 * ORDER second-pass: acquires the claim or pop of each object
+		 * seen out, so that the next pass cannot miss a put that came
+		 * before one of them.
+		 */
+		smp_rmb();
+	}
+	/* ORDER remember: releases the counts that this miss saw, for recall. */
+	if (sum != remembered)
+		smp_store_release(&own->last_miss, sum);
+	return NULL;
+}
+
+static noinline notrace __maybe_unused struct ks_freelist_node *
+__ks_shards_steal(const struct __ks_shards *shards, struct __ks_shard *own)
+{
+	struct ks_freelist_node *node = __ks_shards_search(shards, own, __KS_VACANT);
+
+	if (!node)
+		atomic64_inc(&own->misses);
+	return node;
+}
+
+static noinline notrace __maybe_unused struct ks_freelist_node *
+__ks_shards_get_slowly(const struct __ks_shards *shards, struct __ks_shard *own)
+{
+	return __ks_shard_take_rerouted(own, shards->nodes) ?: __ks_shards_steal(shards, own);
+}
+
+/*
+ * Takes an object for @cpu, or proves that all were out at once and counts a
+ * miss. One that comes from another shard moves to @cpu's.
+ */
+static __always_inline struct ks_freelist_node *
+__ks_shards_get(const struct __ks_shards *shards, u32 cpu)
+{
+	struct __ks_shard *own = __ks_shards_of(shards, cpu);
+	struct ks_freelist_node *node = __ks_shard_take_routed(own, shards->nodes);
+
+	return likely(node) ? node : __ks_shards_get_slowly(shards, own);
+}
+
+/* Takes an object from this one shard, to which it will go back. A failure proves nothing. */
+static noinline notrace __maybe_unused struct ks_freelist_node *
+__ks_shards_borrow_from(const struct __ks_shards *shards, u32 number)
+{
+	u64 sum = 0;
+	u32 index;
+
+	return __ks_shard_scan(shards->all[number], shards->nodes, 0, &index, &sum);
+}
+
+/*
+ * Takes an object for the shard @number, or proves that all were out at once. It
+ * will go back to where it came from.
+ */
+static __always_inline struct ks_freelist_node *
+__ks_shards_borrow(const struct __ks_shards *shards, u32 number)
+{
+	return __ks_shards_search(shards, shards->all[number], 0);
+}
+
+/*
+ * Puts @node back, from any CPU. Returns 0; -EALREADY if it is not out; -EINVAL
+ * if it is not of these shards.
+ */
+static __always_inline int
+__ks_shards_put(const struct __ks_shards *shards, struct ks_freelist_node *node)
+{
+	u64 at, ticket = node->word;
+	struct __ks_shard *shard;
+
+	if (unlikely(__ks_ticket_shard(ticket) >= shards->count))
+		return __ks_ticket_kind(ticket) ? -EINVAL : -EALREADY;
+	shard = shards->all[__ks_ticket_shard(ticket)];
+	if (likely(ticket & __KS_TICKET_CELL)) {
+		at = __ks_ticket_position(ticket);
+		if (unlikely(at > __KS_HOME_CELLS || shard->tenants[at].node != node))
+			return -EINVAL;
+		__ks_cell_put(&shard->cells[at], node, ticket, shard->tenants[at].naming);
+		return 0;
+	}
+	if (unlikely(!__ks_ticket_kind(ticket)))
+		return -EALREADY;
+	at = __ks_ticket_index(ticket);
+	if (unlikely(at >= shards->capacity || shards->nodes[at] != node))
+		return -EINVAL;
+	__ks_shard_push(shard, shards->nodes, node, at);
+	return 0;
+}
+
+/* Gives @node the @index, which no other has, and frees it in the shard @number. */
+static __always_inline void
+__ks_shards_add(struct __ks_shards *shards, u32 number, struct ks_freelist_node *node, u32 index)
+{
+	shards->nodes[index] = node;
+	__ks_shard_adopt(shards->all[number], node, index);
+	__ks_shards_put(shards, node);
+}
+
+/* Keeps an object that the caller holds out for good, so that a put of it is refused. */
+static __always_inline void __ks_shards_retire(struct ks_freelist_node *node)
+{
+	__ks_node_set_ticket(node, 0);
+}
+
+/* Exact if no other call is under way. */
+static __always_inline u32 __ks_shards_free_estimate(const struct __ks_shards *shards)
+{
+	u64 free = 0;
+	u32 number;
+
+	for (number = 0; number < shards->count; number++)
+		free += __ks_shard_free_estimate(shards->all[number], shards->nodes);
+	return min_t(u64, free, shards->capacity);
+}
+
+static __always_inline u64 __ks_shards_misses(const struct __ks_shards *shards)
+{
+	u64 misses = 0;
+	u32 number;
+
+	for (number = 0; number < shards->count; number++)
+		misses += atomic64_read(&shards->all[number]->misses);
+	return misses;
+}
+
+/*
+ * The way to the cell of an object that never moves, for a client that has found
+ * the object by other means. It spares that client's gets and puts the shard.
+ */
+struct __ks_home {
+	u64 *cell;	/* NULL for an object that lies on a stack */
+	u32 naming;
+	u32 ticket;
+};
+
+/* That of the object that was added to the shard @number after @position others. */
+static inline struct __ks_home
+__ks_shards_home(const struct __ks_shards *shards, u32 number, u32 position)
+{
+	struct __ks_shard *shard = shards->all[number];
+
+	if (position >= __KS_HOME_CELLS)
+		return (struct __ks_home){};
+	return (struct __ks_home){ &shard->cells[position], shard->tenants[position].naming,
+				   shard->tenants[position].ticket };
+}
+
+/* One try at @node, whose @home has a cell. A failure proves nothing. */
+static __always_inline bool
+__ks_home_take(const struct __ks_home *home, struct ks_freelist_node *node)
+{
+	u64 value = READ_ONCE(*home->cell);
+	u64 ticket = __ks_word_out(__ks_word_bumped(value)) | home->ticket;
+
+	if (unlikely(!__ks_word_is_free(value) || !__ks_cell_claim(home->cell, value, 0)))
+		return false;
+	__ks_node_set_ticket(node, ticket);
+	return true;
+}
+
+/* Puts @node back if it is out of its cell. If not, it is for __ks_shards_put(). */
+static __always_inline bool
+__ks_home_put(const struct __ks_home *home, struct ks_freelist_node *node)
+{
+	u64 ticket = node->word;
+
+	if (unlikely(!(ticket & __KS_TICKET_CELL)))
+		return false;
+	__ks_cell_put(home->cell, node, ticket, home->naming);
+	return true;
+}
+
+#endif /* _KSLOTS_SHARDS_H */

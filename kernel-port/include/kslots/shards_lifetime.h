@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Building and freeing shards. Internal: include <kslots/freelist.h> or <kslots/xol.h>. */
+#ifndef _KSLOTS_SHARDS_LIFETIME_H
+#define _KSLOTS_SHARDS_LIFETIME_H
+
+#include <linux/align.h>
+#include <linux/cpumask.h>
+#include <linux/gfp.h>
+#include <linux/limits.h>
+#include <linux/overflow.h>
+#include <linux/sched.h>
+#include <linux/slab.h>
+#include <linux/topology.h>
+
+#include "shards.h"
+
+static inline bool __ks_gfp_sleeps(gfp_t gfp)
+{
+	return (gfp & GFP_KERNEL) == GFP_KERNEL;
+}
+
+/* Lets others run now and then, in a loop that may have millions of objects to visit. */
+static inline void __ks_maybe_resched(bool may_sleep, u32 visited)
+{
+	if (may_sleep && visited % 1024 == 1023)
+		cond_resched();
+}
+
+/* Zeroed memory, which may be vmalloc'ed only if @gfp allows that. */
+static inline void *__ks_shards_alloc(size_t size, gfp_t gfp, int numa_node)
+{
+	if (__ks_gfp_sleeps(gfp))
+		return kvzalloc_node(size, gfp, numa_node);
+	return kzalloc_node(size, gfp | __GFP_NOWARN, numa_node);
+}
+
+static inline int __ks_numa_node(u32 cpu)
+{
+	return cpu_possible(cpu) ? cpu_to_node(cpu) : NUMA_NO_NODE;
+}
+
+static inline void __ks_shards_free(struct __ks_shards *shards)
+{
+	while (shards->count)
+		kvfree(shards->all[--shards->count]->allocation);
+	kvfree(shards->all);
+	kvfree(shards->nodes);
+	*shards = (struct __ks_shards){};
+}
+
+/* What a client wants of its shards. */
+struct __ks_shards_plan {
+	u32 capacity;
+	u32 per_cpu;	/* how many shards each CPU has, in a row */
+	bool moves;	/* whether it will call __ks_shards_get() */
+	/*
+	 * The objects are dealt evenly, and a shard that has any comes with room for
+	 * the client: @header bytes, and then @size for each, all aligned to @align.
+	 */
+	size_t header;
+	size_t size;
+	size_t align;
+};
+
+/* How many objects the shard @number starts with. */
+static inline u32 __ks_shards_share(u32 capacity, u32 count, u32 number)
+{
+	return capacity / count + (number < capacity % count);
+}
+
+/* That room, which is zeroed, and on its CPU's NUMA node. @align is the plan's. */
+static __always_inline void *
+__ks_shards_room(const struct __ks_shards *shards, u32 number, size_t align)
+{
+	return PTR_ALIGN((void *)(shards->all[number] + 1), align);
+}
+
+/* Puts the shards that searches visit in order, and tells each shard where its NUMA node's are. */
+static inline void __ks_shards_group(struct __ks_shards *shards, u32 per_cpu)
+{
+	u32 leader, number, first, placed = 0;
+	struct __ks_shard *shard;
+	int numa_node;
+
+	for (leader = 0; leader < shards->count; leader++) {
+		if (shards->all[leader]->near_first != U32_MAX)
+			continue;
+		numa_node = __ks_numa_node(leader / per_cpu);
+		first = placed;
+		for (number = leader; number < shards->count; number++) {
+			shard = shards->all[number];
+			if (__ks_numa_node(number / per_cpu) != numa_node)
+				continue;
+			shard->near_first = first % shards->searched;
+			/* Starting at the next CPU spreads the thieves out. */
+			shard->last_victim = number < shards->searched ? placed + 1 : number + 1;
+			if (number < shards->searched)
+				shards->order[placed++] = shard;
+		}
+		for (number = leader; number < shards->count; number++) {
+			if (__ks_numa_node(number / per_cpu) == numa_node)
+				shards->all[number]->near_count = placed - first;
+		}
+	}
+}
+
+static inline void __ks_shard_init(struct __ks_shard *shard, u32 number, void *allocation)
+{
+	u32 position;
+
+	for (position = 0; position <= __KS_HOME_CELLS; position++) {
+		shard->cells[position] = __KS_NEW_CELL;
+		shard->tenants[position].ticket = __ks_cell_ticket(number, position);
+	}
+	shard->first = __KS_NEW_HEAD;
+	shard->second = __KS_NEW_HEAD;
+	shard->number = number;
+	shard->near_first = U32_MAX;
+	shard->allocation = allocation;
+	/* No sum is this large. */
+	shard->last_miss = U64_MAX;
+}
+
+/* Makes shards with no objects. Returns 0, or -E2BIG, -EOVERFLOW or -ENOMEM with nothing kept. */
+static inline int
+__ks_shards_init(struct __ks_shards *shards, const struct __ks_shards_plan *plan, gfp_t gfp)
+{
+	size_t fixed, bytes, align = max_t(size_t, plan->align, SMP_CACHE_BYTES);
+	u32 number, share, count = nr_cpu_ids * plan->per_cpu;
+	void *allocation;
+
+	*shards = (struct __ks_shards){};
+	if (plan->capacity > KS_MAX_OBJECTS || count > KS_MAX_CPUS)
+		return -E2BIG;
+	if (align > INT_MAX / 4)
+		return -EOVERFLOW;
+	/* kmalloc() aligns only some sizes, so take enough to align by hand. */
+	fixed = ALIGN(sizeof(struct __ks_shard), align) + align - 1;
+	/* Past INT_MAX, kvmalloc() warns and refuses. */
+	if (size_mul(__ks_shards_share(plan->capacity, count, 0), plan->size) >
+	    INT_MAX - fixed - plan->header - align)
+		return -EOVERFLOW;
+
+	shards->all = __ks_shards_alloc(2 * count * sizeof(*shards->all), gfp, NUMA_NO_NODE);
+	if (!shards->all)
+		return -ENOMEM;
+	shards->nodes = __ks_shards_alloc(max(plan->capacity, 1U) * sizeof(*shards->nodes), gfp,
+					  NUMA_NO_NODE);
+	for (number = 0; shards->nodes && number < count; number++) {
+		share = __ks_shards_share(plan->capacity, count, number);
+		bytes = fixed + (share ? ALIGN(plan->header + share * plan->size, align) : 0);
+		allocation = __ks_shards_alloc(bytes, gfp, __ks_numa_node(number / plan->per_cpu));
+		if (!allocation)
+			break;
+		shards->all[shards->count++] = PTR_ALIGN(allocation, align);
+		__ks_shard_init(shards->all[number], number, allocation);
+	}
+	if (shards->count < count) {
+		__ks_shards_free(shards);
+		return -ENOMEM;
+	}
+	shards->capacity = plan->capacity;
+	shards->order = shards->all + count;
+	/* Objects that never move are only ever in the first shards. */
+	shards->searched = plan->moves ? count : min(count, max(plan->capacity, 1U));
+	__ks_shards_group(shards, plan->per_cpu);
+	return 0;
+}
+
+#endif /* _KSLOTS_SHARDS_LIFETIME_H */

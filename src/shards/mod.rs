@@ -1,0 +1,257 @@
+//! Per-CPU shards of free indices: what the freelist and the XOL allocator are built on.
+//!
+//! ```text
+//!            shard of CPU 0                    shard of CPU 1
+//!   cells    [ 0 | out | vacant | 3 ]          [ 7 | 2 | unused | unused ]
+//!   first    6 -> 5                            (empty)
+//!   second   4                                 (empty)
+//! ```
+//!
+//! A shard lends from its [cells](cell), where a put is one store, and then from its two
+//! [stacks](stack). A CPU that has nothing takes from another's shard. Its client chooses whether
+//! the index then [moves](Shards::get) or [goes back](Shards::borrow). A word that one CPU has to
+//! itself may be [reserved](reserve) for it, and then changes with no locked instruction.
+//!
+//! A client numbers its objects, and knows nothing of the words. It sees [`Shards`], [`Shard`],
+//! [`Cell`], [`Link`] and [`Loan`].
+//!
+//! Invariant (owner): each index that was adopted is free in one word, or in exactly one `Loan`.
+//! Invariant (range): index 0 and each index that was adopted have a link.
+
+mod cell;
+mod loan;
+mod reserve;
+mod route;
+mod shard;
+mod stack;
+mod tagged;
+
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+#[cfg(feature = "alloc")]
+pub(crate) use cell::Cell;
+use cell::Leave;
+pub(crate) use loan::{Batch, Loan};
+#[cfg(feature = "alloc")]
+pub(crate) use shard::MAX_CELLS;
+pub(crate) use shard::Shard;
+pub(crate) use stack::{Link, Links};
+pub(crate) use tagged::INDICES;
+
+use crate::platform::Platform;
+
+/// All the shards of one structure, and the links of their stacks.
+pub(crate) struct Shards<'a, P> {
+    all: &'a [Shard<P>],
+    links: Links<'a, P>,
+}
+
+impl<P> Clone for Shards<'_, P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P> Copy for Shards<'_, P> {}
+
+impl<'a, P: Platform> Shards<'a, P> {
+    /// # Safety
+    ///
+    /// There is at least one shard, each was built with its position as its number, and they are
+    /// only ever used with these links, which meet (range).
+    #[inline(always)]
+    pub(crate) unsafe fn new(all: &'a [Shard<P>], links: Links<'a, P>) -> Self {
+        Self { all, links }
+    }
+
+    #[inline(always)]
+    pub(crate) fn all(self) -> &'a [Shard<P>] {
+        self.all
+    }
+
+    /// The number and the shard that serve `cpu`, which may be past the count.
+    #[inline(always)]
+    fn of(self, cpu: usize) -> (usize, &'a Shard<P>) {
+        #[cold]
+        #[inline(never)]
+        fn fold<P: Platform>(cpu: usize, count: usize) -> usize {
+            P::reached("shards: CPU past the count");
+            cpu % count.max(1)
+        }
+        let count = self.all.len();
+        let number = if cpu < count {
+            cpu
+        } else {
+            fold::<P>(cpu, count)
+        };
+        // SAFETY: there is at least one shard, so the number is below the count.
+        (number, unsafe { self.all.get_unchecked(number) })
+    }
+
+    /// Takes an index for `cpu`, or proves that all were out at once. One that comes from another
+    /// shard moves to `cpu`'s.
+    #[inline(always)]
+    pub(crate) fn get(self, cpu: usize) -> Option<Loan<'a, P>> {
+        let (number, own) = self.of(cpu);
+        match own.take_routed(number, self.links) {
+            Some(loan) => Some(loan),
+            None => Self::get_slowly(self.all, self.links, own),
+        }
+    }
+
+    /// It takes the fields one by one, so that they are passed in registers.
+    #[inline(never)]
+    fn get_slowly(
+        all: &'a [Shard<P>],
+        links: Links<'a, P>,
+        own: &'a Shard<P>,
+    ) -> Option<Loan<'a, P>> {
+        own.take_rerouted(links)
+            .or_else(|| Self::steal(all, links, own))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn steal(all: &'a [Shard<P>], links: Links<'a, P>, own: &'a Shard<P>) -> Option<Loan<'a, P>> {
+        let (loan, victim) = Self { all, links }.search(own, Leave::Vacant)?;
+        let Some(victim) = victim else {
+            return Some(loan);
+        };
+        victim.note_theft();
+        // SAFETY: the steal left the index in no word, and this ends its only loan.
+        Some(unsafe { own.adopt(loan.index()) })
+    }
+
+    /// Takes up to `wanted` indices as [`get`](Self::get) would, but a whole run of a stack at once.
+    #[inline]
+    pub(crate) fn get_many(
+        self,
+        cpu: usize,
+        wanted: usize,
+        mut each: impl FnMut(Loan<'a, P>),
+    ) -> usize {
+        let (number, own) = self.of(cpu);
+        let mut got = 0;
+        while got < wanted {
+            got += match own.take_run((number, self.links), wanted - got, &mut each) {
+                0 => match Self::get_slowly(self.all, self.links, own).map(&mut each) {
+                    Some(()) => 1,
+                    None => break,
+                },
+                taken => taken,
+            };
+        }
+        got
+    }
+
+    /// Takes an index from this one shard, to which it will go back. A failure proves nothing.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(crate) fn borrow_from(self, number: usize) -> Option<Loan<'a, P>> {
+        self.of(number).1.scan(self.links, Leave::Out).ok()
+    }
+
+    /// Takes an index for the shard `number`, or proves that all were out at once. It will go back
+    /// to where it came from, so only the first `stocked` shards, which have any, are searched.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(crate) fn borrow(self, number: usize, stocked: usize) -> Option<Loan<'a, P>> {
+        let all = self.all.get(..stocked)?;
+        let found = Self { all, ..self }.search(self.of(number).1, Leave::Out);
+        found.map(|(loan, _)| loan)
+    }
+
+    /// Gives a loan and, unless it is of `own`, its shard.
+    ///
+    /// One pass cannot prove that all are out: an index may turn up behind it as the one ahead is
+    /// taken. But each take raises a count, so two passes with equal sums saw no change between
+    /// them. The earlier of the two may be this CPU's last miss.
+    #[inline(always)]
+    fn search(self, own: &'a Shard<P>, leave: Leave) -> Option<Found<'a, P>> {
+        let last_miss = &own.local.last_miss;
+        // ORDER recall: acquires `remember`, so this pass sees no count older than that miss did.
+        // An older one could hide a newer one in the sum.
+        let remembered = last_miss.load(Acquire);
+        let mut previous = remembered;
+        loop {
+            let sum = match self.pass(own, leave) {
+                Ok(found) => {
+                    if previous != remembered {
+                        P::reached("shards: found by a later pass");
+                    }
+                    return Some(found);
+                }
+                Err(sum) => sum,
+            };
+            if sum == previous {
+                if sum == remembered {
+                    P::reached("shards: empty in one pass");
+                } else {
+                    // ORDER remember: releases the counts that this miss saw, for `recall`.
+                    last_miss.store(sum, Release);
+                }
+                P::reached("shards: empty");
+                return None;
+            }
+            if previous != remembered {
+                P::reached("shards: passes differ");
+            }
+            previous = sum;
+            // ORDER second-pass: acquires the `claim` or `pop` of each index seen out, so that the
+            // next pass cannot miss a put that came before one of them.
+            P::fence(Acquire);
+        }
+    }
+
+    /// Scans `own`, and then the others from its last victim on. Fails with the sum of the counts.
+    #[inline(always)]
+    fn pass(self, own: &'a Shard<P>, leave: Leave) -> Result<Found<'a, P>, u64> {
+        let mut sum = match own.scan(self.links, Leave::Out) {
+            Ok(loan) => return Ok((loan, None)),
+            Err(sum) => sum,
+        };
+        let count = self.all.len();
+        let last_victim = own.local.last_victim.load(Relaxed) as usize;
+        let mut number = last_victim % count.max(1);
+        for _ in 0..count {
+            let shard = self.of(number).1;
+            if !core::ptr::eq(shard, own) {
+                match shard.scan(self.links, leave) {
+                    Ok(loan) => {
+                        if number != last_victim {
+                            own.local.last_victim.store(number as u64, Relaxed);
+                        }
+                        P::reached("shards: steal");
+                        return Ok((loan, Some(shard)));
+                    }
+                    Err(counts) => sum += counts,
+                }
+            }
+            number = if number + 1 < count { number + 1 } else { 0 };
+        }
+        Err(sum)
+    }
+
+    /// Counts a get that failed, on a line of `cpu`'s own.
+    #[cold]
+    pub(crate) fn count_miss(self, cpu: usize) {
+        self.of(cpu).1.local.misses.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn misses(self) -> u64 {
+        let misses = self
+            .all
+            .iter()
+            .map(|shard| shard.local.misses.load(Relaxed));
+        misses.fold(0, u64::wrapping_add)
+    }
+
+    /// Exact if no other call is under way.
+    pub(crate) fn free_estimate(self) -> usize {
+        let free = self.all.iter().map(|shard| shard.free_estimate(self.links));
+        free.fold(0, usize::saturating_add)
+    }
+}
+
+/// A loan, and the shard that it came from if that is not the searcher's own.
+type Found<'a, P> = (Loan<'a, P>, Option<&'a Shard<P>>);

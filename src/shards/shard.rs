@@ -1,0 +1,352 @@
+//! One CPU's share of the indices: a few cells, and two stacks for the rest.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use crossbeam_utils::CachePadded;
+
+use super::cell::{Cell, Leave};
+use super::loan::Loan;
+use super::reserve::Policy;
+use super::route::{Route, Stack};
+use super::stack::{Head, Link, Links, Run};
+use super::tagged::Tagged;
+use crate::platform::{Platform, Word, cold_path};
+
+/// The most that `Platform::HOME_CELLS` may be.
+pub(crate) const MAX_CELLS: usize = 8;
+
+/// One pop in this many looks for a vacant cell for its index, so that a CPU that was robbed of
+/// its cells, or whose cells are all held for long, gets its one-store put back.
+const REFILL_PERIOD: u64 = 32;
+
+/// Invariant (unused): while one of the first `HOME_CELLS` cells is unused, so is every later
+/// cell, and so are the stacks. A scan stops there.
+#[repr(C)]
+pub(crate) struct Shard<P> {
+    pub(super) shared: CachePadded<Shared<P>>,
+    pub(super) local: CachePadded<Local<P>>,
+}
+
+/// What any CPU may scan. The cells keep the heads apart, where lines are 64 bytes.
+#[repr(C)]
+pub(super) struct Shared<P> {
+    pub(super) first: Head<P>,
+    /// `HOME_CELLS` of them, and then the *spare*. Only a refill uses that, so objects that are
+    /// taken early and kept do not hold every cell.
+    cells: [Cell<P>; MAX_CELLS + 1],
+    second: Head<P>,
+    pub(super) policy: Policy<P>,
+}
+
+/// What the shard's own CPU writes, off the lines that the others scan.
+pub(super) struct Local<P> {
+    route: Word<P>,
+    pub(super) number: usize,
+    pub(super) last_victim: Word<P>,
+    /// The sum of all the shards' counts, as of this CPU's last miss.
+    pub(super) last_miss: Word<P>,
+    pub(super) misses: Word<P>,
+}
+
+impl<P: Platform> Shard<P> {
+    /// The shard at position `number`, with no indices.
+    pub(crate) const fn new(number: usize) -> Self {
+        Self::full(number, 0, &mut [])
+    }
+
+    /// The same, with an index free for each of `links`, which are those from `first` on.
+    pub(crate) const fn full(number: usize, first: usize, links: &mut [Link<P>]) -> Self {
+        const { assert!(1 <= P::HOME_CELLS && P::HOME_CELLS <= MAX_CELLS) };
+        let mut cells = [const { Cell::new(Tagged::NEW_CELL) }; MAX_CELLS + 1];
+        let mut head = Tagged::NEW_HEAD;
+        let mut at = 0;
+        while at < links.len() {
+            if at < P::HOME_CELLS {
+                cells[at] = Cell::new(Tagged::NEW_CELL.naming(first + at));
+            } else {
+                links[at] = Link::in_order(first + at, at + 1 - P::HOME_CELLS);
+                head = head.naming(first + at);
+            }
+            at += 1;
+        }
+        Self {
+            shared: CachePadded::new(Shared {
+                first: Head::new(head),
+                cells,
+                second: Head::new(Tagged::NEW_HEAD),
+                policy: Policy::new(),
+            }),
+            local: CachePadded::new(Local {
+                route: Word::new(Route::to_cell(0).0),
+                number,
+                // Starting at the next CPU spreads the thieves out.
+                last_victim: Word::new(number as u64 + 1),
+                // No sum is this large.
+                last_miss: Word::new(u64::MAX),
+                misses: Word::new(0),
+            }),
+        }
+    }
+
+    /// The cells that adopted indices fill, in order.
+    #[inline(always)]
+    pub(crate) fn cells(&self) -> &[Cell<P>] {
+        &self.shared.cells[..P::HOME_CELLS]
+    }
+
+    #[inline(always)]
+    pub(super) fn cells_and_spare(&self) -> &[Cell<P>] {
+        &self.shared.cells[..P::HOME_CELLS + 1]
+    }
+
+    #[inline(always)]
+    fn head(&self, stack: Stack) -> &Head<P> {
+        match stack {
+            Stack::First => &self.shared.first,
+            Stack::Second => &self.shared.second,
+        }
+    }
+
+    #[inline(always)]
+    fn route(&self) -> Route {
+        Route(self.local.route.load(Relaxed))
+    }
+
+    #[inline(always)]
+    fn set_route(&self, route: Route) {
+        self.local.route.store(route.0, Relaxed);
+    }
+
+    /// Makes this shard the home of `index`, and lends it: an add is a put of that loan.
+    ///
+    /// # Safety
+    ///
+    /// The index has a link, and is in no word and no loan.
+    #[inline]
+    pub(crate) unsafe fn adopt(&self, index: usize) -> Loan<'_, P> {
+        let cell = self.cells().iter().find_map(|cell| cell.adopt(index));
+        cell.unwrap_or(Loan::of_stack(self, index))
+    }
+
+    /// One try at the word that the route leads to. `number` is this shard's.
+    #[inline(always)]
+    pub(super) fn take_routed(&self, number: usize, links: Links<'_, P>) -> Option<Loan<'_, P>> {
+        let route = self.route();
+        match self.cells_and_spare().get(route.cell()) {
+            Some(cell) => cell.take_locally(self, number),
+            None => {
+                let run = self.pop_locally(route.stack(), 1, (number, links))?.1;
+                Some(Loan::of_stack(self, run.top))
+            }
+        }
+    }
+
+    /// The same, but from a stack it takes up to `most` indices. Returns how many it took.
+    #[inline(always)]
+    pub(super) fn take_run<'a>(
+        &'a self,
+        home: (usize, Links<'a, P>),
+        most: usize,
+        each: impl FnMut(Loan<'a, P>),
+    ) -> usize {
+        let route = self.route();
+        match self.cells_and_spare().get(route.cell()) {
+            Some(cell) => cell.take_locally(self, home.0).map(each).is_some().into(),
+            None => self
+                .pop_locally(route.stack(), most, home)
+                .map_or(0, |(_, run)| {
+                    let len = run.len;
+                    run.map(|index| Loan::of_stack(self, index)).for_each(each);
+                    len
+                }),
+        }
+    }
+
+    /// One try at each word, after `take_routed` has failed, and a better route.
+    #[inline(always)]
+    pub(super) fn take_rerouted(&self, links: Links<'_, P>) -> Option<Loan<'_, P>> {
+        let (route, home) = (self.route(), (self.local.number, links));
+        if !route.skips_cells()
+            && let Some(loan) = self.take_any_cell(route)
+        {
+            return Some(loan);
+        }
+        if let Some((head, run)) = self.pop_locally(route.stack(), 1, home) {
+            if !route.skips_cells() {
+                if let Some(loan) = self.refill(head, run.top) {
+                    return Some(loan);
+                }
+                // Skip the cells only if the stack is deep: a shallow one would empty at once.
+                if run.depth > P::HOME_CELLS as u64 + 1 {
+                    self.set_route(Route::to_stack(Stack::First, P::cpu()));
+                }
+            }
+            return Some(Loan::of_stack(self, run.top));
+        }
+        let other = route.stack().other();
+        if let Some((_, run)) = self.pop_locally(other, 1, home) {
+            P::reached("shards: turn");
+            if other == Stack::Second {
+                self.open_first_stack();
+            }
+            self.set_route(Route::to_stack(other, P::cpu()));
+            return Some(Loan::of_stack(self, run.top));
+        }
+        if !route.skips_cells() {
+            return None;
+        }
+        P::reached("shards: back to the cells");
+        self.set_route(Route::to_cell(0));
+        self.take_any_cell(Route::to_cell(0))
+    }
+
+    #[inline(always)]
+    fn take_any_cell(&self, route: Route) -> Option<Loan<'_, P>> {
+        for (position, cell) in self.cells_and_spare().iter().enumerate() {
+            if let Some(loan) = cell.take_locally(self, self.local.number) {
+                if position != route.cell() {
+                    self.set_route(Route::to_cell(position));
+                }
+                return Some(loan);
+            }
+        }
+        None
+    }
+
+    /// Now and then finds a cell for `index`, which was popped from `head`.
+    #[inline(always)]
+    fn refill(&self, head: Tagged, index: usize) -> Option<Loan<'_, P>> {
+        if head.takes() % REFILL_PERIOD != REFILL_PERIOD / 2 {
+            return None;
+        }
+        cold_path();
+        let mut cells = self.cells_and_spare().iter();
+        let loan = cells.find_map(|cell| cell.adopt(index))?;
+        P::reached("shards: refill");
+        Some(loan)
+    }
+
+    /// One try, by a get that named this shard. Also gives the head that it replaced.
+    #[inline(always)]
+    fn pop_locally<'a>(
+        &self,
+        stack: Stack,
+        most: usize,
+        home: (usize, Links<'a, P>),
+    ) -> Option<(Tagged, Run<'a, P>)> {
+        let head = self.head(stack).read();
+        if !head.is_free() || P::reserves() && head.is_marked() {
+            return None;
+        }
+        let settle = |rest| match stack {
+            Stack::First => self.reserve_if_due(rest),
+            Stack::Second => rest,
+        };
+        Some((head, self.head(stack).pop(head, most, home, settle)?))
+    }
+
+    /// Takes any free index, from any CPU. With none, gives the sum of the counts that said so.
+    #[inline(always)]
+    pub(super) fn scan(&self, links: Links<'_, P>, leave: Leave) -> Result<Loan<'_, P>, u64> {
+        loop {
+            let mut seen = Seen::default();
+            if let Some(loan) = self.scan_unreserved(links, leave, &mut seen) {
+                return Ok(loan);
+            }
+            if !(P::reserves() && seen.reserved && self.revoke()) {
+                return Err(seen.takes);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn scan_unreserved(
+        &self,
+        links: Links<'_, P>,
+        leave: Leave,
+        seen: &mut Seen,
+    ) -> Option<Loan<'_, P>> {
+        for (position, cell) in self.cells_and_spare().iter().enumerate() {
+            let mut value = cell.read();
+            if !value.is_taken() {
+                while value.is_claimable() {
+                    if let Some(loan) = cell.claim(value, leave) {
+                        return Some(loan);
+                    }
+                    value = cell.read();
+                }
+                if value.is_unused() && position < P::HOME_CELLS {
+                    return None;
+                }
+                seen.reserved |= value.is_free();
+            }
+            seen.takes += value.takes();
+        }
+        for word in [&self.shared.first, &self.shared.second] {
+            let mut head = word.read();
+            while head.is_claimable() {
+                cold_path();
+                if let Some(run) = word.pop(head, 1, (self.local.number, links), |rest| rest) {
+                    return Some(Loan::of_stack(self, run.top));
+                }
+                head = word.read();
+            }
+            seen.reserved |= head.is_free();
+            seen.takes += head.takes();
+        }
+        None
+    }
+
+    /// # Safety
+    ///
+    /// The caller holds this index, by a loan from this shard's stacks, and these are their links.
+    #[inline(always)]
+    pub(super) unsafe fn push(&self, index: u32, links: Links<'_, P>) {
+        #[inline(never)]
+        unsafe fn push_one<P: Platform>(shard: &Shard<P>, index: u32, links: Links<'_, P>) {
+            // SAFETY: `push` passes its own conditions on.
+            unsafe { shard.push_routed(&[index], links) }
+        }
+        let home = (self.local.number, links);
+        // SAFETY: the caller holds the index, and a push that fails leaves it so.
+        unsafe {
+            if self.route().skips_cells() || !self.shared.first.push(&[index], home) {
+                push_one(self, index, links);
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for `push`, for each index.
+    #[inline(always)]
+    pub(super) unsafe fn push_routed(&self, indices: &[u32], links: Links<'_, P>) {
+        let (route, mut stack) = (self.route(), Stack::First);
+        if route.skips_cells() {
+            if route == Route::to_stack(route.stack(), P::cpu()) {
+                self.set_route(Route::to_cell(0));
+            } else {
+                P::reached("shards: push from elsewhere");
+                stack = route.stack().other();
+            }
+        }
+        // SAFETY: the caller holds the indices, and a push that fails leaves them so.
+        while !unsafe { self.head(stack).push(indices, (self.local.number, links)) } {
+            stack = Stack::Second;
+        }
+    }
+
+    pub(super) fn free_estimate(&self, links: Links<'_, P>) -> usize {
+        let cells = self.cells_and_spare().iter();
+        let free = cells.filter(|cell| cell.read().is_free()).count();
+        free + self.shared.first.depth(links) + self.shared.second.depth(links)
+    }
+}
+
+/// What a scan that took nothing saw.
+#[derive(Default)]
+struct Seen {
+    takes: u64,
+    /// Some index is free, in a word that is reserved or marked.
+    reserved: bool,
+}
