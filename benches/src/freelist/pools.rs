@@ -51,6 +51,11 @@ impl<const LOCKED: bool> Pool for Kslots<LOCKED> {
 
     fn new(capacity: usize, cpus: usize) -> Self {
         let builder = Builder::new().cpus(cpus);
+        let builder = if LOCKED {
+            builder.reserve_words(false)
+        } else {
+            builder
+        };
         let list = builder.build_from_fn(capacity, |_| Object::default());
         Self(list.expect("the list is within the limits"))
     }
@@ -65,6 +70,11 @@ impl<const LOCKED: bool> Pool for Kslots<LOCKED> {
             .flatten()
             .for_each(|lease| ***lease = stamp);
         got
+    }
+
+    #[inline(always)]
+    fn put_batch<'a>(&'a self, batch: impl Iterator<Item = Self::Held<'a>>) {
+        self.0.put_batch(batch);
     }
 }
 

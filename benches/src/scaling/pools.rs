@@ -74,7 +74,9 @@ impl Pool for OurList {
 
     fn new(objects: usize, cpus: usize) -> Self {
         let builder = freelist::Builder::new().platform().cpus(cpus);
-        let list = builder.build_from_fn(objects, |_| Object::default());
+        let list = builder
+            .reserve_words(false)
+            .build_from_fn(objects, |_| Object::default());
         list.expect("the list is within the limits")
     }
 
