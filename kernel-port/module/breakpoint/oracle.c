@@ -125,7 +125,8 @@ static u32 kernel_fill(struct oracle *o, enum ks_breakpoint_kind kind, u32 first
 	return i - first;
 }
 
-static void compare(struct oracle *o, enum request what, const struct entry *e, int theirs, int ours)
+static void compare(struct oracle *o, enum request what, const struct entry *e, int theirs,
+		    int ours)
 {
 	if (theirs != ours || (ours && ours != -ENOSPC))
 		KS_FAIL(o->t, "operation %u (%s, CPU %d, kind %u): the kernel says %d, and we %d",
