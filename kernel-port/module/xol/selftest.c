@@ -2,6 +2,7 @@
 /* One promise a case, each quick and harmless. */
 
 #include <linux/completion.h>
+#include <linux/delay.h>
 #include <linux/kthread.h>
 
 #include "suite.h"

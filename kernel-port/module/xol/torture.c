@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Acquires and releases from every context at once, with sleepers; and real execution. */
 
+#include <linux/delay.h>
+
 #include "harness/threads.h"
 #include "harness/torture.h"
 #include "suite.h"
