@@ -5,7 +5,9 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
 
-use kslots::platform::{Atomic, Atomics, Locks, Machine, Observer, Platform, Sequences, Sleep};
+use kslots::platform::{
+    Atomic, Atomics, Locks, Machine, Observer, Platform, RseqArea, Sequences, Sleep,
+};
 
 use crate::execution::memory::{self, Op, Place};
 use crate::execution::{self, context, heap, queues, sequences, sync, waiting};
@@ -269,7 +271,14 @@ impl Sequences for Explorer {
     }
 
     #[track_caller]
-    fn replace_on(cpu: usize, word: &AtomicU64, current: u64, new: u64, order: Ordering) -> bool {
+    fn replace_on(
+        _: RseqArea,
+        cpu: usize,
+        word: &AtomicU64,
+        current: u64,
+        new: u64,
+        order: Ordering,
+    ) -> bool {
         let (order, site) = (Order::from(order), Site::caller());
         // SAFETY: the place is a live atomic.
         unsafe { sequences::replace_on(cpu, place(word), (current, new), order, site) }

@@ -13,7 +13,7 @@ use super::lease::Lease;
 use super::pool::{Pool, Returns, Room};
 use super::sleepers::Sleepers;
 use crate::platform::{Native, Platform, Word};
-use crate::shards::{INDICES, Link, Shard};
+use crate::shards::{INDICES, Link, Miss, Shard};
 use crate::{MAX_CPUS, MAX_OBJECTS};
 
 /// A freelist of `CPUS × PER_CPU` objects that can be a `static`. The [module](super) gives the
@@ -199,7 +199,7 @@ impl<T, const CPUS: usize, const PER_CPU: usize, P: Platform> StaticFreelist<T, 
     #[must_use = "dropping a lease puts its object back at once"]
     #[inline(always)]
     pub fn try_get(&self) -> Option<Lease<'_, T, P>> {
-        self.take(P::cpu())
+        self.take_here(Miss::Counts)
     }
 
     /// Like [`try_get`](Self::try_get), for a caller that knows its CPU. Any number is correct.

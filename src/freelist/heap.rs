@@ -18,7 +18,7 @@ use super::pool::{Pool, Returns, Room};
 use super::sleepers::Sleepers;
 use super::{ArcLease, BuildError, Builder, Lease};
 use crate::platform::{Block, Native, PerCpu, Platform, Word};
-use crate::shards::{Link, Shard};
+use crate::shards::{Link, Miss, Shard};
 use crate::{Error, MAX_OBJECTS};
 
 /// A bounded pool of objects in per-CPU shards. The [module](super) gives the contract.
@@ -182,7 +182,7 @@ impl<T, P: Platform> Freelist<T, P> {
     #[must_use = "dropping a lease puts its object back at once"]
     #[inline(always)]
     pub fn try_get(&self) -> Option<Lease<'_, T, P>> {
-        self.take(P::cpu())
+        self.take_here(Miss::Counts)
     }
 
     /// Like [`try_get`](Self::try_get), for a caller that knows its CPU. Any number is correct.

@@ -14,7 +14,7 @@ use crossbeam_utils::CachePadded;
 use super::lease::Lease;
 use super::sleepers::Sleepers;
 use crate::platform::{Platform, Word};
-use crate::shards::{Link, Links, Loan, Shard, Shards};
+use crate::shards::{Link, Links, Loan, Miss, Shard, Shards};
 
 /// Room for one object, and at least a byte, so that zero-sized objects have distinct addresses.
 #[repr(C)]
@@ -98,50 +98,37 @@ pub(super) unsafe trait Pool<T, P: Platform>: Sized {
         }
     }
 
-    /// A get that is not counted if it fails.
     #[inline(always)]
-    fn look(&self, cpu: usize) -> Option<Lease<'_, T, P>> {
-        let loan = self.shards().get(cpu)?;
+    fn take_here(&self, miss: Miss) -> Option<Lease<'_, T, P>> {
+        let loan = self.shards().get_here(miss)?;
         // SAFETY: only initialized objects are ever put.
         Some(unsafe { self.lease(loan) })
     }
 
     #[inline(always)]
     fn take(&self, cpu: usize) -> Option<Lease<'_, T, P>> {
-        let lease = self.look(cpu);
-        if lease.is_none() {
-            self.count_miss(cpu);
-        }
-        lease
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn count_miss(&self, cpu: usize) {
-        self.shards().count_miss(cpu);
+        let loan = self.shards().get(cpu, Miss::Counts)?;
+        // SAFETY: only initialized objects are ever put.
+        Some(unsafe { self.lease(loan) })
     }
 
     #[inline]
     fn take_batch<'a>(&'a self, cpu: usize, batch: &mut [Option<Lease<'a, T, P>>]) -> usize {
         let wanted = batch.iter().filter(|entry| entry.is_none()).count();
         let mut vacant = batch.iter_mut().filter(|entry| entry.is_none());
-        let got = self.shards().get_many(cpu, wanted, |loan| {
+        self.shards().get_many(cpu, wanted, |loan| {
             // SAFETY: only initialized objects are ever put.
             let lease = unsafe { self.lease(loan) };
             // There is an entry for each loan, and what it replaces is `None`.
             mem::forget(vacant.next().and_then(|entry| entry.replace(lease)));
-        });
-        if got < wanted {
-            self.count_miss(cpu);
-        }
-        got
+        })
     }
 
     #[cfg(feature = "std")]
     #[inline(always)]
     fn take_waiting(&self) -> Lease<'_, T, P> {
         loop {
-            if let Some(lease) = self.look(P::cpu()).or_else(|| self.wait(None)) {
+            if let Some(lease) = self.take_here(Miss::Waits).or_else(|| self.wait(None)) {
                 return lease;
             }
         }
@@ -150,7 +137,8 @@ pub(super) unsafe trait Pool<T, P: Platform>: Sized {
     #[cfg(feature = "std")]
     #[inline(always)]
     fn take_within(&self, timeout: Duration) -> Option<Lease<'_, T, P>> {
-        self.look(P::cpu()).or_else(|| self.wait(Some(timeout)))
+        self.take_here(Miss::Waits)
+            .or_else(|| self.wait(Some(timeout)))
     }
 
     /// A time-out that is too long for the clock is none.
@@ -161,10 +149,10 @@ pub(super) unsafe trait Pool<T, P: Platform>: Sized {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let lease = match timeout {
             Some(Duration::ZERO) => None,
-            _ => (self.returns().sleepers()).wait(deadline, || self.look(P::cpu())),
+            _ => (self.returns().sleepers()).wait(deadline, || self.take_here(Miss::Waits)),
         };
         if lease.is_none() {
-            self.count_miss(P::cpu());
+            self.shards().count_miss(P::cpu());
         }
         lease
     }

@@ -172,7 +172,7 @@ impl<P: Platform, A: Atomic> Word<P, A> {
         Self(atomic, PhantomData)
     }
 
-    /// For `Platform`'s locks and waits, and for nothing else.
+    /// For `Platform`'s locks, waits and sequences, and for nothing else.
     #[inline(always)]
     pub(crate) fn raw(&self) -> &A {
         &self.0
@@ -217,13 +217,6 @@ impl<P: Platform> Word<P> {
     #[track_caller]
     pub(crate) fn fetch_add(&self, value: u64, order: Ordering) -> u64 {
         P::fetch_add(&self.0, value, order)
-    }
-
-    /// See [`Sequences::replace_on`](super::Sequences::replace_on).
-    #[inline(always)]
-    #[track_caller]
-    pub(crate) fn replace_on(&self, cpu: usize, current: u64, new: u64, order: Ordering) -> bool {
-        P::replace_on(cpu, &self.0, current, new, order)
     }
 
     pub(crate) fn get_mut(&mut self) -> &mut u64 {

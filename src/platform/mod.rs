@@ -82,7 +82,11 @@ pub use sleep::Sleep;
 #[cfg(feature = "alloc")]
 pub(crate) use {block::Block, locked::Locked, per_cpu::PerCpu, prefetch::prefetch};
 #[doc(hidden)]
-pub use {machine::Machine, observer::Observer, sequences::Sequences};
+pub use {
+    machine::Machine,
+    observer::Observer,
+    sequences::{RseqArea, Sequences},
+};
 
 /// Where a structure gets its CPU number and its memory.
 ///
@@ -185,6 +189,10 @@ pub unsafe trait Platform: Atomics + Locks + Sleep + Sequences + Observer + 'sta
     #[doc(hidden)]
     const RESERVE_PERIOD: u64 = 8192;
 
+    /// Whether [`cpu`](Self::cpu) is the number in the rseq area, wherever there is one.
+    #[doc(hidden)]
+    const CPU_IS_RSEQS: bool = false;
+
     /// Whether any word can be reserved. It folds to a constant.
     #[doc(hidden)]
     #[inline(always)]
@@ -209,7 +217,9 @@ pub unsafe trait Platform: Atomics + Locks + Sleep + Sequences + Observer + 'sta
 pub enum Native {}
 
 // SAFETY: the defaults are the machine's own atomics and the global allocator.
-unsafe impl Platform for Native {}
+unsafe impl Platform for Native {
+    const CPU_IS_RSEQS: bool = true;
+}
 
 /// Moves the caller's branch out of the straight line of code.
 #[cold]

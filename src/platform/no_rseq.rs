@@ -7,6 +7,11 @@ impl super::Sequences for super::machine::Hardware {}
 pub(super) fn find_area() {}
 
 #[inline(always)]
+pub(super) fn cpu_id(_: super::RseqArea) -> usize {
+    usize::MAX
+}
+
+#[inline(always)]
 pub(super) fn cpu() -> Option<usize> {
     None
 }

@@ -3,6 +3,7 @@
 use core::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 
 use super::loan::Loan;
+use super::reserve::Owner;
 use super::shard::Shard;
 use super::tagged::Tagged;
 use crate::platform::{Platform, Word, cold_path};
@@ -59,14 +60,14 @@ impl<P: Platform> Cell<P> {
         self.claim(value, Leave::Out)
     }
 
-    /// One try, by a get that named the cell's own shard, which has this number.
+    /// One try, by a get that named the cell's own shard.
     #[inline(always)]
-    pub(super) fn take_locally(&self, shard: &Shard<P>, number: usize) -> Option<Loan<'_, P>> {
+    pub(super) fn take_locally(&self, shard: &Shard<P>, owner: Owner) -> Option<Loan<'_, P>> {
         let value = self.read();
         if P::reserves() && value.is_reserved() {
             let ticket = value.bumped();
             // ORDER reserved-claim: as `claim`. The put may have come from another CPU.
-            if !self.0.replace_on(number, value.0, ticket.out().0, AcqRel) {
+            if !self.0.replace(owner, value, ticket.out(), AcqRel) {
                 cold_path();
                 return None;
             }
@@ -75,6 +76,9 @@ impl<P: Platform> Cell<P> {
         }
         if !value.is_claimable() {
             return None;
+        }
+        if P::reserves() {
+            cold_path(); // As in `replace`.
         }
         self.claim(value, Leave::Out)?;
         Some(Loan::of_cell(self, shard.reserve_if_due(value.bumped())))

@@ -32,6 +32,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 pub(crate) use cell::Cell;
 use cell::Leave;
 pub(crate) use loan::{Batch, Loan};
+use reserve::Owner;
 #[cfg(feature = "alloc")]
 pub(crate) use shard::MAX_CELLS;
 pub(crate) use shard::Shard;
@@ -39,6 +40,15 @@ pub(crate) use stack::{Link, Links};
 pub(crate) use tagged::INDICES;
 
 use crate::platform::Platform;
+
+/// Whether a get that fails is counted.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Miss {
+    Counts,
+    /// Its caller will sleep and try again.
+    #[cfg(feature = "std")]
+    Waits,
+}
 
 /// All the shards of one structure, and the links of their stacks.
 pub(crate) struct Shards<'a, P> {
@@ -69,34 +79,51 @@ impl<'a, P: Platform> Shards<'a, P> {
         self.all
     }
 
-    /// The number and the shard that serve `cpu`, which may be past the count.
+    /// The shard that serves `cpu`, which may be past the count.
     #[inline(always)]
-    fn of(self, cpu: usize) -> (usize, &'a Shard<P>) {
+    fn of(self, cpu: usize) -> &'a Shard<P> {
         #[cold]
         #[inline(never)]
-        fn fold<P: Platform>(cpu: usize, count: usize) -> usize {
+        fn fold<P: Platform>(all: &[Shard<P>], cpu: usize) -> &Shard<P> {
             P::reached("shards: CPU past the count");
-            cpu % count.max(1)
+            // SAFETY: there is at least one shard, and the remainder is below the count.
+            unsafe { all.get_unchecked(cpu.checked_rem(all.len()).unwrap_unchecked()) }
         }
-        let count = self.all.len();
-        let number = if cpu < count {
-            cpu
-        } else {
-            fold::<P>(cpu, count)
-        };
-        // SAFETY: there is at least one shard, so the number is below the count.
-        (number, unsafe { self.all.get_unchecked(number) })
+        self.all.get(cpu).unwrap_or_else(|| fold(self.all, cpu))
     }
 
     /// Takes an index for `cpu`, or proves that all were out at once. One that comes from another
     /// shard moves to `cpu`'s.
     #[inline(always)]
-    pub(crate) fn get(self, cpu: usize) -> Option<Loan<'a, P>> {
-        let (number, own) = self.of(cpu);
-        match own.take_routed(number, self.links) {
-            Some(loan) => Some(loan),
-            None => Self::get_slowly(self.all, self.links, own),
+    pub(crate) fn get(self, cpu: usize, miss: Miss) -> Option<Loan<'a, P>> {
+        let own = self.of(cpu);
+        own.take_routed(own.owner(), self.links)
+            .or_else(|| Self::get_slowly(self.all, self.links, own, miss))
+    }
+
+    /// The same, for the caller's CPU. This is the hot path: one comparison stands for all that can
+    /// be wrong with the rseq area and the number in it.
+    #[inline(always)]
+    pub(crate) fn get_here(self, miss: Miss) -> Option<Loan<'a, P>> {
+        #[cold]
+        #[inline(never)]
+        fn ask_the_platform<'a, P: Platform>(
+            all: &'a [Shard<P>],
+            links: Links<'a, P>,
+            miss: Miss,
+        ) -> Option<Loan<'a, P>> {
+            Shards { all, links }.get(P::cpu(), miss)
         }
+        if !(P::CPU_IS_RSEQS && P::has_sequences()) {
+            return self.get(P::cpu(), miss);
+        }
+        let area = P::rseq_area();
+        let cpu = area.cpu_id();
+        let Some(own) = self.all.get(cpu) else {
+            return ask_the_platform(self.all, self.links, miss);
+        };
+        own.take_routed(Owner { cpu, area }, self.links)
+            .or_else(|| Self::get_slowly(self.all, self.links, own, miss))
     }
 
     /// It takes the fields one by one, so that they are passed in registers.
@@ -105,15 +132,26 @@ impl<'a, P: Platform> Shards<'a, P> {
         all: &'a [Shard<P>],
         links: Links<'a, P>,
         own: &'a Shard<P>,
+        miss: Miss,
     ) -> Option<Loan<'a, P>> {
         own.take_rerouted(links)
-            .or_else(|| Self::steal(all, links, own))
+            .or_else(|| Self::steal(all, links, own, miss))
     }
 
-    #[cold]
     #[inline(never)]
-    fn steal(all: &'a [Shard<P>], links: Links<'a, P>, own: &'a Shard<P>) -> Option<Loan<'a, P>> {
-        let (loan, victim) = Self { all, links }.search(own, Leave::Vacant)?;
+    fn steal(
+        all: &'a [Shard<P>],
+        links: Links<'a, P>,
+        own: &'a Shard<P>,
+        miss: Miss,
+    ) -> Option<Loan<'a, P>> {
+        let shards = Self { all, links };
+        let Some((loan, victim)) = shards.search(own, Leave::Vacant) else {
+            if miss == Miss::Counts {
+                own.local.misses.fetch_add(1, Relaxed);
+            }
+            return None;
+        };
         let Some(victim) = victim else {
             return Some(loan);
         };
@@ -130,12 +168,14 @@ impl<'a, P: Platform> Shards<'a, P> {
         wanted: usize,
         mut each: impl FnMut(Loan<'a, P>),
     ) -> usize {
-        let (number, own) = self.of(cpu);
-        let mut got = 0;
+        let (own, mut got) = (self.of(cpu), 0);
         while got < wanted {
-            got += match own.take_run((number, self.links), wanted - got, &mut each) {
-                0 => match Self::get_slowly(self.all, self.links, own).map(&mut each) {
-                    Some(()) => 1,
+            got += match own.take_run(self.links, wanted - got, &mut each) {
+                0 => match Self::get_slowly(self.all, self.links, own, Miss::Counts) {
+                    Some(loan) => {
+                        each(loan);
+                        1
+                    }
                     None => break,
                 },
                 taken => taken,
@@ -148,7 +188,7 @@ impl<'a, P: Platform> Shards<'a, P> {
     #[cfg(feature = "alloc")]
     #[inline]
     pub(crate) fn borrow_from(self, number: usize) -> Option<Loan<'a, P>> {
-        self.of(number).1.scan(self.links, Leave::Out).ok()
+        self.of(number).scan(self.links, Leave::Out).ok()
     }
 
     /// Takes an index for the shard `number`, or proves that all were out at once. It will go back
@@ -157,7 +197,7 @@ impl<'a, P: Platform> Shards<'a, P> {
     #[inline]
     pub(crate) fn borrow(self, number: usize, stocked: usize) -> Option<Loan<'a, P>> {
         let all = self.all.get(..stocked)?;
-        let found = Self { all, ..self }.search(self.of(number).1, Leave::Out);
+        let found = Self { all, ..self }.search(self.of(number), Leave::Out);
         found.map(|(loan, _)| loan)
     }
 
@@ -212,9 +252,13 @@ impl<'a, P: Platform> Shards<'a, P> {
         };
         let count = self.all.len();
         let last_victim = own.local.last_victim.load(Relaxed) as usize;
-        let mut number = last_victim % count.max(1);
+        let mut number = if last_victim < count {
+            last_victim
+        } else {
+            last_victim % count.max(1)
+        };
         for _ in 0..count {
-            let shard = self.of(number).1;
+            let shard = self.of(number);
             if !core::ptr::eq(shard, own) {
                 match shard.scan(self.links, leave) {
                     Ok(loan) => {
@@ -232,10 +276,11 @@ impl<'a, P: Platform> Shards<'a, P> {
         Err(sum)
     }
 
-    /// Counts a get that failed, on a line of `cpu`'s own.
+    /// Counts a wait that failed, on a line of `cpu`'s own.
+    #[cfg(feature = "std")]
     #[cold]
     pub(crate) fn count_miss(self, cpu: usize) {
-        self.of(cpu).1.local.misses.fetch_add(1, Relaxed);
+        self.of(cpu).local.misses.fetch_add(1, Relaxed);
     }
 
     pub(crate) fn misses(self) -> u64 {

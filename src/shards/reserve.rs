@@ -24,7 +24,7 @@ use core::sync::atomic::Ordering::{self, Relaxed};
 use super::cell::Cell;
 use super::shard::{MAX_CELLS, Shard};
 use super::tagged::Tagged;
-use crate::platform::{Platform, Word, cold_path};
+use crate::platform::{Platform, RseqArea, Word, cold_path};
 
 /// Whether a shard's words may be reserved. It is a hint.
 pub(super) struct Policy<P>(Word<P>);
@@ -40,21 +40,40 @@ impl<P: Platform> Policy<P> {
     }
 }
 
+/// The CPU for which a shard's words may be reserved, and what a sequence there needs.
+#[derive(Clone, Copy)]
+pub(super) struct Owner {
+    pub(super) cpu: usize,
+    pub(super) area: RseqArea,
+}
+
 impl<P: Platform> Word<P> {
-    /// Replaces `old`, which is not marked: in a sequence on CPU `number` if it is reserved, and
-    /// otherwise by compare-and-swap.
+    /// Replaces `old`, which is not marked: in a sequence if it is reserved, and otherwise by
+    /// compare-and-swap.
     #[inline(always)]
     #[track_caller]
-    pub(super) fn replace(&self, number: usize, old: Tagged, new: Tagged, order: Ordering) -> bool {
+    pub(super) fn replace(&self, owner: Owner, old: Tagged, new: Tagged, order: Ordering) -> bool {
         if P::reserves() && old.is_reserved() {
-            self.replace_on(number, old.0, new.0, order)
+            P::replace_on(owner.area, owner.cpu, self.raw(), old.0, new.0, order)
         } else {
+            if P::reserves() {
+                // A jump costs little beside a locked instruction, and much beside a sequence.
+                cold_path();
+            }
             self.compare_exchange(old.0, new.0, order).is_ok()
         }
     }
 }
 
 impl<P: Platform> Shard<P> {
+    #[inline(always)]
+    pub(super) fn owner(&self) -> Owner {
+        Owner {
+            cpu: self.local.number,
+            area: P::rseq_area(),
+        }
+    }
+
     /// From now on the shard's words may be reserved. `Sequences::prepare` has succeeded.
     pub(crate) fn allow_reserving(&self) {
         self.shared.policy.0.store(Policy::<P>::DISTURBED, Relaxed);

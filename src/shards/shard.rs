@@ -6,7 +6,7 @@ use crossbeam_utils::CachePadded;
 
 use super::cell::{Cell, Leave};
 use super::loan::Loan;
-use super::reserve::Policy;
+use super::reserve::{Owner, Policy};
 use super::route::{Route, Stack};
 use super::stack::{Head, Link, Links, Run};
 use super::tagged::Tagged;
@@ -128,50 +128,49 @@ impl<P: Platform> Shard<P> {
         cell.unwrap_or(Loan::of_stack(self, index))
     }
 
-    /// One try at the word that the route leads to. `number` is this shard's.
+    /// One try at the word that the route leads to.
     #[inline(always)]
-    pub(super) fn take_routed(&self, number: usize, links: Links<'_, P>) -> Option<Loan<'_, P>> {
+    pub(super) fn take_routed(&self, owner: Owner, links: Links<'_, P>) -> Option<Loan<'_, P>> {
         let route = self.route();
-        match self.cells_and_spare().get(route.cell()) {
-            Some(cell) => cell.take_locally(self, number),
-            None => {
-                let run = self.pop_locally(route.stack(), 1, (number, links))?.1;
-                Some(Loan::of_stack(self, run.top))
-            }
+        if let Some(cell) = self.cells_and_spare().get(route.cell()) {
+            return cell.take_locally(self, owner);
         }
+        let head = self.head(route.stack()).read();
+        let run = self.pop_locally(route.stack(), head, 1, (owner, links))?;
+        Some(Loan::of_stack(self, run.top))
     }
 
     /// The same, but from a stack it takes up to `most` indices. Returns how many it took.
     #[inline(always)]
     pub(super) fn take_run<'a>(
         &'a self,
-        home: (usize, Links<'a, P>),
+        links: Links<'a, P>,
         most: usize,
         each: impl FnMut(Loan<'a, P>),
     ) -> usize {
-        let route = self.route();
-        match self.cells_and_spare().get(route.cell()) {
-            Some(cell) => cell.take_locally(self, home.0).map(each).is_some().into(),
-            None => self
-                .pop_locally(route.stack(), most, home)
-                .map_or(0, |(_, run)| {
-                    let len = run.len;
-                    run.map(|index| Loan::of_stack(self, index)).for_each(each);
-                    len
-                }),
+        let (route, owner) = (self.route(), self.owner());
+        if let Some(cell) = self.cells_and_spare().get(route.cell()) {
+            return cell.take_locally(self, owner).map(each).is_some().into();
         }
+        let head = self.head(route.stack()).read();
+        let run = self.pop_locally(route.stack(), head, most, (owner, links));
+        run.map_or(0, |run| {
+            let len = run.len;
+            run.map(|index| Loan::of_stack(self, index)).for_each(each);
+            len
+        })
     }
 
-    /// One try at each word, after `take_routed` has failed, and a better route.
+    /// Tries each word, after `take_routed` has failed, and a better route.
     #[inline(always)]
     pub(super) fn take_rerouted(&self, links: Links<'_, P>) -> Option<Loan<'_, P>> {
-        let (route, home) = (self.route(), (self.local.number, links));
+        let route = self.route();
         if !route.skips_cells()
             && let Some(loan) = self.take_any_cell(route)
         {
             return Some(loan);
         }
-        if let Some((head, run)) = self.pop_locally(route.stack(), 1, home) {
+        if let Some((head, run)) = self.pop_one(route.stack(), links) {
             if !route.skips_cells() {
                 if let Some(loan) = self.refill(head, run.top) {
                     return Some(loan);
@@ -184,7 +183,7 @@ impl<P: Platform> Shard<P> {
             return Some(Loan::of_stack(self, run.top));
         }
         let other = route.stack().other();
-        if let Some((_, run)) = self.pop_locally(other, 1, home) {
+        if let Some((_, run)) = self.pop_one(other, links) {
             P::reached("shards: turn");
             if other == Stack::Second {
                 self.open_first_stack();
@@ -200,10 +199,18 @@ impl<P: Platform> Shard<P> {
         self.take_any_cell(Route::to_cell(0))
     }
 
+    /// Starts after the route's cell: where several are out in turn, the next is back first.
     #[inline(always)]
     fn take_any_cell(&self, route: Route) -> Option<Loan<'_, P>> {
-        for (position, cell) in self.cells_and_spare().iter().enumerate() {
-            if let Some(loan) = cell.take_locally(self, self.local.number) {
+        let (cells, owner) = (self.cells_and_spare(), self.owner());
+        let mut position = route.cell();
+        for _ in cells {
+            position = if position + 1 < cells.len() {
+                position + 1
+            } else {
+                0
+            };
+            if let Some(loan) = cells[position].take_locally(self, owner) {
                 if position != route.cell() {
                     self.set_route(Route::to_cell(position));
                 }
@@ -211,6 +218,18 @@ impl<P: Platform> Shard<P> {
             }
         }
         None
+    }
+
+    /// Pops an index, unless the stack is empty or a sequence fails.
+    #[inline(always)]
+    fn pop_one<'a>(&self, stack: Stack, links: Links<'a, P>) -> Option<(Tagged, Run<'a, P>)> {
+        loop {
+            let head = self.head(stack).read();
+            match self.pop_locally(stack, head, 1, (self.owner(), links)) {
+                None if head.is_claimable() => {}
+                run => return Some((head, run?)),
+            }
+        }
     }
 
     /// Now and then finds a cell for `index`, which was popped from `head`.
@@ -226,15 +245,15 @@ impl<P: Platform> Shard<P> {
         Some(loan)
     }
 
-    /// One try, by a get that named this shard. Also gives the head that it replaced.
+    /// One try, by a get that named this shard and has read `head`.
     #[inline(always)]
     fn pop_locally<'a>(
         &self,
         stack: Stack,
+        head: Tagged,
         most: usize,
-        home: (usize, Links<'a, P>),
-    ) -> Option<(Tagged, Run<'a, P>)> {
-        let head = self.head(stack).read();
+        home: (Owner, Links<'a, P>),
+    ) -> Option<Run<'a, P>> {
         if !head.is_free() || P::reserves() && head.is_marked() {
             return None;
         }
@@ -242,7 +261,7 @@ impl<P: Platform> Shard<P> {
             Stack::First => self.reserve_if_due(rest),
             Stack::Second => rest,
         };
-        Some((head, self.head(stack).pop(head, most, home, settle)?))
+        self.head(stack).pop(head, most, home, settle)
     }
 
     /// Takes any free index, from any CPU. With none, gives the sum of the counts that said so.
@@ -286,7 +305,7 @@ impl<P: Platform> Shard<P> {
             let mut head = word.read();
             while head.is_claimable() {
                 cold_path();
-                if let Some(run) = word.pop(head, 1, (self.local.number, links), |rest| rest) {
+                if let Some(run) = word.pop(head, 1, (self.owner(), links), |rest| rest) {
                     return Some(Loan::of_stack(self, run.top));
                 }
                 head = word.read();
@@ -297,17 +316,20 @@ impl<P: Platform> Shard<P> {
         None
     }
 
+    /// Out of line, or a lease's destructor would be too large to be inlined.
+    ///
     /// # Safety
     ///
     /// The caller holds this index, by a loan from this shard's stacks, and these are their links.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) unsafe fn push(&self, index: u32, links: Links<'_, P>) {
+        #[cold]
         #[inline(never)]
         unsafe fn push_one<P: Platform>(shard: &Shard<P>, index: u32, links: Links<'_, P>) {
             // SAFETY: `push` passes its own conditions on.
             unsafe { shard.push_routed(&[index], links) }
         }
-        let home = (self.local.number, links);
+        let home = (self.owner(), links);
         // SAFETY: the caller holds the index, and a push that fails leaves it so.
         unsafe {
             if self.route().skips_cells() || !self.shared.first.push(&[index], home) {
@@ -331,7 +353,7 @@ impl<P: Platform> Shard<P> {
             }
         }
         // SAFETY: the caller holds the indices, and a push that fails leaves them so.
-        while !unsafe { self.head(stack).push(indices, (self.local.number, links)) } {
+        while !unsafe { self.head(stack).push(indices, (self.owner(), links)) } {
             stack = Stack::Second;
         }
     }

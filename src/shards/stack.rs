@@ -4,6 +4,7 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use super::reserve::Owner;
 use super::tagged::Tagged;
 use crate::platform::{Platform, Word, cold_path};
 
@@ -84,7 +85,7 @@ impl<'a, P> Links<'a, P> {
     }
 }
 
-/// Invariant: each method is given the number and the links of the head's own shard.
+/// Invariant: each method is given the owner and the links of the head's own shard.
 #[repr(transparent)]
 pub(super) struct Head<P>(pub(super) Word<P>);
 
@@ -106,7 +107,7 @@ impl<P: Platform> Head<P> {
         &self,
         head: Tagged,
         most: usize,
-        (number, links): (usize, Links<'a, P>),
+        (owner, links): (Owner, Links<'a, P>),
         settle: impl FnOnce(Tagged) -> Tagged,
     ) -> Option<Run<'a, P>> {
         // SAFETY: a head or a link gave each of these indices (range).
@@ -120,7 +121,7 @@ impl<P: Platform> Head<P> {
             rest = settle(rest);
         }
         // ORDER pop: releases for `second-pass`, as `claim` does.
-        if !self.0.replace(number, head, rest, Release) {
+        if !self.0.replace(owner, head, rest, Release) {
             cold_path();
             P::reached("shards: pop lost");
             return None;
@@ -147,7 +148,7 @@ impl<P: Platform> Head<P> {
     pub(super) unsafe fn push(
         &self,
         indices: &[u32],
-        (number, links): (usize, Links<'_, P>),
+        (owner, links): (Owner, Links<'_, P>),
     ) -> bool {
         let head = self.read();
         if P::reserves() && head.is_marked() {
@@ -161,7 +162,7 @@ impl<P: Platform> Head<P> {
             top = Tagged(0).naming(index as usize);
         }
         // ORDER push: releases the links and the objects, for `top`.
-        if !self.0.replace(number, head, head.with_top(top), Release) {
+        if !self.0.replace(owner, head, head.with_top(top), Release) {
             cold_path();
             P::reached("shards: push lost");
             return false;

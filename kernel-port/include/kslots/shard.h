@@ -212,6 +212,19 @@ __ks_shard_pop(struct __ks_shard *shard, struct ks_freelist_node *const *nodes, 
 	return node;
 }
 
+/* The same, until it succeeds or the stack is empty. */
+static __always_inline struct ks_freelist_node *
+__ks_shard_pop_one(struct __ks_shard *shard, struct ks_freelist_node *const *nodes, u64 *word,
+		   struct __ks_popped *popped)
+{
+	struct ks_freelist_node *node;
+
+	do {
+		node = __ks_shard_pop(shard, nodes, word, popped);
+	} while (!node && __ks_word_is_free(popped->head));
+	return node;
+}
+
 /* One try at pushing @node, which the caller holds. */
 static __always_inline bool __ks_head_push(u64 *word, struct ks_freelist_node *const *nodes,
 					   struct ks_freelist_node *node, u32 index)
@@ -236,15 +249,15 @@ __ks_shard_take_routed(struct __ks_shard *shard, struct ks_freelist_node *const 
 	return __ks_shard_pop(shard, nodes, __ks_shard_head(shard, route), &popped);
 }
 
+/* Starts after the route's cell: where several are out in turn, the next is back first. */
 static __always_inline struct ks_freelist_node *
 __ks_shard_take_any_cell(struct __ks_shard *shard, u64 route)
 {
 	struct ks_freelist_node *node;
-	u32 position;
+	u64 step, position = route;
 
-	/* GCC's -O2 leaves each scan of the cells rolled, at twice the cost. */
-#pragma GCC unroll 9
-	for (position = 0; position <= __KS_HOME_CELLS; position++) {
+	for (step = 0; step <= __KS_HOME_CELLS; step++) {
+		position = position < __KS_HOME_CELLS ? position + 1 : 0;
 		node = __ks_shard_take_cell(shard, position);
 		if (node) {
 			if (position != route)
@@ -263,7 +276,7 @@ __ks_shard_refill(struct __ks_shard *shard, struct ks_freelist_node *node, u64 h
 	       __ks_shard_find_cell(shard, __KS_HOME_CELLS + 1, node, __ks_word_index(head));
 }
 
-/* One try at each word, after __ks_shard_take_routed() has failed, and a better route. */
+/* Tries each word, after __ks_shard_take_routed() has failed, and a better route. */
 static __always_inline struct ks_freelist_node *
 __ks_shard_take_rerouted(struct __ks_shard *shard, struct ks_freelist_node *const *nodes)
 {
@@ -275,7 +288,7 @@ __ks_shard_take_rerouted(struct __ks_shard *shard, struct ks_freelist_node *cons
 	node = skips ? NULL : __ks_shard_take_any_cell(shard, route);
 	if (node)
 		return node;
-	node = __ks_shard_pop(shard, nodes, __ks_shard_head(shard, route), &popped);
+	node = __ks_shard_pop_one(shard, nodes, __ks_shard_head(shard, route), &popped);
 	if (node) {
 		/* Skip the cells only if the stack is deep: a shallow one would empty at once. */
 		if (!skips && !__ks_shard_refill(shard, node, popped.head) &&
@@ -283,7 +296,7 @@ __ks_shard_take_rerouted(struct __ks_shard *shard, struct ks_freelist_node *cons
 			WRITE_ONCE(shard->route, __ks_route_to_stack(0));
 		return node;
 	}
-	node = __ks_shard_pop(shard, nodes, __ks_shard_head(shard, other), &popped);
+	node = __ks_shard_pop_one(shard, nodes, __ks_shard_head(shard, other), &popped);
 	if (node) {
 		WRITE_ONCE(shard->route, __ks_route_to_stack(other));
 		return node;
@@ -308,6 +321,7 @@ __ks_shard_scan(struct __ks_shard *shard, struct ks_freelist_node *const *nodes,
 	u32 position;
 	u64 value;
 
+	/* GCC's -O2 leaves the scan rolled, at twice the cost. */
 #pragma GCC unroll 9
 	for (position = 0; position <= __KS_HOME_CELLS; position++) {
 		value = READ_ONCE(shard->cells[position]);
@@ -328,14 +342,12 @@ __ks_shard_scan(struct __ks_shard *shard, struct ks_freelist_node *const *nodes,
 	}
 #pragma GCC unroll 2
 	for (position = 0; position < 2; position++) {
-		do {
-			node = __ks_shard_pop(shard, nodes,
-					      position ? &shard->second : &shard->first, &popped);
-			if (unlikely(node)) {
-				*index = __ks_word_index(popped.head);
-				return node;
-			}
-		} while (__ks_word_is_free(popped.head));
+		node = __ks_shard_pop_one(shard, nodes, position ? &shard->second : &shard->first,
+					  &popped);
+		if (unlikely(node)) {
+			*index = __ks_word_index(popped.head);
+			return node;
+		}
 		*sum += __ks_word_takes(popped.head);
 	}
 	return NULL;

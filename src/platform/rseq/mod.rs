@@ -7,9 +7,9 @@ mod arch;
 use core::sync::atomic::Ordering::{self, Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64, fence};
 
-use super::Sequences;
 use super::machine::Hardware;
 use super::syscall::{keeping_errno, membarrier};
+use super::{RseqArea, Sequences};
 use crate::MAX_CPUS;
 
 /// Offsets in the kernel's `struct rseq`. We read the first, and write only the second.
@@ -38,20 +38,31 @@ pub(super) fn find_area() {
     }
 }
 
+#[inline(always)]
+pub(super) fn cpu_id(RseqArea(area): RseqArea) -> usize {
+    match area {
+        0 => usize::MAX,
+        // SAFETY: an offset other than 0 is glibc's.
+        _ => unsafe { arch::cpu_id(area) },
+    }
+}
+
 /// The CPU that the caller is on, unless its thread has no area registered.
 #[inline(always)]
 pub(super) fn cpu() -> Option<usize> {
-    let area = AREA.load(Relaxed);
-    // SAFETY: an offset other than 0 is glibc's.
-    let cpu = (area != 0).then(|| unsafe { arch::cpu_id(area) })?;
     // The field is negative on such a thread.
-    (cpu as i32 >= 0).then_some(cpu)
+    Some(cpu_id(Hardware::rseq_area())).filter(|&cpu| cpu as i32 >= 0)
 }
 
 impl Sequences for Hardware {
     #[inline(always)]
     fn has_sequences() -> bool {
         true
+    }
+
+    #[inline(always)]
+    fn rseq_area() -> RseqArea {
+        RseqArea(AREA.load(Relaxed))
     }
 
     fn prepare_sequences() -> bool {
@@ -75,8 +86,14 @@ impl Sequences for Hardware {
     }
 
     #[inline(always)]
-    fn replace_on(cpu: usize, word: &AtomicU64, current: u64, new: u64, _: Ordering) -> bool {
-        let area = AREA.load(Relaxed);
+    fn replace_on(
+        RseqArea(area): RseqArea,
+        cpu: usize,
+        word: &AtomicU64,
+        current: u64,
+        new: u64,
+        _: Ordering,
+    ) -> bool {
         // SAFETY: an offset other than 0 is glibc's.
         area != 0 && unsafe { arch::replace_on(area, cpu, word, current, new) }
     }
