@@ -113,9 +113,10 @@ __ks_shards_search(const struct __ks_shards *shards, struct __ks_shard *own, u64
 		 */
 		smp_rmb();
 	}
+	if (sum == remembered)
+		return NULL;
 	/* ORDER remember: releases the counts that this miss saw, for recall. */
-	if (sum != remembered)
-		smp_store_release(&own->last_miss, sum);
+	smp_store_release(&own->last_miss, sum);
 	return NULL;
 }
 

@@ -51,7 +51,9 @@ __ks_xol_set_take(struct __ks_xol_directory *directory, u32 way)
 {
 	struct __ks_xol_record *record = __ks_xol_set_record(directory, way);
 
-	return way < directory->ways && __ks_home_take(&record->home, &record->node) ? record : NULL;
+	if (way < directory->ways && __ks_home_take(&record->home, &record->node))
+		return record;
+	return NULL;
 }
 
 /* Takes a free way that seems to hold the bytes of @hint. */
