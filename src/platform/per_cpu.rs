@@ -10,7 +10,7 @@
 use core::marker::PhantomData;
 use core::num::NonZeroUsize;
 use core::ops::{Index, IndexMut};
-use core::ptr;
+use core::ptr::{self, NonNull};
 
 use crossbeam_utils::CachePadded;
 
@@ -47,7 +47,7 @@ impl<H, P: Platform> PerCpu<H, (), P> {
     pub(crate) fn as_slice(&self) -> &[H] {
         const { assert!(size_of::<H>().is_multiple_of(Self::ALIGN)) };
         // SAFETY: each part is then exactly its header, so they form an array (parts).
-        unsafe { core::slice::from_raw_parts(self.block.start().cast().as_ptr(), self.cpus()) }
+        unsafe { NonNull::slice_from_raw_parts(self.block.start().cast(), self.cpus()).as_ref() }
     }
 }
 

@@ -60,12 +60,16 @@ impl<P: Platform> Cell<P> {
         self.claim(value, Leave::Out)
     }
 
-    /// One try, by a get that named the cell's own shard.
+    /// One try at `value`, which is free and was read from here, by a get that named the cell's own shard.
     #[inline(always)]
-    pub(super) fn take_locally(&self, shard: &Shard<P>, owner: Owner) -> Option<Loan<'_, P>> {
-        let value = self.read();
+    pub(super) fn take_locally(
+        &self,
+        value: Tagged,
+        shard: &Shard<P>,
+        owner: Owner,
+    ) -> Option<Loan<'_, P>> {
+        let ticket = value.bumped();
         if P::reserves() && value.is_reserved() {
-            let ticket = value.bumped();
             // ORDER reserved-claim: as `claim`. The put may have come from another CPU.
             if !self.0.replace(owner, value, ticket.out(), AcqRel) {
                 cold_path();
@@ -74,14 +78,12 @@ impl<P: Platform> Cell<P> {
             P::reached("shards: reserved claim");
             return Some(Loan::of_cell(self, ticket));
         }
-        if !value.is_claimable() {
+        cold_path(); // As in `replace`.
+        if P::reserves() && value.is_marked() {
             return None;
         }
-        if P::reserves() {
-            cold_path(); // As in `replace`.
-        }
         self.claim(value, Leave::Out)?;
-        Some(Loan::of_cell(self, shard.reserve_if_due(value.bumped())))
+        Some(Loan::of_cell(self, shard.reserve_if_due(ticket)))
     }
 
     /// Makes a vacant cell the home of `index`, which is out.

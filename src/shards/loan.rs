@@ -8,7 +8,7 @@ use super::cell::Cell;
 use super::shard::Shard;
 use super::stack::Links;
 use super::tagged::Tagged;
-use crate::platform::Platform;
+use crate::platform::{Platform, cold_path};
 
 /// The sole right to one index (owner). Dropping it keeps the index out for good.
 ///
@@ -88,7 +88,10 @@ impl<'a, P: Platform> Loan<'a, P> {
         match self.home() {
             Home::Cell(cell) => cell.put(self.ticket),
             // SAFETY: this loan holds the index (owner), and the links are the shard's.
-            Home::Stacks(shard) => unsafe { shard.push(self.index() as u32, links) },
+            Home::Stacks(shard) => unsafe {
+                cold_path();
+                shard.push(self.index() as u32, links);
+            },
         }
     }
 

@@ -39,7 +39,7 @@ pub(crate) use shard::Shard;
 pub(crate) use stack::{Link, Links};
 pub(crate) use tagged::INDICES;
 
-use crate::platform::Platform;
+use crate::platform::{Platform, cold_path};
 
 /// Whether a get that fails is counted.
 #[derive(Clone, Copy, PartialEq)]
@@ -122,8 +122,11 @@ impl<'a, P: Platform> Shards<'a, P> {
         let Some(own) = self.all.get(cpu) else {
             return ask_the_platform(self.all, self.links, miss);
         };
-        own.take_routed(Owner { cpu, area }, self.links)
-            .or_else(|| Self::get_slowly(self.all, self.links, own, miss))
+        if let Some(loan) = own.take_routed(Owner { cpu, area }, self.links) {
+            return Some(loan);
+        }
+        cold_path();
+        Self::get_slowly(self.all, self.links, own, miss)
     }
 
     /// It takes the fields one by one, so that they are passed in registers.
@@ -268,7 +271,7 @@ impl<'a, P: Platform> Shards<'a, P> {
                         P::reached("shards: steal");
                         return Ok((loan, Some(shard)));
                     }
-                    Err(counts) => sum += counts,
+                    Err(counts) => sum = sum.wrapping_add(counts),
                 }
             }
             number = if number + 1 < count { number + 1 } else { 0 };

@@ -56,10 +56,8 @@ impl<P: Platform> Word<P> {
         if P::reserves() && old.is_reserved() {
             P::replace_on(owner.area, owner.cpu, self.raw(), old.0, new.0, order)
         } else {
-            if P::reserves() {
-                // A jump costs little beside a locked instruction, and much beside a sequence.
-                cold_path();
-            }
+            // A jump costs little beside a locked instruction, and much beside a sequence.
+            cold_path();
             self.compare_exchange(old.0, new.0, order).is_ok()
         }
     }

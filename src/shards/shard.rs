@@ -81,8 +81,8 @@ impl<P: Platform> Shard<P> {
                 number,
                 // Starting at the next CPU spreads the thieves out.
                 last_victim: Word::new(number as u64 + 1),
-                // No sum is this large.
-                last_miss: Word::new(u64::MAX),
+                // No sum has low bits.
+                last_miss: Word::new(1),
                 misses: Word::new(0),
             }),
         }
@@ -133,8 +133,9 @@ impl<P: Platform> Shard<P> {
     pub(super) fn take_routed(&self, owner: Owner, links: Links<'_, P>) -> Option<Loan<'_, P>> {
         let route = self.route();
         if let Some(cell) = self.cells_and_spare().get(route.cell()) {
-            return cell.take_locally(self, owner);
+            return self.take_from(cell, route.cell(), owner);
         }
+        cold_path();
         let head = self.head(route.stack()).read();
         let run = self.pop_locally(route.stack(), head, 1, (owner, links))?;
         Some(Loan::of_stack(self, run.top))
@@ -150,7 +151,7 @@ impl<P: Platform> Shard<P> {
     ) -> usize {
         let (route, owner) = (self.route(), self.owner());
         if let Some(cell) = self.cells_and_spare().get(route.cell()) {
-            return cell.take_locally(self, owner).map(each).is_some().into();
+            return self.take_from(cell, route.cell(), owner).map(each).is_some().into();
         }
         let head = self.head(route.stack()).read();
         let run = self.pop_locally(route.stack(), head, most, (owner, links));
@@ -159,6 +160,28 @@ impl<P: Platform> Shard<P> {
             run.map(|index| Loan::of_stack(self, index)).for_each(each);
             len
         })
+    }
+
+    /// One try at the first cell that is free, from `cell` on, which is at `position`.
+    #[inline(always)]
+    fn take_from<'a>(
+        &'a self,
+        mut cell: &'a Cell<P>,
+        mut position: usize,
+        owner: Owner,
+    ) -> Option<Loan<'a, P>> {
+        let mut value = cell.read();
+        // A reserved cell is free, and asking only that first spares it a branch.
+        while !(P::reserves() && value.is_reserved()) {
+            cold_path();
+            if value.is_free() {
+                break;
+            }
+            position += 1;
+            cell = self.cells().get(position)?;
+            value = cell.read();
+        }
+        cell.take_locally(value, self, owner)
     }
 
     /// Tries each word, after `take_routed` has failed, and a better route.
@@ -199,25 +222,20 @@ impl<P: Platform> Shard<P> {
         self.take_any_cell(Route::to_cell(0))
     }
 
-    /// Starts after the route's cell: where several are out in turn, the next is back first.
     #[inline(always)]
     fn take_any_cell(&self, route: Route) -> Option<Loan<'_, P>> {
-        let (cells, owner) = (self.cells_and_spare(), self.owner());
-        let mut position = route.cell();
-        for _ in cells {
-            position = if position + 1 < cells.len() {
-                position + 1
-            } else {
-                0
-            };
-            if let Some(loan) = cells[position].take_locally(self, owner) {
+        let mut cells = self.cells_and_spare().iter().enumerate();
+        loop {
+            let (position, cell, value) = cells.find_map(|(position, cell)| {
+                Some((position, cell, cell.read())).filter(|found| found.2.is_free())
+            })?;
+            if let Some(loan) = cell.take_locally(value, self, self.owner()) {
                 if position != route.cell() {
                     self.set_route(Route::to_cell(position));
                 }
                 return Some(loan);
             }
         }
-        None
     }
 
     /// Pops an index, unless the stack is empty or a sequence fails.
@@ -273,7 +291,7 @@ impl<P: Platform> Shard<P> {
                 return Ok(loan);
             }
             if !(P::reserves() && seen.reserved && self.revoke()) {
-                return Err(seen.takes);
+                return Err(seen.takes.out().0);
             }
         }
     }
@@ -288,6 +306,7 @@ impl<P: Platform> Shard<P> {
         for (position, cell) in self.cells_and_spare().iter().enumerate() {
             let mut value = cell.read();
             if !value.is_taken() {
+                cold_path();
                 while value.is_claimable() {
                     if let Some(loan) = cell.claim(value, leave) {
                         return Some(loan);
@@ -298,8 +317,9 @@ impl<P: Platform> Shard<P> {
                     return None;
                 }
                 seen.reserved |= value.is_free();
+                value = value.out();
             }
-            seen.takes += value.takes();
+            seen.add(value);
         }
         for word in [&self.shared.first, &self.shared.second] {
             let mut head = word.read();
@@ -311,7 +331,7 @@ impl<P: Platform> Shard<P> {
                 head = word.read();
             }
             seen.reserved |= head.is_free();
-            seen.takes += head.takes();
+            seen.add(head.out());
         }
         None
     }
@@ -368,7 +388,16 @@ impl<P: Platform> Shard<P> {
 /// What a scan that took nothing saw.
 #[derive(Default)]
 struct Seen {
-    takes: u64,
+    /// In its count. The flags of words that are not free add up harmlessly below that.
+    takes: Tagged,
     /// Some index is free, in a word that is reserved or marked.
     reserved: bool,
+}
+
+impl Seen {
+    /// A count starts at -1, and a word that was never used must add nothing.
+    #[inline(always)]
+    fn add(&mut self, word: Tagged) {
+        self.takes.0 = self.takes.0.wrapping_add(word.bumped().0);
+    }
 }

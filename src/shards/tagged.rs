@@ -18,7 +18,7 @@ pub(crate) const INDICES: usize = 1 << 25;
 ///
 /// A cell that is not free has no index, and uses two of those bits: it is `VACANT` if it has no
 /// borrower either, and also `UNUSED` if it has never had one.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Tagged(pub(super) u64);
 
 impl Tagged {
