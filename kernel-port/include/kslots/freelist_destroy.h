@@ -7,9 +7,14 @@
 #error "include <kslots/freelist.h>"
 #endif
 
+#include <linux/container_of.h>
 #include <linux/delay.h>
+#include <linux/irq_work.h>
 #include <linux/jiffies.h>
+#include <linux/minmax.h>
 #include <linux/printk.h>
+#include <linux/rcupdate.h>
+#include <linux/workqueue.h>
 
 /* The longest that teardown waits between two looks for the last objects. */
 #define __KS_FREELIST_MAX_POLL_MS	128
@@ -103,7 +108,7 @@ ks_freelist_destroy(struct ks_freelist *fl, ks_freelist_release_fn release, void
  *
  * This is the teardown for entry and exit tracing, where an exit may never come.
  *
- * Context: Process context. May sleep.
+ * Context: Any in which kvfree() and @release may be called, such as an RCU callback.
  * Return: how many objects were out.
  */
 static inline u32
@@ -111,8 +116,7 @@ ks_freelist_force_destroy(struct ks_freelist *fl, ks_freelist_release_fn release
 {
 	u32 out = fl->added - fl->teardown.collected - ks_freelist_free_estimate(fl);
 
-	might_sleep();
-	__ks_freelist_free(fl, release, context, true);
+	__ks_freelist_free(fl, release, context, false);
 	return out;
 }
 
@@ -127,8 +131,12 @@ static inline void __ks_freelist_destroy_work(struct work_struct *work)
 				   msecs_to_jiffies(__ks_freelist_next_poll(fl)));
 		return;
 	}
-	/* The irq_work that queued us is written once more as it ends, and @done may free it. */
-	irq_work_sync(&teardown->start);
+	/*
+	 * @done may free the irq_work, which Linux still uses after queueing it and
+	 * after running it, both times with preemption off. irq_work_sync() waits
+	 * only for the busy flag, and PREEMPT_RT reads the work after clearing that.
+	 */
+	synchronize_rcu();
 	if (teardown->done)
 		teardown->done(teardown->context);
 }
@@ -149,7 +157,8 @@ static inline void __ks_freelist_destroy_start(struct irq_work *start)
  * @queue: the workqueue that collects the objects and runs the callbacks. It
  *	must last until @done.
  * @release: as for ks_freelist_try_destroy()
- * @done: optional; called last, and may free the memory that holds @fl
+ * @done: optional; called last, after an RCU grace period, and may free the
+ *	memory that holds @fl
  * @context: passed to both callbacks
  *
  * It logs as ks_freelist_destroy() does. The work's code is in the caller's
@@ -168,7 +177,8 @@ ks_freelist_destroy_async(struct ks_freelist *fl, struct workqueue_struct *queue
 	teardown->done = done;
 	teardown->context = context;
 	teardown->queue = queue;
-	init_irq_work(&teardown->start, __ks_freelist_destroy_start);
+	/* Hard, so that a grace period waits for it on PREEMPT_RT too. */
+	teardown->start = IRQ_WORK_INIT_HARD(__ks_freelist_destroy_start);
 	irq_work_queue(&teardown->start);
 }
 

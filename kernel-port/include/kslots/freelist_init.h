@@ -7,7 +7,14 @@
 #error "include <kslots/freelist.h>"
 #endif
 
+#include <linux/align.h>
+#include <linux/cache.h>
+#include <linux/cpumask.h>
+#include <linux/errno.h>
+#include <linux/limits.h>
 #include <linux/log2.h>
+#include <linux/minmax.h>
+#include <linux/overflow.h>
 
 /*
  * The most inline objects for each CPU that get cache lines of their own. In a

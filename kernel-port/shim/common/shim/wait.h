@@ -75,6 +75,7 @@ struct irq_work {
 };
 
 /* The shim's wait queues work in any context, so this work runs at once. */
+#define IRQ_WORK_INIT_HARD(fn)		((struct irq_work){ .func = (fn) })
 #define init_irq_work(w, fn)		((void)((w)->func = (fn)))
 #define irq_work_queue(w)		({ (w)->func(w); true; })
 #define irq_work_sync(w)		((void)(w))
