@@ -4,15 +4,21 @@
 #define _KSLOTS_SHARDS_LIFETIME_H
 
 #include <linux/align.h>
+#include <linux/cache.h>
 #include <linux/cpumask.h>
+#include <linux/errno.h>
 #include <linux/gfp.h>
 #include <linux/limits.h>
+#include <linux/minmax.h>
 #include <linux/overflow.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
 #include <linux/topology.h>
 
 #include "shards.h"
+
+/* A new shard's near_first and near_count. */
+#define __KS_UNGROUPED U32_MAX
 
 static inline bool __ks_gfp_sleeps(gfp_t gfp)
 {
@@ -75,7 +81,11 @@ __ks_shards_room(const struct __ks_shards *shards, u32 number, size_t align)
 	return PTR_ALIGN((void *)(shards->all[number] + 1), align);
 }
 
-/* Puts the shards that searches visit in order, and tells each shard where its NUMA node's are. */
+/*
+ * Puts the shards that searches visit in order, and tells each shard where its NUMA
+ * node's are. Hotplug may change a CPU's node meanwhile, so each shard joins the
+ * first group that it matches, or else leads one.
+ */
 static inline void __ks_shards_group(struct __ks_shards *shards, u32 per_cpu)
 {
 	u32 leader, number, first, placed = 0;
@@ -83,13 +93,14 @@ static inline void __ks_shards_group(struct __ks_shards *shards, u32 per_cpu)
 	int numa_node;
 
 	for (leader = 0; leader < shards->count; leader++) {
-		if (shards->all[leader]->near_first != U32_MAX)
+		if (shards->all[leader]->near_first != __KS_UNGROUPED)
 			continue;
 		numa_node = __ks_numa_node(leader / per_cpu);
 		first = placed;
 		for (number = leader; number < shards->count; number++) {
 			shard = shards->all[number];
-			if (__ks_numa_node(number / per_cpu) != numa_node)
+			if (shard->near_first != __KS_UNGROUPED ||
+			    (number != leader && __ks_numa_node(number / per_cpu) != numa_node))
 				continue;
 			shard->near_first = first % shards->searched;
 			/* Starting at the next CPU spreads the thieves out. */
@@ -98,8 +109,10 @@ static inline void __ks_shards_group(struct __ks_shards *shards, u32 per_cpu)
 				shards->order[placed++] = shard;
 		}
 		for (number = leader; number < shards->count; number++) {
-			if (__ks_numa_node(number / per_cpu) == numa_node)
-				shards->all[number]->near_count = placed - first;
+			shard = shards->all[number];
+			if (shard->near_first != __KS_UNGROUPED &&
+			    shard->near_count == __KS_UNGROUPED)
+				shard->near_count = placed - first;
 		}
 	}
 }
@@ -115,7 +128,8 @@ static inline void __ks_shard_init(struct __ks_shard *shard, u32 number, void *a
 	shard->first = __KS_NEW_HEAD;
 	shard->second = __KS_NEW_HEAD;
 	shard->number = number;
-	shard->near_first = U32_MAX;
+	shard->near_first = __KS_UNGROUPED;
+	shard->near_count = __KS_UNGROUPED;
 	shard->allocation = allocation;
 	/* No sum is this large. */
 	shard->last_miss = U64_MAX;
