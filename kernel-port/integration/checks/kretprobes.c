@@ -174,8 +174,8 @@ static void kretprobe_survives_each_failed_allocation(void)
 			refused++;
 	}
 	note("%d refused", refused);
-	/* A pool takes its store, its list of strides, and a stride a CPU. */
-	expect(counted("pool_refused"), >=, 2 + cpus);
+	/* A pool takes its store, its tables of shards and of nodes, and a shard a CPU. */
+	expect(counted("pool_refused"), >=, 3 + cpus);
 }
 
 const struct check kretprobe_checks[] = {

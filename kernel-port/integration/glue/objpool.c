@@ -4,6 +4,7 @@
 #include <linux/export.h>
 #include <linux/kprobes.h>
 #include <linux/objpool.h>
+#include <linux/slab.h>
 
 #include <kslots/counter.h>
 #include <kslots/freelist.h>
@@ -29,7 +30,6 @@ struct objpool_store {
 	objpool_init_obj_cb prepare;
 	objpool_fini_cb done;
 	void *owner;
-	struct ks_freelist_node *nodes[];
 };
 
 static __always_inline void *objpool_object(struct ks_freelist_node *node)
@@ -41,7 +41,6 @@ static int objpool_prepare(struct ks_freelist_node *node, u32 index, void *conte
 {
 	struct objpool_store *store = context;
 
-	store->nodes[index] = node;
 	return store->prepare ? store->prepare(objpool_object(node), store->owner) : 0;
 }
 
@@ -73,7 +72,7 @@ int objpool_init(struct objpool_head *head, int count, int size, gfp_t gfp, void
 	    size < 1 || size > OBJPOOL_OBJECT_SIZE_MAX)
 		return -EINVAL;
 	*head = (struct objpool_head){};
-	store = kvzalloc(struct_size(store, nodes, count), gfp);
+	store = kzalloc(sizeof(*store), gfp);
 	if (!store) {
 		ks_count(pool_refused, 1);
 		return -ENOMEM;
@@ -85,7 +84,7 @@ int objpool_init(struct objpool_head *head, int count, int size, gfp_t gfp, void
 	objects.context = store;
 	err = ks_freelist_init_inline(&store->list, count, &objects, gfp);
 	if (err) {
-		kvfree(store);
+		kfree(store);
 		ks_count(pool_refused, 1);
 		return err == -EOVERFLOW ? -ENOMEM : err;
 	}
@@ -143,18 +142,14 @@ NOKPROBE_SYMBOL(objpool_push);
 void objpool_free(struct objpool_head *head)
 {
 	struct objpool_store *store = head->store;
-	int index;
 
 	if (!store)
 		return;
-	/* The list wants all its objects back, and ignores one that already is. */
-	for (index = 0; index < head->nr_objs; index++)
-		ks_freelist_put(&store->list, store->nodes[index]);
-	WARN_ON_ONCE(!ks_freelist_try_destroy(&store->list, NULL, NULL));
+	ks_freelist_force_destroy(&store->list, NULL, NULL);
 	head->store = NULL;
 	if (store->done)
 		store->done(head, store->owner);
-	kvfree(store);
+	kfree(store);
 	ks_count(pool_freed, 1);
 }
 EXPORT_SYMBOL_GPL(objpool_free);
