@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -25,6 +26,27 @@ unsigned int shim_real_cpu(void)
 unsigned int shim_cpus(void)
 {
 	return shim_script.cpus ?: sysconf(_SC_NPROCESSORS_CONF);
+}
+
+int shim_hooked_numa_node(unsigned int cpu)
+{
+	const struct shim_hooks *hooks = shim_script.hooks;
+
+	return hooks ? hooks->numa_node(hooks->context, cpu) : 0;
+}
+
+void shim_hooked_warn(const char *format, ...)
+{
+	const struct shim_hooks *hooks = shim_script.hooks;
+	va_list arguments;
+	char line[256];
+
+	if (!hooks)
+		return;
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	hooks->warn(hooks->context, line);
 }
 
 void shim_fail(const char *why)
@@ -77,13 +99,19 @@ void shim_free_percpu(void *memory)
 
 void shim_delay(unsigned long ms)
 {
-	usleep(ms * 1000);
+	const struct shim_hooks *hooks = shim_script.hooks;
+
+	if (hooks)
+		hooks->delay(hooks->context, ms);
+	else
+		usleep(ms * 1000);
 }
 
 struct deferred {
 	void (*fn)(void *argument);
 	void *argument;
 	unsigned long ms;
+	const struct shim_hooks *hooks;
 };
 
 static void *run_deferred(void *pointer)
@@ -91,6 +119,7 @@ static void *run_deferred(void *pointer)
 	struct deferred work = *(struct deferred *)pointer;
 
 	free(pointer);
+	shim_script.hooks = work.hooks;
 	shim_delay(work.ms);
 	work.fn(work.argument);
 	return NULL;
@@ -104,7 +133,7 @@ void shim_defer(void (*fn)(void *), void *argument, unsigned long ms)
 
 	if (!work)
 		shim_fail("no memory for deferred work");
-	*work = (struct deferred){ fn, argument, ms };
+	*work = (struct deferred){ fn, argument, ms, shim_script.hooks };
 	if (pthread_create(&thread, NULL, run_deferred, work))
 		shim_fail("no thread for deferred work");
 	pthread_detach(thread);

@@ -59,6 +59,12 @@ void raw_freelist_destroy(struct ks_freelist *fl, ks_freelist_release_fn release
 	ks_freelist_destroy(fl, release, context);
 }
 
+u32 raw_freelist_force_destroy(struct ks_freelist *fl, ks_freelist_release_fn release,
+			       void *context)
+{
+	return ks_freelist_force_destroy(fl, release, context);
+}
+
 void raw_freelist_destroy_async(struct ks_freelist *fl, ks_freelist_release_fn release,
 				ks_freelist_done_fn done, void *context)
 {

@@ -63,6 +63,11 @@ unsafe extern "C" {
         context: *mut c_void,
     ) -> bool;
     pub fn raw_freelist_destroy(list: *const List, release: Option<Release>, context: *mut c_void);
+    pub fn raw_freelist_force_destroy(
+        list: *const List,
+        release: Option<Release>,
+        context: *mut c_void,
+    ) -> u32;
     pub fn raw_freelist_destroy_async(
         list: *const List,
         release: Option<Release>,

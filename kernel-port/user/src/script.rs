@@ -2,7 +2,11 @@
 //! What the natively built C sees as its machine, on the calling thread.
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_long, c_uint};
+use std::ffi::{CStr, c_char, c_int, c_long, c_uint, c_ulong, c_void};
+use std::sync::atomic::AtomicPtr;
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
 
 #[repr(C)]
 struct Script {
@@ -10,6 +14,61 @@ struct Script {
     cpus: Cell<c_uint>,
     fail_after: Cell<c_long>,
     live: Cell<c_long>,
+    hooks: Cell<*const Hooks>,
+}
+
+#[repr(C)]
+struct Hooks {
+    context: *const c_void,
+    numa_node: unsafe extern "C" fn(*const c_void, c_uint) -> c_int,
+    delay: unsafe extern "C" fn(*const c_void, c_ulong),
+    warn: unsafe extern "C" fn(*const c_void, *const c_char),
+}
+
+/// A test's stand-ins for parts of the machine.
+pub trait Machine: Send + Sync + 'static {
+    /// `cpu_to_node`.
+    fn numa_node(&self, _cpu: u32) -> i32 {
+        0
+    }
+
+    /// `msleep`, and the wait before delayed work.
+    fn delay(&self, time: Duration) {
+        thread::sleep(time);
+    }
+
+    /// `pr_warn`.
+    fn warn(&self, _line: &str) {}
+}
+
+/// Runs `act` on `machine`. Work that it defers stays there, so `machine` is never dropped.
+pub fn on_machine<M: Machine, R>(machine: &Arc<M>, act: impl FnOnce() -> R) -> R {
+    unsafe extern "C" fn numa_node<M: Machine>(machine: *const c_void, cpu: c_uint) -> c_int {
+        // SAFETY: the context is an `M` that is never dropped.
+        unsafe { &*machine.cast::<M>() }.numa_node(cpu)
+    }
+    unsafe extern "C" fn delay<M: Machine>(machine: *const c_void, ms: c_ulong) {
+        // SAFETY: the context is an `M` that is never dropped.
+        unsafe { &*machine.cast::<M>() }.delay(Duration::from_millis(ms));
+    }
+    unsafe extern "C" fn warn<M: Machine>(machine: *const c_void, line: *const c_char) {
+        // SAFETY: the context is an `M` that is never dropped, and `vsnprintf` ended the line.
+        unsafe { (*machine.cast::<M>()).warn(&CStr::from_ptr(line).to_string_lossy()) }
+    }
+    /// Keeps the hooks reachable, for a leak checker.
+    static KEPT: Mutex<Vec<AtomicPtr<Hooks>>> = Mutex::new(Vec::new());
+
+    let hooks = Box::into_raw(Box::new(Hooks {
+        context: Arc::into_raw(Arc::clone(machine)).cast(),
+        numa_node: numa_node::<M>,
+        delay: delay::<M>,
+        warn: warn::<M>,
+    }));
+    KEPT.lock().unwrap().push(AtomicPtr::new(hooks));
+    let before = with(|script| script.hooks.replace(hooks));
+    let result = act();
+    with(|script| script.hooks.set(before));
+    result
 }
 
 unsafe extern "C" {

@@ -4,5 +4,6 @@ mod against_rust;
 mod building;
 mod concurrent;
 mod pool;
+mod stealing;
 mod teardown;
 mod wrong_puts;

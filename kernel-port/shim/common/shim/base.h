@@ -156,7 +156,7 @@ static inline void printk(const char *format, ...)
 #define pr_debug		printk
 #define pr_err			printk
 #define pr_info			printk
-#define pr_warn			printk
+#define pr_warn			shim_warn
 
 /* The words that the backends share with the checker, which has the same numbers. */
 enum shim_order { SHIM_RELAXED, SHIM_ACQUIRE, SHIM_RELEASE, SHIM_FULL, SHIM_LOCAL };

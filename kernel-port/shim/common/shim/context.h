@@ -12,7 +12,7 @@
 #define for_each_possible_cpu(cpu)	for ((cpu) = 0; cpu_possible(cpu); (cpu)++)
 #define for_each_online_cpu		for_each_possible_cpu
 #define NUMA_NO_NODE			(-1)
-#define cpu_to_node(cpu)		0
+#define cpu_to_node(cpu)		shim_numa_node(cpu)
 
 #define raw_smp_processor_id()		shim_cpu()
 #define smp_processor_id()		shim_cpu()

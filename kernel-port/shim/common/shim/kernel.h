@@ -6,6 +6,14 @@
 #include <shim/base.h>
 #include <shim/backend.h>
 
+/* A backend need not have a log, or NUMA nodes. */
+#ifndef shim_warn
+#define shim_warn		printk
+#endif
+#ifndef shim_numa_node
+#define shim_numa_node(cpu)	0
+#endif
+
 #include <shim/atomic.h>
 #include <shim/atomic_t.h>
 #include <shim/bitops.h>

@@ -43,12 +43,21 @@
 #define SHIM_PER_CPU_UNIT		(32768 + SMP_CACHE_BYTES)
 #define shim_percpu(p, cpu)		((void *)(p) + (size_t)(cpu) * SHIM_PER_CPU_UNIT)
 
+/* A test's stand-ins for the machine. Deferred work inherits them. */
+struct shim_hooks {
+	void *context;
+	int (*numa_node)(void *context, unsigned int cpu);
+	void (*delay)(void *context, unsigned long ms);
+	void (*warn)(void *context, const char *line);
+};
+
 /* What a test scripts for its own thread. */
 struct shim_script {
 	int cpu;		/* what the CPU number reads as; negative for the real one */
 	unsigned int cpus;	/* nr_cpu_ids; 0 for the real one */
 	long fail_after;	/* the allocation after this many is refused; negative for none */
 	long live;		/* allocations made on this thread, less those freed on it */
+	const struct shim_hooks *hooks;	/* NULL for one node, real sleeps and no log */
 };
 
 extern __thread struct shim_script shim_script __attribute__((__tls_model__("initial-exec")));
@@ -62,7 +71,12 @@ void *shim_alloc_percpu(size_t size);
 void shim_free_percpu(void *memory);
 void shim_delay(unsigned long ms);
 void shim_defer(void (*fn)(void *), void *argument, unsigned long ms);
+int shim_hooked_numa_node(unsigned int cpu);
+void shim_hooked_warn(const char *format, ...) __attribute__((__format__(printf, 1, 2)));
 void shim_fail(const char *why) __attribute__((__noreturn__));
+
+#define shim_numa_node			shim_hooked_numa_node
+#define shim_warn			shim_hooked_warn
 
 static __always_inline unsigned int shim_cpu(void)
 {
