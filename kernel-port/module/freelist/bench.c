@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * The freelist beside the kernel's objpool and sbitmap. An operation is a get, a
- * write to the object and a put.
+ * The freelist beside the kernel's objpool, sbitmap and kmalloc_nolock(). An
+ * operation is a get, a write to the object and a put.
  */
 
 #include <kslots/freelist.h>
+#include <linux/slab.h>
 
 #include "harness/bench.h"
 #include "suite.h"
@@ -22,12 +23,18 @@
 struct workload {
 	const char *name;
 	unsigned int held;
+	/* Whether the pool has only what a kretprobe gets by default. */
+	bool scarce;
+	/* Whether the first thread holds all that the others leave, up to MAX_HELD. */
+	bool uneven;
 };
 
 static const struct workload workloads[] = {
 	{ "get-put", 1 },
 	{ "4-held", 4 },
 	{ "64-held", MAX_HELD },
+	{ "kretprobe-even", 1, .scarce = true },
+	{ "kretprobe-uneven", 1, .scarce = true, .uneven = true },
 };
 
 /* A line each, so that no contender suffers from the objects' false sharing. */
@@ -38,6 +45,7 @@ struct item {
 
 struct pool {
 	unsigned int held;
+	unsigned int held_by_first;
 	unsigned int capacity;
 	struct ks_freelist list;
 #ifdef KS_HAVE_OBJPOOL
@@ -50,8 +58,9 @@ struct pool {
 };
 
 /*
- * Every contender gets the same number of objects: on each CPU, twice what its
- * threads hold, and at least a word of sbitmap's, so that CPUs need not share one.
+ * Every pool gets the same number of objects. Unless they are scarce, each CPU has
+ * twice what its threads hold, and at least a word of sbitmap's, so that CPUs need
+ * not share one.
  */
 static __always_inline void *create(const struct workload *workload, unsigned int threads,
 				    int (*init)(struct pool *pool))
@@ -63,6 +72,11 @@ static __always_inline void *create(const struct workload *workload, unsigned in
 		return NULL;
 	pool->held = workload->held;
 	pool->capacity = max_t(unsigned int, 2 * held_on_cpu, BITS_PER_LONG) * nr_cpu_ids;
+	if (workload->scarce)
+		pool->capacity = max(2 * num_possible_cpus(), 10U);
+	pool->held_by_first = pool->held;
+	if (workload->uneven && pool->capacity > threads)
+		pool->held_by_first = min_t(unsigned int, pool->capacity - (threads - 1), MAX_HELD);
 	if (!init(pool))
 		return pool;
 	kfree(pool);
@@ -70,11 +84,11 @@ static __always_inline void *create(const struct workload *workload, unsigned in
 }
 
 /* Inlined into each contender, so that @get and @put are direct calls. */
-static __always_inline unsigned long burst(struct pool *pool,
+static __always_inline unsigned long burst(struct pool *pool, unsigned int thread,
 					   struct item *(*get)(struct pool *pool),
 					   void (*put)(struct pool *pool, struct item *item))
 {
-	unsigned int tried, got, held = pool->held;
+	unsigned int tried, got, held = thread ? pool->held : pool->held_by_first;
 	struct item *items[MAX_HELD];
 	unsigned long done = 0;
 
@@ -96,7 +110,7 @@ static __always_inline unsigned long burst(struct pool *pool,
 	}									\
 	static unsigned long id##_burst(void *pool, unsigned int thread)	\
 	{									\
-		return burst(pool, id##_get, id##_put);				\
+		return burst(pool, thread, id##_get, id##_put);			\
 	}									\
 	static const struct ks_contender id = {					\
 		.name = (label),						\
@@ -131,12 +145,16 @@ static void ours_destroy(void *instance)
 
 DEFINE_CONTENDER(ours, "freelist");
 
-static __maybe_unused void compare_with(struct ks_test *t, const struct ks_contender *peer)
+/* Only objpool, which kretprobes use, meets their size. */
+static __maybe_unused void
+compare_with(struct ks_test *t, const struct ks_contender *peer, bool scarce_too)
 {
 	unsigned int i;
 
-	for (i = 0; i < ARRAY_SIZE(workloads) && !t->failures; i++)
-		ks_bench_compare(t, workloads[i].name, &workloads[i], &ours, peer);
+	for (i = 0; i < ARRAY_SIZE(workloads) && !t->failures; i++) {
+		if (scarce_too || !workloads[i].scarce)
+			ks_bench_compare(t, workloads[i].name, &workloads[i], &ours, peer);
+	}
 }
 
 #ifdef KS_HAVE_OBJPOOL
@@ -170,7 +188,7 @@ DEFINE_CONTENDER(ring, "objpool");
 static void beside_objpool(struct ks_test *t)
 {
 #ifdef KS_HAVE_OBJPOOL
-	compare_with(t, &ring);
+	compare_with(t, &ring, true);
 #else
 	ks_skip(t, "this kernel does not export objpool");
 #endif
@@ -219,14 +237,49 @@ DEFINE_CONTENDER(bits, "sbitmap");
 static void beside_sbitmap(struct ks_test *t)
 {
 #ifdef KS_HAVE_SBITMAP
-	compare_with(t, &bits);
+	compare_with(t, &bits, false);
 #else
 	ks_skip(t, "this kernel does not export sbitmap");
+#endif
+}
+
+#ifdef KS_HAVE_KMALLOC_NOLOCK
+/* It has no bound, and nothing to set up. */
+static int slab_init(struct pool *pool)
+{
+	return 0;
+}
+
+static __always_inline struct item *slab_get(struct pool *pool)
+{
+	return kmalloc_nolock(sizeof(struct item), 0, NUMA_NO_NODE);
+}
+
+static __always_inline void slab_put(struct pool *pool, struct item *item)
+{
+	kfree_nolock(item);
+}
+
+static void slab_destroy(void *instance)
+{
+	kfree(instance);
+}
+
+DEFINE_CONTENDER(slab, "kmalloc_nolock");
+#endif
+
+static void beside_kmalloc_nolock(struct ks_test *t)
+{
+#ifdef KS_HAVE_KMALLOC_NOLOCK
+	compare_with(t, &slab, false);
+#else
+	ks_skip(t, "this kernel does not export kmalloc_nolock()");
 #endif
 }
 
 const struct ks_case ks_freelist_benchmarks[] = {
 	KS_CASE(beside_objpool),
 	KS_CASE(beside_sbitmap),
+	KS_CASE(beside_kmalloc_nolock),
 	{}
 };
