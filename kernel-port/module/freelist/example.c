@@ -30,6 +30,7 @@ int ks_freelist_example(void)
 		err = -ENOBUFS;	/* All 1,024 are out. */
 	}
 
+	/* This waits for every object. If one may never come back: ks_freelist_force_destroy(). */
 	ks_freelist_destroy(&pool, NULL, NULL);
 	return err;
 }

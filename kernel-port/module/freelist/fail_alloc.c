@@ -24,9 +24,23 @@ static int build_and_destroy(struct ks_test *t, bool inline_objects, gfp_t gfp)
 	return err;
 }
 
+/* The harness finds what this leaks. */
+static int force_with_one_out(struct ks_test *t)
+{
+	struct ks_freelist list;
+	int err = ks_freelist_init_inline(&list, 2, KS_FREELIST_OBJECTS(struct item, node),
+					  GFP_KERNEL);
+
+	if (!err)
+		KS_EXPECT(t, ks_freelist_get(&list));
+	KS_EXPECT_EQ(t, ks_freelist_force_destroy(&list, NULL, NULL), !err);
+	return err;
+}
+
 static int scenario(struct ks_test *t)
 {
-	return build_and_destroy(t, true, GFP_KERNEL) ?: build_and_destroy(t, false, GFP_NOWAIT);
+	return build_and_destroy(t, true, GFP_KERNEL) ?:
+	       build_and_destroy(t, false, GFP_NOWAIT) ?: force_with_one_out(t);
 }
 
 void ks_freelist_fail_alloc(struct ks_test *t)

@@ -256,6 +256,59 @@ static void any_cpu_can_get_every_object(struct ks_test *t)
 	tear_down(t, &f);
 }
 
+static void a_stolen_object_stays_with_its_thief(struct ks_test *t)
+{
+	struct __ks_shards *shards;
+	struct fixture f;
+	int cpu;
+
+	if (!set_up(t, &f, deep_capacity()))
+		return;
+	shards = &f.list.shards;
+	cpus_read_lock();
+	for_each_online_cpu(cpu) {
+		work_on_cpu(cpu, get_all_here, &f);
+		put_down_to(t, &f, 0);
+		KS_EXPECT_EQ(t, __ks_shard_free_estimate(shards->all[cpu], shards->nodes),
+			     f.capacity);
+	}
+	cpus_read_unlock();
+	tear_down(t, &f);
+}
+
+static int distance(int cpu, int other)
+{
+	return (other != cpu) + (__ks_numa_node(other) != __ks_numa_node(cpu));
+}
+
+static void a_thief_tries_its_own_numa_node_first(struct ks_test *t)
+{
+	struct fixture f;
+	int cpu;
+	u32 i;
+
+	if (num_online_nodes() < 2) {
+		ks_skip(t, "this machine has one NUMA node");
+		return;
+	}
+	cpus_read_lock();
+	for_each_online_cpu(cpu) {
+		/* Each object's index is the CPU that it starts on. */
+		if (!set_up(t, &f, nr_cpu_ids))
+			break;
+		KS_EXPECT_EQ(t, work_on_cpu(cpu, get_all_here, &f), f.capacity);
+		for (i = 1; i < f.nr_held; i++) {
+			u32 earlier = item_of(f.held[i - 1])->index;
+			u32 later = item_of(f.held[i])->index;
+
+			if (distance(cpu, earlier) > distance(cpu, later))
+				KS_FAIL(t, "CPU %d took from %u before %u", cpu, earlier, later);
+		}
+		tear_down(t, &f);
+	}
+	cpus_read_unlock();
+}
+
 static void bad_sizes_are_errors(struct ks_test *t)
 {
 	static const struct {
@@ -324,6 +377,36 @@ static void try_destroy_releases_nothing_while_an_object_is_out(struct ks_test *
 		put_down_to(t, &f, f.nr_held / 2);
 	}
 	tear_down(t, &f);
+}
+
+static void release_once(struct ks_freelist_node *node, void *context)
+{
+	if (!item_of(node)->seen)
+		count_release(node, context);
+	item_of(node)->seen = true;
+}
+
+static void force_destroy_releases_every_object_and_counts_those_out(struct ks_test *t)
+{
+	struct fixture f;
+	u32 lap, out;
+
+	for (lap = 0; lap < 6 && set_up(t, &f, deep_capacity()); lap++) {
+		/* None, half or all; and in odd laps a try comes first. */
+		out = f.capacity * (lap / 2) / 2;
+		get_all(&f);
+		if (lap & 1) {
+			put_down_to(t, &f, (f.capacity + out + 1) / 2);
+			KS_EXPECT(t, !ks_freelist_try_destroy(&f.list, release_once, &f));
+		}
+		put_down_to(t, &f, out);
+		/* Sleeping here makes a debug kernel warn. */
+		rcu_read_lock();
+		KS_EXPECT_EQ(t, ks_freelist_force_destroy(&f.list, release_once, &f), out);
+		rcu_read_unlock();
+		KS_EXPECT_EQ(t, f.released, f.capacity);
+		kvfree(f.held);
+	}
 }
 
 /* Puts the objects back under a teardown that has begun, and waits for its end. */
@@ -401,12 +484,18 @@ const struct ks_case ks_freelist_selftests[] = {
 	KS_CASE(the_counts_are_exact_at_rest),
 	KS_CASE(a_wrong_put_is_refused_and_changes_nothing),
 	KS_CASE(any_cpu_can_get_every_object),
+	KS_CASE(a_stolen_object_stays_with_its_thief),
+	KS_CASE(a_thief_tries_its_own_numa_node_first),
 	KS_CASE(bad_sizes_are_errors),
 	KS_CASE(a_failed_init_releases_the_earlier_objects),
 	KS_CASE(init_with_gfp_atomic_does_not_sleep),
 	KS_CASE(try_destroy_releases_nothing_while_an_object_is_out),
 	KS_CASE(destroy_waits_for_the_last_object),
 	KS_CASE(destroy_async_ends_after_the_last_object),
+	KS_CASE(force_destroy_releases_every_object_and_counts_those_out),
+	{ "destroy_async_works_in_a_hard_irq", ks_freelist_destroy_in_hardirq },
+	{ "destroy_async_works_under_a_run_queue_lock", ks_freelist_destroy_in_scheduler },
+	{ "a_destroy_that_waits_logs_how_many_are_out", ks_freelist_destroy_logs },
 	KS_CASE(the_example_runs),
 	{}
 };

@@ -193,6 +193,7 @@ static void get_never_fails_while_an_object_is_free(struct ks_test *t)
 const struct ks_case ks_freelist_tortures[] = {
 	KS_CASE(an_object_has_one_holder_in_every_context),
 	KS_CASE(get_never_fails_while_an_object_is_free),
+	{ "destroy_async_works_in_an_nmi", ks_freelist_destroy_in_nmi },
 	KS_FAIL_ALLOC_CASE(ks_freelist_fail_alloc),
 	{}
 };
