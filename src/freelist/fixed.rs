@@ -12,7 +12,7 @@ use crossbeam_utils::CachePadded;
 use super::lease::Lease;
 use super::pool::{Pool, Returns, Room};
 use super::sleepers::Sleepers;
-use crate::platform::{Native, Platform, Word};
+use crate::platform::{Native, Platform, RseqArea, Word};
 use crate::shards::{INDICES, Link, Miss, Shard};
 use crate::{MAX_CPUS, MAX_OBJECTS};
 
@@ -74,6 +74,11 @@ unsafe impl<T, const CPUS: usize, const PER_CPU: usize, P: Platform> Pool<T, P>
     fn returns(&self) -> Returns<'_, P> {
         // SAFETY: the struct is `repr(C)`, and both its fields are aligned to a line.
         unsafe { Returns::new(&self.returns) }
+    }
+
+    #[inline(always)]
+    fn rseq_area(&self) -> RseqArea {
+        P::rseq_area()
     }
 
     fn added(&self) -> &Word<P> {

@@ -17,7 +17,7 @@ use super::layout::Placement;
 use super::pool::{Pool, Returns, Room};
 use super::sleepers::Sleepers;
 use super::{ArcLease, BuildError, Builder, Lease};
-use crate::platform::{Block, Native, PerCpu, Platform, Word};
+use crate::platform::{Block, Native, PerCpu, Platform, RseqArea, Word};
 use crate::shards::{Link, Miss, Shard};
 use crate::{Error, MAX_OBJECTS};
 
@@ -52,6 +52,8 @@ pub struct Freelist<T, P: Platform = Native> {
     /// The objects, as `placement` lays them out.
     block: Block<P>,
     placement: Placement,
+    /// A copy, which is one load nearer than the platform's.
+    rseq_area: RseqArea,
     added: Word<P>,
     /// Owns `T`s, and is invariant because a shared list takes them in.
     objects: PhantomData<(T, *mut T)>,
@@ -74,6 +76,11 @@ unsafe impl<T, P: Platform> Pool<T, P> for Freelist<T, P> {
     fn returns(&self) -> Returns<'_, P> {
         // SAFETY: a part is its header and then its items.
         unsafe { Returns::new(self.returns.for_cpu(0)) }
+    }
+
+    #[inline(always)]
+    fn rseq_area(&self) -> RseqArea {
+        self.rseq_area
     }
 
     fn added(&self) -> &Word<P> {
@@ -166,6 +173,7 @@ impl<T, P: Platform> Freelist<T, P> {
             shards: PerCpu::headers(cpus, Shard::new)?,
             returns: PerCpu::new(1, placement.indices(), sleepers, |_, _| Link::new())?,
             placement,
+            rseq_area: P::rseq_area(),
             added: Word::new(0),
             objects: PhantomData,
         };

@@ -13,7 +13,7 @@ use crossbeam_utils::CachePadded;
 
 use super::lease::Lease;
 use super::sleepers::Sleepers;
-use crate::platform::{Platform, Word};
+use crate::platform::{Platform, RseqArea, Word};
 use crate::shards::{Link, Links, Loan, Miss, Shard, Shards};
 
 /// Room for one object, and at least a byte, so that zero-sized objects have distinct addresses.
@@ -70,6 +70,7 @@ impl<'a, P> Returns<'a, P> {
 pub(super) unsafe trait Pool<T, P: Platform>: Sized {
     fn all_shards(&self) -> &[Shard<P>];
     fn returns(&self) -> Returns<'_, P>;
+    fn rseq_area(&self) -> RseqArea;
     fn added(&self) -> &Word<P>;
     fn most_objects(&self) -> usize;
     fn index_of(&self, number: usize) -> usize;
@@ -100,7 +101,7 @@ pub(super) unsafe trait Pool<T, P: Platform>: Sized {
 
     #[inline(always)]
     fn take_here(&self, miss: Miss) -> Option<Lease<'_, T, P>> {
-        let loan = self.shards().get_here(miss)?;
+        let loan = Shards::get_here(|| self.shards(), self.rseq_area(), miss)?;
         // SAFETY: only initialized objects are ever put.
         Some(unsafe { self.lease(loan) })
     }

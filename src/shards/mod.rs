@@ -39,7 +39,7 @@ pub(crate) use shard::Shard;
 pub(crate) use stack::{Link, Links};
 pub(crate) use tagged::INDICES;
 
-use crate::platform::{Platform, cold_path};
+use crate::platform::{Platform, RseqArea, cold_path};
 
 /// Whether a get that fails is counted.
 #[derive(Clone, Copy, PartialEq)]
@@ -97,14 +97,18 @@ impl<'a, P: Platform> Shards<'a, P> {
     #[inline(always)]
     pub(crate) fn get(self, cpu: usize, miss: Miss) -> Option<Loan<'a, P>> {
         let own = self.of(cpu);
-        own.take_routed(own.owner(), self.links)
+        own.take_routed(own.owner(), || self.links)
             .or_else(|| Self::get_slowly(self.all, self.links, own, miss))
     }
 
     /// The same, for the caller's CPU. This is the hot path: one comparison stands for all that can
-    /// be wrong with the rseq area and the number in it.
+    /// be wrong with the number in the rseq area, and each branch loads only what it needs of `this`.
     #[inline(always)]
-    pub(crate) fn get_here(self, miss: Miss) -> Option<Loan<'a, P>> {
+    pub(crate) fn get_here(
+        this: impl Fn() -> Self,
+        area: RseqArea,
+        miss: Miss,
+    ) -> Option<Loan<'a, P>> {
         #[cold]
         #[inline(never)]
         fn ask_the_platform<'a, P: Platform>(
@@ -115,18 +119,17 @@ impl<'a, P: Platform> Shards<'a, P> {
             Shards { all, links }.get(P::cpu(), miss)
         }
         if !(P::CPU_IS_RSEQS && P::has_sequences()) {
-            return self.get(P::cpu(), miss);
+            return this().get(P::cpu(), miss);
         }
-        let area = P::rseq_area();
         let cpu = area.cpu_id();
-        let Some(own) = self.all.get(cpu) else {
-            return ask_the_platform(self.all, self.links, miss);
+        let Some(own) = this().all.get(cpu) else {
+            return ask_the_platform(this().all, this().links, miss);
         };
-        if let Some(loan) = own.take_routed(Owner { cpu, area }, self.links) {
+        if let Some(loan) = own.take_routed(Owner { cpu, area }, || this().links) {
             return Some(loan);
         }
         cold_path();
-        Self::get_slowly(self.all, self.links, own, miss)
+        Self::get_slowly(this().all, this().links, own, miss)
     }
 
     /// It takes the fields one by one, so that they are passed in registers.

@@ -130,15 +130,26 @@ impl<P: Platform> Shard<P> {
 
     /// One try at the word that the route leads to.
     #[inline(always)]
-    pub(super) fn take_routed(&self, owner: Owner, links: Links<'_, P>) -> Option<Loan<'_, P>> {
+    pub(super) fn take_routed<'a>(
+        &'a self,
+        owner: Owner,
+        links: impl FnOnce() -> Links<'a, P>,
+    ) -> Option<Loan<'a, P>> {
         let route = self.route();
+        // The usual case has a branch of its own, so that the cell's load need not wait for this one.
+        if route == Route::to_cell(0) {
+            return self.take_from(&self.shared.cells[0], 0, owner);
+        }
+        cold_path();
         if let Some(cell) = self.cells_and_spare().get(route.cell()) {
             return self.take_from(cell, route.cell(), owner);
         }
-        cold_path();
-        let head = self.head(route.stack()).read();
-        let run = self.pop_locally(route.stack(), head, 1, (owner, links))?;
-        Some(Loan::of_stack(self, run.top))
+        let home = (owner, links());
+        let run = match route.stack() {
+            Stack::First => self.pop_locally(Stack::First, self.shared.first.read(), 1, home),
+            Stack::Second => self.pop_locally(Stack::Second, self.shared.second.read(), 1, home),
+        };
+        Some(Loan::of_stack(self, run?.top))
     }
 
     /// The same, but from a stack it takes up to `most` indices. Returns how many it took.
@@ -151,7 +162,11 @@ impl<P: Platform> Shard<P> {
     ) -> usize {
         let (route, owner) = (self.route(), self.owner());
         if let Some(cell) = self.cells_and_spare().get(route.cell()) {
-            return self.take_from(cell, route.cell(), owner).map(each).is_some().into();
+            return self
+                .take_from(cell, route.cell(), owner)
+                .map(each)
+                .is_some()
+                .into();
         }
         let head = self.head(route.stack()).read();
         let run = self.pop_locally(route.stack(), head, most, (owner, links));
@@ -278,6 +293,12 @@ impl<P: Platform> Shard<P> {
         let settle = |rest| match stack {
             Stack::First => self.reserve_if_due(rest),
             Stack::Second => rest,
+        };
+        // Saying that the second is never reserved spares each call site a sequence.
+        let head = if stack == Stack::First {
+            head
+        } else {
+            head.unreserved()
         };
         self.head(stack).pop(head, most, home, settle)
     }

@@ -83,6 +83,16 @@ impl<'a, P> Links<'a, P> {
         // SAFETY: the index is within the array, which is shared for `'a`.
         unsafe { self.0.add(index).as_ref() }
     }
+
+    /// # Safety
+    ///
+    /// As for `of`, for the word's index.
+    #[inline(always)]
+    unsafe fn named_by(self, word: Tagged) -> &'a Link<P> {
+        const { assert!(Tagged::bare(1).0 == size_of::<Link<P>>() as u64) };
+        // SAFETY: the index is within the array, and a bare word is its offset there.
+        unsafe { self.0.byte_add(word.stripped().0 as usize).as_ref() }
+    }
 }
 
 /// Invariant: each method is given the owner and the links of the head's own shard.
@@ -111,13 +121,14 @@ impl<P: Platform> Head<P> {
         settle: impl FnOnce(Tagged) -> Tagged,
     ) -> Option<Run<'a, P>> {
         // SAFETY: a head or a link gave each of these indices (range).
-        let read = |word: Tagged| unsafe { links.of(word.index()) }.read();
+        let read = |word: Tagged| unsafe { links.named_by(word) }.read();
         let ((depth, mut below), mut len) = (read(head), 1);
         while len < most && below.is_free() {
             (below, len) = (read(below).1, len + 1);
         }
         let mut rest = head.bumped_by(len).with_top(below);
         if !(P::reserves() && head.is_reserved()) {
+            cold_path(); // As in `replace`.
             rest = settle(rest);
         }
         // ORDER pop: releases for `second-pass`, as `claim` does.
@@ -186,7 +197,7 @@ impl<P: Platform> Head<P> {
     fn link(head: Tagged, links: Links<'_, P>) -> (u64, Tagged) {
         match head.is_free() {
             // SAFETY: a head gave the index (range).
-            true => unsafe { links.of(head.index()) }.read(),
+            true => unsafe { links.named_by(head) }.read(),
             false => (0, Tagged(0)),
         }
     }

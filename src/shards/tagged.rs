@@ -43,6 +43,12 @@ impl Tagged {
         Self((index as u64) << Self::INDEX_SHIFT)
     }
 
+    /// Its index, [`bare`](Self::bare).
+    #[inline(always)]
+    pub(super) const fn stripped(self) -> Self {
+        Self(self.0 & !(Self::COUNT | Self::FLAGS))
+    }
+
     #[inline(always)]
     pub(super) const fn index(self) -> usize {
         (self.0 >> Self::INDEX_SHIFT) as usize % INDICES

@@ -130,13 +130,18 @@ __ks_shard_claim(struct __ks_shard *shard, u64 position, u64 free)
 	return node;
 }
 
-/* One try at the object of one cell. A failure proves nothing. */
+/* One try at the first cell that is free, from @position on. */
 static __always_inline struct ks_freelist_node *
-__ks_shard_take_cell(struct __ks_shard *shard, u64 position)
+__ks_shard_take_from(struct __ks_shard *shard, u64 position)
 {
 	u64 value = READ_ONCE(shard->cells[position]);
 
-	return likely(__ks_word_is_free(value)) ? __ks_shard_claim(shard, position, value) : NULL;
+	while (unlikely(!__ks_word_is_free(value))) {
+		if (++position >= __KS_HOME_CELLS)
+			return NULL;
+		value = READ_ONCE(shard->cells[position]);
+	}
+	return __ks_shard_claim(shard, position, value);
 }
 
 /* Gives @node, which is out, a ticket for one of the first @count cells if one is vacant. */
@@ -244,21 +249,26 @@ __ks_shard_take_routed(struct __ks_shard *shard, struct ks_freelist_node *const 
 	u64 route = READ_ONCE(shard->route);
 	struct __ks_popped popped;
 
-	if (likely(route <= __KS_HOME_CELLS))
-		return __ks_shard_take_cell(shard, route);
+	/* The usual case has its own branch, so that the cell's load need not wait for this. */
+	if (likely(!route))
+		return __ks_shard_take_from(shard, 0);
+	if (route <= __KS_HOME_CELLS)
+		return __ks_shard_take_from(shard, route);
 	return __ks_shard_pop(shard, nodes, __ks_shard_head(shard, route), &popped);
 }
 
-/* Starts after the route's cell: where several are out in turn, the next is back first. */
 static __always_inline struct ks_freelist_node *
 __ks_shard_take_any_cell(struct __ks_shard *shard, u64 route)
 {
 	struct ks_freelist_node *node;
-	u64 step, position = route;
+	u64 position, value;
 
-	for (step = 0; step <= __KS_HOME_CELLS; step++) {
-		position = position < __KS_HOME_CELLS ? position + 1 : 0;
-		node = __ks_shard_take_cell(shard, position);
+#pragma GCC unroll 9
+	for (position = 0; position <= __KS_HOME_CELLS; position++) {
+		value = READ_ONCE(shard->cells[position]);
+		if (likely(!__ks_word_is_free(value)))
+			continue;
+		node = __ks_shard_claim(shard, position, value);
 		if (node) {
 			if (position != route)
 				WRITE_ONCE(shard->route, position);
@@ -308,9 +318,12 @@ __ks_shard_take_rerouted(struct __ks_shard *shard, struct ks_freelist_node *cons
 }
 
 /*
- * Takes any free object, from any CPU, and gives its @index. With none, adds to
- * @sum the counts that said so. If @leave is __KS_VACANT the object is moving to
- * another shard, which must adopt it.
+ * Takes any free object, from any CPU, and gives its @index. If @leave is
+ * __KS_VACANT the object is moving to another shard, which must adopt it.
+ *
+ * With none, adds to @sum the words that said so, each bumped: a count starts at
+ * -1, and a word that was never used must add nothing. Their flags add up
+ * harmlessly below the count.
  */
 static __always_inline struct ks_freelist_node *
 __ks_shard_scan(struct __ks_shard *shard, struct ks_freelist_node *const *nodes, u64 leave,
@@ -338,7 +351,7 @@ __ks_shard_scan(struct __ks_shard *shard, struct ks_freelist_node *const *nodes,
 			if (value & __KS_UNUSED && position < __KS_HOME_CELLS)
 				return NULL;
 		}
-		*sum += __ks_word_takes(value);
+		*sum += __ks_word_bumped(value);
 	}
 #pragma GCC unroll 2
 	for (position = 0; position < 2; position++) {
@@ -348,7 +361,7 @@ __ks_shard_scan(struct __ks_shard *shard, struct ks_freelist_node *const *nodes,
 			*index = __ks_word_index(popped.head);
 			return node;
 		}
-		*sum += __ks_word_takes(popped.head);
+		*sum += __ks_word_bumped(popped.head);
 	}
 	return NULL;
 }

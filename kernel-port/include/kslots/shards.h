@@ -103,6 +103,7 @@ __ks_shards_search(const struct __ks_shards *shards, struct __ks_shard *own, u64
 		node = __ks_shards_pass(shards, own, leave, &sum);
 		if (node)
 			return node;
+		sum = __ks_word_out(sum);
 		if (sum == previous)
 			break;
 		previous = sum;

@@ -131,8 +131,8 @@ static inline void __ks_shard_init(struct __ks_shard *shard, u32 number, void *a
 	shard->near_first = __KS_UNGROUPED;
 	shard->near_count = __KS_UNGROUPED;
 	shard->allocation = allocation;
-	/* No sum is this large. */
-	shard->last_miss = U64_MAX;
+	/* No sum has low bits. */
+	shard->last_miss = 1;
 }
 
 /* Makes shards with no objects. Returns 0, or -E2BIG, -EOVERFLOW or -ENOMEM with nothing kept. */
