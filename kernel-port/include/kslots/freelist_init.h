@@ -30,7 +30,7 @@ static inline void __ks_freelist_free(struct ks_freelist *fl, ks_freelist_releas
 	u32 index;
 
 	for (index = 0; release && index < fl->added; index++) {
-		release(fl->shards.nodes[index], context);
+		release(__ks_shards_node(&fl->shards, index), context);
 		__ks_maybe_resched(may_sleep, index);
 	}
 	__ks_shards_free(&fl->shards);
@@ -54,7 +54,7 @@ __ks_freelist_init(struct ks_freelist *fl, u32 capacity, size_t size, size_t ali
  * ks_freelist_init - make an empty list, for objects that the caller owns
  * @fl: the list
  * @capacity: how many objects ks_freelist_try_add() will take; 0 is allowed
- * @gfp: how to allocate. Short of GFP_KERNEL, a pointer for each object must fit
+ * @gfp: how to allocate. Short of GFP_KERNEL, 16 bytes for each object must fit
  *	in one kmalloc(), and so must each CPU's inline objects.
  *
  * Context: Any that @gfp allows.

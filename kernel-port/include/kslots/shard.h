@@ -5,7 +5,7 @@
  *
  * A borrower owns the cell that it claimed, so it puts back with one store. The
  * stacks are chained through the nodes, and a head's count of pops guards
- * against ABA. Words name an object by its index in a table of nodes.
+ * against ABA. Words name an object by its index in a table.
  */
 #ifndef _KSLOTS_SHARD_H
 #define _KSLOTS_SHARD_H
@@ -53,11 +53,10 @@ static __always_inline u64 __ks_route_to_stack(u64 second)
 	return (u64)raw_smp_processor_id() << __KS_ROUTE_CPU_SHIFT | second | __KS_ROUTE_SKIPS;
 }
 
-/* Which object a cell has. It changes only when an object moves in. */
-struct __ks_tenant {
+/* What an index stands for. It changes only when its object is added, or moves. */
+struct __ks_object {
 	struct ks_freelist_node *node;
-	u32 naming;	/* the low bits of the cell while it is free */
-	u32 ticket;	/* constant: the low bits of its tickets */
+	u64 *cell;	/* its last, which only its holder looks at */
 };
 
 /*
@@ -72,8 +71,8 @@ struct __ks_shard {
 	u64 cells[__KS_MAX_CELLS + 1];
 	u64 second;
 
-	/* Seldom written, and so apart from the words that a thief writes. */
-	struct __ks_tenant tenants[__KS_MAX_CELLS + 1] ____cacheline_aligned;
+	/* Seldom written, and so apart from those. First, the object that each cell last had. */
+	struct ks_freelist_node *tenants[__KS_MAX_CELLS + 1] ____cacheline_aligned;
 	u32 number;
 	/* Where the shards of its NUMA node are, in the order of a search. */
 	u32 near_first;
@@ -103,30 +102,27 @@ static __always_inline bool __ks_cell_claim(u64 *cell, u64 free, u64 leave)
 	return likely(cmpxchg64(cell, free, __ks_word_out(__ks_word_bumped(free)) | leave) == free);
 }
 
-/* Frees the object of @node, which owns @cell by @ticket. @naming is its tenant's. */
-static __always_inline void
-__ks_cell_put(u64 *cell, struct ks_freelist_node *node, u64 ticket, u32 naming)
+/* Frees the object of @node, which owns @cell by @ticket. */
+static __always_inline void __ks_cell_put(u64 *cell, struct ks_freelist_node *node, u64 ticket)
 {
 	__ks_node_set_ticket(node, 0);
 	/* ORDER handoff: the next borrower sees what this one wrote; pairs with claim. */
-	smp_store_release(cell, __ks_word_out(ticket) | naming);
+	smp_store_release(cell, ticket);
 }
 
 /*
- * Borrows from the cell at @position if that still holds @free. The ticket is made
- * first, or the put's address would wait for the claim's result.
+ * Borrows from the cell at @position if that still holds @free. Neither the ticket
+ * nor the node's address comes from the claim's result, or the put would wait for it.
  */
 static __always_inline struct ks_freelist_node *
 __ks_shard_claim(struct __ks_shard *shard, u64 position, u64 free)
 {
-	struct __ks_tenant *tenant = &shard->tenants[position];
-	u64 ticket = __ks_word_out(__ks_word_bumped(free)) | tenant->ticket;
 	struct ks_freelist_node *node;
 
 	if (!__ks_cell_claim(&shard->cells[position], free, 0))
 		return NULL;
-	node = tenant->node;
-	__ks_node_set_ticket(node, ticket);
+	node = shard->tenants[position];
+	__ks_node_set_ticket(node, __ks_word_bumped(free));
 	return node;
 }
 
@@ -144,37 +140,36 @@ __ks_shard_take_from(struct __ks_shard *shard, u64 position)
 	return __ks_shard_claim(shard, position, value);
 }
 
-/* Gives @node, which is out, a ticket for one of the first @count cells if one is vacant. */
+/* Gives an object that is out a ticket for one of the first @count cells, if one is vacant. */
 static __always_inline bool
-__ks_shard_find_cell(struct __ks_shard *shard, u32 count, struct ks_freelist_node *node, u32 index)
+__ks_shard_find_cell(struct __ks_shard *shard, u32 count, struct __ks_object *objects, u32 index)
 {
-	struct __ks_tenant *tenant;
+	struct ks_freelist_node *node = objects[index].node;
+	u64 value, *cell;
 	u32 position;
-	u64 value;
 
 	for (position = 0; position < count; position++) {
-		value = READ_ONCE(shard->cells[position]);
+		cell = &shard->cells[position];
+		value = READ_ONCE(*cell);
 		if (!__ks_word_is_vacant(value))
 			continue;
 		/* ORDER adopt: acquires the thief's claim, so the last tenant has been read. */
-		if (cmpxchg64_acquire(&shard->cells[position], value,
-				      __ks_word_out(value)) != value)
+		if (cmpxchg64_acquire(cell, value, __ks_word_out(value)) != value)
 			continue;
-		tenant = &shard->tenants[position];
-		tenant->node = node;
-		tenant->naming = __ks_word_naming(index);
-		__ks_node_set_ticket(node, __ks_word_out(value) | tenant->ticket);
+		shard->tenants[position] = node;
+		objects[index].cell = cell;
+		__ks_node_set_ticket(node, __ks_word_out(value) | __ks_word_naming(index));
 		return true;
 	}
 	return false;
 }
 
-/* Makes @shard the home of @node, which is out and has no cell: an add is a put after this. */
+/* Makes @shard the home of an object that is out and has no cell: an add is a put after this. */
 static __always_inline void
-__ks_shard_adopt(struct __ks_shard *shard, struct ks_freelist_node *node, u32 index)
+__ks_shard_adopt(struct __ks_shard *shard, struct __ks_object *objects, u32 index)
 {
-	if (!__ks_shard_find_cell(shard, __KS_HOME_CELLS, node, index))
-		__ks_node_set_ticket(node, __ks_stack_ticket(shard->number, index));
+	if (!__ks_shard_find_cell(shard, __KS_HOME_CELLS, objects, index))
+		__ks_node_set_ticket(objects[index].node, __ks_stack_ticket(shard->number, index));
 }
 
 static __always_inline u64 __ks_head_read(const u64 *word)
@@ -184,9 +179,9 @@ static __always_inline u64 __ks_head_read(const u64 *word)
 }
 
 /* The word of the node on top of @head, or 0. It is garbage if that has left meanwhile. */
-static __always_inline u64 __ks_head_link(struct ks_freelist_node *const *nodes, u64 head)
+static __always_inline u64 __ks_head_link(struct __ks_object *objects, u64 head)
 {
-	return __ks_word_is_free(head) ? READ_ONCE(nodes[__ks_word_index(head)]->word) : 0;
+	return __ks_word_is_free(head) ? READ_ONCE(objects[__ks_word_index(head)].node->word) : 0;
 }
 
 /* What a pop found. */
@@ -197,7 +192,7 @@ struct __ks_popped {
 
 /* One try at the top of a stack. After a failure too, @popped has the head that it read. */
 static __always_inline struct ks_freelist_node *
-__ks_shard_pop(struct __ks_shard *shard, struct ks_freelist_node *const *nodes, u64 *word,
+__ks_shard_pop(struct __ks_shard *shard, struct __ks_object *objects, u64 *word,
 	       struct __ks_popped *popped)
 {
 	u64 head = __ks_head_read(word), link, rest;
@@ -206,7 +201,7 @@ __ks_shard_pop(struct __ks_shard *shard, struct ks_freelist_node *const *nodes, 
 	popped->head = head;
 	if (!__ks_word_is_free(head))
 		return NULL;
-	node = nodes[__ks_word_index(head)];
+	node = objects[__ks_word_index(head)].node;
 	link = READ_ONCE(node->word);
 	rest = __ks_word_out(__ks_word_bumped(head)) | __ks_link_below(link);
 	/* ORDER pop: releases for second-pass, as claim does. */
@@ -219,22 +214,22 @@ __ks_shard_pop(struct __ks_shard *shard, struct ks_freelist_node *const *nodes, 
 
 /* The same, until it succeeds or the stack is empty. */
 static __always_inline struct ks_freelist_node *
-__ks_shard_pop_one(struct __ks_shard *shard, struct ks_freelist_node *const *nodes, u64 *word,
+__ks_shard_pop_one(struct __ks_shard *shard, struct __ks_object *objects, u64 *word,
 		   struct __ks_popped *popped)
 {
 	struct ks_freelist_node *node;
 
 	do {
-		node = __ks_shard_pop(shard, nodes, word, popped);
+		node = __ks_shard_pop(shard, objects, word, popped);
 	} while (!node && __ks_word_is_free(popped->head));
 	return node;
 }
 
 /* One try at pushing @node, which the caller holds. */
-static __always_inline bool __ks_head_push(u64 *word, struct ks_freelist_node *const *nodes,
+static __always_inline bool __ks_head_push(u64 *word, struct __ks_object *objects,
 					   struct ks_freelist_node *node, u32 index)
 {
-	u64 head = __ks_head_read(word), depth = __ks_link_depth(__ks_head_link(nodes, head));
+	u64 head = __ks_head_read(word), depth = __ks_link_depth(__ks_head_link(objects, head));
 	u64 top = __ks_word_out(head) | __ks_word_naming(index);
 
 	WRITE_ONCE(node->word, __ks_link(depth + 1, __ks_word_top(head)));
@@ -244,7 +239,7 @@ static __always_inline bool __ks_head_push(u64 *word, struct ks_freelist_node *c
 
 /* One try at the word that the route leads to. */
 static __always_inline struct ks_freelist_node *
-__ks_shard_take_routed(struct __ks_shard *shard, struct ks_freelist_node *const *nodes)
+__ks_shard_take_routed(struct __ks_shard *shard, struct __ks_object *objects)
 {
 	u64 route = READ_ONCE(shard->route);
 	struct __ks_popped popped;
@@ -254,7 +249,7 @@ __ks_shard_take_routed(struct __ks_shard *shard, struct ks_freelist_node *const 
 		return __ks_shard_take_from(shard, 0);
 	if (route <= __KS_HOME_CELLS)
 		return __ks_shard_take_from(shard, route);
-	return __ks_shard_pop(shard, nodes, __ks_shard_head(shard, route), &popped);
+	return __ks_shard_pop(shard, objects, __ks_shard_head(shard, route), &popped);
 }
 
 static __always_inline struct ks_freelist_node *
@@ -278,17 +273,17 @@ __ks_shard_take_any_cell(struct __ks_shard *shard, u64 route)
 	return NULL;
 }
 
-/* Now and then finds a cell for @node, which was popped from @head. */
+/* Now and then finds a cell for the object that was popped from @head. */
 static __always_inline bool
-__ks_shard_refill(struct __ks_shard *shard, struct ks_freelist_node *node, u64 head)
+__ks_shard_refill(struct __ks_shard *shard, struct __ks_object *objects, u64 head)
 {
 	return unlikely(__ks_word_takes(head) % __KS_REFILL_PERIOD == __KS_REFILL_PERIOD / 2) &&
-	       __ks_shard_find_cell(shard, __KS_HOME_CELLS + 1, node, __ks_word_index(head));
+	       __ks_shard_find_cell(shard, __KS_HOME_CELLS + 1, objects, __ks_word_index(head));
 }
 
 /* Tries each word, after __ks_shard_take_routed() has failed, and a better route. */
 static __always_inline struct ks_freelist_node *
-__ks_shard_take_rerouted(struct __ks_shard *shard, struct ks_freelist_node *const *nodes)
+__ks_shard_take_rerouted(struct __ks_shard *shard, struct __ks_object *objects)
 {
 	u64 route = READ_ONCE(shard->route), other = ~route & __KS_ROUTE_SECOND;
 	bool skips = route & __KS_ROUTE_SKIPS;
@@ -298,15 +293,15 @@ __ks_shard_take_rerouted(struct __ks_shard *shard, struct ks_freelist_node *cons
 	node = skips ? NULL : __ks_shard_take_any_cell(shard, route);
 	if (node)
 		return node;
-	node = __ks_shard_pop_one(shard, nodes, __ks_shard_head(shard, route), &popped);
+	node = __ks_shard_pop_one(shard, objects, __ks_shard_head(shard, route), &popped);
 	if (node) {
 		/* Skip the cells only if the stack is deep: a shallow one would empty at once. */
-		if (!skips && !__ks_shard_refill(shard, node, popped.head) &&
+		if (!skips && !__ks_shard_refill(shard, objects, popped.head) &&
 		    popped.depth > __KS_HOME_CELLS + 1)
 			WRITE_ONCE(shard->route, __ks_route_to_stack(0));
 		return node;
 	}
-	node = __ks_shard_pop_one(shard, nodes, __ks_shard_head(shard, other), &popped);
+	node = __ks_shard_pop_one(shard, objects, __ks_shard_head(shard, other), &popped);
 	if (node) {
 		WRITE_ONCE(shard->route, __ks_route_to_stack(other));
 		return node;
@@ -326,7 +321,7 @@ __ks_shard_take_rerouted(struct __ks_shard *shard, struct ks_freelist_node *cons
  * harmlessly below the count.
  */
 static __always_inline struct ks_freelist_node *
-__ks_shard_scan(struct __ks_shard *shard, struct ks_freelist_node *const *nodes, u64 leave,
+__ks_shard_scan(struct __ks_shard *shard, struct __ks_object *objects, u64 leave,
 		u32 *index, u64 *sum)
 {
 	struct ks_freelist_node *node;
@@ -342,7 +337,7 @@ __ks_shard_scan(struct __ks_shard *shard, struct ks_freelist_node *const *nodes,
 			while (__ks_word_is_free(value)) {
 				*index = __ks_word_index(value);
 				if (leave && __ks_cell_claim(&shard->cells[position], value, leave))
-					return nodes[*index];
+					return objects[*index].node;
 				node = leave ? NULL : __ks_shard_claim(shard, position, value);
 				if (node)
 					return node;
@@ -355,7 +350,7 @@ __ks_shard_scan(struct __ks_shard *shard, struct ks_freelist_node *const *nodes,
 	}
 #pragma GCC unroll 2
 	for (position = 0; position < 2; position++) {
-		node = __ks_shard_pop_one(shard, nodes, position ? &shard->second : &shard->first,
+		node = __ks_shard_pop_one(shard, objects, position ? &shard->second : &shard->first,
 					  &popped);
 		if (unlikely(node)) {
 			*index = __ks_word_index(popped.head);
@@ -367,7 +362,7 @@ __ks_shard_scan(struct __ks_shard *shard, struct ks_freelist_node *const *nodes,
 }
 
 static noinline notrace __maybe_unused void
-__ks_shard_push_routed(struct __ks_shard *shard, struct ks_freelist_node *const *nodes,
+__ks_shard_push_routed(struct __ks_shard *shard, struct __ks_object *objects,
 		       struct ks_freelist_node *node, u32 index)
 {
 	u64 route = READ_ONCE(shard->route), *word = &shard->first;
@@ -378,37 +373,37 @@ __ks_shard_push_routed(struct __ks_shard *shard, struct ks_freelist_node *const 
 		else
 			word = __ks_shard_head(shard, ~route);
 	}
-	while (!__ks_head_push(word, nodes, node, index))
+	while (!__ks_head_push(word, objects, node, index))
 		word = &shard->second;
 }
 
 static __always_inline void
-__ks_shard_push(struct __ks_shard *shard, struct ks_freelist_node *const *nodes,
+__ks_shard_push(struct __ks_shard *shard, struct __ks_object *objects,
 		struct ks_freelist_node *node, u32 index)
 {
 	if (READ_ONCE(shard->route) & __KS_ROUTE_SKIPS ||
-	    !__ks_head_push(&shard->first, nodes, node, index))
-		__ks_shard_push_routed(shard, nodes, node, index);
+	    !__ks_head_push(&shard->first, objects, node, index))
+		__ks_shard_push_routed(shard, objects, node, index);
 }
 
 /* The depth of a stack, which is right while its head stays. */
-static __always_inline u64 __ks_head_depth(const u64 *word, struct ks_freelist_node *const *nodes)
+static __always_inline u64 __ks_head_depth(const u64 *word, struct __ks_object *objects)
 {
-	u64 link = __ks_head_link(nodes, __ks_head_read(word));
+	u64 link = __ks_head_link(objects, __ks_head_read(word));
 
 	return __ks_ticket_kind(link) ? 0 : __ks_link_depth(link);
 }
 
 static __always_inline u64
-__ks_shard_free_estimate(const struct __ks_shard *shard, struct ks_freelist_node *const *nodes)
+__ks_shard_free_estimate(const struct __ks_shard *shard, struct __ks_object *objects)
 {
 	u64 free = 0;
 	u32 position;
 
 	for (position = 0; position <= __KS_HOME_CELLS; position++)
 		free += __ks_word_is_free(READ_ONCE(shard->cells[position]));
-	free += __ks_head_depth(&shard->first, nodes);
-	return free + __ks_head_depth(&shard->second, nodes);
+	free += __ks_head_depth(&shard->first, objects);
+	return free + __ks_head_depth(&shard->second, objects);
 }
 
 #endif /* _KSLOTS_SHARD_H */

@@ -6,8 +6,6 @@
 #ifndef _KSLOTS_SHARD_NODE_H
 #define _KSLOTS_SHARD_NODE_H
 
-#include <linux/build_bug.h>
-
 #include "shard_word.h"
 
 /**
@@ -22,33 +20,23 @@ struct ks_freelist_node {
 };
 
 /*
- * A ticket is all that the put needs.
+ * A ticket is all that the put needs. Its index is where any word has one.
  *
- *   kind      63 .. 28                 27 .. 2            1 0
- *   cell      the count that frees     position, shard    0 1
- *   stack     index                    shard              1 0
- *   free      (its link, shifted up, or nothing)          0 0
+ *   kind      63 .. 28                 27 .. 3     2 1 0
+ *   cell      the count that frees     index       0 0 1
+ *   stack     shard                    index       0 1 0
+ *   free      (its link, shifted up, or nothing)     0 0
  *
- * Carrying the count spares the put a load from a word just locked, which on
- * AMD Zen 3 costs as much as the get.
+ * So a cell's ticket is the word to store there. Carrying it spares the put a load
+ * from a word just locked, which on AMD Zen 3 costs as much as the get.
  */
-#define __KS_TICKET_CELL	1
+#define __KS_TICKET_CELL	__KS_FREE
 #define __KS_TICKET_STACK	2
 #define __KS_TICKET_KIND_BITS	2
-#define __KS_TICKET_SHARD_BITS	13
-#define __KS_TICKET_CELL_SHIFT	(__KS_TICKET_KIND_BITS + __KS_TICKET_SHARD_BITS)
-static_assert(KS_MAX_CPUS == 1 << __KS_TICKET_SHARD_BITS);
 
-/* But for its count. */
-static __always_inline u32 __ks_cell_ticket(u32 shard, u32 position)
+static __always_inline u64 __ks_stack_ticket(u64 shard, u32 index)
 {
-	return position << __KS_TICKET_CELL_SHIFT | shard << __KS_TICKET_KIND_BITS |
-	       __KS_TICKET_CELL;
-}
-
-static __always_inline u64 __ks_stack_ticket(u32 shard, u64 index)
-{
-	return index << __KS_COUNT_SHIFT | shard << __KS_TICKET_KIND_BITS | __KS_TICKET_STACK;
+	return shard << __KS_COUNT_SHIFT | index << __KS_INDEX_SHIFT | __KS_TICKET_STACK;
 }
 
 static __always_inline u32 __ks_ticket_kind(u64 ticket)
@@ -56,17 +44,7 @@ static __always_inline u32 __ks_ticket_kind(u64 ticket)
 	return ticket & (BIT(__KS_TICKET_KIND_BITS) - 1);
 }
 
-static __always_inline u32 __ks_ticket_shard(u64 ticket)
-{
-	return (ticket >> __KS_TICKET_KIND_BITS) & (KS_MAX_CPUS - 1);
-}
-
-static __always_inline u32 __ks_ticket_position(u64 ticket)
-{
-	return __ks_word_top(ticket) >> __KS_TICKET_CELL_SHIFT;
-}
-
-static __always_inline u64 __ks_ticket_index(u64 ticket)
+static __always_inline u64 __ks_ticket_shard(u64 ticket)
 {
 	return ticket >> __KS_COUNT_SHIFT;
 }

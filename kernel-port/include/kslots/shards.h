@@ -23,7 +23,7 @@
 
 struct __ks_shards {
 	struct __ks_shard **all;
-	struct ks_freelist_node **nodes;	/* by index, each once it is added */
+	struct __ks_object *objects;	/* by index, each once it is added */
 	u32 count;
 	u32 capacity;
 	/* The first @searched shards, with those of each NUMA node together. */
@@ -54,7 +54,7 @@ __ks_shards_pass(const struct __ks_shards *shards, struct __ks_shard *own, u64 l
 	u32 last_victim, group, start, step, place, index;
 	struct ks_freelist_node *node;
 
-	node = __ks_shard_scan(own, shards->nodes, 0, &index, sum);
+	node = __ks_shard_scan(own, shards->objects, 0, &index, sum);
 	if (node)
 		return node;
 	last_victim = READ_ONCE(own->last_victim);
@@ -66,14 +66,14 @@ __ks_shards_pass(const struct __ks_shards *shards, struct __ks_shard *own, u64 l
 			place = __ks_ring_add(first, __ks_ring_add(start, step, len), count);
 			if (shards->order[place] == own)
 				continue;
-			node = __ks_shard_scan(shards->order[place], shards->nodes, leave, &index,
+			node = __ks_shard_scan(shards->order[place], shards->objects, leave, &index,
 					       sum);
 			if (!node)
 				continue;
 			if (place != last_victim)
 				WRITE_ONCE(own->last_victim, place);
 			if (leave)
-				__ks_shard_adopt(own, node, index);
+				__ks_shard_adopt(own, shards->objects, index);
 			return node;
 		}
 		first = __ks_ring_add(first, len, count);
@@ -134,7 +134,7 @@ __ks_shards_steal(const struct __ks_shards *shards, struct __ks_shard *own)
 static noinline notrace __maybe_unused struct ks_freelist_node *
 __ks_shards_get_slowly(const struct __ks_shards *shards, struct __ks_shard *own)
 {
-	return __ks_shard_take_rerouted(own, shards->nodes) ?: __ks_shards_steal(shards, own);
+	return __ks_shard_take_rerouted(own, shards->objects) ?: __ks_shards_steal(shards, own);
 }
 
 /*
@@ -145,7 +145,7 @@ static __always_inline struct ks_freelist_node *
 __ks_shards_get(const struct __ks_shards *shards, u32 cpu)
 {
 	struct __ks_shard *own = __ks_shards_of(shards, cpu);
-	struct ks_freelist_node *node = __ks_shard_take_routed(own, shards->nodes);
+	struct ks_freelist_node *node = __ks_shard_take_routed(own, shards->objects);
 
 	return likely(node) ? node : __ks_shards_get_slowly(shards, own);
 }
@@ -157,7 +157,7 @@ __ks_shards_borrow_from(const struct __ks_shards *shards, u32 number)
 	u64 sum = 0;
 	u32 index;
 
-	return __ks_shard_scan(shards->all[number], shards->nodes, 0, &index, &sum);
+	return __ks_shard_scan(shards->all[number], shards->objects, 0, &index, &sum);
 }
 
 /*
@@ -177,34 +177,33 @@ __ks_shards_borrow(const struct __ks_shards *shards, u32 number)
 static __always_inline int
 __ks_shards_put(const struct __ks_shards *shards, struct ks_freelist_node *node)
 {
-	u64 at, ticket = node->word;
-	struct __ks_shard *shard;
+	u64 ticket = node->word;
+	u32 index = __ks_word_index(ticket);
 
-	if (unlikely(__ks_ticket_shard(ticket) >= shards->count))
-		return __ks_ticket_kind(ticket) ? -EINVAL : -EALREADY;
-	shard = shards->all[__ks_ticket_shard(ticket)];
-	if (likely(ticket & __KS_TICKET_CELL)) {
-		at = __ks_ticket_position(ticket);
-		if (unlikely(at > __KS_HOME_CELLS || shard->tenants[at].node != node))
-			return -EINVAL;
-		__ks_cell_put(&shard->cells[at], node, ticket, shard->tenants[at].naming);
-		return 0;
-	}
 	if (unlikely(!__ks_ticket_kind(ticket)))
 		return -EALREADY;
-	at = __ks_ticket_index(ticket);
-	if (unlikely(at >= shards->capacity || shards->nodes[at] != node))
+	if (unlikely(index >= shards->capacity || shards->objects[index].node != node))
 		return -EINVAL;
-	__ks_shard_push(shard, shards->nodes, node, at);
+	if (likely(ticket & __KS_TICKET_CELL))
+		__ks_cell_put(shards->objects[index].cell, node, ticket);
+	else
+		__ks_shard_push(shards->all[__ks_ticket_shard(ticket)], shards->objects, node,
+				index);
 	return 0;
+}
+
+static __always_inline struct ks_freelist_node *
+__ks_shards_node(const struct __ks_shards *shards, u32 index)
+{
+	return shards->objects[index].node;
 }
 
 /* Gives @node the @index, which no other has, and frees it in the shard @number. */
 static __always_inline void
 __ks_shards_add(struct __ks_shards *shards, u32 number, struct ks_freelist_node *node, u32 index)
 {
-	shards->nodes[index] = node;
-	__ks_shard_adopt(shards->all[number], node, index);
+	shards->objects[index].node = node;
+	__ks_shard_adopt(shards->all[number], shards->objects, index);
 	__ks_shards_put(shards, node);
 }
 
@@ -221,7 +220,7 @@ static __always_inline u32 __ks_shards_free_estimate(const struct __ks_shards *s
 	u32 number;
 
 	for (number = 0; number < shards->count; number++)
-		free += __ks_shard_free_estimate(shards->all[number], shards->nodes);
+		free += __ks_shard_free_estimate(shards->all[number], shards->objects);
 	return min_t(u64, free, shards->capacity);
 }
 
@@ -236,49 +235,34 @@ static __always_inline u64 __ks_shards_misses(const struct __ks_shards *shards)
 }
 
 /*
- * The way to the cell of an object that never moves, for a client that has found
- * the object by other means. It spares that client's gets and puts the shard.
+ * The cell of the object that was added to the shard @number after @position
+ * others, or NULL if it lies on a stack. A client whose objects never move may keep
+ * it with the object, for the next two calls, which then need no shard.
  */
-struct __ks_home {
-	u64 *cell;	/* NULL for an object that lies on a stack */
-	u32 naming;
-	u32 ticket;
-};
-
-/* That of the object that was added to the shard @number after @position others. */
-static inline struct __ks_home
-__ks_shards_home(const struct __ks_shards *shards, u32 number, u32 position)
+static inline u64 *__ks_shards_cell(const struct __ks_shards *shards, u32 number, u32 position)
 {
-	struct __ks_shard *shard = shards->all[number];
-
-	if (position >= __KS_HOME_CELLS)
-		return (struct __ks_home){};
-	return (struct __ks_home){ &shard->cells[position], shard->tenants[position].naming,
-				   shard->tenants[position].ticket };
+	return position < __KS_HOME_CELLS ? &shards->all[number]->cells[position] : NULL;
 }
 
-/* One try at @node, whose @home has a cell. A failure proves nothing. */
-static __always_inline bool
-__ks_home_take(const struct __ks_home *home, struct ks_freelist_node *node)
+/* One try at @node, whose cell this is. A failure proves nothing. */
+static __always_inline bool __ks_shards_take_cell(u64 *cell, struct ks_freelist_node *node)
 {
-	u64 value = READ_ONCE(*home->cell);
-	u64 ticket = __ks_word_out(__ks_word_bumped(value)) | home->ticket;
+	u64 value = READ_ONCE(*cell);
 
-	if (unlikely(!__ks_word_is_free(value) || !__ks_cell_claim(home->cell, value, 0)))
+	if (unlikely(!__ks_word_is_free(value) || !__ks_cell_claim(cell, value, 0)))
 		return false;
-	__ks_node_set_ticket(node, ticket);
+	__ks_node_set_ticket(node, __ks_word_bumped(value));
 	return true;
 }
 
 /* Puts @node back if it is out of its cell. If not, it is for __ks_shards_put(). */
-static __always_inline bool
-__ks_home_put(const struct __ks_home *home, struct ks_freelist_node *node)
+static __always_inline bool __ks_shards_put_cell(u64 *cell, struct ks_freelist_node *node)
 {
 	u64 ticket = node->word;
 
 	if (unlikely(!(ticket & __KS_TICKET_CELL)))
 		return false;
-	__ks_cell_put(home->cell, node, ticket, home->naming);
+	__ks_cell_put(cell, node, ticket);
 	return true;
 }
 

@@ -50,7 +50,7 @@ static inline void __ks_shards_free(struct __ks_shards *shards)
 	while (shards->count)
 		kvfree(shards->all[--shards->count]->allocation);
 	kvfree(shards->all);
-	kvfree(shards->nodes);
+	kvfree(shards->objects);
 	*shards = (struct __ks_shards){};
 }
 
@@ -121,10 +121,8 @@ static inline void __ks_shard_init(struct __ks_shard *shard, u32 number, void *a
 {
 	u32 position;
 
-	for (position = 0; position <= __KS_HOME_CELLS; position++) {
+	for (position = 0; position <= __KS_HOME_CELLS; position++)
 		shard->cells[position] = __KS_NEW_CELL;
-		shard->tenants[position].ticket = __ks_cell_ticket(number, position);
-	}
 	shard->first = __KS_NEW_HEAD;
 	shard->second = __KS_NEW_HEAD;
 	shard->number = number;
@@ -158,9 +156,9 @@ __ks_shards_init(struct __ks_shards *shards, const struct __ks_shards_plan *plan
 	shards->all = __ks_shards_alloc(2 * count * sizeof(*shards->all), gfp, NUMA_NO_NODE);
 	if (!shards->all)
 		return -ENOMEM;
-	shards->nodes = __ks_shards_alloc(max(plan->capacity, 1U) * sizeof(*shards->nodes), gfp,
-					  NUMA_NO_NODE);
-	for (number = 0; shards->nodes && number < count; number++) {
+	shards->objects = __ks_shards_alloc(max(plan->capacity, 1U) * sizeof(*shards->objects), gfp,
+					    NUMA_NO_NODE);
+	for (number = 0; shards->objects && number < count; number++) {
 		share = __ks_shards_share(plan->capacity, count, number);
 		bytes = fixed + (share ? ALIGN(plan->header + share * plan->size, align) : 0);
 		allocation = __ks_shards_alloc(bytes, gfp, __ks_numa_node(number / plan->per_cpu));

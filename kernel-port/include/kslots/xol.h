@@ -137,7 +137,7 @@ __ks_xol_wait(struct ks_xol *xol, u32 set, long timeout, struct __ks_xol_record 
 static __always_inline struct __ks_xol_record *
 __ks_xol_found(struct ks_xol *xol, u32 cpu, u64 hint, struct __ks_xol_record *record)
 {
-	if (record && record->home.cell && record->directory->cpu == cpu)
+	if (record && record->cell && record->directory->cpu == cpu)
 		__ks_xol_shortcut_point(&xol->shortcuts, cpu, hint, record);
 	return record;
 }
@@ -166,7 +166,7 @@ __ks_xol_push(struct ks_xol *xol, struct __ks_xol_record *record)
 
 static __always_inline int __ks_xol_put(struct ks_xol *xol, struct __ks_xol_record *record)
 {
-	if (!__ks_home_put(&record->home, &record->node) && __ks_xol_push(xol, record))
+	if (!__ks_shards_put_cell(record->cell, &record->node) && __ks_xol_push(xol, record))
 		return -EALREADY;
 	__ks_xol_notify(&xol->waiters);
 	return 0;
@@ -175,7 +175,7 @@ static __always_inline int __ks_xol_put(struct ks_xol *xol, struct __ks_xol_reco
 /* The record of the @number'th slot that is lent, which is also its index. */
 static __always_inline struct __ks_xol_record *__ks_xol_nth(const struct ks_xol *xol, u32 number)
 {
-	return container_of(xol->shards.nodes[number], struct __ks_xol_record, node);
+	return container_of(__ks_shards_node(&xol->shards, number), struct __ks_xol_record, node);
 }
 
 /* Releases the slot if the write fails. */

@@ -23,7 +23,7 @@ static inline u32 __ks_xol_stock(struct ks_xol *xol, u32 set, size_t pitch, u32 
 		record->directory = directory;
 		record->way = way;
 		__ks_shards_add(&xol->shards, set, &record->node, number);
-		record->home = __ks_shards_home(&xol->shards, set, way);
+		record->cell = __ks_shards_cell(&xol->shards, set, way);
 		__ks_maybe_resched(__ks_gfp_sleeps(gfp), number);
 	}
 	return number;

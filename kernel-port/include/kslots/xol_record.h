@@ -14,7 +14,7 @@ struct __ks_xol_directory;
 struct __ks_xol_record {
 	struct ks_freelist_node node;
 	u64 hint;		/* as in the directory, for those who come by a shortcut */
-	struct __ks_home home;	/* constant */
+	u64 *cell;		/* constant; NULL for a slot that lies on a stack */
 
 	/* The holder's: what the last completed write left, and when it began. */
 	struct __ks_xol_key key;

@@ -51,7 +51,7 @@ __ks_xol_set_take(struct __ks_xol_directory *directory, u32 way)
 {
 	struct __ks_xol_record *record = __ks_xol_set_record(directory, way);
 
-	if (way < directory->ways && __ks_home_take(&record->home, &record->node))
+	if (way < directory->ways && __ks_shards_take_cell(record->cell, &record->node))
 		return record;
 	return NULL;
 }

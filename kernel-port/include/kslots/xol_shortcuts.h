@@ -68,7 +68,7 @@ __ks_xol_shortcut_take(const struct __ks_xol_shortcuts *shortcuts, u32 cpu, u64 
 	record = READ_ONCE(shortcuts->tables[cpu][hint >> shortcuts->shift]);
 	if (unlikely(READ_ONCE(record->hint) != hint))
 		return NULL;
-	return __ks_home_take(&record->home, &record->node) ? record : NULL;
+	return __ks_shards_take_cell(record->cell, &record->node) ? record : NULL;
 }
 
 /* @record is one of @cpu's, and has a cell. */

@@ -269,7 +269,7 @@ static void a_stolen_object_stays_with_its_thief(struct ks_test *t)
 	for_each_online_cpu(cpu) {
 		work_on_cpu(cpu, get_all_here, &f);
 		put_down_to(t, &f, 0);
-		KS_EXPECT_EQ(t, __ks_shard_free_estimate(shards->all[cpu], shards->nodes),
+		KS_EXPECT_EQ(t, __ks_shard_free_estimate(shards->all[cpu], shards->objects),
 			     f.capacity);
 	}
 	cpus_read_unlock();
