@@ -13,9 +13,11 @@ use crate::Error;
 use crate::platform::{Native, Platform};
 
 /// Decides which hardware breakpoints fit. The [module](super) has an example.
+#[repr(C)]
 pub struct Ledger<P: Platform = Native> {
-    pub(super) usage: Usage<P>,
+    // A CPU's request writes the gate and the start of `usage`, which so move as one line.
     pub(super) gate: Gate<P>,
+    pub(super) usage: Usage<P>,
 }
 
 impl Ledger {

@@ -29,7 +29,11 @@ pub(super) struct Shard<'a, P> {
     pub(super) counts: &'a [Count<P>],
 }
 
+#[repr(C)]
 pub(super) struct Usage<P: Platform> {
+    /// In each class, the lowest CPU with the most pinned weight, and that weight.
+    fullest_cpu: [Plain<P>; CLASSES],
+    fullest_weight: [Plain<P>; CLASSES],
     shards: PerCpu<AtomicU32, Count<P>, P>,
     bound: PerCpu<(), Level<P>, P>,
     /// A single part with an item for each CPU: dense, because a release scans them all, and yet
@@ -37,9 +41,6 @@ pub(super) struct Usage<P: Platform> {
     pinned: PerCpu<(), [Plain<P>; CLASSES], P>,
     slots: [usize; CLASSES],
     pub(super) registers: Registers,
-    /// In each class, the lowest CPU with the most pinned weight, and that weight.
-    fullest_cpu: [Plain<P>; CLASSES],
-    fullest_weight: [Plain<P>; CLASSES],
 }
 
 impl<P: Platform> Usage<P> {

@@ -108,10 +108,12 @@ fn sources(structures: &[String]) -> Result<Vec<String>> {
                 .strip_prefix(root().join(top))?
                 .display()
                 .to_string();
+            // The shards are XOL's too, but it is the freelist's models that cover them.
+            let owner = within.replacen("shard", "freelist", 1);
             let wanted = structures.is_empty()
                 || structures
                     .iter()
-                    .any(|name| within.starts_with(&name.replace('-', "_")));
+                    .any(|name| owner.starts_with(&name.replace('-', "_")));
             if entry.file_type().is_file() && wanted && !within.starts_with("platform/") {
                 files.push(format!("{top}/{within}"));
             }
