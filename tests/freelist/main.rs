@@ -2,6 +2,7 @@
 
 #![cfg(feature = "std")]
 
+mod batches;
 mod building;
 #[cfg(all(target_os = "linux", target_pointer_width = "64", not(miri)))]
 mod c;
@@ -9,11 +10,16 @@ mod dropping;
 #[cfg(not(miri))] // Too long for it.
 mod interrupted;
 mod layout;
+mod leases;
 #[cfg(all(target_os = "linux", not(miri)))]
 mod machine;
+#[cfg(all(target_os = "linux", not(miri)))]
+mod reserved;
 mod sequential;
 #[cfg(all(target_os = "linux", not(miri)))]
 mod signals;
+#[cfg(all(target_os = "linux", not(miri)))]
+mod sleeping;
 #[cfg(not(miri))]
 mod threads;
 

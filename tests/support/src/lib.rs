@@ -9,13 +9,18 @@
 )]
 
 pub mod allocator;
+pub mod counting;
 pub mod custody;
 pub mod drops;
+#[cfg(target_os = "linux")]
+pub mod needs;
 pub mod placed;
 #[cfg(target_os = "linux")]
 pub mod process;
 mod scenario;
 pub mod scripted;
+#[cfg(target_os = "linux")]
+pub mod seccomp;
 #[cfg(target_os = "linux")]
 pub mod signals;
 
