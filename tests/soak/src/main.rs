@@ -95,6 +95,7 @@ impl Structures<'_> {
         context.rounds.add(1);
         let random = context.random();
         drop(self.freelist.get(context));
+        self.freelist.scramble(context, random, false);
         self.xol.step(context, random, false);
         self.breakpoint.ask(context, random);
         self.function_table.look_up(context, random);
@@ -112,6 +113,7 @@ impl Structures<'_> {
                     context.rounds.add(1);
                     let random = context.random();
                     kept[random as usize % freelist::KEPT] = Some(self.freelist.get(context));
+                    self.freelist.scramble(context, random, true);
                     self.xol.step(context, random, true);
                     self.breakpoint.hold(context, random);
                     tracer.trace(random);
@@ -131,6 +133,7 @@ impl Structures<'_> {
                 }
             }
         });
+        context.freelist.end_thread();
     }
 }
 
