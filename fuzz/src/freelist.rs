@@ -21,6 +21,9 @@ trait List {
     fn get(&self) -> Option<Self::Held>;
     fn get_batch(&self, batch: &mut [Option<Self::Held>]) -> usize;
     fn put(&self, held: Self::Held);
+    fn put_batch(&self, batch: Vec<Self::Held>) {
+        batch.into_iter().for_each(|held| self.put(held));
+    }
     fn add(&self, value: u64) -> bool;
     fn replace(&self, held: &mut Self::Held, value: u64) -> u64;
     /// The free objects and the misses.
@@ -41,6 +44,10 @@ macro_rules! list_in_rust {
             }
 
             fn put(&self, _held: Self::Held) {}
+
+            fn put_batch(&self, batch: Vec<Self::Held>) {
+                <$List>::put_batch(self, batch);
+            }
 
             fn add(&self, value: u64) -> bool {
                 self.try_add(value).is_ok()
@@ -137,15 +144,27 @@ impl<L: List> Game<'_, L> {
         }
     }
 
-    fn put(&self) {
+    /// Chooses a held object, if there is one, to put back.
+    fn give_up(&self) -> Option<L::Held> {
         let count = self.held.borrow().len();
-        if count > 0 {
-            let which = self.machine.dice.below(count);
-            let (held, value) = self.held.borrow_mut().swap_remove(which);
-            self.free.borrow_mut().insert(value);
+        let which = (count > 0).then(|| self.machine.dice.below(count))?;
+        let (held, value) = self.held.borrow_mut().swap_remove(which);
+        self.free.borrow_mut().insert(value);
+        Some(held)
+    }
+
+    fn put(&self) {
+        if let Some(held) = self.give_up() {
             self.call(|| self.list.put(held));
             self.objects.give();
         }
+    }
+
+    fn put_batch(&self, most: usize) {
+        let batch = Vec::from_iter(iter::from_fn(|| self.give_up()).take(most));
+        let count = batch.len();
+        self.call(|| self.list.put_batch(batch));
+        (0..count).for_each(|_| self.objects.give());
     }
 
     fn add(&self) {
@@ -167,7 +186,8 @@ impl<L: List> Game<'_, L> {
             0..5 => self.get(1),
             5..7 => self.get(dice.below(20)),
             7..12 => self.put(),
-            12..14 => (0..dice.below(12)).for_each(|_| self.put()),
+            12 => (0..dice.below(12)).for_each(|_| self.put()),
+            13 => self.put_batch(dice.below(48)),
             _ => (0..dice.below(12)).for_each(|_| self.add()),
         }
     }
