@@ -2,6 +2,7 @@
 //! and compilers, and `cargo xtask package` the ways to come by the crates.
 
 mod glibc;
+mod guest;
 pub mod package;
 mod programs;
 mod suite;
@@ -29,6 +30,8 @@ pub struct Args {
 enum Check {
     /// The tests and examples, for aarch64 under qemu-user
     Aarch64,
+    /// The tests of reserved words and of sleeping, on an arm64 kernel in a guest
+    Aarch64Guest,
     /// The tests and examples, with glibc's rseq turned off
     NoRseq,
     /// The tests and examples, linked statically
@@ -50,6 +53,7 @@ enum Check {
 pub fn main(args: &Args) -> Result<()> {
     rows::run(rows::chosen(&args.checks, |check| match check {
         Check::Aarch64 => suite::on_aarch64(args.qemu.as_deref()),
+        Check::Aarch64Guest => guest::reserved_words(),
         Check::NoRseq => suite::without_rseq(),
         Check::Static => suite::linked_statically(),
         Check::Dlopen => programs::dlopen(),

@@ -14,6 +14,8 @@ use crate::kernel::host::{self, Need};
 use crate::kernel::qemu;
 use crate::util::{cargo, native_tests, output, root, run_tests, unoptimized};
 
+const AARCH64: &str = "aarch64-unknown-linux-gnu";
+
 /// Tests of what qemu-user does not emulate.
 const NOT_EMULATED: [(&str, &str); 1] = [(
     "a_child_with_its_parents_process_id_leaves_what_it_mapped_there_alone",
@@ -46,22 +48,13 @@ pub fn linked_statically() -> Result<String> {
 }
 
 pub fn on_aarch64(qemu: Option<&Path>) -> Result<String> {
-    const TARGET: &str = "aarch64-unknown-linux-gnu";
-    let linker = format!("{}gcc", Arch::Arm64.tool_prefix());
-    let mut needs = Vec::new();
-    if !Arch::Arm64.is_host() {
-        needs.push(Need::program(&linker, Arch::Arm64.names().cross_package));
-        needs.push(Need::package("libc6-dev-arm64-cross"));
-    }
-    host::require(needs)?;
-    require_target(TARGET)?;
+    require_aarch64()?;
     let qemu = &qemu.map_or_else(qemu::user_aarch64, |given| Ok(given.into()))?;
     let version = output(Command::new(qemu).arg("--version"))?;
     let version = version.lines().next().unwrap_or_default();
 
     let configure = |cargo: &mut Command| {
-        for_target(cargo, TARGET)
-            .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", &linker)
+        for_aarch64(cargo)
             .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", qemu)
             // For the tests that start themselves again.
             .env("KSLOTS_TEST_RUNNER", qemu);
@@ -71,6 +64,27 @@ pub fn on_aarch64(qemu: Option<&Path>) -> Result<String> {
     };
     let report = run_all(configure, &NOT_EMULATED).with_context(|| format!("under {version}"))?;
     Ok(format!("{report}\n  emulated by {version}"))
+}
+
+/// Gets the tools that build for aarch64.
+pub fn require_aarch64() -> Result<()> {
+    let mut needs = Vec::new();
+    if !Arch::Arm64.is_host() {
+        let package = Arch::Arm64.names().cross_package;
+        needs.push(Need::program(&aarch64_linker(), package));
+        needs.push(Need::package("libc6-dev-arm64-cross"));
+    }
+    host::require(needs)?;
+    require_target(AARCH64)
+}
+
+fn aarch64_linker() -> String {
+    format!("{}gcc", Arch::Arm64.tool_prefix())
+}
+
+pub fn for_aarch64(cargo: &mut Command) -> &mut Command {
+    let variable = "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER";
+    for_target(cargo, AARCH64).env(variable, aarch64_linker())
 }
 
 fn for_target<'a>(cargo: &'a mut Command, target: &str) -> &'a mut Command {
