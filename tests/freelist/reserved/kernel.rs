@@ -80,7 +80,14 @@ fn each_outcome_of_a_sequence_clears_rseq_cs_and_leaves_the_kernels_fields_alone
         let (before, word) = (area(), AtomicU64::new(0));
         assert_eq!((before.cpu_id, before.rseq_cs), (cpu as u32, 0));
         let replace = |cpu, current| {
-            let stored = Native::replace_on(cpu, &word, current, current + 1, AcqRel);
+            let stored = Native::replace_on(
+                Native::rseq_area(),
+                cpu,
+                &word,
+                current,
+                current + 1,
+                AcqRel,
+            );
             assert_eq!(area(), before);
             stored
         };
@@ -120,7 +127,7 @@ fn a_sequence_is_atomic_towards_the_signals_and_threads_of_its_cpu() {
         storm(2, &["add"], |context| {
             let add = |_: &u32| {
                 let value = word.load(Relaxed);
-                Native::replace_on(cpu, &word, value, value + 1, AcqRel)
+                Native::replace_on(Native::rseq_area(), cpu, &word, value, value + 1, AcqRel)
             };
             let stored = context.call("add", || (0..16).filter(add).count());
             stores.fetch_add(stored as u64, Relaxed);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
 
 use kslots::platform::{
-    Atomic, Atomics, Locks, Machine, Native, Observer, Platform, Sequences, Sleep,
+    Atomic, Atomics, Locks, Machine, Native, Observer, Platform, RseqArea, Sequences, Sleep,
 };
 
 /// `Native`, but that a word may be reserved once in `PERIOD` takes.
@@ -17,6 +17,7 @@ pub type Eager = Counting<1>;
 // SAFETY: its machine passes each operation on to `Native`, and counting does not unwind.
 unsafe impl<const PERIOD: u64> Platform for Counting<PERIOD> {
     const RESERVE_PERIOD: u64 = PERIOD;
+    const CPU_IS_RSEQS: bool = Native::CPU_IS_RSEQS;
 
     fn machine() -> impl Machine {
         Counter
@@ -135,6 +136,10 @@ impl Sequences for Counter {
         Native::has_sequences()
     }
 
+    fn rseq_area() -> RseqArea {
+        Native::rseq_area()
+    }
+
     fn prepare_sequences() -> bool {
         Native::prepare_sequences()
     }
@@ -143,8 +148,15 @@ impl Sequences for Counter {
         Native::may_reserve_for(cpu)
     }
 
-    fn replace_on(cpu: usize, word: &AtomicU64, current: u64, new: u64, order: Ordering) -> bool {
-        let stored = Native::replace_on(cpu, word, current, new, order);
+    fn replace_on(
+        area: RseqArea,
+        cpu: usize,
+        word: &AtomicU64,
+        current: u64,
+        new: u64,
+        order: Ordering,
+    ) -> bool {
+        let stored = Native::replace_on(area, cpu, word, current, new, order);
         if stored {
             Event::Commit.note();
         }
