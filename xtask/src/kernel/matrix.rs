@@ -26,6 +26,8 @@ enum Shape {
     Cpus(u32),
     /// Torture on a few of many possible CPUs, with a gap in their numbers.
     Sparse,
+    /// The self-tests on two NUMA nodes, whose CPUs alternate.
+    Numa,
     /// Torture while CPUs go and come.
     Hotplug,
     /// The self-tests, over and over.
@@ -34,7 +36,7 @@ enum Shape {
     Bench,
 }
 
-use Shape::{Bench, Cpus, Hotplug, Reloads, Sparse};
+use Shape::{Bench, Cpus, Hotplug, Numa, Reloads, Sparse};
 
 /// The default kernel meets every shape. The others meet those where they may differ from it.
 const KERNELS: [(Wanted, &str, &[Shape]); 4] = [
@@ -47,6 +49,7 @@ const KERNELS: [(Wanted, &str, &[Shape]); 4] = [
             Cpus(8),
             Cpus(32),
             Sparse,
+            Numa,
             Hotplug,
             Reloads,
             Bench,
@@ -70,6 +73,7 @@ impl Shape {
         match self {
             Cpus(cpus) => format!("cpus-{cpus}"),
             Sparse => "sparse".into(),
+            Numa => "numa".into(),
             Hotplug => "hotplug".into(),
             Reloads => "reloads".into(),
             Bench => "bench".into(),
@@ -113,6 +117,7 @@ fn check(kernel: &Kernel, shape: Shape, seconds: u32, timeout: Option<Duration>)
     run.judge(|log| {
         let tally = verdict::ktap(log)?;
         let evidence = match shape {
+            Numa => "2 NUMA nodes".into(),
             Reloads => format!("{RELOADS} loads"),
             Bench => match log.matches(" ratio=").count() {
                 0 => bail!("no benchmark ran"),
@@ -163,6 +168,22 @@ fn machine(kernel: &Kernel, shape: Shape, seconds: u32) -> Result<(Guest<'_>, St
                 torture,
             ];
             (guest, script.concat())
+        }
+        Numa => {
+            let mut guest = Guest::new(kernel, 4);
+            let mib = guest.memory_mib / 2;
+            // Linux warns of a socket that spans nodes.
+            guest.qemu_args = vec!["-smp".into(), "4,sockets=4".into()];
+            for node in 0..2 {
+                guest.qemu_args.extend([
+                    "-object".into(),
+                    format!("memory-backend-ram,id=ram{node},size={mib}M"),
+                    "-numa".into(),
+                    format!("node,memdev=ram{node},cpus={node},cpus={}", node + 2),
+                ]);
+            }
+            let script = "grep -qx 1,3 /sys/devices/system/node/node1/cpulist\nsh /load.sh\n";
+            (guest, script.into())
         }
         Hotplug => {
             let (suites, seconds) = (suites()?.join(" "), seconds + 2);
