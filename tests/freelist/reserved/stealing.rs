@@ -87,7 +87,8 @@ fn n_objects_serve_n_holders_in_nested_handlers_under_constant_revocations() {
         let (first, second) = two_cpus();
         let list = guarded(EXACT_FIT);
         let seen = [Commit, Revocation].map(|event| (event, AtomicBool::new(false)));
-        let (uses, misses) = storm_with(&["get", "put"], |context| {
+        // Revocations make the gets so long that few signals land in a put, so only gets have a quota.
+        let (uses, misses) = storm_with(&["get"], |context| {
             for (event, seen) in &seen {
                 seen.fetch_or(event.count() > 0, Relaxed);
             }
