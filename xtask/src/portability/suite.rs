@@ -14,7 +14,7 @@ use crate::kernel::host::{self, Need};
 use crate::kernel::qemu;
 use crate::util::{cargo, native_tests, output, root, run_tests, unoptimized};
 
-const AARCH64: &str = "aarch64-unknown-linux-gnu";
+pub const AARCH64: &str = "aarch64-unknown-linux-gnu";
 
 /// Tests of what qemu-user does not emulate.
 const NOT_EMULATED: [(&str, &str); 1] = [(
@@ -71,7 +71,7 @@ pub fn require_aarch64() -> Result<()> {
     let mut needs = Vec::new();
     if !Arch::Arm64.is_host() {
         let package = Arch::Arm64.names().cross_package;
-        needs.push(Need::program(&aarch64_linker(), package));
+        needs.push(Need::program(aarch64_linker(), package));
         needs.push(Need::package("libc6-dev-arm64-cross"));
     }
     host::require(needs)?;
