@@ -22,11 +22,13 @@ mod cell;
 mod loan;
 mod reserve;
 mod route;
+mod routed;
+mod search;
 mod shard;
 mod stack;
 mod tagged;
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::Relaxed;
 
 #[cfg(feature = "alloc")]
 pub(crate) use cell::Cell;
@@ -207,81 +209,6 @@ impl<'a, P: Platform> Shards<'a, P> {
         found.map(|(loan, _)| loan)
     }
 
-    /// Gives a loan and, unless it is of `own`, its shard.
-    ///
-    /// One pass cannot prove that all are out: an index may turn up behind it as the one ahead is
-    /// taken. But each take raises a count, so two passes with equal sums saw no change between
-    /// them. The earlier of the two may be this CPU's last miss.
-    #[inline(always)]
-    fn search(self, own: &'a Shard<P>, leave: Leave) -> Option<Found<'a, P>> {
-        let last_miss = &own.local.last_miss;
-        // ORDER recall: acquires `remember`, so this pass sees no count older than that miss did.
-        // An older one could hide a newer one in the sum.
-        let remembered = last_miss.load(Acquire);
-        let mut previous = remembered;
-        loop {
-            let sum = match self.pass(own, leave) {
-                Ok(found) => {
-                    if previous != remembered {
-                        P::reached("shards: found by a later pass");
-                    }
-                    return Some(found);
-                }
-                Err(sum) => sum,
-            };
-            if sum == previous {
-                if sum == remembered {
-                    P::reached("shards: empty in one pass");
-                } else {
-                    // ORDER remember: releases the counts that this miss saw, for `recall`.
-                    last_miss.store(sum, Release);
-                }
-                P::reached("shards: empty");
-                return None;
-            }
-            if previous != remembered {
-                P::reached("shards: passes differ");
-            }
-            previous = sum;
-            // ORDER second-pass: acquires the `claim` or `pop` of each index seen out, so that the
-            // next pass cannot miss a put that came before one of them.
-            P::fence(Acquire);
-        }
-    }
-
-    /// Scans `own`, and then the others from its last victim on. Fails with the sum of the counts.
-    #[inline(always)]
-    fn pass(self, own: &'a Shard<P>, leave: Leave) -> Result<Found<'a, P>, u64> {
-        let mut sum = match own.scan(self.links, Leave::Out) {
-            Ok(loan) => return Ok((loan, None)),
-            Err(sum) => sum,
-        };
-        let count = self.all.len();
-        let last_victim = own.local.last_victim.load(Relaxed) as usize;
-        let mut number = if last_victim < count {
-            last_victim
-        } else {
-            last_victim % count.max(1)
-        };
-        for _ in 0..count {
-            let shard = self.of(number);
-            if !core::ptr::eq(shard, own) {
-                match shard.scan(self.links, leave) {
-                    Ok(loan) => {
-                        if number != last_victim {
-                            own.local.last_victim.store(number as u64, Relaxed);
-                        }
-                        P::reached("shards: steal");
-                        return Ok((loan, Some(shard)));
-                    }
-                    Err(counts) => sum = sum.wrapping_add(counts),
-                }
-            }
-            number = if number + 1 < count { number + 1 } else { 0 };
-        }
-        Err(sum)
-    }
-
     /// Counts a wait that failed, on a line of `cpu`'s own.
     #[cfg(feature = "std")]
     #[cold]
@@ -303,6 +230,3 @@ impl<'a, P: Platform> Shards<'a, P> {
         free.fold(0, usize::saturating_add)
     }
 }
-
-/// A loan, and the shard that it came from if that is not the searcher's own.
-type Found<'a, P> = (Loan<'a, P>, Option<&'a Shard<P>>);

@@ -1,23 +1,17 @@
 //! One CPU's share of the indices: a few cells, and two stacks for the rest.
 
-use core::sync::atomic::Ordering::Relaxed;
-
 use crossbeam_utils::CachePadded;
 
-use super::cell::{Cell, Leave};
+use super::cell::Cell;
 use super::loan::Loan;
-use super::reserve::{Owner, Policy};
+use super::reserve::Policy;
 use super::route::{Route, Stack};
-use super::stack::{Head, Link, Links, Run};
+use super::stack::{Head, Link, Links};
 use super::tagged::Tagged;
-use crate::platform::{Platform, Word, cold_path};
+use crate::platform::{Platform, Word};
 
 /// The most that `Platform::HOME_CELLS` may be.
 pub(crate) const MAX_CELLS: usize = 8;
-
-/// One pop in this many looks for a vacant cell for its index, so that a CPU that was robbed of
-/// its cells, or whose cells are all held for long, gets its one-store put back.
-const REFILL_PERIOD: u64 = 32;
 
 /// Invariant (unused): while one of the first `HOME_CELLS` cells is unused, so is every later
 /// cell, and so are the stacks. A scan stops there.
@@ -33,14 +27,14 @@ pub(super) struct Shared<P> {
     pub(super) first: Head<P>,
     /// `HOME_CELLS` of them, and then the *spare*. Only a refill uses that, so objects that are
     /// taken early and kept do not hold every cell.
-    cells: [Cell<P>; MAX_CELLS + 1],
-    second: Head<P>,
+    pub(super) cells: [Cell<P>; MAX_CELLS + 1],
+    pub(super) second: Head<P>,
     pub(super) policy: Policy<P>,
 }
 
 /// What the shard's own CPU writes, off the lines that the others scan.
 pub(super) struct Local<P> {
-    route: Word<P>,
+    pub(super) route: Word<P>,
     pub(super) number: usize,
     pub(super) last_victim: Word<P>,
     /// The sum of all the shards' counts, as of this CPU's last miss.
@@ -100,21 +94,11 @@ impl<P: Platform> Shard<P> {
     }
 
     #[inline(always)]
-    fn head(&self, stack: Stack) -> &Head<P> {
+    pub(super) fn head(&self, stack: Stack) -> &Head<P> {
         match stack {
             Stack::First => &self.shared.first,
             Stack::Second => &self.shared.second,
         }
-    }
-
-    #[inline(always)]
-    fn route(&self) -> Route {
-        Route(self.local.route.load(Relaxed))
-    }
-
-    #[inline(always)]
-    fn set_route(&self, route: Route) {
-        self.local.route.store(route.0, Relaxed);
     }
 
     /// Makes this shard the home of `index`, and lends it: an add is a put of that loan.
@@ -128,297 +112,9 @@ impl<P: Platform> Shard<P> {
         cell.unwrap_or(Loan::of_stack(self, index))
     }
 
-    /// One try at the word that the route leads to.
-    #[inline(always)]
-    pub(super) fn take_routed<'a>(
-        &'a self,
-        owner: Owner,
-        links: impl FnOnce() -> Links<'a, P>,
-    ) -> Option<Loan<'a, P>> {
-        let route = self.route();
-        // The usual case has a branch of its own, so that the cell's load need not wait for this one.
-        if route == Route::to_cell(0) {
-            return self.take_from(&self.shared.cells[0], 0, owner);
-        }
-        cold_path();
-        if let Some(cell) = self.cells_and_spare().get(route.cell()) {
-            return self.take_from(cell, route.cell(), owner);
-        }
-        let home = (owner, links());
-        let run = match route.stack() {
-            Stack::First => self.pop_locally(Stack::First, self.shared.first.read(), 1, home),
-            Stack::Second => self.pop_locally(Stack::Second, self.shared.second.read(), 1, home),
-        };
-        Some(Loan::of_stack(self, run?.top))
-    }
-
-    /// The same, but from a stack it takes up to `most` indices. Returns how many it took.
-    #[inline(always)]
-    pub(super) fn take_run<'a>(
-        &'a self,
-        links: Links<'a, P>,
-        most: usize,
-        each: impl FnMut(Loan<'a, P>),
-    ) -> usize {
-        let (route, owner) = (self.route(), self.owner());
-        if let Some(cell) = self.cells_and_spare().get(route.cell()) {
-            return self
-                .take_from(cell, route.cell(), owner)
-                .map(each)
-                .is_some()
-                .into();
-        }
-        let head = self.head(route.stack()).read();
-        let run = self.pop_locally(route.stack(), head, most, (owner, links));
-        run.map_or(0, |run| {
-            let len = run.len;
-            run.map(|index| Loan::of_stack(self, index)).for_each(each);
-            len
-        })
-    }
-
-    /// One try at the first cell that is free, from `cell` on, which is at `position`.
-    #[inline(always)]
-    fn take_from<'a>(
-        &'a self,
-        mut cell: &'a Cell<P>,
-        mut position: usize,
-        owner: Owner,
-    ) -> Option<Loan<'a, P>> {
-        let mut value = cell.read();
-        // A reserved cell is free, and asking only that first spares it a branch.
-        while !(P::reserves() && value.is_reserved()) {
-            cold_path();
-            if value.is_free() {
-                break;
-            }
-            position += 1;
-            cell = self.cells().get(position)?;
-            value = cell.read();
-        }
-        cell.take_locally(value, self, owner)
-    }
-
-    /// Tries each word, after `take_routed` has failed, and a better route.
-    #[inline(always)]
-    pub(super) fn take_rerouted(&self, links: Links<'_, P>) -> Option<Loan<'_, P>> {
-        let route = self.route();
-        if !route.skips_cells()
-            && let Some(loan) = self.take_any_cell(route)
-        {
-            return Some(loan);
-        }
-        if let Some((head, run)) = self.pop_one(route.stack(), links) {
-            if !route.skips_cells() {
-                if let Some(loan) = self.refill(head, run.top) {
-                    return Some(loan);
-                }
-                // Skip the cells only if the stack is deep: a shallow one would empty at once.
-                if run.depth > P::HOME_CELLS as u64 + 1 {
-                    self.set_route(Route::to_stack(Stack::First, P::cpu()));
-                }
-            }
-            return Some(Loan::of_stack(self, run.top));
-        }
-        let other = route.stack().other();
-        if let Some((_, run)) = self.pop_one(other, links) {
-            P::reached("shards: turn");
-            if other == Stack::Second {
-                self.open_first_stack();
-            }
-            self.set_route(Route::to_stack(other, P::cpu()));
-            return Some(Loan::of_stack(self, run.top));
-        }
-        if !route.skips_cells() {
-            return None;
-        }
-        P::reached("shards: back to the cells");
-        self.set_route(Route::to_cell(0));
-        self.take_any_cell(Route::to_cell(0))
-    }
-
-    #[inline(always)]
-    fn take_any_cell(&self, route: Route) -> Option<Loan<'_, P>> {
-        let mut cells = self.cells_and_spare().iter().enumerate();
-        loop {
-            let (position, cell, value) = cells.find_map(|(position, cell)| {
-                Some((position, cell, cell.read())).filter(|found| found.2.is_free())
-            })?;
-            if let Some(loan) = cell.take_locally(value, self, self.owner()) {
-                if position != route.cell() {
-                    self.set_route(Route::to_cell(position));
-                }
-                return Some(loan);
-            }
-        }
-    }
-
-    /// Pops an index, unless the stack is empty or a sequence fails.
-    #[inline(always)]
-    fn pop_one<'a>(&self, stack: Stack, links: Links<'a, P>) -> Option<(Tagged, Run<'a, P>)> {
-        loop {
-            let head = self.head(stack).read();
-            match self.pop_locally(stack, head, 1, (self.owner(), links)) {
-                None if head.is_claimable() => {}
-                run => return Some((head, run?)),
-            }
-        }
-    }
-
-    /// Now and then finds a cell for `index`, which was popped from `head`.
-    #[inline(always)]
-    fn refill(&self, head: Tagged, index: usize) -> Option<Loan<'_, P>> {
-        if head.takes() % REFILL_PERIOD != REFILL_PERIOD / 2 {
-            return None;
-        }
-        cold_path();
-        let mut cells = self.cells_and_spare().iter();
-        let loan = cells.find_map(|cell| cell.adopt(index))?;
-        P::reached("shards: refill");
-        Some(loan)
-    }
-
-    /// One try, by a get that named this shard and has read `head`.
-    #[inline(always)]
-    fn pop_locally<'a>(
-        &self,
-        stack: Stack,
-        head: Tagged,
-        most: usize,
-        home: (Owner, Links<'a, P>),
-    ) -> Option<Run<'a, P>> {
-        if !head.is_free() || P::reserves() && head.is_marked() {
-            return None;
-        }
-        let settle = |rest| match stack {
-            Stack::First => self.reserve_if_due(rest),
-            Stack::Second => rest,
-        };
-        // Saying that the second is never reserved spares each call site a sequence.
-        let head = if stack == Stack::First {
-            head
-        } else {
-            head.unreserved()
-        };
-        self.head(stack).pop(head, most, home, settle)
-    }
-
-    /// Takes any free index, from any CPU. With none, gives the sum of the counts that said so.
-    #[inline(always)]
-    pub(super) fn scan(&self, links: Links<'_, P>, leave: Leave) -> Result<Loan<'_, P>, u64> {
-        loop {
-            let mut seen = Seen::default();
-            if let Some(loan) = self.scan_unreserved(links, leave, &mut seen) {
-                return Ok(loan);
-            }
-            if !(P::reserves() && seen.reserved && self.revoke()) {
-                return Err(seen.takes.out().0);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn scan_unreserved(
-        &self,
-        links: Links<'_, P>,
-        leave: Leave,
-        seen: &mut Seen,
-    ) -> Option<Loan<'_, P>> {
-        for (position, cell) in self.cells_and_spare().iter().enumerate() {
-            let mut value = cell.read();
-            if !value.is_taken() {
-                cold_path();
-                while value.is_claimable() {
-                    if let Some(loan) = cell.claim(value, leave) {
-                        return Some(loan);
-                    }
-                    value = cell.read();
-                }
-                if value.is_unused() && position < P::HOME_CELLS {
-                    return None;
-                }
-                seen.reserved |= value.is_free();
-                value = value.out();
-            }
-            seen.add(value);
-        }
-        for word in [&self.shared.first, &self.shared.second] {
-            let mut head = word.read();
-            while head.is_claimable() {
-                cold_path();
-                if let Some(run) = word.pop(head, 1, (self.owner(), links), |rest| rest) {
-                    return Some(Loan::of_stack(self, run.top));
-                }
-                head = word.read();
-            }
-            seen.reserved |= head.is_free();
-            seen.add(head.out());
-        }
-        None
-    }
-
-    /// Out of line, or a lease's destructor would be too large to be inlined.
-    ///
-    /// # Safety
-    ///
-    /// The caller holds this index, by a loan from this shard's stacks, and these are their links.
-    #[inline(never)]
-    pub(super) unsafe fn push(&self, index: u32, links: Links<'_, P>) {
-        #[cold]
-        #[inline(never)]
-        unsafe fn push_one<P: Platform>(shard: &Shard<P>, index: u32, links: Links<'_, P>) {
-            // SAFETY: `push` passes its own conditions on.
-            unsafe { shard.push_routed(&[index], links) }
-        }
-        let home = (self.owner(), links);
-        // SAFETY: the caller holds the index, and a push that fails leaves it so.
-        unsafe {
-            if self.route().skips_cells() || !self.shared.first.push(&[index], home) {
-                push_one(self, index, links);
-            }
-        }
-    }
-
-    /// # Safety
-    ///
-    /// As for `push`, for each index.
-    #[inline(always)]
-    pub(super) unsafe fn push_routed(&self, indices: &[u32], links: Links<'_, P>) {
-        let (route, mut stack) = (self.route(), Stack::First);
-        if route.skips_cells() {
-            if route == Route::to_stack(route.stack(), P::cpu()) {
-                self.set_route(Route::to_cell(0));
-            } else {
-                P::reached("shards: push from elsewhere");
-                stack = route.stack().other();
-            }
-        }
-        // SAFETY: the caller holds the indices, and a push that fails leaves them so.
-        while !unsafe { self.head(stack).push(indices, (self.owner(), links)) } {
-            stack = Stack::Second;
-        }
-    }
-
     pub(super) fn free_estimate(&self, links: Links<'_, P>) -> usize {
         let cells = self.cells_and_spare().iter();
         let free = cells.filter(|cell| cell.read().is_free()).count();
         free + self.shared.first.depth(links) + self.shared.second.depth(links)
-    }
-}
-
-/// What a scan that took nothing saw.
-#[derive(Default)]
-struct Seen {
-    /// In its count. The flags of words that are not free add up harmlessly below that.
-    takes: Tagged,
-    /// Some index is free, in a word that is reserved or marked.
-    reserved: bool,
-}
-
-impl Seen {
-    /// A count starts at -1, and a word that was never used must add nothing.
-    #[inline(always)]
-    fn add(&mut self, word: Tagged) {
-        self.takes.0 = self.takes.0.wrapping_add(word.bumped().0);
     }
 }

@@ -19,106 +19,13 @@
 #include <linux/errno.h>
 #include <linux/minmax.h>
 
-#include "shard.h"
-
-struct __ks_shards {
-	struct __ks_shard **all;
-	struct __ks_object *objects;	/* by index, each once it is added */
-	u32 count;
-	u32 capacity;
-	/* The first @searched shards, with those of each NUMA node together. */
-	struct __ks_shard **order;
-	u32 searched;
-};
+#include "shard_routed.h"
+#include "shard_search.h"
 
 /* The shard of @cpu, which may be any number. */
 static __always_inline struct __ks_shard *__ks_shards_of(const struct __ks_shards *shards, u32 cpu)
 {
 	return shards->all[likely(cpu < shards->count) ? cpu : cpu % shards->count];
-}
-
-/* @a + @b, modulo @count. @a is below that, and @b is no more than it. */
-static __always_inline u32 __ks_ring_add(u32 a, u32 b, u32 count)
-{
-	return a + b < count ? a + b : a + b - count;
-}
-
-/*
- * Scans @own, then the other shards of its NUMA node, and then the rest. In the
- * group that has its last victim, it starts there.
- */
-static __always_inline struct ks_freelist_node *
-__ks_shards_pass(const struct __ks_shards *shards, struct __ks_shard *own, u64 leave, u64 *sum)
-{
-	u32 count = shards->searched, first = own->near_first, len = own->near_count;
-	u32 last_victim, group, start, step, place, index;
-	struct ks_freelist_node *node;
-
-	node = __ks_shard_scan(own, shards->objects, 0, &index, sum);
-	if (node)
-		return node;
-	last_victim = READ_ONCE(own->last_victim);
-	for (group = 0; group < 2; group++) {
-		start = (last_victim + count - first) % count;
-		if (start >= len)
-			start = 0;
-		for (step = 0; step < len; step++) {
-			place = __ks_ring_add(first, __ks_ring_add(start, step, len), count);
-			if (shards->order[place] == own)
-				continue;
-			node = __ks_shard_scan(shards->order[place], shards->objects, leave, &index,
-					       sum);
-			if (!node)
-				continue;
-			if (place != last_victim)
-				WRITE_ONCE(own->last_victim, place);
-			if (leave)
-				__ks_shard_adopt(own, shards->objects, index);
-			return node;
-		}
-		first = __ks_ring_add(first, len, count);
-		len = count - len;
-	}
-	return NULL;
-}
-
-/*
- * One pass cannot prove that all are out: an object may turn up behind it as the
- * one ahead is taken. But each take raises a count, so two passes with equal sums
- * saw no change between them. The earlier of the two may be this CPU's last miss.
- */
-static __always_inline struct ks_freelist_node *
-__ks_shards_search(const struct __ks_shards *shards, struct __ks_shard *own, u64 leave)
-{
-	/*
-	 * ORDER recall: acquires remember, so this pass sees no count older than
-	 * that miss did. An older one could hide a newer one in the sum.
-	 */
-	u64 remembered = smp_load_acquire(&own->last_miss);
-	u64 previous = remembered, sum;
-	struct ks_freelist_node *node;
-
-	for (;;) {
-		sum = 0;
-		node = __ks_shards_pass(shards, own, leave, &sum);
-		if (node)
-			return node;
-		sum = __ks_word_out(sum);
-		if (sum == previous)
-			break;
-		previous = sum;
-		/*
-		 * ORDER second-pass: acquires the claim or pop of each object
-		 * seen out, so that the next pass cannot miss a put that came
-		 * before one of them.
-		 */
-		smp_rmb();
-	}
-	if (sum == remembered)
-		return NULL;
-	/* ORDER remember: releases the counts that this miss saw, for recall. */
-	smp_store_release(&own->last_miss, sum);
-	return NULL;
 }
 
 static noinline notrace __maybe_unused struct ks_freelist_node *
