@@ -60,6 +60,11 @@ impl Route {
         self.0 & Self::SKIPS != 0
     }
 
+    #[inline(always)]
+    pub(super) fn skips_to(self, stack: Stack) -> bool {
+        self.0 & (Self::SKIPS | Self::SECOND) == Self::to_stack(stack, 0).0
+    }
+
     /// The stack that gets pop from.
     #[inline(always)]
     pub(super) fn stack(self) -> Stack {

@@ -39,15 +39,17 @@ impl<P: Platform> Shard<P> {
             return self.take_from(&self.shared.cells[0], 0, owner);
         }
         cold_path();
+        if route.skips_to(Stack::First) {
+            let head = self.shared.first.read();
+            let run = self.pop_locally(Stack::First, head, 1, (owner, links()))?;
+            return Some(Loan::of_stack(self, run.top));
+        }
         if let Some(cell) = self.cells_and_spare().get(route.cell()) {
             return self.take_from(cell, route.cell(), owner);
         }
-        let home = (owner, links());
-        let run = match route.stack() {
-            Stack::First => self.pop_locally(Stack::First, self.shared.first.read(), 1, home),
-            Stack::Second => self.pop_locally(Stack::Second, self.shared.second.read(), 1, home),
-        };
-        Some(Loan::of_stack(self, run?.top))
+        let head = self.shared.second.read();
+        let run = self.pop_locally(Stack::Second, head, 1, (owner, links()))?;
+        Some(Loan::of_stack(self, run.top))
     }
 
     /// The same, but from a stack it takes up to `most` indices. Returns how many it took.
@@ -85,11 +87,11 @@ impl<P: Platform> Shard<P> {
     ) -> Option<Loan<'a, P>> {
         let mut value = cell.read();
         // A reserved cell is free, and asking only that first spares it a branch.
-        while !(P::reserves() && value.is_reserved()) {
-            cold_path();
-            if value.is_free() {
-                break;
-            }
+        if P::reserves() && value.is_reserved() {
+            return cell.take_locally(value, self, owner);
+        }
+        cold_path();
+        while !value.is_free() {
             position += 1;
             cell = self.cells().get(position)?;
             value = cell.read();
@@ -185,8 +187,11 @@ impl<P: Platform> Shard<P> {
         most: usize,
         home: (Owner, Links<'a, P>),
     ) -> Option<Run<'a, P>> {
-        if !head.is_free() || P::reserves() && head.is_marked() {
-            return None;
+        if !(P::reserves() && head.is_reserved() && head.is_free()) {
+            cold_path(); // As in `replace`.
+            if !head.is_claimable() {
+                return None;
+            }
         }
         let settle = |rest| match stack {
             Stack::First => self.reserve_if_due(rest),
