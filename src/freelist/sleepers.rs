@@ -15,11 +15,13 @@
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 #[cfg(feature = "std")]
-use std::time::{Duration, Instant};
+use std::{process, time::Duration, time::Instant};
 
 use crate::platform::{Platform, Word};
 
 pub(super) struct Sleepers<P> {
+    /// 0, or the number of sleepers below the id of their process. A fork leaves its parent's
+    /// behind, and the child's puts must not go on waking them.
     count: Word<P>,
     /// Changes with each put that finds a sleeper.
     wakes: Word<P, AtomicU32>,
@@ -41,8 +43,9 @@ impl<P: Platform> Sleepers<P> {
             // ORDER freed: with `counted`, either this put sees the sleeper, or the sleeper sees
             // its object.
             P::compiler_barrier();
-            if self.count.load(Relaxed) != 0 {
-                self.wake(objects);
+            let count = self.count.load(Relaxed);
+            if count != 0 {
+                self.wake(count, objects);
             }
         }
     }
@@ -54,7 +57,12 @@ impl<P: Platform> Sleepers<P> {
 
     #[cold]
     #[inline(never)]
-    fn wake(&self, objects: usize) {
+    fn wake(&self, count: u64, mut objects: usize) {
+        if Self::process_of(count) != process::id() {
+            _ = self.count.compare_exchange(count, 0, Relaxed);
+            // The thread that forked may be one of them, if it did so in a signal handler.
+            objects = u32::MAX as usize;
+        }
         let (wakes, mut seen) = (&self.wakes, self.wakes.load(Relaxed));
         // ORDER wake: releases the objects to whoever sees `wakes` change; pairs with `woken`.
         while let Err(found) = wakes.compare_exchange(seen, seen.wrapping_add(1), Release) {
@@ -64,6 +72,26 @@ impl<P: Platform> Sleepers<P> {
         P::wake(wakes.raw(), objects as u32);
     }
 
+    fn process_of(count: u64) -> u32 {
+        (count >> u32::BITS) as u32
+    }
+
+    /// Adds to the sleepers of this process.
+    fn add(&self, process: u32, sleepers: i32) {
+        let mut count = self.count.load(Relaxed);
+        loop {
+            let ours = Self::process_of(count) == process;
+            let new = match (if ours { count as u32 } else { 0 }).wrapping_add_signed(sleepers) {
+                0 => 0,
+                left => u64::from(process) << u32::BITS | u64::from(left),
+            };
+            match self.count.compare_exchange(count, new, Relaxed) {
+                Ok(()) => return,
+                Err(found) => count = found,
+            }
+        }
+    }
+
     /// Repeats `take`, asleep in between, until it succeeds or the deadline passes.
     #[cold]
     pub(super) fn wait<T>(
@@ -71,10 +99,14 @@ impl<P: Platform> Sleepers<P> {
         deadline: Option<Instant>,
         take: impl Fn() -> Option<T>,
     ) -> Option<T> {
-        self.count.fetch_add(1, Relaxed);
-        // ORDER counted: stands in for the fence that puts skip; pairs with `freed`.
-        let puts_will_wake = P::try_heavy_barrier();
+        let (mut counted_in, mut puts_will_wake) = (None, false);
         let taken = loop {
+            let process = process::id();
+            if counted_in.replace(process) != Some(process) {
+                self.add(process, 1);
+                // ORDER counted: stands in for the fence that puts skip; pairs with `freed`.
+                puts_will_wake = P::try_heavy_barrier();
+            }
             // ORDER woken: acquires `wake`, so a look that follows a wake-up sees its objects.
             let seen = self.wakes.load(Acquire);
             let taken = take();
@@ -83,7 +115,9 @@ impl<P: Platform> Sleepers<P> {
             }
             P::reached("freelist: slept");
         };
-        self.count.fetch_add(u64::MAX, Relaxed);
+        if let Some(process) = counted_in.filter(|&counted_in| counted_in == process::id()) {
+            self.add(process, -1);
+        }
         taken
     }
 

@@ -184,3 +184,25 @@ fn after_an_earlier_wait_a_put_is_again_one_store_and_one_load() {
     wake_sleepers(1, || drop(list.get()), || _ = put(held));
     assert_eq!(put(list.get()), [1, 1, 0, 0, 0]);
 }
+
+#[test]
+fn a_forked_child_does_not_go_on_waking_its_parents_sleepers() {
+    let list = numbered::<Counting>(1, 1);
+    let held = list.get();
+    let fork = || {
+        // SAFETY: the child only gets and puts, which is safe in a signal handler, and exits.
+        let child = unsafe { libc::fork() };
+        drop(held);
+        if child == 0 {
+            let lease = list.try_get();
+            let plain = count([Store, Locked, Wake], || drop(lease)) == [1, 0, 0];
+            // SAFETY: the call has no preconditions.
+            unsafe { libc::_exit(i32::from(!plain)) };
+        }
+        let mut status = -1;
+        // SAFETY: the pointer is valid.
+        unsafe { libc::waitpid(child, &mut status, 0) };
+        assert_eq!(status, 0);
+    };
+    wake_sleepers(1, || drop(list.get()), fork);
+}
