@@ -227,13 +227,13 @@ unsafe impl Platform for Stepped {
             GRANTS.set(Some(left.checked_sub(1)?));
         }
         LIVE.set(LIVE.get() + 1);
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller gives a size that is not zero.
         unsafe { Native::allocate(layout) }
     }
 
     unsafe fn deallocate(memory: NonNull<u8>, layout: Layout) {
         LIVE.set(LIVE.get() - 1);
-        // SAFETY: the caller's promise.
+        // SAFETY: `allocate` got `memory` from `Native`, with this layout.
         unsafe { Native::deallocate(memory, layout) }
     }
 

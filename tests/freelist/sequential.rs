@@ -86,7 +86,7 @@ macro_rules! calls_named_alike {
         }
 
         unsafe fn adopt(&self, raw: NonNull<Object>) -> Lease<'_, Object, P> {
-            // SAFETY: the caller's promise.
+            // SAFETY: `raw` came from `into_raw` on a lease of this list, and is adopted once.
             unsafe { self.lease_from_raw(raw) }
         }
 

@@ -95,7 +95,7 @@ unsafe impl kslots::platform::Platform for FailingAlloc {
         if let Some(left) = ALLOCATIONS_LEFT.get() {
             ALLOCATIONS_LEFT.set(Some(left.checked_sub(1)?));
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller gives a size that is not zero.
         unsafe { kslots::platform::Native::allocate(layout) }
     }
 }

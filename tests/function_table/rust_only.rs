@@ -83,12 +83,12 @@ fn a_value_with_no_destructor_is_taken_back_if_its_word_owns_memory() {
         }
 
         unsafe fn from_word(word: *mut ()) -> Self {
-            // SAFETY: the caller's promise.
+            // SAFETY: `into_word` made the word from a `Box<Self>`, and it is taken back once.
             *unsafe { Box::<Self>::from_word(word) }
         }
 
         unsafe fn peek<'a>(word: *mut ()) -> Self::Ref<'a> {
-            // SAFETY: the caller's promise.
+            // SAFETY: `into_word` made the word from a `Box<Self>`, which outlives `'a`.
             unsafe { Box::<Self>::peek(word) }
         }
     }

@@ -97,7 +97,7 @@ impl Freelist {
     ///
     /// The list and the object are live, and nobody else holds the object.
     pub unsafe fn put(&self, object: Object) -> Result<(), i32> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the list and the object are live, and nobody else holds the object.
         status(unsafe { (self.api.put)(self.list, object) })
     }
 
@@ -107,7 +107,7 @@ impl Freelist {
     ///
     /// The caller holds the object.
     pub unsafe fn replace(&self, object: Object, value: u64) -> u64 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller holds the object, so these plain accesses race with none.
         unsafe { (self.api.replace)(object, value) }
     }
 
@@ -129,7 +129,7 @@ impl Freelist {
     ///
     /// From now on, copies of this handle are used only to put back objects that are out.
     pub unsafe fn destroy(self) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the list is live, and the caller allows only puts from now on.
         unsafe { (self.api.destroy)(self.list, self.full) }
     }
 
@@ -139,7 +139,7 @@ impl Freelist {
     ///
     /// As for [`destroy`](Self::destroy).
     pub unsafe fn destroy_async(self) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the list is live, and the caller allows only puts from now on.
         unsafe { (self.api.destroy_async)(self.list, self.full) }
     }
 }

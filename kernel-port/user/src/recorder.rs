@@ -134,7 +134,7 @@ impl Recorder {
     ///
     /// The CPU is a possible one.
     pub unsafe fn lock(&self, cpu: u32) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller names a possible CPU, and each of those has a mutex.
         unsafe { (self.api.lock)(self.recorder, cpu) }
     }
 
@@ -144,7 +144,7 @@ impl Recorder {
     ///
     /// The caller holds it.
     pub unsafe fn unlock(&self, cpu: u32) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller holds this CPU's mutex.
         unsafe { (self.api.unlock)(self.recorder, cpu) }
     }
 

@@ -134,7 +134,7 @@ impl<W: Write> Xol<W> {
     ///
     /// Nobody else holds or is using the slot at `address`, if there is one.
     pub unsafe fn release(&self, address: usize) -> Result<(), i32> {
-        // SAFETY: the caller's promise.
+        // SAFETY: nobody else uses the slot, and the C refuses an address that is no slot's.
         status(unsafe { (self.api.release)(self.xol, address) })
     }
 

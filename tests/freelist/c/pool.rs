@@ -118,7 +118,7 @@ unsafe extern "C" fn init(node: *mut Node, index: u32, log: *mut c_void) -> c_in
 ///
 /// The node is an `Object`'s, and the context is a `Log`.
 pub unsafe extern "C" fn release(node: *mut Node, log: *mut c_void) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller passes a `Log` as the context.
     let log = unsafe { &*log.cast::<Log>() };
     log.released
         .lock()

@@ -92,7 +92,7 @@ unsafe impl<P: Platform> Value for Tracked<P> {
         Self: 'a,
     {
         P::reading(word.cast(), size_of::<u64>());
-        // SAFETY: the caller's promise.
+        // SAFETY: `into_word` made the word point to a `u64`, which is not yet freed.
         unsafe { word.cast::<u64>().read() }
     }
 }
