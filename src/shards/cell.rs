@@ -68,8 +68,8 @@ impl<P: Platform> Cell<P> {
         shard: &Shard<P>,
         owner: Owner,
     ) -> Option<Loan<'_, P>> {
-        let ticket = value.bumped();
         if P::reserves() && value.is_reserved() {
+            let ticket = value.bumped();
             // ORDER reserved-claim: as `claim`. The put may have come from another CPU.
             if !self.0.replace(owner, value, ticket.out(), AcqRel) {
                 cold_path();
@@ -82,8 +82,14 @@ impl<P: Platform> Cell<P> {
         if P::reserves() && value.is_marked() {
             return None;
         }
+        self.claim_locally(value, shard)
+    }
+
+    /// The same, for a value that is claimable.
+    #[inline(always)]
+    pub(super) fn claim_locally(&self, value: Tagged, shard: &Shard<P>) -> Option<Loan<'_, P>> {
         self.claim(value, Leave::Out)?;
-        Some(Loan::of_cell(self, shard.reserve_if_due(ticket)))
+        Some(Loan::of_cell(self, shard.reserve_if_due(value.bumped())))
     }
 
     /// Makes a vacant cell the home of `index`, which is out.

@@ -91,6 +91,9 @@ impl<P: Platform> Shard<P> {
             return cell.take_locally(value, self, owner);
         }
         cold_path();
+        if P::reserves() && value.is_claimable() {
+            return cell.claim_locally(value, self);
+        }
         while !value.is_free() {
             position += 1;
             cell = self.cells().get(position)?;

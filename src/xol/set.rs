@@ -7,11 +7,18 @@ use core::sync::atomic::Ordering::Relaxed;
 use super::record::Record;
 use super::sets::Held;
 use crate::platform::{Platform, Word};
-use crate::shards::MAX_CELLS;
+use crate::shards::{Cell, MAX_CELLS};
 
 /// The wrap comes with the first invalidation. No epoch is 0.
 pub(super) const FIRST_EPOCH: u64 = 2u64.wrapping_neg();
 pub(super) const EPOCH_STEP: u64 = 4;
+
+/// A set's records and cells. A record names its cell too, but going that way would make one cache
+/// miss wait for another.
+pub(super) struct Ways<'a, P> {
+    pub(super) records: &'a [Record<P>],
+    pub(super) cells: &'a [Cell<P>],
+}
 
 /// A word of each kind for each *way*: a slot that has a cell.
 #[repr(C)]
@@ -38,16 +45,12 @@ impl<P: Platform> Directory<P> {
         }
     }
 
-    /// Takes a free way that seems to hold the bytes of `hint`. `records` are the set's.
+    /// Takes a free way that seems to hold the bytes of `hint`.
     #[inline(always)]
-    pub(super) fn take_match<'a>(
-        &self,
-        records: &'a [Record<P>],
-        hint: u64,
-    ) -> Option<Held<'a, P>> {
+    pub(super) fn take_match<'a>(&self, ways: &Ways<'a, P>, hint: u64) -> Option<Held<'a, P>> {
         for way in 0..P::XOL_WAYS {
             if self.hints[way].load(Relaxed) == hint
-                && let Some(held) = self.take(records, way)
+                && let Some(held) = self.take(ways, way)
             {
                 return Some(held);
             }
@@ -57,14 +60,10 @@ impl<P: Platform> Directory<P> {
 
     /// Takes a free way with unknown content, or else evicts, giving reused ways a second chance.
     #[inline(always)]
-    pub(super) fn take_victim<'a>(
-        &self,
-        records: &'a [Record<P>],
-        epoch: u64,
-    ) -> Option<Held<'a, P>> {
+    pub(super) fn take_victim<'a>(&self, ways: &Ways<'a, P>, epoch: u64) -> Option<Held<'a, P>> {
         for (way, written) in self.epochs.iter().enumerate().take(self.ways) {
             if written.load(Relaxed) != epoch
-                && let Some(held) = self.take(records, way)
+                && let Some(held) = self.take(ways, way)
             {
                 P::reached("xol: unknown");
                 return Some(held);
@@ -74,8 +73,8 @@ impl<P: Platform> Directory<P> {
         for _ in 0..self.ways {
             let way = next;
             next = if way + 1 < self.ways { way + 1 } else { 0 };
-            if !records.get(way)?.clear_referenced()
-                && let Some(held) = self.take(records, way)
+            if !ways.records.get(way)?.clear_referenced()
+                && let Some(held) = self.take(ways, way)
             {
                 self.hand.store(next as u64, Relaxed);
                 P::reached("xol: evict");
@@ -87,9 +86,9 @@ impl<P: Platform> Directory<P> {
 
     /// One try at this way.
     #[inline(always)]
-    fn take<'a>(&self, records: &'a [Record<P>], way: usize) -> Option<Held<'a, P>> {
-        let record = records.get(way).filter(|_| way < self.ways)?;
-        Some((record, record.cell()?.take()?))
+    fn take<'a>(&self, ways: &Ways<'a, P>, way: usize) -> Option<Held<'a, P>> {
+        let record = ways.records.get(way).filter(|_| way < self.ways)?;
+        Some((record, ways.cells.get(way)?.take()?))
     }
 
     /// Both are 0 for unknown content.

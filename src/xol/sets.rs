@@ -9,7 +9,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::key::SHORT;
 use super::record::Record;
-use super::set::Directory;
+use super::set::{Directory, Ways};
 use super::shortcuts::Shortcuts;
 use crate::platform::{Block, PerCpu, Platform, Word};
 use crate::shards::{Link, Links, Loan, Shard, Shards};
@@ -158,10 +158,14 @@ impl<P: Platform> Sets<P> {
     /// to overwrite. A failure proves nothing.
     #[inline(always)]
     pub(super) fn take_way(&self, set: usize, hint: u64, epoch: &Word<P>) -> Option<Held<'_, P>> {
-        let set = self.stocked.get(set)?;
-        let (directory, records) = (&set.header, &set.items);
-        (directory.take_match(records, hint))
-            .or_else(|| directory.take_victim(records, epoch.load(Relaxed)))
+        let part = self.stocked.get(set)?;
+        let ways = Ways {
+            records: &part.items,
+            cells: self.shards.as_slice().get(set)?.cells(),
+        };
+        let directory = &part.header;
+        (directory.take_match(&ways, hint))
+            .or_else(|| directory.take_victim(&ways, epoch.load(Relaxed)))
     }
 
     /// Takes a slot of this CPU's, or else of another's, or proves that all are held.

@@ -143,8 +143,8 @@ static __always_inline u64 __ks_shards_misses(const struct __ks_shards *shards)
 
 /*
  * The cell of the object that was added to the shard @number after @position
- * others, or NULL if it lies on a stack. A client whose objects never move may keep
- * it with the object, for the next two calls, which then need no shard.
+ * others, or NULL if it lies on a stack; the cells are an array. A client whose
+ * objects never move may keep it, for the next two calls, which then need no shard.
  */
 static inline u64 *__ks_shards_cell(const struct __ks_shards *shards, u32 number, u32 position)
 {

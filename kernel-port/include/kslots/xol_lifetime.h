@@ -15,6 +15,7 @@ static inline u32 __ks_xol_stock(struct ks_xol *xol, u32 set, size_t pitch, u32 
 	struct __ks_xol_record *record;
 
 	directory->pitch = pitch;
+	directory->cells = __ks_shards_cell(&xol->shards, set, 0);
 	directory->ways = min_t(u32, slots, __KS_XOL_WAYS);
 	directory->cpu = set / xol->per_cpu;
 	for (way = 0; way < slots; way++, number++) {

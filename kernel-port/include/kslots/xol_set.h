@@ -27,6 +27,7 @@ struct __ks_xol_directory {
 	u64 hints[__KS_XOL_WAYS];	/* the hash of what the way holds, or 0 */
 	u64 epochs[__KS_XOL_WAYS];	/* that content's epoch, or 0 */
 	u64 hand;			/* where the next eviction starts to look */
+	u64 *cells;
 	u32 ways;
 	u32 cpu;
 	u32 pitch;			/* from one record to the next */
@@ -51,9 +52,10 @@ __ks_xol_set_take(struct __ks_xol_directory *directory, u32 way)
 {
 	struct __ks_xol_record *record = __ks_xol_set_record(directory, way);
 
-	if (way < directory->ways && __ks_shards_take_cell(record->cell, &record->node))
-		return record;
-	return NULL;
+	if (way >= directory->ways)
+		return NULL;
+	/* The record names its cell too, but then one cache miss would wait for another. */
+	return __ks_shards_take_cell(&directory->cells[way], &record->node) ? record : NULL;
 }
 
 /* Takes a free way that seems to hold the bytes of @hint. */
