@@ -38,18 +38,18 @@ impl<'a, P> Returns<'a, P> {
     /// # Safety
     ///
     /// `both` starts with padded sleepers, and an array of links follows them directly.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) unsafe fn new(both: &'a (impl Sync + ?Sized)) -> Self {
         Self(NonNull::from(both).cast(), PhantomData)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn sleepers(self) -> &'a Sleepers<P> {
         // SAFETY: `new` was given them, borrowed for `'a`.
         unsafe { self.0.as_ref() }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn links(self) -> Links<'a, P> {
         // SAFETY: the links are part of what `new` was given, and start here.
         unsafe { Links::new(self.0.add(1).cast()) }
@@ -81,7 +81,7 @@ pub(super) unsafe trait Pool<T, P: Platform>: Sized {
     /// The index is an object's.
     unsafe fn address(&self, index: usize) -> NonNull<T>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn shards(&self) -> Shards<'_, P> {
         // SAFETY: the trait's conditions include these.
         unsafe { Shards::new(self.all_shards(), self.returns().links()) }
@@ -90,7 +90,7 @@ pub(super) unsafe trait Pool<T, P: Platform>: Sized {
     /// # Safety
     ///
     /// The loan is from this list's shards, and its object is initialized.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn lease<'a>(&'a self, loan: Loan<'a, P>) -> Lease<'a, T, P> {
         // SAFETY: the loan's index is an object's, and that object and the links are this list's.
         unsafe {
@@ -99,14 +99,14 @@ pub(super) unsafe trait Pool<T, P: Platform>: Sized {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take_here(&self, miss: Miss) -> Option<Lease<'_, T, P>> {
         let loan = Shards::get_here(|| self.shards(), self.rseq_area(), miss)?;
         // SAFETY: only initialized objects are ever put.
         Some(unsafe { self.lease(loan) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take(&self, cpu: usize) -> Option<Lease<'_, T, P>> {
         let loan = self.shards().get(cpu, Miss::Counts)?;
         // SAFETY: only initialized objects are ever put.
@@ -126,7 +126,7 @@ pub(super) unsafe trait Pool<T, P: Platform>: Sized {
     }
 
     #[cfg(feature = "std")]
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take_waiting(&self) -> Lease<'_, T, P> {
         loop {
             if let Some(lease) = self.take_here(Miss::Waits).or_else(|| self.wait(None)) {
@@ -136,7 +136,7 @@ pub(super) unsafe trait Pool<T, P: Platform>: Sized {
     }
 
     #[cfg(feature = "std")]
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take_within(&self, timeout: Duration) -> Option<Lease<'_, T, P>> {
         self.take_here(Miss::Waits)
             .or_else(|| self.wait(Some(timeout)))

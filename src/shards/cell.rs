@@ -9,7 +9,7 @@ use super::tagged::Tagged;
 use crate::platform::{Platform, Word, cold_path};
 
 /// What a take leaves in the cell.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Leave {
     /// The index will come back here.
     Out,
@@ -25,14 +25,14 @@ impl<P: Platform> Cell<P> {
         Self(Word::new(value.0))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn read(&self) -> Tagged {
         Tagged(self.0.load(Relaxed))
     }
 
     /// Takes the index if the cell still holds `free`, which is claimable. After `Leave::Vacant`
     /// the loan has no cell, and only its index may be used.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn claim(&self, free: Tagged, leave: Leave) -> Option<Loan<'_, P>> {
         let ticket = free.bumped();
         let left = match leave {
@@ -51,7 +51,7 @@ impl<P: Platform> Cell<P> {
 
     /// One try at the index of a cell that is never reserved. A failure proves nothing.
     #[cfg(feature = "alloc")]
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn take(&self) -> Option<Loan<'_, P>> {
         let value = self.read();
         if !value.is_claimable() {
@@ -61,7 +61,7 @@ impl<P: Platform> Cell<P> {
     }
 
     /// One try at `value`, which is free and was read from here, by a get that named the cell's own shard.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn take_locally(
         &self,
         value: Tagged,
@@ -86,7 +86,7 @@ impl<P: Platform> Cell<P> {
     }
 
     /// The same, for a value that is claimable.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn claim_locally(&self, value: Tagged, shard: &Shard<P>) -> Option<Loan<'_, P>> {
         self.claim(value, Leave::Out)?;
         Some(Loan::of_cell(self, shard.reserve_if_due(value.bumped())))
@@ -102,7 +102,7 @@ impl<P: Platform> Cell<P> {
     }
 
     /// For the cell's borrower alone.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn put(&self, ticket: Tagged) {
         // ORDER handoff: the next borrower sees what this one wrote; pairs with `claim`.
         self.0.store(ticket.0, Release);

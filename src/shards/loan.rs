@@ -36,7 +36,7 @@ impl<'a, P: Platform> Loan<'a, P> {
     const TOKEN_SHIFT: u32 = 32;
 
     /// `ticket` is free.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn of_cell(cell: &'a Cell<P>, ticket: Tagged) -> Self {
         debug_assert!(ticket.is_free());
         Self {
@@ -46,7 +46,7 @@ impl<'a, P: Platform> Loan<'a, P> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn of_stack(shard: &'a Shard<P>, index: usize) -> Self {
         Self {
             home: NonNull::from(shard).cast(),
@@ -55,19 +55,19 @@ impl<'a, P: Platform> Loan<'a, P> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn index(&self) -> usize {
         self.ticket.index()
     }
 
     /// Whether its put will be one store.
     #[cfg(feature = "alloc")]
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn has_cell(&self) -> bool {
         self.ticket.is_free()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn home(&self) -> Home<'a, P> {
         // SAFETY: by the invariant the ticket tells which of the two it is, borrowed for `'a`.
         unsafe {
@@ -83,7 +83,7 @@ impl<'a, P: Platform> Loan<'a, P> {
     /// # Safety
     ///
     /// These are the links of the loan's shards, and the loan is not used again.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) unsafe fn put(&self, links: Links<'_, P>) {
         match self.home() {
             Home::Cell(cell) => cell.put(self.ticket),
@@ -159,7 +159,7 @@ impl<'a, P: Platform> Batch<'a, P> {
     /// # Safety
     ///
     /// As for [`Loan::put`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) unsafe fn put(&mut self, loan: &Loan<'a, P>, links: Links<'a, P>) -> usize {
         let shard = match loan.home() {
             Home::Cell(cell) => {

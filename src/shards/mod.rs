@@ -15,6 +15,9 @@
 //! A client numbers its objects, and knows nothing of the words. It sees [`Shards`], [`Shard`],
 //! [`Cell`], [`Link`] and [`Loan`].
 //!
+//! Inlining is forced only without debug assertions. Unoptimized, each inlined copy would keep its
+//! own stack slots, and a get would overflow a signal handler's stack.
+//!
 //! Invariant (owner): each index that was adopted is free in one word, or in exactly one `Loan`.
 //! Invariant (range): index 0 and each index that was adopted have a link.
 
@@ -71,18 +74,18 @@ impl<'a, P: Platform> Shards<'a, P> {
     ///
     /// There is at least one shard, each was built with its position as its number, and they are
     /// only ever used with these links, which meet (range).
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) unsafe fn new(all: &'a [Shard<P>], links: Links<'a, P>) -> Self {
         Self { all, links }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn all(self) -> &'a [Shard<P>] {
         self.all
     }
 
     /// The shard that serves `cpu`, which may be past the count.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn of(self, cpu: usize) -> &'a Shard<P> {
         #[cold]
         #[inline(never)]
@@ -96,7 +99,7 @@ impl<'a, P: Platform> Shards<'a, P> {
 
     /// Takes an index for `cpu`, or proves that all were out at once. One that comes from another
     /// shard moves to `cpu`'s.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn get(self, cpu: usize, miss: Miss) -> Option<Loan<'a, P>> {
         let own = self.of(cpu);
         own.take_routed(own.owner(), || self.links)
@@ -105,7 +108,7 @@ impl<'a, P: Platform> Shards<'a, P> {
 
     /// The same, for the caller's CPU. This is the hot path: one comparison stands for all that can
     /// be wrong with the number in the rseq area, and each branch loads only what it needs of `this`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn get_here(
         this: impl Fn() -> Self,
         area: RseqArea,

@@ -50,7 +50,7 @@ pub(super) struct Owner {
 impl<P: Platform> Word<P> {
     /// Replaces `old`, which is not marked: in a sequence if it is reserved, and otherwise by
     /// compare-and-swap.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub(super) fn replace(&self, owner: Owner, old: Tagged, new: Tagged, order: Ordering) -> bool {
         if P::reserves() && old.is_reserved() {
@@ -64,7 +64,7 @@ impl<P: Platform> Word<P> {
 }
 
 impl<P: Platform> Shard<P> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn owner(&self) -> Owner {
         Owner {
             cpu: self.local.number,
@@ -80,7 +80,7 @@ impl<P: Platform> Shard<P> {
     /// `value`, which a local take will leave in a word; reserved if that take ends a calm period.
     ///
     /// So a word is reserved at most once in a period, which bounds what revoking can cost.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn reserve_if_due(&self, value: Tagged) -> Tagged {
         if P::reserves() && value.ends_period(P::RESERVE_PERIOD) {
             cold_path();

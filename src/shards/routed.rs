@@ -16,18 +16,18 @@ use crate::platform::{Platform, cold_path};
 const REFILL_PERIOD: u64 = 32;
 
 impl<P: Platform> Shard<P> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn route(&self) -> Route {
         Route(self.local.route.load(Relaxed))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn set_route(&self, route: Route) {
         self.local.route.store(route.0, Relaxed);
     }
 
     /// One try at the word that the route leads to.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn take_routed<'a>(
         &'a self,
         owner: Owner,
@@ -53,7 +53,7 @@ impl<P: Platform> Shard<P> {
     }
 
     /// The same, but from a stack it takes up to `most` indices. Returns how many it took.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn take_run<'a>(
         &'a self,
         links: Links<'a, P>,
@@ -78,7 +78,7 @@ impl<P: Platform> Shard<P> {
     }
 
     /// One try at the first cell that is free, from `cell` on, which is at `position`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take_from<'a>(
         &'a self,
         mut cell: &'a Cell<P>,
@@ -103,7 +103,7 @@ impl<P: Platform> Shard<P> {
     }
 
     /// Tries each word, after `take_routed` has failed, and a better route.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn take_rerouted(&self, links: Links<'_, P>) -> Option<Loan<'_, P>> {
         let route = self.route();
         if !route.skips_cells()
@@ -140,14 +140,21 @@ impl<P: Platform> Shard<P> {
         self.take_any_cell(Route::to_cell(0))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take_any_cell(&self, route: Route) -> Option<Loan<'_, P>> {
         let mut cells = self.cells_and_spare().iter().enumerate();
         loop {
             let (position, cell, value) = cells.find_map(|(position, cell)| {
                 Some((position, cell, cell.read())).filter(|found| found.2.is_free())
             })?;
-            if let Some(loan) = cell.take_locally(value, self, self.owner()) {
+            // A thief that was refused its barrier leaves its marks for this CPU to clear.
+            let value = match P::reserves() && value.is_marked() && self.revoke() {
+                true => cell.read(),
+                false => value,
+            };
+            if value.is_free()
+                && let Some(loan) = cell.take_locally(value, self, self.owner())
+            {
                 if position != route.cell() {
                     self.set_route(Route::to_cell(position));
                 }
@@ -157,19 +164,20 @@ impl<P: Platform> Shard<P> {
     }
 
     /// Pops an index, unless the stack is empty or a sequence fails.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn pop_one<'a>(&self, stack: Stack, links: Links<'a, P>) -> Option<(Tagged, Run<'a, P>)> {
         loop {
             let head = self.head(stack).read();
             match self.pop_locally(stack, head, 1, (self.owner(), links)) {
                 None if head.is_claimable() => {}
+                None if P::reserves() && head.is_marked() && self.revoke() => {}
                 run => return Some((head, run?)),
             }
         }
     }
 
     /// Now and then finds a cell for `index`, which was popped from `head`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn refill(&self, head: Tagged, index: usize) -> Option<Loan<'_, P>> {
         if head.takes() % REFILL_PERIOD != REFILL_PERIOD / 2 {
             return None;
@@ -182,7 +190,7 @@ impl<P: Platform> Shard<P> {
     }
 
     /// One try, by a get that named this shard and has read `head`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn pop_locally<'a>(
         &self,
         stack: Stack,
@@ -234,7 +242,7 @@ impl<P: Platform> Shard<P> {
     /// # Safety
     ///
     /// As for `push`, for each index.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) unsafe fn push_routed(&self, indices: &[u32], links: Links<'_, P>) {
         let (route, mut stack) = (self.route(), Stack::First);
         if route.skips_cells() {

@@ -19,7 +19,7 @@ impl<'a, P: Platform> Shards<'a, P> {
     /// One pass cannot prove that all are out: an index may turn up behind it as the one ahead is
     /// taken. But each take raises a count, so two passes with equal sums saw no change between
     /// them. The earlier of the two may be this CPU's last miss.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn search(self, own: &'a Shard<P>, leave: Leave) -> Option<Found<'a, P>> {
         let last_miss = &own.local.last_miss;
         // ORDER recall: acquires `remember`, so this pass sees no count older than that miss did.
@@ -56,27 +56,30 @@ impl<'a, P: Platform> Shards<'a, P> {
         }
     }
 
-    /// Scans `own`, and then the others from its last victim on. Fails with the sum of the counts.
-    #[inline(always)]
+    /// Scans `own`, and then the others from its next victim on. Fails with the sum of the counts.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn pass(self, own: &'a Shard<P>, leave: Leave) -> Result<Found<'a, P>, u64> {
         let mut sum = match own.scan(self.links, Leave::Out) {
             Ok(loan) => return Ok((loan, None)),
             Err(sum) => sum,
         };
         let count = self.all.len();
-        let last_victim = own.local.last_victim.load(Relaxed) as usize;
-        let mut number = if last_victim < count {
-            last_victim
+        let start = own.local.next_victim.load(Relaxed) as usize;
+        let mut number = if start < count {
+            start
         } else {
-            last_victim % count.max(1)
+            start % count.max(1)
         };
         for _ in 0..count {
             let shard = self.of(number);
             if !core::ptr::eq(shard, own) {
                 match shard.scan(self.links, leave) {
                     Ok(loan) => {
-                        if number != last_victim {
-                            own.local.last_victim.store(number as u64, Relaxed);
+                        // Indices that move are taken from each shard in turn. Otherwise busy CPUs
+                        // could rob each other for ever, while an idle one kept its spares.
+                        let next = number + usize::from(leave == Leave::Vacant);
+                        if leave == Leave::Vacant || next != start {
+                            own.local.next_victim.store(next as u64, Relaxed);
                         }
                         P::reached("shards: steal");
                         return Ok((loan, Some(shard)));
@@ -92,7 +95,7 @@ impl<'a, P: Platform> Shards<'a, P> {
 
 impl<P: Platform> Shard<P> {
     /// Takes any free index, from any CPU. With none, gives the sum of the counts that said so.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn scan(&self, links: Links<'_, P>, leave: Leave) -> Result<Loan<'_, P>, u64> {
         loop {
             let mut seen = Seen::default();
@@ -105,7 +108,7 @@ impl<P: Platform> Shard<P> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn scan_unreserved(
         &self,
         links: Links<'_, P>,
@@ -157,7 +160,7 @@ struct Seen {
 
 impl Seen {
     /// A count starts at -1, and a word that was never used must add nothing.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn add(&mut self, word: Tagged) {
         self.takes.0 = self.takes.0.wrapping_add(word.bumped().0);
     }

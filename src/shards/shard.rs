@@ -36,7 +36,7 @@ pub(super) struct Shared<P> {
 pub(super) struct Local<P> {
     pub(super) route: Word<P>,
     pub(super) number: usize,
-    pub(super) last_victim: Word<P>,
+    pub(super) next_victim: Word<P>,
     /// The sum of all the shards' counts, as of this CPU's last miss.
     pub(super) last_miss: Word<P>,
     pub(super) misses: Word<P>,
@@ -74,7 +74,7 @@ impl<P: Platform> Shard<P> {
                 route: Word::new(Route::to_cell(0).0),
                 number,
                 // Starting at the next CPU spreads the thieves out.
-                last_victim: Word::new(number as u64 + 1),
+                next_victim: Word::new(number as u64 + 1),
                 // No sum has low bits.
                 last_miss: Word::new(1),
                 misses: Word::new(0),

@@ -43,13 +43,13 @@ impl<P: Platform> Link<P> {
     }
 
     /// The depth, and the next index down.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(&self) -> (u64, Tagged) {
         let link = self.0.load(Relaxed);
         (link >> Self::DEPTH_SHIFT, Tagged(u64::from(link as u32)))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn write(&self, depth: u64, below: Tagged) {
         self.0.store(depth << Self::DEPTH_SHIFT | below.0, Relaxed);
     }
@@ -70,7 +70,7 @@ impl<'a, P> Links<'a, P> {
     /// # Safety
     ///
     /// `first` starts an array of links that may be shared for `'a`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) unsafe fn new(first: NonNull<Link<P>>) -> Self {
         Self(first, PhantomData)
     }
@@ -78,7 +78,7 @@ impl<'a, P> Links<'a, P> {
     /// # Safety
     ///
     /// The array has this index. By (range), it has any that a word or a loan of its shards names.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) unsafe fn of(self, index: usize) -> &'a Link<P> {
         // SAFETY: the index is within the array, which is shared for `'a`.
         unsafe { self.0.add(index).as_ref() }
@@ -87,7 +87,7 @@ impl<'a, P> Links<'a, P> {
     /// # Safety
     ///
     /// As for `of`, for the word's index.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn named_by(self, word: Tagged) -> &'a Link<P> {
         const { assert!(Tagged::bare(1).0 == size_of::<Link<P>>() as u64) };
         // SAFETY: the index is within the array, and a bare word is its offset there.
@@ -104,7 +104,7 @@ impl<P: Platform> Head<P> {
         Self(Word::new(value.0))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn read(&self) -> Tagged {
         // ORDER top: acquires `push`, for the links below the head and for their objects.
         Tagged(self.0.load(Acquire))
@@ -112,7 +112,7 @@ impl<P: Platform> Head<P> {
 
     /// Pops up to `most` indices, if the head still holds `head`, which is free and not marked.
     /// `settle` may reserve the new head.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn pop<'a>(
         &self,
         head: Tagged,
@@ -155,7 +155,7 @@ impl<P: Platform> Head<P> {
     /// # Safety
     ///
     /// The caller holds them.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) unsafe fn push(
         &self,
         indices: &[u32],
@@ -193,7 +193,7 @@ impl<P: Platform> Head<P> {
     }
 
     /// What the top's link holds, or zeroes if there is no top.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn link(head: Tagged, links: Links<'_, P>) -> (u64, Tagged) {
         match head.is_free() {
             // SAFETY: a head gave the index (range).
@@ -215,7 +215,7 @@ pub(super) struct Run<'a, P> {
 impl<P: Platform> Iterator for Run<'_, P> {
     type Item = usize;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next(&mut self) -> Option<usize> {
         let index = self.top;
         self.len = self.len.checked_sub(1)?;

@@ -16,6 +16,8 @@ mod machine;
 #[cfg(all(target_os = "linux", not(miri)))]
 mod reserved;
 mod sequential;
+#[cfg(not(miri))]
+mod settling;
 #[cfg(all(target_os = "linux", not(miri)))]
 mod signals;
 #[cfg(all(target_os = "linux", not(miri)))]

@@ -53,7 +53,7 @@ struct __ks_shard {
 
 	/* What its own CPU writes, off the lines that the others scan. */
 	u64 route ____cacheline_aligned;
-	u64 last_victim;	/* a place in that order */
+	u64 next_victim;	/* a count of steals, above a place in that order */
 	u64 last_miss;		/* the sum of all the shards' counts, as of its last miss */
 	atomic64_t misses;
 };

@@ -64,40 +64,60 @@ static __always_inline u32 __ks_ring_add(u32 a, u32 b, u32 count)
 }
 
 /*
+ * Objects that move are taken from each shard in turn, and one steal in this many
+ * starts on the other NUMA nodes. Otherwise busy CPUs could rob each other for
+ * ever, while an idle one kept its spares.
+ */
+#define __KS_FAR_PERIOD 64
+
+/*
  * Scans @own, then the other shards of its NUMA node, and then the rest. In the
- * group that has its last victim, it starts there.
+ * group that has its next victim, it starts there.
  */
 static __always_inline struct ks_freelist_node *
 __ks_shards_pass(const struct __ks_shards *shards, struct __ks_shard *own, u64 leave, u64 *sum)
 {
 	u32 count = shards->searched, first = own->near_first, len = own->near_count;
-	u32 last_victim, group, start, step, place, index;
+	u32 steals, next, group, start, step, at, place, index;
 	struct ks_freelist_node *node;
+	bool detour;
+	u64 saved;
 
 	node = __ks_shard_scan(own, shards->objects, 0, &index, sum);
 	if (node)
 		return node;
-	last_victim = READ_ONCE(own->last_victim);
-	for (group = 0; group < 2; group++) {
-		start = (last_victim + count - first) % count;
+	saved = READ_ONCE(own->next_victim);
+	steals = saved >> 32;
+	next = saved;
+	detour = len < count && steals % __KS_FAR_PERIOD == __KS_FAR_PERIOD - 1;
+	for (group = 0; group < 2; group++, detour = false) {
+		if (detour || group) {
+			first = __ks_ring_add(first, len, count);
+			len = count - len;
+		}
+		start = detour ? steals / __KS_FAR_PERIOD % len : (next + count - first) % count;
 		if (start >= len)
 			start = 0;
 		for (step = 0; step < len; step++) {
-			place = __ks_ring_add(first, __ks_ring_add(start, step, len), count);
+			at = __ks_ring_add(start, step, len);
+			place = __ks_ring_add(first, at, count);
 			if (shards->order[place] == own)
 				continue;
 			node = __ks_shard_scan(shards->order[place], shards->objects, leave, &index,
 					       sum);
 			if (!node)
 				continue;
-			if (place != last_victim)
-				WRITE_ONCE(own->last_victim, place);
-			if (leave)
-				__ks_shard_adopt(own, shards->objects, index);
+			if (!leave) {
+				if (place != next)
+					WRITE_ONCE(own->next_victim, place);
+				return node;
+			}
+			if (!detour)
+				next = __ks_ring_add(first, __ks_ring_add(at, 1, len), count);
+			WRITE_ONCE(own->next_victim, (u64)(steals + 1) << 32 | next);
+			__ks_shard_adopt(own, shards->objects, index);
 			return node;
 		}
-		first = __ks_ring_add(first, len, count);
-		len = count - len;
 	}
 	return NULL;
 }

@@ -104,7 +104,7 @@ static inline void __ks_shards_group(struct __ks_shards *shards, u32 per_cpu)
 				continue;
 			shard->near_first = first % shards->searched;
 			/* Starting at the next CPU spreads the thieves out. */
-			shard->last_victim = number < shards->searched ? placed + 1 : number + 1;
+			shard->next_victim = number < shards->searched ? placed + 1 : number + 1;
 			if (number < shards->searched)
 				shards->order[placed++] = shard;
 		}

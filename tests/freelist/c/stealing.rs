@@ -7,6 +7,7 @@ use kslots_c::script::{self, Machine, on_machine};
 use kslots_c::xol::{self, Xol};
 
 use super::pool::{KINDS, Kind, Pool};
+use crate::settling::{random_demand, settles};
 
 /// Each CPU's NUMA node.
 struct Nodes(&'static [i32]);
@@ -167,6 +168,31 @@ fn xol_borrows_from_its_own_numa_node_first_even_with_fewer_slots_than_cpus() {
                     unsafe { xol.release(address) }.unwrap();
                 }
             }
+        }
+    }
+}
+
+#[test]
+fn a_node_that_is_short_does_not_rob_itself_for_ever_while_another_has_spares() {
+    let random = &mut fastrand::Rng::with_seed(1);
+    for nodes in LAYOUTS {
+        let cpus = nodes.len();
+        let build = || Pool::new(Kind::Inline, cpus as u32, 2 * cpus as u32);
+        let pool = on_machine(&Arc::new(Nodes(nodes)), build);
+        let mut homes = Vec::from_iter((0..2 * cpus).map(|object| object % cpus));
+        for _ in 0..50 {
+            let demand = random_demand(random, cpus, 2 * cpus);
+            let hold = |cpu, count| {
+                run_on(cpu);
+                let held = Vec::from_iter((0..count).map(|_| pool.get().unwrap()));
+                let numbers = held.iter().map(|object| object.id() as usize).collect();
+                pool.put_all(held);
+                numbers
+            };
+            assert!(
+                settles(&demand, &mut homes, hold),
+                "{demand:?} on {nodes:?}"
+            );
         }
     }
 }
