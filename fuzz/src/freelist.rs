@@ -8,8 +8,8 @@ use kslots::freelist::{Builder, Freelist, Lease, StaticFreelist};
 use kslots::platform::Platform;
 use kslots_c::freelist as c;
 
+use crate::free_count::FreeCount;
 use crate::machine::{self, Cpu, Machine, Stepped};
-use crate::stock::Stock;
 
 unsafe extern "C" {
     safe static ks_stepped_freelist: c::Api;
@@ -105,8 +105,8 @@ struct Game<'a, L: List> {
     /// The values of the objects that are in the list, or on their way in.
     free: RefCell<BTreeSet<u64>>,
     held: RefCell<Vec<(L::Held, u64)>>,
-    objects: Stock,
-    room: Stock,
+    objects: FreeCount,
+    room: FreeCount,
     /// The last value given to an object.
     serial: Cell<u64>,
 }
@@ -201,8 +201,8 @@ fn game(machine: &Machine, list: impl List, capacity: usize, full: bool) {
         list,
         free: RefCell::new((0..objects as u64).collect()),
         held: RefCell::default(),
-        objects: Stock::new(objects),
-        room: Stock::new(capacity - objects),
+        objects: FreeCount::new(objects),
+        room: FreeCount::new(capacity - objects),
         serial: Cell::new(capacity as u64),
     };
     while !machine.dice.is_spent() {

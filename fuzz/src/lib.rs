@@ -3,8 +3,8 @@
 //! `cargo test` runs them on seeded inputs, and on those in `kept/`. See docs/testing.md.
 
 mod dice;
+mod free_count;
 mod machine;
-mod stock;
 
 pub mod breakpoint;
 pub mod freelist;

@@ -7,8 +7,8 @@ use kslots::xol::{Builder, Memory};
 use kslots_support::xol::{InC, InRust, Slots};
 use libc::{EALREADY, EBUSY, EFAULT, EINVAL, ETIMEDOUT};
 
+use crate::free_count::FreeCount;
 use crate::machine::{self, Cpu, Machine, Stepped};
-use crate::stock::Stock;
 
 unsafe extern "C" {
     safe static ks_stepped_xol: kslots_c::xol::Api;
@@ -92,7 +92,7 @@ struct Game<'a, X: Slots<Page>> {
     machine: &'a Machine<'a>,
     xol: &'a X,
     held: RefCell<Vec<X::Held>>,
-    free: Stock,
+    free: FreeCount,
     acquired: Cell<u64>,
     /// The number of the latest invalidation that has returned.
     invalidated: Cell<u64>,
@@ -199,7 +199,7 @@ fn game<X: Slots<Page>>(machine: &Machine, xol: &X) {
         machine,
         xol,
         held: RefCell::default(),
-        free: Stock::new(slots),
+        free: FreeCount::new(slots),
         acquired: Cell::new(0),
         invalidated: Cell::new(0),
     };

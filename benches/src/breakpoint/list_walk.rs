@@ -14,14 +14,14 @@ use super::{Baseline, Breakpoint, SLOTS};
 /// The ledger as one list under one mutex.
 pub struct ListWalk<P = Native> {
     mutex: AtomicU32,
-    books: UnsafeCell<Books>,
+    state: UnsafeCell<State>,
     platform: PhantomData<fn() -> P>,
 }
 
-// SAFETY: the books are reached only under the mutex.
+// SAFETY: the state is reached only under the mutex.
 unsafe impl<P> Sync for ListWalk<P> {}
 
-struct Books {
+struct State {
     list: Vec<Entry>,
     cpus: Vec<Cpu>,
 }
@@ -52,7 +52,7 @@ struct Cpu {
     tasks: [usize; SLOTS + 1],
 }
 
-impl Books {
+impl State {
     fn cpus(&self, breakpoint: Breakpoint) -> Range<usize> {
         breakpoint
             .cpu
@@ -93,10 +93,10 @@ impl Books {
 }
 
 impl<P: Platform> ListWalk<P> {
-    fn locked<R>(&self, work: impl FnOnce(&mut Books) -> R) -> R {
+    fn locked<R>(&self, work: impl FnOnce(&mut State) -> R) -> R {
         P::lock(&self.mutex);
         // SAFETY: we hold the mutex.
-        let result = work(unsafe { &mut *self.books.get() });
+        let result = work(unsafe { &mut *self.state.get() });
         P::unlock(&self.mutex);
         result
     }
@@ -113,7 +113,7 @@ impl<P: Platform> Baseline for ListWalk<P> {
         });
         Self {
             mutex: AtomicU32::new(0),
-            books: UnsafeCell::new(Books {
+            state: UnsafeCell::new(State {
                 list: list.filter_map(Entry::of).collect(),
                 cpus: vec![cpu; cpus],
             }),
@@ -122,25 +122,25 @@ impl<P: Platform> Baseline for ListWalk<P> {
     }
 
     fn reserve(&self, _thread: usize, new: Breakpoint) -> bool {
-        self.locked(|books| {
-            let fits = books.fits(new);
+        self.locked(|state| {
+            let fits = state.fits(new);
             if fits {
-                books.count(new, 1);
-                books.list.extend(Entry::of(new));
+                state.count(new, 1);
+                state.list.extend(Entry::of(new));
             }
             fits
         })
     }
 
     fn release(&self, _thread: usize, old: Breakpoint) {
-        self.locked(|books| {
-            books.count(old, -1);
-            if let Some(place) = books
+        self.locked(|state| {
+            state.count(old, -1);
+            if let Some(place) = state
                 .list
                 .iter()
                 .position(|&held| Some(held) == Entry::of(old))
             {
-                books.list.swap_remove(place);
+                state.list.swap_remove(place);
             }
         });
     }

@@ -11,7 +11,7 @@ use kslots::platform::{Native, Platform};
 const LINE: usize = align_of::<CachePadded<u8>>();
 const SLOTS_IN_A_LINE: usize = LINE / size_of::<usize>();
 
-/// A bounded array of pointers, which each CPU scans from the start of its own stride.
+/// A bounded array of pointers, which each CPU scans from the start of its own shard.
 ///
 /// As published, a get makes one pass and so can report a false empty, and an add to a full array
 /// spins. Unlike the original, the get acquires: it would be a data race otherwise.
@@ -21,7 +21,7 @@ pub struct PublishedArray<T, P = Native> {
     storage: Box<[AtomicPtr<T>]>,
     /// How many slots of the storage come before its first whole line, and are not used.
     skip: usize,
-    stride: usize,
+    shard_len: usize,
     cpus: usize,
     nodes: PhantomData<Box<T>>,
     platform: PhantomData<fn() -> P>,
@@ -31,30 +31,31 @@ pub struct PublishedArray<T, P = Native> {
 unsafe impl<T: Send, P> Sync for PublishedArray<T, P> {}
 
 impl<T, P: Platform> PublishedArray<T, P> {
-    /// A full array of these nodes, shared evenly among strides that are whole cache lines.
+    /// A full array of these nodes, shared evenly among shards that are whole cache lines.
     pub fn new(nodes: Vec<Box<T>>, cpus: usize) -> Self {
         // Readies `P::cpu`.
         _ = P::cpus();
         let share = nodes.len().div_ceil(cpus).max(1);
-        let stride = share.next_multiple_of(SLOTS_IN_A_LINE);
-        let mut storage: Box<[_]> = (0..cpus * stride + SLOTS_IN_A_LINE)
+        let shard_len = share.next_multiple_of(SLOTS_IN_A_LINE);
+        let mut storage: Box<[_]> = (0..cpus * shard_len + SLOTS_IN_A_LINE)
             .map(|_| AtomicPtr::default())
             .collect();
         let skip = storage.as_ptr().align_offset(LINE);
         for (index, node) in nodes.into_iter().enumerate() {
-            *storage[skip + index / share * stride + index % share].get_mut() = Box::into_raw(node);
+            *storage[skip + index / share * shard_len + index % share].get_mut() =
+                Box::into_raw(node);
         }
         Self {
             storage,
             skip,
-            stride,
+            shard_len,
             cpus,
             nodes: PhantomData,
             platform: PhantomData,
         }
     }
 
-    /// Visits every slot, from this CPU's stride round to just before it, until one gives a result.
+    /// Visits every slot, from this CPU's shard round to just before it, until one gives a result.
     #[inline]
     fn scan<R>(&self, mut visit: impl FnMut(&AtomicPtr<T>) -> Option<R>) -> Option<R> {
         let cpu = P::cpu();
@@ -63,8 +64,8 @@ impl<T, P: Platform> PublishedArray<T, P> {
         } else {
             cpu % self.cpus
         };
-        let slots = &self.storage[self.skip..][..self.cpus * self.stride];
-        let (before, from) = slots.split_at(cpu * self.stride);
+        let slots = &self.storage[self.skip..][..self.cpus * self.shard_len];
+        let (before, from) = slots.split_at(cpu * self.shard_len);
         let found = from.iter().find_map(&mut visit);
         found.or_else(|| before.iter().find_map(visit))
     }

@@ -22,7 +22,7 @@ enum Guard {
     Unregistered,
     /// A registered reader that also does what a reader-writer lock does to read: it counts itself
     /// in and out of one word. Its writer is spared the lock.
-    Counted,
+    ReadLocked,
 }
 
 pub(super) fn workloads() -> Vec<Workload> {
@@ -36,7 +36,7 @@ pub(super) fn workloads() -> Vec<Workload> {
         ($writer:expr) => {
             vec![
                 Contender::new(OURS, |m| lookups(m, Guard::Registered, $writer)),
-                Contender::new("read lock", |m| lookups(m, Guard::Counted, $writer)),
+                Contender::new("read lock", |m| lookups(m, Guard::ReadLocked, $writer)),
             ]
         };
     }
@@ -74,7 +74,7 @@ fn lookups(machine: Machine, guard: Guard, writer: bool) -> Outcome {
     let lookup = |cpu: usize, address| match guard {
         Guard::Registered => readers[cpu].pin().get(address).is_some(),
         Guard::Unregistered => table.pin().get(address).is_some(),
-        Guard::Counted => {
+        Guard::ReadLocked => {
             Sim::fetch_add(&lock, 1, Acquire);
             let found = readers[cpu].pin().get(address).is_some();
             Sim::fetch_add(&lock, u64::MAX, Release);

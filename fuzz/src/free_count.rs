@@ -3,14 +3,14 @@
 
 use std::cell::Cell;
 
-pub struct Stock {
+pub struct FreeCount {
     /// What has surely been given, less what has been or may have been taken.
     level: Cell<isize>,
     /// The lowest level in the innermost call.
     lowest: Cell<isize>,
 }
 
-impl Stock {
+impl FreeCount {
     pub fn new(level: usize) -> Self {
         Self {
             level: Cell::new(level as isize),
