@@ -43,7 +43,7 @@ extern crate alloc;
 extern crate std;
 
 #[cfg(not(target_has_atomic = "64"))]
-compile_error!("kslots needs 64-bit atomics: a 40-bit tag and a 24-bit index share one word");
+compile_error!("kslots needs 64-bit atomics: a 36-bit count and a 25-bit index share one word");
 
 #[cfg(feature = "alloc")]
 pub mod breakpoint;

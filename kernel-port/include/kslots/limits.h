@@ -6,7 +6,7 @@
 #include <linux/types.h>
 
 #if BITS_PER_LONG != 64
-#error "kslots needs a 64-bit target: a 40-bit tag and a 24-bit index share one atomic word"
+#error "kslots needs a 64-bit target: a 36-bit count and a 25-bit index share one atomic word"
 #endif
 
 /* The most objects that one structure holds: 2^24. */
