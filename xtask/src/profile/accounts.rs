@@ -34,10 +34,13 @@ impl Activity {
     pub fn since_boot(text: &str) -> Result<Self> {
         let version = text.lines().find(|line| line.starts_with("version"));
         let version = version.context("it has no version")?;
-        ensure!(
-            matches!(version, "version 15" | "version 16"),
-            "only versions 15 and 16 of /proc/schedstat are known, not {version}"
-        );
+        // A domain's line has its label, its name (from version 17) and its mask. Then come the
+        // figures for each state of the CPU, newly idle last. Each state's first counts balances.
+        let (first_figure, per_state) = match version {
+            "version 15" | "version 16" => (2, 8),
+            "version 17" => (3, 11),
+            _ => bail!("only versions 15 to 17 of /proc/schedstat are known, not {version}"),
+        };
         let (mut seconds, mut switches) = (None, None);
         let (mut idle_balances, mut periodic_balances) = (0.0, 0.0);
         for line in text.lines() {
@@ -50,10 +53,10 @@ impl Activity {
             };
             match words[0] {
                 "ctxt" => switches = Some(number(1)?),
-                // A mask, then 8 figures for each state of the CPU, newly idle last.
                 word if word.starts_with("domain") => {
-                    periodic_balances += number(2)? + number(10)?;
-                    idle_balances += number(18)?;
+                    let balances = |state: usize| number(first_figure + state * per_state);
+                    periodic_balances += balances(0)? + balances(1)?;
+                    idle_balances += balances(2)?;
                 }
                 word if word.contains('.') => seconds = Some(number(0)?),
                 _ => {}
@@ -108,11 +111,23 @@ fn balances_are_summed_over_domains_with_the_newly_idle_apart() {
         (found.periodic_balances, found.idle_balances),
         (42.0, 600.0)
     );
-    assert!(Activity::since_boot(&text.replace("version 16", "version 17")).is_err());
+    assert!(Activity::since_boot(&text.replace("version 16", "version 18")).is_err());
     for end in ["version", "12.50", "ctxt"] {
         assert!(Activity::since_boot(text.split(end).next().unwrap()).is_err());
     }
     for figure in ["nan", "inf", "-1"] {
         assert!(Activity::since_boot(&text.replace("77", figure)).is_err());
     }
+}
+
+#[test]
+fn version_17_has_a_name_for_each_domain_and_more_figures() {
+    let states = [1, 20, 300].map(|balances| format!(" {balances}{}", " 9".repeat(10)));
+    let domain = format!("domain0 MC f{}{}", states.concat(), " 9".repeat(12));
+    let found = Activity::since_boot(&format!("version 17\n{domain}\n12.50 40.00\nctxt 77\n"));
+    let found = found.unwrap();
+    assert_eq!(
+        (found.periodic_balances, found.idle_balances),
+        (21.0, 300.0)
+    );
 }
