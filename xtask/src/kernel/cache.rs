@@ -1,6 +1,8 @@
 //! Downloads and other slow results, kept between runs and shared between clones.
 
 use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -24,11 +26,15 @@ pub fn entry(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathB
     if entry.exists() {
         return Ok(entry);
     }
-    let _lock = lock(&cache.join(format!("{name}.lock")))?;
+    let lock_file = cache.join(format!("{name}.lock"));
+    let _lock = lock(&lock_file)?;
     if !entry.exists() {
         let partial = cache.join(format!("{name}.partial"));
         fresh_dir(&partial)?;
-        fill(&partial)?;
+        fill(&partial).inspect_err(|_| {
+            // Only an empty directory goes: any other may hold the log of the failure.
+            _ = fs::remove_dir(&partial).and_then(|()| fs::remove_file(&lock_file));
+        })?;
         fs::rename(&partial, &entry)?;
     }
     Ok(entry)
@@ -36,10 +42,27 @@ pub fn entry(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathB
 
 /// Waits for the lock at `path`, and holds it until the result is dropped.
 pub fn lock(path: &Path) -> Result<File> {
-    let take = || {
+    let take = || -> io::Result<File> {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
-        let file = File::create(path)?;
-        file.lock().map(|()| file)
+        loop {
+            let file = File::create(path)?;
+            file.lock()?;
+            // If the last holder deleted the file, its lock excludes nobody who comes later.
+            if file.metadata()?.nlink() > 0 {
+                return Ok(file);
+            }
+        }
     };
     take().with_context(|| format!("cannot lock {}", path.display()))
+}
+
+#[test]
+fn an_entry_that_fails_before_it_writes_leaves_nothing() {
+    let mut partial = PathBuf::new();
+    let result = entry(&format!("failing-{}", std::process::id()), |dir| {
+        partial = dir.into();
+        anyhow::bail!("no such kernel")
+    });
+    assert_eq!(result.unwrap_err().to_string(), "no such kernel");
+    assert!(!partial.exists() && !partial.with_extension("lock").exists());
 }
