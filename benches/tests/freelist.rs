@@ -136,7 +136,7 @@ fn the_one_head_list_survives_aba() {
 }
 
 #[test]
-fn the_published_array_starts_at_its_own_stride_wraps_round_and_drops_what_it_holds() {
+fn the_published_array_starts_at_its_own_shard_wraps_round_and_drops_what_it_holds() {
     struct PastTheCount;
 
     // SAFETY: only the CPU number differs from the defaults.
