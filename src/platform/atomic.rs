@@ -60,8 +60,8 @@ job! {
             barrier::heavy();
         }
 
-        /// Like [`light_barrier`](Self::light_barrier), but it is never a fence. So it orders
-        /// only towards a [`try_heavy_barrier`](Self::try_heavy_barrier) that succeeds.
+        /// Like [`light_barrier`](Atomics::light_barrier), but it is never a fence. So it orders
+        /// only towards a [`try_heavy_barrier`](Atomics::try_heavy_barrier) that succeeds.
         fn compiler_barrier() {
             core::sync::atomic::compiler_fence(Ordering::SeqCst);
         }
