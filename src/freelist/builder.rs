@@ -13,8 +13,8 @@ builder! {
     /// Builds a [`Freelist`] for a chosen number of CPUs, or on a chosen [`Platform`].
     ///
     /// ```
-    /// let pool = kslots::freelist::Builder::new().cpus(256).build_from_fn(1024, |_| 0u64)?;
-    /// assert_eq!(pool.free_estimate(), 1024);
+    /// let pool = kslots::freelist::Builder::new().cpus(8).build_from_fn(32, |_| 0u64)?;
+    /// assert_eq!(pool.free_estimate(), 32);
     /// # Ok::<(), kslots::Error>(())
     /// ```
     pub struct Builder {
