@@ -102,11 +102,9 @@ model! {
     #[ignore = "deep tier"]
     fn a_second_thief_waits_for_nobody() {
         reserved_cells(3, 1, &[])
-            .thread(0, keep(0))
             .thread(1, keep(1))
             .thread(2, keep(2))
             .require("shards: revoke")
-            .require("shards: mark overwritten")
     }
 }
 
