@@ -44,6 +44,8 @@ mod execution;
 mod explore;
 mod failure;
 mod history;
+#[allow(dead_code, unused_imports)]
+mod lkmm;
 mod model;
 mod plan;
 mod platform;

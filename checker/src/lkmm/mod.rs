@@ -1,0 +1,22 @@
+//! The Linux kernel's memory model (LKMM), and a search for every execution that it allows.
+//!
+//! This knows nothing of C, of litmus tests or of fibers. A front end runs its threads in program
+//! order, and asks the [`Explorer`] what each load returns.
+
+mod axioms;
+mod event;
+mod explorer;
+mod graph;
+mod load_buffering;
+mod plain;
+mod program_order;
+mod rcu;
+mod relation;
+mod trail;
+
+pub(crate) use self::event::{Access, Deps, Event, EventId, Fence, Kind, Op, Order, Role, Source};
+pub(crate) use self::explorer::{Done, Ending, Explorer, Settings};
+pub(crate) use self::graph::{Graph, Location};
+pub(crate) use self::plain::{Race, has_mixed_accesses};
+pub(crate) use self::rcu::{OpenSections, Section, sections};
+pub(crate) use self::relation::MAX_EVENTS;
