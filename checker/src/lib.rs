@@ -38,25 +38,17 @@
 //! one thread writes and the final check reads.
 
 pub mod c;
-mod drift;
+mod data;
+mod driver;
 mod engine;
-mod execution;
-mod explore;
-mod failure;
-mod history;
+mod kernel;
 #[allow(dead_code, unused_imports)]
 mod lkmm;
-mod model;
-mod plan;
-mod platform;
-mod report;
-mod scenario;
-mod step;
-mod weaken;
+mod rust;
+mod state;
 
-pub use failure::{Failure, FailureKind};
-pub use history::Spec;
-pub use model::{Engine, Model};
-pub use platform::Checked;
-pub use report::Report;
-pub use scenario::{Plain, allow_kill, call, lock_free, move_to, reached, wait_free};
+pub use data::history::Spec;
+pub use data::{Engine, Failure, FailureKind, Report};
+pub use rust::model::Model;
+pub use rust::platform::Checked;
+pub use rust::scenario::{Plain, allow_kill, call, lock_free, move_to, reached, wait_free};

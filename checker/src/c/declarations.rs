@@ -5,10 +5,12 @@ use std::ptr;
 use std::rc::Rc;
 
 use super::build::Library;
-use super::{Globals, host};
-use crate::Model;
-use crate::execution::{Context, Promise, calls};
-use crate::model::Effect;
+use super::host;
+use super::symbols::Globals;
+use crate::data::program::{Context, EventKind, Globals as _};
+use crate::kernel::calls;
+use crate::rust::model::Model;
+use crate::state::thread::Promise;
 
 /// `enum __ks_declaration_kind`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -115,14 +117,14 @@ pub(super) fn model(name: String, library: &Library) -> Result<Model<()>, String
     for declaration in &all {
         let interrupt = |context| {
             let handler = declaration.runner(&all);
-            Effect::Interrupt(context, Box::new(move |_| handler(&())))
+            EventKind::Interrupt(context, Box::new(move |_| handler(&())))
         };
         let (label, effect) = match declaration.kind {
             Kind::Softirq => ("softirq", interrupt(Context::Softirq)),
             Kind::Irq => ("IRQ", interrupt(Context::Irq)),
             Kind::Nmi => ("NMI", interrupt(Context::Nmi)),
-            Kind::Migration => ("migration of", Effect::Migration(declaration.number()?)),
-            Kind::AllocationFailure => ("allocation failure of", Effect::AllocationFailure),
+            Kind::Migration => ("migration of", EventKind::Migration(declaration.number()?)),
+            Kind::AllocationFailure => ("allocation failure of", EventKind::AllocationFailure),
             kind => {
                 model = match kind {
                     Kind::Finally => model.finally(declaration.runner(&all)),

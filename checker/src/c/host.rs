@@ -5,13 +5,15 @@ use std::ffi::{CStr, c_char, c_int, c_long};
 use std::ops::Range;
 use std::ptr;
 
-use crate::FailureKind;
-use crate::execution::context::{self, Mask};
-use crate::execution::heap::{self, Purpose};
-use crate::execution::memory::{self, Op, Place};
-use crate::execution::sync::{self, Deferred};
-use crate::execution::{fail, is_on, queues, waiting, with};
-use crate::step::{Order, Site};
+use crate::data::{FailureKind, Fence, Op, Order, Place, Site};
+use crate::kernel::{
+    atomics, context, deferred, fences, heap, lifecycle, limits, locks, queues, rcu, waiting,
+};
+use crate::rust::scenario;
+use crate::state::arena::Purpose;
+use crate::state::masks::Mask;
+use crate::state::thread::Deferred;
+use crate::state::{fail, with};
 
 /// `struct shim_site`.
 #[derive(Clone, Copy)]
@@ -128,6 +130,7 @@ unsafe extern "C-unwind" fn atomic(
     new: u64,
     order: usize,
 ) -> u64 {
+    with(|x| x.coverage.ran_c = true);
     let op = match access {
         Access::Load => Op::Load,
         Access::Store => Op::Store(operand),
@@ -143,24 +146,23 @@ unsafe extern "C-unwind" fn atomic(
     } else {
         Order::AcqRel
     };
-    // SAFETY: the caller's promise.
-    unsafe {
-        memory::atomic(
-            Place { address, size },
-            op,
-            ORDERS[order].min(strongest),
-            order == LOCAL,
-            line.into(),
-        )
-    }
+    // SAFETY: the C is accessing this integer, so it is valid, in the arena or near null.
+    let place = unsafe { Place::new(address, size) };
+    atomics::atomic(
+        place,
+        op,
+        ORDERS[order].min(strongest),
+        order == LOCAL,
+        line.into(),
+    )
 }
 
 extern "C-unwind" fn plain(code: usize, address: usize, len: usize, write: bool) {
-    memory::plain(address, len, write, Site::Code(code));
+    crate::kernel::plain::announce(address, len, write, Site::Code(code));
 }
 
 extern "C-unwind" fn branch(code: usize, depth: c_int) {
-    memory::count_work(Site::Code(code), depth);
+    limits::count_work(Site::Code(code), depth);
 }
 
 /// # Safety
@@ -173,13 +175,10 @@ unsafe extern "C-unwind" fn service(
     b: usize,
     c: usize,
 ) -> usize {
-    let (site, word) = (
-        Site::from(line),
-        Place {
-            address: a,
-            size: 4,
-        },
-    );
+    with(|x| x.coverage.ran_c = true);
+    let site = Site::from(line);
+    // SAFETY: used only by the services whose first argument is a lock's or a queue's word.
+    let word = || unsafe { Place::new(a, 4) };
     let text = || {
         // SAFETY: called only for the services whose first argument is a string literal.
         unsafe { CStr::from_ptr(ptr::with_exposed_provenance::<c_char>(a)) }
@@ -187,10 +186,13 @@ unsafe extern "C-unwind" fn service(
             .unwrap_or("?")
     };
     match service {
-        Service::Fence => sync::fence(ORDERS[a], site),
-        Service::FenceBesideRmw => sync::fence_beside_rmw(a != 0, site),
-        Service::LightBarrier => sync::fence(Order::Light, site),
-        Service::HeavyBarrier => sync::fence(Order::Heavy, site),
+        Service::Fence => Fence::of(ORDERS[a])
+            .into_iter()
+            .for_each(|fence| fences::fence(fence, site)),
+        Service::FenceBesideRmw if a != 0 => fences::fence(Fence::BeforeAtomic, site),
+        Service::FenceBesideRmw => fences::fence(Fence::AfterAtomic, site),
+        Service::LightBarrier => fences::fence(Fence::Light, site),
+        Service::HeavyBarrier => fences::fence(Fence::Heavy, site),
         Service::Relax => waiting::relax(site),
         Service::Cpu => return context::cpu(site),
         Service::Cpus => return with(|x| x.cpus),
@@ -199,26 +201,21 @@ unsafe extern "C-unwind" fn service(
         Service::Masked => return with(|x| x.thread().masks.has(MASKS[a])).into(),
         Service::Context => return with(|x| x.thread().masks.context) as usize,
         Service::MightSleep => context::might_sleep(site),
-        // SAFETY: the first argument is the lock's word.
-        Service::Lock => unsafe { sync::lock(word, site) },
-        // SAFETY: as for `Lock`.
-        Service::TryLock => return unsafe { sync::try_lock(word, site) }.into(),
-        // SAFETY: as for `Lock`.
-        Service::Unlock => unsafe { sync::unlock(word, site) },
+        Service::Lock => locks::lock(word(), site),
+        Service::TryLock => return locks::try_lock(word(), site).into(),
+        Service::Unlock => locks::unlock(word(), site),
         Service::Alloc => return allocate(Purpose::Heap, a, b != 0, site),
         Service::AllocPerCpu => return allocate_per_cpu(a, site),
         Service::Free => heap::free(a, site),
         Service::PerCpu => return per_cpu(a, b, site),
-        Service::Read => memory::plain(a, b, false, site),
-        Service::Write => memory::plain(a, b, true, site),
+        Service::Read => crate::kernel::plain::announce(a, b, false, site),
+        Service::Write => crate::kernel::plain::announce(a, b, true, site),
         Service::Enqueue => {
-            // SAFETY: the first argument is the queue's word.
-            unsafe { queues::enqueue(word, b != 0, c != 0, site) };
+            queues::enqueue(word(), b != 0, c != 0, site);
             // Setting the task's state is a full barrier.
-            sync::implied_fence();
+            fences::implied(site);
         }
-        // SAFETY: as for `Enqueue`.
-        Service::Dequeue => _ = unsafe { queues::dequeue(word, site) },
+        Service::Dequeue => _ = queues::dequeue(word(), site),
         Service::Sleep => {
             return if queues::sleep(a != c_long::MAX as usize, site) {
                 a
@@ -226,32 +223,31 @@ unsafe extern "C-unwind" fn service(
                 0
             };
         }
-        // SAFETY: as for `Enqueue`.
-        Service::Wake => unsafe { queues::wake(word, b as u64, site) },
+        Service::Wake => queues::wake(word(), b as u64, site),
         Service::Killed => return queues::is_killed().into(),
-        Service::AllowKill => crate::allow_kill(),
-        Service::RcuReadLock => sync::rcu_read_lock(site),
-        Service::RcuReadUnlock => sync::rcu_read_unlock(site),
-        Service::SynchronizeRcu => sync::synchronize_rcu(site),
+        Service::AllowKill => scenario::allow_kill(),
+        Service::RcuReadLock => rcu::rcu_read_lock(site),
+        Service::RcuReadUnlock => rcu::rcu_read_unlock(site),
+        Service::SynchronizeRcu => rcu::synchronize_rcu(site),
         Service::Defer => {
             // SAFETY: the first argument is null, or a function that takes the second.
             let function = unsafe {
                 std::mem::transmute::<usize, Option<unsafe extern "C-unwind" fn(usize)>>(a)
             };
-            sync::defer(Deferred {
-                function,
-                argument: b,
+            let run = move || match function {
+                // SAFETY: the C gave this function with this argument.
+                Some(function) => unsafe { function(b) },
+                None => heap::free(b, site),
+            };
+            deferred::defer(Deferred {
+                run: Box::new(run),
                 after_readers: c != 0,
                 site,
             });
         }
-        Service::RunDeferred => sync::run_deferred(),
-        Service::Reached => crate::reached(text()),
-        Service::Fail if is_on() => fail(
-            FailureKind::Assertion,
-            format!("{} in {}, at {site}", text(), with(|x| x.who())),
-        ),
-        Service::Fail => {}
+        Service::RunDeferred => deferred::run_deferred(),
+        Service::Reached => scenario::reached(text()),
+        Service::Fail => lifecycle::assertion_failed(text(), site),
     }
     0
 }
@@ -263,12 +259,7 @@ fn allocate(purpose: Purpose, size: usize, zero: bool, site: Site) -> usize {
     else {
         return 0;
     };
-    let memory = heap::allocate_for(purpose, layout, site);
-    if zero && !memory.is_null() {
-        // SAFETY: the memory is fresh, and of this size.
-        unsafe { memory.write_bytes(0, size) };
-    }
-    memory.expose_provenance()
+    heap::allocate_for(purpose, layout, zero, site).expose_provenance()
 }
 
 fn allocate_per_cpu(size: usize, site: Site) -> usize {

@@ -14,8 +14,8 @@ mod symbols;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub(crate) use self::symbols::{Globals, source_line};
-use crate::{Failure, FailureKind, Model};
+use crate::data::{Failure, FailureKind};
+use crate::rust::model::Model;
 
 /// A C file, and how to compile it.
 #[derive(Clone, Debug)]

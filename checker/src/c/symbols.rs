@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::binutils;
 use super::build::Library;
+use crate::data::{Site, program};
 
 /// `struct shim_layout` in runtime.c.
 #[derive(Clone, Copy)]
@@ -54,6 +55,7 @@ struct Loaded {
 static LOADED: Mutex<Vec<Loaded>> = Mutex::new(Vec::new());
 
 pub(super) fn register(library: &'static Library) -> Result<(), String> {
+    Site::look_up_with(source_line);
     let Layout { base, end, .. } = library.layout()?;
     let loaded = Loaded {
         library,
@@ -68,7 +70,7 @@ pub(super) fn register(library: &'static Library) -> Result<(), String> {
 }
 
 /// The file and line of the call that returns to `address`.
-pub(crate) fn source_line(address: usize) -> Option<(String, u32)> {
+fn source_line(address: usize) -> Option<(String, u32)> {
     let mut all = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
     let Loaded {
         library,
@@ -110,33 +112,28 @@ impl Globals {
             symbols,
         })
     }
+}
 
-    #[inline]
-    pub(crate) fn contains(&self, address: usize) -> bool {
-        (self.layout.data[0]..self.layout.data[1]).contains(&address)
+impl program::Globals for Globals {
+    fn addresses(&self) -> Range<usize> {
+        self.layout.data[0]..self.layout.data[1]
     }
 
-    pub(crate) fn restore(&self) {
+    fn restore(&self) {
         let start = ptr::with_exposed_provenance_mut::<u8>(self.layout.data[0]);
         // SAFETY: the memory is the library's own, and none of its code is running.
         unsafe { start.copy_from_nonoverlapping(self.initial.as_ptr(), self.initial.len()) }
     }
 
-    /// The initial values of the variables that `DEFINE_PER_CPU` declares.
-    pub(super) fn per_cpu(&self) -> Range<usize> {
+    fn per_cpu(&self) -> Range<usize> {
         self.layout.per_cpu[0]..self.layout.per_cpu[1]
     }
 
-    /// The variable that holds `address`, and the offset in it.
-    pub(crate) fn symbol(&self, address: usize) -> Option<(String, usize)> {
+    fn symbol(&self, address: usize) -> Option<(String, usize)> {
         let (range, name) = self
             .symbols
             .iter()
             .find(|(range, _)| range.contains(&address))?;
         Some((name.clone(), address - range.start))
-    }
-
-    pub(crate) fn per_cpu_symbol(&self, offset: usize) -> Option<(String, usize)> {
-        self.symbol(self.layout.per_cpu[0] + offset)
     }
 }

@@ -4,86 +4,125 @@
 //! thread that can run, in every state that it has not met before. It owes nothing to loom, and
 //! it orders calls in real time, which loom cannot.
 
-use super::fiber::{self, Fiber};
-use super::{Count, Ending, Met};
-use crate::execution::{self, MAIN, Mode, is_on, with};
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
+use super::search::{Count, Ending, Fingerprint, Met};
+use super::threads::Threads;
+use crate::data::{Access, Effect, Op, Piece, Site, Transfer};
+use crate::state::{EngineOps, fiber, with};
+
+/// What this engine knows of the current execution.
+#[derive(Default)]
+struct Tracking {
+    fingerprint: Fingerprint,
+    /// The name of the last write to each contended location; 0 for none.
+    last_writes: FxHashMap<usize, u64>,
+    /// The set of threads that have been scheduled, and have touched nothing shared since.
+    fresh: u64,
+}
+
+thread_local! {
+    static TRACKING: RefCell<Tracking> = RefCell::default();
+}
 
 /// Hands control to the scheduler.
-pub(crate) fn let_others_run() {
-    with(|x| x.thread().seen.add(u128::MAX));
+fn let_others_run() {
+    let me = with(|x| x.current);
+    TRACKING.with_borrow_mut(|t| t.fingerprint.seen[me].add(u128::MAX));
     fiber::suspend();
-    with(|x| x.thread().fresh = true);
+    TRACKING.with_borrow_mut(|t| t.fresh |= 1 << me);
 }
 
+/// Folds a read or a write of contended memory into the fingerprint.
 #[inline]
-pub(crate) fn before_contended_step() {
-    if !with(|x| x.thread().fresh || x.thread().is_probing()) {
-        let_others_run();
-    }
-    with(|x| x.thread().fresh = false);
-}
-
-/// A follower stops before every step, since it must match a schedule that it did not make.
-#[inline]
-pub(crate) fn before_followed_step(compared: bool) {
-    if is_on() && with(|x| x.mode == Mode::Following && !x.thread().is_probing()) {
-        with(|x| x.thread().at_compared = compared);
-        let_others_run();
-    }
-}
-
-/// The threads of one execution.
-pub(crate) struct Threads(Vec<Fiber>);
-
-impl Threads {
-    /// Runs the set-up, and each thread up to its first stop. `None` if that fails.
-    pub(crate) fn start(mode: Mode) -> Option<Self> {
-        Fiber::new(move || execution::begin(mode))
-            .resume()
-            .then_some(())?;
-        let count = with(|x| x.program.threads.len());
-        let mut threads = Self(
-            (0..count)
-                .map(|_| Fiber::new(execution::run_thread))
-                .collect(),
-        );
-        (0..count)
-            .all(|thread| threads.resume(thread))
-            .then_some(threads)
-    }
-
-    /// Runs `thread` to its next stop. False if the execution has failed.
-    pub(crate) fn resume(&mut self, thread: usize) -> bool {
-        with(|x| x.current = thread);
-        self.0[thread].resume()
-    }
-
-    /// Runs the threads to their end and then the final check. `choose` picks from a set of those
-    /// that can run. False if the execution has failed.
-    pub(crate) fn finish(mut self, mut choose: impl FnMut(u8) -> usize) -> bool {
-        loop {
-            let (ready, live) = with(|x| {
-                let threads = x.threads[..MAIN].iter().rev();
-                threads.fold((0, false), |(ready, live), t| {
-                    (ready << 1 | u8::from(t.can_run()), live | !t.finished)
-                })
-            });
-            let next = match ready {
-                0 if !live => return Fiber::new(execution::end).resume(),
-                0 => with(|x| x.unstick()),
-                _ => Some(choose(ready)),
-            };
-            if !next.is_some_and(|thread| self.resume(thread)) {
-                return false;
-            }
+fn digest(location: usize, read: Option<u64>, write: bool) {
+    let me = with(|x| x.current);
+    TRACKING.with_borrow_mut(|t| {
+        let last_write = t.last_writes.entry(location).or_default();
+        // A plain read's value follows from the write that it reads.
+        t.fingerprint.seen[me].add(read.unwrap_or(*last_write).into());
+        if write {
+            t.fingerprint.contents.toggle(*last_write);
+            *last_write = t.fingerprint.name_write(me).into();
+            t.fingerprint.contents.toggle(*last_write);
         }
+    });
+}
+
+struct Sequential;
+
+impl EngineOps for Sequential {
+    fn before_access(&self, access: &Access) {
+        if !access.contended {
+            return;
+        }
+        let (me, probing) = with(|x| (x.current, x.thread().is_probing()));
+        if !probing && TRACKING.with_borrow(|t| t.fresh & 1 << me == 0) {
+            let_others_run();
+        }
+        TRACKING.with_borrow_mut(|t| t.fresh &= !(1 << me));
     }
+
+    fn access(&self, access: &Access) -> Effect {
+        let effect = access.place.apply(access.op);
+        if access.contended {
+            let read = if matches!(access.op, Op::Store(_)) {
+                0
+            } else {
+                effect.read
+            };
+            digest(access.place.address(), Some(read), effect.wrote.is_some());
+        }
+        effect
+    }
+
+    fn plain(&self, piece: Piece, transfer: Transfer<'_>, _: Site) -> Option<u32> {
+        digest(piece.location, None, transfer.writes());
+        None
+    }
+
+    fn stall(&self) -> bool {
+        let_others_run();
+        true
+    }
+
+    fn orders_calls(&self) -> bool {
+        true
+    }
+
+    /// Other threads may go first, even if nothing that the call touches is contended: the order of
+    /// calls in real time is part of a history.
+    fn before_call(&self) {
+        if with(|x| x.program.judge.is_none()) {
+            return;
+        }
+        let_others_run();
+        with(|x| {
+            for threads in x.threads.chunks(size_of::<u128>()) {
+                let returns = threads
+                    .iter()
+                    .fold(0, |all, thread| all << 8 | u128::from(thread.returns));
+                TRACKING.with_borrow_mut(|t| t.fingerprint.seen[x.current].add(returns));
+            }
+        });
+    }
+}
+
+fn start(threads: usize) -> Option<Threads> {
+    TRACKING.with_borrow_mut(|t| {
+        t.fingerprint.reset(threads);
+        t.last_writes.clear();
+        t.fresh = 0;
+    });
+    Threads::start(&Sequential)
 }
 
 /// A state in which several threads could run.
 struct Choice {
     chosen: usize,
-    untried: u8,
+    untried: u64,
 }
 
 /// Explores schedules with at most `bound` preemptions, and calls `passed` after each that passes.
@@ -94,9 +133,10 @@ pub(crate) fn explore(
 ) -> Ending {
     let mut path: Vec<Choice> = Vec::new();
     let mut met = Met::default();
+    let main = with(|x| x.main());
     loop {
-        let (mut depth, mut last, mut preemptions, mut known) = (0, MAIN, 0, false);
-        let choose = |ready: u8| {
+        let (mut depth, mut last, mut preemptions, mut known) = (0, main, 0, false);
+        let choose = |ready: u64| {
             let can_stay = ready & 1 << last != 0;
             let mut chosen = if can_stay {
                 last
@@ -108,7 +148,7 @@ pub(crate) fn explore(
                 if let Some(choice) = path.get(depth) {
                     chosen = choice.chosen;
                 } else if met.insert(
-                    with(|x| x.state(bound.map(|_| last))),
+                    TRACKING.with_borrow(|t| t.fingerprint.state(bound.map(|_| last))),
                     bound.map_or(0, |_| preemptions),
                 ) {
                     path.push(Choice {
@@ -125,8 +165,7 @@ pub(crate) fn explore(
             last = chosen;
             chosen
         };
-        let ok = count.admit()
-            && Threads::start(Mode::Sequential).is_some_and(|threads| threads.finish(choose));
+        let ok = count.admit() && start(main).is_some_and(|threads| threads.finish(choose));
         if !ok || !passed() {
             return Ending::Failed;
         }

@@ -147,7 +147,7 @@ fn a_required_outcome_must_be_reached() {
 fn a_wrong_declaration_is_named() {
     let five = (0..5).fold(words(), |model, cpu| model.thread(cpu, |_| ()));
     for (model, message) in [
-        (words(), "1 to 4 threads, not 0"),
+        (words(), "1 to 32 threads, not 0"),
         (five, "1 to 4 threads, not 5"),
         (
             words().irq(|_| ()).thread(0, |_| ()),

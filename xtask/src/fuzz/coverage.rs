@@ -19,7 +19,7 @@ type Lines = BTreeMap<(PathBuf, u64), bool>;
 fn subject(name: &str) -> String {
     match name {
         "capture" => "kernel-port/report/src".into(),
-        "replay-token" => "checker/src/explore.rs".into(),
+        "replay-token" => "checker/src/driver/replay.rs".into(),
         "c-file" => "checker/src/c/declarations.rs".into(),
         structure => format!("src/{}", in_rust(structure)),
     }

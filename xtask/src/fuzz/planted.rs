@@ -49,7 +49,7 @@ const BUGS: [(&str, &str, &str); 8] = [
     ),
     // replay_token: a token may have too many strikes.
     (
-        "checker/src/explore.rs",
+        "checker/src/driver/replay.rs",
         "token.strikes.len() == program.events.len()",
         "token.strikes.len() >= program.events.len()",
     ),

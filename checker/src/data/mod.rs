@@ -1,0 +1,24 @@
+//! Plain data: what a model declares, what a thread did, and what is reported.
+
+mod access;
+mod digest;
+mod failure;
+pub(crate) mod history;
+mod order;
+pub(crate) mod plan;
+pub(crate) mod program;
+mod report;
+mod site;
+mod step;
+pub(crate) mod table;
+pub(crate) mod weaken;
+
+pub(crate) use self::access::{Access, Effect, NULL_PAGE, Op, Piece, Place, Role, Transfer};
+pub(crate) use self::digest::Digest;
+pub use self::failure::{Failure, FailureKind};
+pub(crate) use self::order::{Fence, Order};
+pub use self::program::Engine;
+pub use self::report::Report;
+pub(crate) use self::report::Run;
+pub(crate) use self::site::Site;
+pub(crate) use self::step::{Action, Step};

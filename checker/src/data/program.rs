@@ -1,0 +1,132 @@
+//! A model, as the front ends hand it over.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::history::Call;
+
+/// Code that is given the model's state.
+pub(crate) type Body = Box<dyn Fn(*const ())>;
+pub(crate) type Judge = Box<dyn Fn(&[Call]) -> bool>;
+
+pub(crate) const MAX_THREADS: usize = 32;
+pub(crate) const MAX_EVENTS: usize = 8;
+pub(crate) const MAX_CPUS: usize = 64;
+
+/// One of the two ways to run a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Engine {
+    /// Every sequentially consistent schedule.
+    Sequential,
+    /// Schedules and stale reads under loom, with races detected.
+    Loom,
+}
+
+pub(crate) struct Thread {
+    pub(crate) name: String,
+    pub(crate) cpu: usize,
+    pub(crate) body: Body,
+}
+
+/// Something that strikes a thread once, at a point that the checker chooses.
+pub(crate) struct Event {
+    pub(crate) name: String,
+    pub(crate) thread: usize,
+    pub(crate) kind: EventKind,
+}
+
+pub(crate) enum EventKind {
+    Interrupt(Context, Body),
+    Migration(usize),
+    AllocationFailure,
+}
+
+/// In the order of the shim's `enum shim_context`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Context {
+    #[default]
+    Task,
+    Softirq,
+    Irq,
+    Nmi,
+    /// A user-space signal: it nests in anything, and leaves the masks as they are.
+    Signal,
+}
+
+/// Memory outside the arena that belongs to a model: a C file's variables.
+pub(crate) trait Globals {
+    fn addresses(&self) -> Range<usize>;
+
+    /// Gives them their initial values.
+    fn restore(&self);
+
+    /// The variable that holds `address`, and the offset in it.
+    fn symbol(&self, address: usize) -> Option<(String, usize)>;
+
+    /// The initial values of the variables that `DEFINE_PER_CPU` declares.
+    fn per_cpu(&self) -> Range<usize>;
+}
+
+/// A model with its state's type erased.
+pub(crate) struct Program {
+    pub(crate) name: String,
+    pub(crate) cpus: Option<usize>,
+    pub(crate) setup: Box<dyn Fn() -> *mut ()>,
+    pub(crate) threads: Vec<Thread>,
+    pub(crate) events: Vec<Event>,
+    pub(crate) finally: Vec<Body>,
+    pub(crate) drop: unsafe fn(*mut ()),
+    pub(crate) judge: Option<Judge>,
+    pub(crate) required: Vec<&'static str>,
+    pub(crate) required_paths: Vec<&'static str>,
+    pub(crate) bound: Option<u8>,
+    pub(crate) only: Option<Engine>,
+    pub(crate) execution_limit: u64,
+    pub(crate) excepted: Vec<&'static str>,
+    pub(crate) drift_excuse: Option<&'static str>,
+    /// Set for a C file, where the kernel's rules hold: a value-returning atomic is a full
+    /// barrier, and memory need not be freed.
+    pub(crate) globals: Option<Rc<dyn Globals>>,
+    pub(crate) replay: Option<String>,
+    /// Why the declaration is wrong, if it is.
+    pub(crate) mistake: Option<String>,
+}
+
+impl Program {
+    /// Each CPU that a thread can be on.
+    pub(crate) fn placements(&self) -> impl Iterator<Item = (usize, usize)> {
+        let moves = self.events.iter().filter_map(|event| match event.kind {
+            EventKind::Migration(cpu) => Some((event.thread, cpu)),
+            _ => None,
+        });
+        self.threads
+            .iter()
+            .map(|thread| thread.cpu)
+            .enumerate()
+            .chain(moves)
+    }
+
+    pub(crate) fn cpus(&self) -> usize {
+        let highest = self.placements().map(|(_, cpu)| cpu).max().unwrap_or(0);
+        self.cpus.unwrap_or(highest.saturating_add(1))
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), String> {
+        let within = |what, value, max| match (1..=max).contains(&value) {
+            true => Ok(()),
+            false => Err(format!("a model has 1 to {max} {what}, not {value}")),
+        };
+        within("threads", self.threads.len(), MAX_THREADS)?;
+        within("CPUs", self.cpus(), MAX_CPUS)?;
+        if self.events.len() > MAX_EVENTS {
+            return Err(format!(
+                "a model has at most {MAX_EVENTS} interrupts and other events"
+            ));
+        }
+        if let Some((_, cpu)) = self.placements().find(|&(_, cpu)| cpu >= MAX_CPUS) {
+            return Err(format!("CPU {cpu} is past the limit of {MAX_CPUS} CPUs"));
+        }
+        self.mistake.clone().map_or(Ok(()), Err)
+    }
+}

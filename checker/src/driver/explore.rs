@@ -1,0 +1,107 @@
+//! Running one engine over every plan of a model.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use crate::data::plan::{Plans, Points};
+use crate::data::program::Program;
+use crate::data::weaken::Weakening;
+use crate::data::{Engine, Failure, FailureKind};
+use crate::engine::loom::{self, Delays};
+use crate::engine::search::{Count, Ending};
+use crate::engine::sequential;
+use crate::state::{Execution, with};
+
+/// What one engine got through.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tally {
+    pub(crate) plans: u64,
+    pub(crate) executions: u64,
+}
+
+/// Explores the current plan until the survey holds. `None` on a failure; otherwise the executions.
+pub(super) fn settle(
+    spent: &mut Count,
+    mut explore: impl FnMut(&mut Count) -> Ending,
+) -> Option<u64> {
+    loop {
+        with(|x| (x.survey.grew, x.events.struck) = (false, 0));
+        let before = spent.0;
+        match explore(spent) {
+            Ending::Complete => return Some(spent.0 - before),
+            Ending::Failed => return None,
+            Ending::Restart => {}
+        }
+    }
+}
+
+/// Runs `explore` on every plan. `None` on a failure.
+pub(crate) fn all_plans(
+    points: Points,
+    mut explore: impl FnMut(&mut Count) -> Ending,
+) -> Option<Tally> {
+    let events = with(|x| x.program.events.len());
+    let mut spent = Count::default();
+    loop {
+        let (mut plans, mut tally) = (Plans::new(events, points), Tally::default());
+        with(|x| x.survey.found_writes = false);
+        // A newly found write adds points, and so changes what each plan means.
+        let outdated =
+            || points == Points::Distinct && events > 0 && with(|x| x.survey.found_writes);
+        while !outdated() {
+            with(|x| x.events.plan = plans.current().clone());
+            tally.executions += settle(&mut spent, &mut explore)?;
+            tally.plans += 1;
+            if !outdated() && !plans.advance(with(|x| x.events.struck)) {
+                return Some(tally);
+            }
+        }
+    }
+}
+
+pub(super) fn run_engine(
+    engine: Engine,
+    bound: Option<u8>,
+    delays: &mut Delays,
+    count: &mut Count,
+) -> Ending {
+    match engine {
+        Engine::Sequential => sequential::explore(bound, count, &mut || true),
+        Engine::Loom => loom::explore(bound, delays, count),
+    }
+}
+
+/// Every plan; and under loom again for each store that could land late. `None` on a failure.
+pub(super) fn all_passes(engine: Engine, bound: Option<u8>, delays: &mut Delays) -> Option<Tally> {
+    let pass = |delays: &mut Delays| {
+        all_plans(Points::Distinct, |count| {
+            run_engine(engine, bound, delays, count)
+        })
+    };
+    let mut tally = pass(delays)?;
+    for key in std::mem::take(&mut delays.overtaken) {
+        delays.delayed = Some(key);
+        tally.executions += pass(delays)?.executions;
+    }
+    Some(tally)
+}
+
+pub(crate) fn prepare(program: &Rc<Program>) -> Result<RefCell<Execution>, Failure> {
+    let misuse = |message| Failure::new(&program.name, FailureKind::Misuse, message);
+    program.validate().map_err(misuse)?;
+    let mut execution = Execution::new(Rc::clone(program));
+    execution.coverage.barriers.weakening = Weakening::from_env().map_err(misuse)?;
+    Ok(RefCell::new(execution))
+}
+
+/// Refuses a model that is too large for `engine`.
+pub(super) fn admit(program: &Program, engine: Engine) -> Result<(), Failure> {
+    let (threads, most) = (program.threads.len(), loom::MAX_THREADS);
+    if engine == Engine::Loom && threads > most {
+        let message = format!(
+            "loom takes 1 to {most} threads, not {threads}; the sequential engine takes more, with only(Engine::Sequential)"
+        );
+        return Err(Failure::new(&program.name, FailureKind::Misuse, message));
+    }
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! Replay tokens, and a short schedule for a failure.
+
+use std::fmt;
+use std::rc::Rc;
+use std::str::FromStr;
+
+use super::explore::{admit, prepare, run_engine, settle};
+use crate::data::plan::{Plan, Points};
+use crate::data::program::Program;
+use crate::data::{Engine, Failure, FailureKind};
+use crate::engine::loom::{Delays, Key};
+use crate::engine::search::Count;
+use crate::state::{self, Execution};
+
+/// An exploration small enough to name: one engine, one plan, and few preemptions.
+struct Token {
+    engine: Engine,
+    bound: Option<u8>,
+    strikes: Vec<u32>,
+    delayed: Option<Key>,
+}
+
+impl fmt::Display for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.engine == Engine::Loom {
+            "v1-loom-"
+        } else {
+            "v1-sc-"
+        })?;
+        match self.bound {
+            Some(bound) => write!(f, "{bound}")?,
+            None => f.write_str("any")?,
+        }
+        for strike in &self.strikes {
+            write!(f, "-{strike}")?;
+        }
+        self.delayed.map_or(Ok(()), |key| write!(f, "+{key:x}"))
+    }
+}
+
+impl FromStr for Token {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let (text, delayed) = match text.trim().split_once('+') {
+            Some((text, key)) => (text, Some(Key::from_str_radix(key, 16).or(Err(()))?)),
+            None => (text.trim(), None),
+        };
+        let mut parts = text.strip_prefix("v1-").ok_or(())?.split('-');
+        let engine = match parts.next() {
+            Some("sc") => Engine::Sequential,
+            Some("loom") => Engine::Loom,
+            _ => return Err(()),
+        };
+        let bound = match parts.next().ok_or(())? {
+            "any" => None,
+            number => Some(number.parse().or(Err(()))?),
+        };
+        Ok(Self {
+            delayed,
+            engine,
+            bound,
+            strikes: parts
+                .map(str::parse)
+                .collect::<Result<_, _>>()
+                .or(Err(()))?,
+        })
+    }
+}
+
+/// Runs a token from a clean start, so that it ends the same way each time.
+fn replay(program: &Rc<Program>, token: &Token) -> Result<(), Failure> {
+    admit(program, token.engine)?;
+    let execution = prepare(program)?;
+    execution.borrow_mut().events.plan = Plan {
+        points: Points::All,
+        strikes: token.strikes.clone(),
+    };
+    let mut delays = Delays {
+        delayed: token.delayed,
+        ..Delays::default()
+    };
+    let explore = |count: &mut Count| run_engine(token.engine, token.bound, &mut delays, count);
+    match state::enter(&execution, || settle(&mut Count::default(), explore)) {
+        Some(_) => Ok(()),
+        None => Err(execution.borrow().failure().with_replay(token.to_string())),
+    }
+}
+
+/// The failure again, with as few preemptions as will show it.
+pub(super) fn shrink(
+    failed: &Execution,
+    engine: Engine,
+    bound: Option<u8>,
+    delayed: Option<Key>,
+) -> Failure {
+    const MOST_TRIED: u8 = 3;
+    let found = failed.failure();
+    if matches!(found.kind(), FailureKind::Limit | FailureKind::Build) {
+        return found;
+    }
+    let strikes: Vec<u32> = failed
+        .events
+        .strikes
+        .iter()
+        .map(|strike| strike.passed)
+        .collect();
+    let fewer = (0..=MOST_TRIED)
+        .map(Some)
+        .take_while(|&tried| bound.is_none() || tried < bound);
+    let mut tokens = fewer.chain([bound]).map(|bound| Token {
+        engine,
+        bound,
+        strikes: strikes.clone(),
+        delayed,
+    });
+    tokens
+        .find_map(|token| replay(&failed.program, &token).err())
+        .unwrap_or(found)
+}
+
+pub(super) fn replay_text(program: &Rc<Program>, text: &str) -> Failure {
+    let message = match text.parse::<Token>() {
+        Ok(token) if token.strikes.len() == program.events.len() => match replay(program, &token) {
+            Ok(()) => {
+                format!("replaying {text} shows no failure, which says nothing of other schedules")
+            }
+            Err(failure) => return failure,
+        },
+        _ => format!("{text:?} is not a replay token of this model"),
+    };
+    Failure::new(&program.name, FailureKind::Misuse, message)
+}

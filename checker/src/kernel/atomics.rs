@@ -1,0 +1,124 @@
+//! Marked accesses by the code under test.
+
+use super::{access, calls, context, fences, limits};
+use crate::data::{Access, Action, Effect, FailureKind, Op, Order, Place, Role, Site, Step};
+use crate::state::thread::Seen;
+use crate::state::{engine, fail, is_on, with};
+
+/// The point before a step that a port must take too. Returns whether this one is compared.
+pub(super) fn before_compared(place: Place, write: bool, site: Site) -> bool {
+    if !is_on() {
+        return false;
+    }
+    if !matches!(place.size(), 1 | 2 | 4 | 8) || !place.address().is_multiple_of(place.size()) {
+        let size = place.size();
+        let message =
+            format!("an atomic access of {size} bytes at {site} is not to an aligned integer");
+        fail(FailureKind::BadAccess, message);
+    }
+    let (compared, distinct) = with(|x| {
+        let distinct = x.is_racing() && x.sharing(place, write).distinct;
+        (x.compares(site), distinct)
+    });
+    context::point(distinct, compared);
+    engine().before_step(compared);
+    limits::count_step(site);
+    calls::count_against_promise(site);
+    compared
+}
+
+/// An atomic access by the code under test. Returns the value that it read.
+///
+/// A `local` one is atomic towards interrupts, but other CPUs may come between its read and write.
+pub(crate) fn atomic(place: Place, op: Op, order: Order, local: bool, site: Site) -> u64 {
+    if !is_on() {
+        // `with` refuses outside a model, where other system threads might use the place.
+        return with(|_| place.apply(op).read);
+    }
+    let compared = before_compared(place, !matches!(op, Op::Load), site);
+    perform(place, op, order, local, compared, site)
+}
+
+/// The same, once `before_compared` has given interrupts their chance.
+#[inline]
+pub(super) fn perform(
+    place: Place,
+    op: Op,
+    order: Order,
+    local: bool,
+    compared: bool,
+    site: Site,
+) -> u64 {
+    let order = with(|x| {
+        if x.is_racing() {
+            x.coverage.barriers.pass(site, order)
+        } else {
+            order
+        }
+    });
+    let is_rmw = !matches!(op, Op::Load | Op::Store(_));
+    fences::before_atomic(is_rmw);
+    if let (Op::Store(value), Order::Relaxed) = (op, order)
+        && engine().holds_store(place, value, site)
+    {
+        with(|x| {
+            x.thread().saw(
+                Seen {
+                    place,
+                    value,
+                    operand: value,
+                },
+                true,
+            )
+        });
+        return 0;
+    }
+    let make = |op| {
+        access::make(Access {
+            local,
+            ..Access::new(Role::Data, place, op, order, site)
+        })
+    };
+    let effect = if local {
+        let load = make(Op::Load);
+        let wrote = op.result(place, load.read);
+        wrote.map(|value| make(Op::Store(value)));
+        Effect { wrote, ..load }
+    } else {
+        make(op)
+    };
+    let action = match op {
+        Op::Load => Action::Load,
+        Op::Store(_) => Action::Store,
+        Op::Cas { .. } if effect.wrote.is_some() => Action::Cas,
+        Op::Cas { .. } => Action::FailedCas,
+        Op::Rmw { name, .. } => Action::Rmw(name),
+    };
+    with(|x| {
+        x.note_read(effect.event);
+        x.thread().after_rmw = is_rmw;
+        let changed =
+            action == Action::Store || effect.wrote.is_some_and(|value| value != effect.read);
+        x.thread().saw(
+            Seen {
+                place,
+                value: effect.read,
+                operand: op.operand(),
+            },
+            changed,
+        );
+        x.record(Step {
+            order: Some(if action == Action::FailedCas {
+                Order::Relaxed
+            } else {
+                order
+            }),
+            read: (action != Action::Store).then_some(effect.read),
+            wrote: effect.wrote,
+            stale: effect.stale,
+            compared,
+            ..Step::at(action, site, place.address())
+        });
+    });
+    effect.read
+}

@@ -1,0 +1,54 @@
+//! Fences.
+
+use crate::data::{Action, Fence, Order, Site, Step};
+use crate::state::{engine, is_on, when_on, with};
+
+pub(crate) fn fence(written: Fence, site: Site) {
+    let Some(Some(order)) = when_on(|x| {
+        x.is_racing()
+            .then(|| x.coverage.barriers.pass(site, written.order()))
+    }) else {
+        return;
+    };
+    let weakened = order != written.order();
+    let Some(fence) = (if weakened {
+        Fence::of(order)
+    } else {
+        Some(written)
+    }) else {
+        return;
+    };
+    engine().fence(fence, site);
+    match fence {
+        Fence::BeforeAtomic => with(|x| x.thread().before_rmw = Some(site)),
+        Fence::AfterAtomic | Fence::AfterSpinlock if !with(|x| x.thread().after_rmw) => {}
+        _ => take_effect(fence, site),
+    }
+}
+
+fn take_effect(fence: Fence, site: Site) {
+    with(|x| {
+        x.record(Step {
+            order: Some(fence.order()),
+            compared: x.compares(site),
+            ..Step::new(Action::Fence(fence), site)
+        });
+    });
+    engine().c11_fence(fence.order());
+}
+
+/// Comes before each atomic access.
+#[inline]
+pub(super) fn before_atomic(is_rmw: bool) {
+    if let Some(site) = with(|x| x.thread().before_rmw.take()).filter(|_| is_rmw) {
+        take_effect(Fence::BeforeAtomic, site);
+    }
+}
+
+/// A full fence inside one of the kernel's primitives: no step of the code, and not ours to weaken.
+pub(crate) fn implied(site: Site) {
+    if is_on() {
+        engine().fence(Fence::Full, site);
+        engine().c11_fence(Order::Full);
+    }
+}

@@ -1,0 +1,123 @@
+//! Plain accesses.
+
+use std::arch::asm;
+use std::mem::MaybeUninit;
+use std::{ptr, slice};
+
+use super::{calls, context, limits, liveness};
+use crate::data::{Action, NULL_PAGE, Site, Step, Transfer};
+use crate::state::survey::Survey;
+use crate::state::{engine, is_on, with};
+
+/// Checks an access and offers its point. True if the engine must see it.
+fn begin(address: usize, len: usize, write: bool, site: Site) -> bool {
+    if len == 0 || !is_on() {
+        return false;
+    }
+    limits::count_work(site, 0);
+    liveness::check(address, len, site);
+    let Some(distinct) = with(|x| {
+        (x.is_racing() && x.tracks(address)).then(|| {
+            let parts = Survey::split(address, len);
+            parts.fold(false, |any, (at, len)| {
+                any | x.survey(at, len, write, false).distinct
+            })
+        })
+    }) else {
+        return false;
+    };
+    context::point(distinct, false);
+    if distinct {
+        calls::first_step();
+        liveness::check(address, len, site);
+        let action = if write {
+            Action::Write(len)
+        } else {
+            Action::Read(len)
+        };
+        with(|x| x.record(Step::at(action, site, address)));
+        engine().before_plain(address, len);
+    }
+    distinct
+}
+
+/// Hands each contended piece of an access to the engine.
+pub(super) fn hand_over(address: usize, len: usize, mut transfer: Transfer<'_>, site: Site) {
+    let (engine, write) = (engine(), transfer.writes());
+    for (at, len) in Survey::split(address, len) {
+        let pieces = with(|x| {
+            x.survey(at, len, write, false)
+                .contended
+                .then(|| x.survey.pieces(at, len))
+        });
+        for piece in pieces.into_iter().flatten() {
+            let event = engine.plain(
+                piece,
+                transfer.part(piece.address - address, piece.len),
+                site,
+            );
+            with(|x| x.note_read(event));
+        }
+    }
+}
+
+/// Announces an access that the code under test is about to make by itself.
+pub(crate) fn announce(address: usize, len: usize, write: bool, site: Site) {
+    if begin(address, len, write, site) {
+        let transfer = if write {
+            Transfer::AnnouncedWrite
+        } else {
+            Transfer::AnnouncedRead
+        };
+        hand_over(address, len, transfer, site);
+    }
+}
+
+/// Reads `bytes.len()` bytes.
+///
+/// # Safety
+///
+/// As for `Place::new`, during the call; and `bytes` does not overlap them.
+pub(crate) unsafe fn read(address: usize, bytes: &mut [u8], site: Site) {
+    let (buffer, len) = (bytes.as_mut_ptr(), bytes.len());
+    let shown = begin(address, len, false, site);
+    if len > 0 && address >= NULL_PAGE {
+        // SAFETY: outside the null page the source is valid, and it is apart from the buffer.
+        unsafe { buffer.copy_from_nonoverlapping(ptr::with_exposed_provenance(address), len) };
+        freeze(buffer);
+    }
+    if shown {
+        hand_over(address, len, Transfer::Read(bytes), site);
+    }
+}
+
+/// Writes `bytes`.
+///
+/// # Safety
+///
+/// As for `read`.
+pub(crate) unsafe fn write(address: usize, bytes: &[u8], site: Site) {
+    if begin(address, bytes.len(), true, site) {
+        hand_over(address, bytes.len(), Transfer::Write(bytes), site);
+    }
+    if !bytes.is_empty() && address >= NULL_PAGE {
+        let target = ptr::with_exposed_provenance_mut::<u8>(address);
+        // SAFETY: outside the null page the target is valid, and it is apart from `bytes`.
+        unsafe { target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    }
+}
+
+/// Makes the compiler take whatever lies behind `memory`, padding included, as initialized.
+#[inline]
+fn freeze(memory: *mut u8) {
+    // SAFETY: the block has no instruction. The compiler must assume that it wrote the memory.
+    unsafe { asm!("/* {0} */", in(reg) memory, options(nostack, preserves_flags)) };
+}
+
+/// A value's bytes, with arbitrary ones for its padding.
+pub(crate) fn bytes_of<T>(value: &mut MaybeUninit<T>) -> &mut [u8] {
+    let start = value.as_mut_ptr().cast::<u8>();
+    freeze(start);
+    // SAFETY: the bytes are borrowed exclusively, and `freeze` has initialized them.
+    unsafe { slice::from_raw_parts_mut(start, size_of::<T>()) }
+}

@@ -1,0 +1,117 @@
+//! Waiting for another thread.
+//!
+//! All waiting comes down to a *stall*: the thread has read some values, and would only read them
+//! again. It can go on once one of them has changed.
+
+use super::{access, context, limits};
+use crate::data::{Access, Action, Effect, FailureKind, Site, Step};
+use crate::state::thread::{Reason, Seen, Stall, has_changed};
+use crate::state::{Execution, engine, fail, is_on, with};
+
+/// A loop that repeats itself this often, with no other thread running, is taken never to give up.
+const PROBE_TURNS: u32 = 200;
+
+/// No thread can run. Returns one that an interrupt has yet to strike, or else sets the fault.
+pub(crate) fn unstick(x: &mut Execution) -> Option<usize> {
+    let next = (0..x.main())
+        .find(|&thread| x.threads[thread].stall.is_some() && x.pending(thread).is_some());
+    match next {
+        Some(thread) => x.threads[thread].overdue = true,
+        None => x.fault = Some((FailureKind::Deadlock, x.deadlock())),
+    }
+    next
+}
+
+/// Makes a conditional update as soon as it can succeed. The caller has offered a point.
+pub(super) fn await_update(update: Access, reason: Reason) -> Effect {
+    let stall = |seen| stall(&[seen], reason, update.site);
+    access::await_update(update, reason, stall, context::strike_overdue)
+}
+
+pub(super) fn stall(watched: &[Seen], reason: Reason, site: Site) {
+    let stall = Stall {
+        watched: watched.to_vec(),
+        reason,
+        site,
+    };
+    engine().land_stores();
+    if reason != Reason::Cpu {
+        context::point(true, false);
+    }
+    if reason != Reason::Cpu && !stall.is_over() && with(|x| x.thread().activity.promise.is_some())
+    {
+        let (who, what) = (with(|x| x.who()), stall.describe());
+        let message = format!("{who} {what}, so it never finishes if the others are frozen here");
+        fail(FailureKind::Progress, message);
+    }
+    if reason != Reason::Cpu {
+        with(|x| x.record(Step::new(Action::Note("waits"), site)));
+    }
+    if access::block(stall) {
+        context::strike_overdue();
+    }
+}
+
+/// One turn of a loop that waits. A turn that repeats the last one and changes nothing is a stall,
+/// unless the loop counts its turns and gives up.
+pub(crate) fn relax(site: Site) {
+    if !is_on() {
+        // A destructor is waiting for a thread that will never run again.
+        let why = with(|x| {
+            x.thread()
+                .panic
+                .clone()
+                .or(x.fault.clone().map(|(_, message)| message))
+        });
+        eprintln!(
+            "a destructor waits at {site} while the model unwinds from: {}",
+            why.unwrap_or_default()
+        );
+        std::process::abort();
+    }
+    limits::count_step(site);
+    let repeated = with(|x| {
+        let activity = &mut x.thread().activity;
+        let (before, turn) = activity
+            .recent
+            .split_at(activity.spun_at.replace(activity.recent.len())?);
+        (!turn.is_empty() && before.ends_with(turn)).then(|| turn.to_vec())
+    });
+    if let Some(turn) = repeated
+        && with(|x| never_gives_up(x, site, &turn))
+    {
+        stall(&turn, Reason::Spin, site);
+    }
+}
+
+/// The first time that a loop repeats itself, its thread spins on alone to find out. The
+/// exploration then starts again, knowing the answer.
+fn never_gives_up(x: &mut Execution, site: Site, turn: &[Seen]) -> bool {
+    let racing = x.is_racing();
+    let (spins, thread) = (&mut x.survey.spins, &mut x.threads[x.current]);
+    if !racing {
+        return false;
+    }
+    let Some(index) = spins.iter().position(|&(known, _)| known == site) else {
+        if has_changed(turn) {
+            // It may end for that reason, which would teach nothing.
+            return true;
+        }
+        spins.push((site, false));
+        (x.survey.grew, x.survey.found_writes) = (true, true);
+        thread.probe = Some((0, thread.steps));
+        return false;
+    };
+    if let Some((turns, steps)) = thread
+        .probe
+        .as_mut()
+        .filter(|_| index + 1 == spins.len() && !spins[index].1)
+    {
+        (*turns, thread.steps) = (*turns + 1, *steps);
+        spins[index].1 = *turns >= PROBE_TURNS;
+        if spins[index].1 {
+            thread.probe = None;
+        }
+    }
+    spins[index].1
+}

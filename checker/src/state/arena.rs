@@ -1,0 +1,178 @@
+//! The memory that models allocate from.
+//!
+//! Each thread has a region of its own and nothing is reused within an execution. So an address
+//! does not depend on the schedule, and a use after free is always seen. After the regions comes
+//! each thread's area for frames, which is always live.
+
+use std::alloc::{self, Layout};
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use crate::data::Site;
+
+pub(crate) const REGION: usize = 4 << 20;
+pub(crate) const FRAME_AREA: usize = 1 << 20;
+const WORD: usize = 8;
+/// Left between blocks, to catch a small overrun.
+const GAP: usize = 32;
+const GARBAGE: u8 = 0xa5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Checker,
+    State,
+    Heap,
+    /// A copy for each CPU, this many bytes apart.
+    PerCpu(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Block {
+    pub(crate) start: usize,
+    pub(crate) size: usize,
+    pub(crate) purpose: Purpose,
+    pub(crate) site: Site,
+    /// The thread that freed it.
+    pub(crate) freed_by: Option<usize>,
+}
+
+pub(crate) struct Arena {
+    memory: NonNull<u8>,
+    layout: Layout,
+    /// The bytes taken from each region.
+    used: Vec<usize>,
+    /// For each word of the regions, 1 if it is in a live block.
+    live: Vec<u8>,
+    pub(crate) blocks: Vec<Block>,
+}
+
+impl Arena {
+    pub(super) fn new(threads: usize) -> Self {
+        let layout = Layout::from_size_align(threads.max(1) * (REGION + FRAME_AREA), 1 << 16)
+            .expect("a few regions");
+        // SAFETY: the size is not zero.
+        let memory = NonNull::new(unsafe { alloc::alloc(layout) });
+        let memory = memory.unwrap_or_else(|| alloc::handle_alloc_error(layout));
+        Self {
+            memory,
+            layout,
+            used: vec![0; threads],
+            live: vec![0; threads * REGION / WORD],
+            blocks: Vec::new(),
+        }
+    }
+
+    #[inline]
+    fn base(&self) -> usize {
+        self.memory.as_ptr().expose_provenance()
+    }
+
+    pub(super) fn reset(&mut self) {
+        while let Some(block) = self.blocks.pop() {
+            self.mark(&block, false);
+        }
+        self.used.fill(0);
+    }
+
+    fn mark(&mut self, block: &Block, live: bool) {
+        let first = (block.start - self.base()) / WORD;
+        self.live[first..first + block.size.div_ceil(WORD)].fill(live.into());
+    }
+
+    /// Memory full of zeros or garbage, or `None` if the thread's region has no room.
+    pub(crate) fn allocate(
+        &mut self,
+        thread: usize,
+        layout: Layout,
+        purpose: Purpose,
+        zeroed: bool,
+        site: Site,
+    ) -> Option<*mut u8> {
+        let region = self.base() + thread * REGION;
+        let start = (region + self.used[thread] + GAP)
+            .checked_next_multiple_of(layout.align().max(WORD))?;
+        self.used[thread] = (start - region)
+            .checked_add(layout.size())
+            .filter(|&end| end <= REGION)?;
+        let block = Block {
+            start,
+            size: layout.size(),
+            purpose,
+            site,
+            freed_by: None,
+        };
+        self.mark(&block, true);
+        self.blocks.push(block);
+        let memory = self.memory.as_ptr().with_addr(start);
+        // SAFETY: the block lies within the thread's region.
+        unsafe { memory.write_bytes(if zeroed { 0 } else { GARBAGE }, layout.size()) };
+        Some(memory)
+    }
+
+    #[inline]
+    pub(super) fn frame_area(&self, thread: usize) -> Range<usize> {
+        let start = self.base() + self.used.len() * REGION + thread * FRAME_AREA;
+        start..start + FRAME_AREA
+    }
+
+    #[inline]
+    pub(crate) fn is_in_frames(&self, address: usize) -> bool {
+        address.wrapping_sub(self.frame_area(0).start) < self.used.len() * FRAME_AREA
+    }
+
+    /// Fills a new local with garbage, so that no execution sees what the last one left.
+    pub(super) fn scrub(&mut self, start: usize, size: usize) {
+        assert!(size == 0 || self.is_in_frames(start) && self.is_in_frames(start + size - 1));
+        // SAFETY: both ends are in the frame areas, which are part of the arena's allocation.
+        unsafe {
+            self.memory
+                .as_ptr()
+                .with_addr(start)
+                .write_bytes(GARBAGE, size)
+        };
+    }
+
+    pub(crate) fn free(&mut self, index: usize, thread: usize) {
+        self.blocks[index].freed_by = Some(thread);
+        self.mark(&self.blocks[index].clone(), false);
+    }
+
+    #[inline]
+    pub(crate) fn contains(&self, address: usize) -> bool {
+        address.wrapping_sub(self.base()) < self.layout.size()
+    }
+
+    /// Whether these bytes, which start in the arena, are all in live blocks or in frames.
+    #[inline]
+    pub(crate) fn is_live(&self, address: usize, len: usize) -> bool {
+        if self.is_in_frames(address) {
+            return self.is_in_frames(address.saturating_add(len.max(1) - 1));
+        }
+        let offset = address - self.base();
+        let words = self
+            .live
+            .get(offset / WORD..offset.saturating_add(len).div_ceil(WORD));
+        words.is_some_and(|words| words.iter().all(|&live| live != 0))
+    }
+
+    /// The index of the block that holds `address`, or whose gap does.
+    pub(crate) fn find(&self, address: usize) -> Option<usize> {
+        self.blocks
+            .iter()
+            .position(|block| address.wrapping_sub(block.start) < block.size + GAP)
+    }
+}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        // Whatever a model has not freed, it may have smuggled out and still be using.
+        if self
+            .blocks
+            .iter()
+            .all(|block| block.freed_by.is_some() || block.purpose == Purpose::Checker)
+        {
+            // SAFETY: `new` allocated it with this layout, and no block is in use.
+            unsafe { alloc::dealloc(self.memory.as_ptr(), self.layout) }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The execution that this system thread is running.
+
+use std::cell::{Cell, RefCell};
+use std::panic::{self, AssertUnwindSafe};
+use std::ptr;
+use std::sync::Once;
+
+use super::engine::EngineOps;
+use super::execution::Execution;
+use crate::data::{Action, FailureKind, Site, Step};
+
+thread_local! {
+    static CURRENT: Cell<*const RefCell<Execution>> = const { Cell::new(ptr::null()) };
+}
+
+/// Makes `execution` the current one while `run` runs.
+pub(crate) fn enter<R>(execution: &RefCell<Execution>, run: impl FnOnce() -> R) -> R {
+    struct Restore(*const RefCell<Execution>);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            CURRENT.set(self.0);
+        }
+    }
+
+    static HOOK: Once = Once::new();
+    HOOK.call_once(capture_panics);
+    let _restore = Restore(CURRENT.replace(execution));
+    run()
+}
+
+fn current<'a>() -> Option<&'a RefCell<Execution>> {
+    // SAFETY: `enter` keeps its execution borrowed for as long as the pointer is set, and callers
+    // here use the reference at once.
+    unsafe { CURRENT.get().as_ref() }
+}
+
+/// A panic in a model becomes its failure, and is printed as part of that alone.
+fn capture_panics() {
+    let outer = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        match current().map(RefCell::try_borrow_mut) {
+            Some(Ok(mut execution)) => {
+                let message = info.payload_as_str().unwrap_or("a panic");
+                let place = info
+                    .location()
+                    .map(|at| format!("{}:{}: ", at.file(), at.line()));
+                execution.thread().panic = Some(format!("{}{message}", place.unwrap_or_default()));
+            }
+            _ => outer(info),
+        }
+    }));
+}
+
+#[inline]
+pub(crate) fn with<R>(act: impl FnOnce(&mut Execution) -> R) -> R {
+    act(&mut current()
+        .expect("the checker's platform was used outside a model")
+        .borrow_mut())
+}
+
+/// Whether steps count. While a thread unwinds, its destructors act on memory unobserved.
+#[inline]
+pub(crate) fn is_on() -> bool {
+    !std::thread::panicking()
+}
+
+#[inline]
+pub(crate) fn when_on<R>(act: impl FnOnce(&mut Execution) -> R) -> Option<R> {
+    is_on().then(|| with(act))
+}
+
+#[inline]
+pub(crate) fn engine() -> &'static dyn EngineOps {
+    with(|x| x.engine())
+}
+
+/// Runs code of the model. False if the execution has failed.
+pub(crate) fn guarded(run: impl FnOnce()) -> bool {
+    let panicked = panic::catch_unwind(AssertUnwindSafe(run)).is_err();
+    with(|x| {
+        if panicked && x.fault.is_none() {
+            let message = x.thread().panic.take().unwrap_or_else(|| "a panic".into());
+            x.fault = Some((FailureKind::Assertion, message));
+        }
+        x.fault.is_none()
+    })
+}
+
+pub(crate) fn note(what: &'static str, site: Site) {
+    when_on(|x| x.record(Step::new(Action::Note(what), site)));
+}

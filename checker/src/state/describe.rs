@@ -1,0 +1,225 @@
+//! An execution in words: its threads, its addresses, its steps and its fault.
+
+use std::fmt::Write;
+
+use super::arena::Purpose;
+use super::execution::Execution;
+use crate::data::table::{self, Row};
+use crate::data::{Action, Failure, Site, Step};
+
+/// In place of a step of the trace: after the last.
+const NOW: usize = usize::MAX;
+
+impl Execution {
+    /// The fault, with its schedule.
+    pub(crate) fn failure(&self) -> Failure {
+        let (kind, message) = self.fault.clone().expect("the execution failed");
+        Failure::new(&self.program.name, kind, message + &self.schedule())
+    }
+
+    /// The running thread or handler, as a failure names it.
+    pub(crate) fn who(&self) -> String {
+        self.name(self.current, self.threads[self.current].activity.handler)
+    }
+
+    pub(crate) fn name(&self, thread: usize, handler: Option<usize>) -> String {
+        let Some(thread) = self.program.threads.get(thread) else {
+            return if self.state.is_null() {
+                "the set-up"
+            } else {
+                "the final check"
+            }
+            .into();
+        };
+        match handler {
+            Some(event) => format!("{} in {}", self.program.events[event].name, thread.name),
+            None => thread.name.clone(),
+        }
+    }
+
+    pub(crate) fn deadlock(&self) -> String {
+        let stalls = self
+            .threads
+            .iter()
+            .enumerate()
+            .filter_map(|(index, thread)| {
+                Some(format!(
+                    "{} {}",
+                    self.name(index, thread.activity.handler),
+                    thread.stall.as_ref()?.describe()
+                ))
+            });
+        format!("nothing can run: {}", stalls.collect::<Vec<_>>().join("; "))
+    }
+
+    /// A name for an address that is the same in every run.
+    pub(crate) fn describe(&self, address: usize) -> String {
+        self.describe_at(address, NOW)
+    }
+
+    /// Locals reuse addresses, so a name holds only at some `step` of the trace.
+    fn describe_at(&self, address: usize, step: usize) -> String {
+        let globals = self.program.globals.as_ref();
+        let with_offset = |name: &str, offset| {
+            if offset == 0 {
+                name.into()
+            } else {
+                format!("{name}+{offset}")
+            }
+        };
+        for (index, thread) in self.threads.iter().enumerate() {
+            if let Some((name, offset)) = thread.frames.find(address, step) {
+                return format!(
+                    "{} of {}",
+                    with_offset(name, offset),
+                    self.name(index, None)
+                );
+            }
+        }
+        let Some(index) = self.arena.find(address) else {
+            let symbol = globals.and_then(|globals| globals.symbol(address));
+            return symbol.map_or("(elsewhere)".into(), |(name, offset)| {
+                with_offset(&name, offset)
+            });
+        };
+        let block = self.arena.blocks[index];
+        let offset = address - block.start;
+        let earlier = self.arena.blocks[..index]
+            .iter()
+            .filter(|b| b.site != Site::Unknown);
+        let name = format!("heap{}", earlier.count());
+        match block.purpose {
+            Purpose::Checker => "(checker)".into(),
+            Purpose::State => with_offset("state", offset),
+            Purpose::Heap => with_offset(&name, offset),
+            Purpose::PerCpu(apart) => {
+                let fixed = globals.filter(|_| block.site == Site::Unknown);
+                let symbol = fixed
+                    .and_then(|globals| globals.symbol(globals.per_cpu().start + offset % apart));
+                let (name, within) = symbol.unwrap_or((name, offset % apart));
+                format!("{}@cpu{}", with_offset(&name, within), offset / apart)
+            }
+        }
+    }
+
+    fn value(&self, value: u64, step: usize) -> String {
+        let address = value as usize;
+        match value {
+            0..=0xffff => value.to_string(),
+            _ if self.tracks(address) => format!("&{}", self.describe_at(address, step)),
+            _ => format!("{value:#x}"),
+        }
+    }
+
+    fn columns(&self, step: &Step, index: usize) -> Row {
+        let show = |value| self.value(value, index);
+        let value = match (step.action, step.read, step.wrote) {
+            (Action::Return(call), ..) => {
+                let description = self
+                    .history
+                    .calls
+                    .get(call)
+                    .and_then(|call| call.description.as_ref());
+                description
+                    .map(|call| format!("{call:?}"))
+                    .unwrap_or_default()
+            }
+            (_, Some(old), Some(new)) => format!("{} -> {}", show(old), show(new)),
+            (_, Some(value), None) if step.stale => format!("{} (stale)", show(value)),
+            (_, Some(value), None) | (_, None, Some(value)) => show(value),
+            (_, None, None) => String::new(),
+        };
+        let order = match step.action {
+            Action::Read(_) | Action::Write(_) => "plain".into(),
+            Action::Fence(fence) => fence.to_string(),
+            _ => step
+                .order
+                .map(|order| order.to_string())
+                .unwrap_or_default(),
+        };
+        [
+            self.name(step.thread, step.handler),
+            step.action.to_string(),
+            step.address
+                .map(|address| self.describe_at(address, index))
+                .unwrap_or_default(),
+            order,
+            value,
+            if step.site == Site::Unknown {
+                String::new()
+            } else {
+                step.site.to_string()
+            },
+        ]
+    }
+
+    pub(crate) fn describe_step(&self, step: &Step) -> String {
+        self.columns(step, NOW)
+            .into_iter()
+            .filter(|column| !column.is_empty())
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    /// Loom says only that the current access races. The other is taken to be the last that
+    /// conflicts with it.
+    pub(crate) fn describe_race(&self, address: usize, write: bool, site: Site) -> String {
+        let conflicts = |step: &&Step| {
+            let (len, wrote) = match step.action {
+                Action::Read(len) => (len, false),
+                Action::Write(len) => (len, true),
+                Action::Note(_) => (
+                    self.arena
+                        .find(address)
+                        .map_or(0, |i| self.arena.blocks[i].size),
+                    true,
+                ),
+                _ => (1, step.wrote.is_some()),
+            };
+            let overlaps = step
+                .address
+                .is_some_and(|start| address.wrapping_sub(start) < len);
+            step.thread != self.current && overlaps && (write || wrote)
+        };
+        let verb = if write { "writes" } else { "reads" };
+        let mut text = format!("{} {verb} {} at {site}", self.who(), self.describe(address));
+        if let Some(other) = self.trace.iter().rfind(conflicts) {
+            let who = self.name(other.thread, other.handler);
+            _ = write!(
+                text,
+                ", and nothing orders that after the {} by {who} at {}",
+                other.action, other.site
+            );
+        }
+        text
+    }
+
+    fn schedule(&self) -> String {
+        if self.trace.is_empty() {
+            return String::new();
+        }
+        let mut text = table::render(self.trace.len(), |index| {
+            self.columns(&self.trace[index], index)
+        });
+        let blocks = self
+            .arena
+            .blocks
+            .iter()
+            .filter(|block| block.site != Site::Unknown);
+        for (number, block) in blocks.enumerate() {
+            if self
+                .trace
+                .iter()
+                .filter_map(|step| step.address)
+                .any(|at| at.wrapping_sub(block.start) < block.size)
+            {
+                _ = write!(
+                    text,
+                    "\nheap{number} is {} bytes from {}",
+                    block.size, block.site
+                );
+            }
+        }
+        text
+    }
+}

@@ -1,0 +1,224 @@
+//! One run of a model, put together from its parts.
+
+use std::ops::Range;
+use std::ptr;
+use std::rc::Rc;
+
+use super::arena::Arena;
+use super::engine::{Alone, EngineOps};
+use super::events::Events;
+use super::flow::Label;
+use super::hidden::Hidden;
+use super::survey::{Sharing, Survey, Touch};
+use super::thread::Thread;
+use crate::data::history::Call;
+use crate::data::program::{EventKind, Program};
+use crate::data::weaken::Barriers;
+use crate::data::{FailureKind, Place, Site, Step};
+
+/// What the executions so far have come across. The driver reads it.
+#[derive(Default)]
+pub(crate) struct Coverage {
+    pub(crate) barriers: Barriers,
+    pub(crate) outcomes: Vec<&'static str>,
+    /// The most steps in one execution.
+    pub(crate) longest: usize,
+    /// Whether any C has run.
+    pub(crate) ran_c: bool,
+}
+
+/// Owned by `kernel::calls`.
+#[derive(Default)]
+pub(crate) struct History {
+    pub(crate) calls: Vec<Call>,
+    /// The set of those that have returned.
+    pub(crate) returned: u64,
+}
+
+pub(crate) struct Execution {
+    pub(crate) program: Rc<Program>,
+    pub(crate) cpus: usize,
+    globals: Range<usize>,
+
+    // What is learnt over many executions.
+    pub(crate) survey: Survey,
+    pub(crate) coverage: Coverage,
+
+    // The rest starts afresh each time, but for the events' plan.
+    /// With none, the set-up or the final check is running.
+    pub(crate) racing: Option<&'static dyn EngineOps>,
+    pub(crate) events: Events,
+    pub(crate) arena: Arena,
+    pub(crate) hidden: Hidden,
+    /// The model's threads, and then the one that runs the set-up and the final check.
+    pub(crate) threads: Vec<Thread>,
+    pub(crate) current: usize,
+    pub(crate) history: History,
+    pub(crate) trace: Vec<Step>,
+    pub(crate) fault: Option<(FailureKind, String)>,
+    /// What the set-up returned.
+    pub(crate) state: *mut (),
+}
+
+impl Execution {
+    pub(crate) fn new(program: Rc<Program>) -> Self {
+        let main = program.threads.len();
+        Self {
+            cpus: program.cpus(),
+            globals: program
+                .globals
+                .as_ref()
+                .map_or(0..0, |globals| globals.addresses()),
+            hidden: Hidden::new(&program),
+            program,
+            survey: Survey::default(),
+            coverage: Coverage::default(),
+            racing: None,
+            events: Events::default(),
+            arena: Arena::new(main + 1),
+            threads: (0..=main).map(|_| Thread::default()).collect(),
+            current: main,
+            history: History::default(),
+            trace: Vec::new(),
+            fault: None,
+            state: ptr::null_mut(),
+        }
+    }
+
+    pub(crate) fn reset(&mut self) {
+        (self.racing, self.current) = (None, self.main());
+        (self.fault, self.state) = (None, ptr::null_mut());
+        for (index, thread) in self.threads.iter_mut().enumerate() {
+            thread.reset(self.program.threads.get(index).map(|thread| thread.cpu));
+        }
+        self.trace.clear();
+        self.history.calls.clear();
+        self.history.returned = 0;
+        self.events.reset(self.program.events.len());
+        self.arena.reset();
+        self.hidden.reset(&mut self.arena);
+        if let Some(globals) = &self.program.globals {
+            globals.restore();
+        }
+    }
+
+    /// The thread that runs the set-up and the final check, and so the number of the others.
+    #[inline]
+    pub(crate) fn main(&self) -> usize {
+        self.threads.len() - 1
+    }
+
+    #[inline]
+    pub(crate) fn thread(&mut self) -> &mut Thread {
+        &mut self.threads[self.current]
+    }
+
+    /// The model's threads, but for the current one.
+    pub(crate) fn others(&self) -> impl Iterator<Item = usize> + use<> {
+        let me = self.current;
+        (0..self.main()).filter(move |&thread| thread != me)
+    }
+
+    /// Whether the threads are running, rather than the set-up or the final check.
+    #[inline]
+    pub(crate) fn is_racing(&self) -> bool {
+        self.racing.is_some()
+    }
+
+    #[inline]
+    pub(crate) fn engine(&self) -> &'static dyn EngineOps {
+        self.racing.unwrap_or(&Alone)
+    }
+
+    /// Whether plain accesses to `address` are checked.
+    #[inline]
+    pub(crate) fn tracks(&self, address: usize) -> bool {
+        self.arena.contains(address) || self.globals.contains(&address)
+    }
+
+    /// Shows the survey an access of 1 to 8 bytes within one word.
+    #[inline]
+    pub(crate) fn survey(
+        &mut self,
+        address: usize,
+        len: usize,
+        write: bool,
+        atomic: bool,
+    ) -> Sharing {
+        if !self.tracks(address) {
+            return Sharing::UNKNOWN;
+        }
+        let (thread, in_frame) = (self.current, self.arena.is_in_frames(address));
+        let interrupts = in_frame
+            && (self.arena.frame_area(thread).start..self.thread().activity.interrupted_frames)
+                .contains(&address);
+        self.survey.note(Touch {
+            address,
+            len,
+            thread,
+            write,
+            atomic,
+            in_frame,
+            interrupts,
+        })
+    }
+
+    /// Shows the survey a marked access.
+    #[inline]
+    pub(crate) fn sharing(&mut self, place: Place, write: bool) -> Sharing {
+        self.survey(place.address(), place.size(), write, true)
+    }
+
+    /// The current primitive's result depends on the read that the engine numbered `event`. A plain
+    /// read comes here once for each of its pieces.
+    #[inline]
+    pub(crate) fn note_read(&mut self, event: Option<u32>) {
+        if let Some(event) = event {
+            self.thread().loaded = Label(event + 1);
+        }
+    }
+
+    /// Offers a point to the current thread's events that `wanted` picks. Returns one that strikes.
+    #[inline]
+    pub(crate) fn offer(
+        &mut self,
+        counts: bool,
+        wanted: impl Fn(&EventKind) -> bool,
+    ) -> Option<usize> {
+        let me = self.racing.map(|_| self.current)?;
+        self.events.offer(&self.program.events, counts, |event| {
+            event.thread == me && wanted(&event.kind)
+        })
+    }
+
+    /// An interrupt that could strike `thread` now, and has not struck yet.
+    pub(crate) fn pending(&self, thread: usize) -> Option<usize> {
+        self.events
+            .pending(&self.program.events, thread, self.threads[thread].masks)
+    }
+
+    #[inline]
+    pub(crate) fn record(&mut self, step: Step) {
+        if self.is_racing() {
+            let handler = self.thread().activity.handler;
+            self.trace.push(Step {
+                thread: self.current,
+                handler,
+                ..step
+            });
+        }
+    }
+
+    /// Whether a port must make the same access.
+    #[inline]
+    pub(crate) fn compares(&self, site: Site) -> bool {
+        !matches!(site, Site::Line(file, _) if self.program.excepted.iter().any(|end| file.ends_with(end)))
+    }
+
+    pub(crate) fn reach(&mut self, outcome: &'static str) {
+        // The set-up takes paths too, but not under contention, which is what a model requires.
+        if !self.state.is_null() && !self.coverage.outcomes.contains(&outcome) {
+            self.coverage.outcomes.push(outcome);
+        }
+    }
+}

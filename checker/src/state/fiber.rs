@@ -1,0 +1,91 @@
+//! The stacks that a model's code runs on.
+//!
+//! A failure never unwinds that code. Its destructors would act on a broken state, and C cannot
+//! always be unwound from an instrumentation hook. Its frames are abandoned, along with the state.
+
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+use std::{panic, ptr};
+
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, Yielder};
+
+use super::current::{guarded, is_on, with};
+use crate::data::FailureKind;
+
+const STACK_SIZE: usize = 2 << 20;
+
+thread_local! {
+    /// Mapping a stack costs more than most executions do.
+    static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+    /// The running fiber's way back to whoever resumed it.
+    static YIELDER: Cell<*const Yielder<(), ()>> = const { Cell::new(ptr::null()) };
+}
+
+pub(crate) struct Fiber(ManuallyDrop<Coroutine<(), (), (), DefaultStack>>);
+
+impl Fiber {
+    pub(crate) fn new(code: impl FnOnce() + 'static) -> Self {
+        let stack = STACKS.with_borrow_mut(Vec::pop);
+        let stack =
+            stack.unwrap_or_else(|| DefaultStack::new(STACK_SIZE).expect("memory for a stack"));
+        Self(ManuallyDrop::new(Coroutine::with_stack(
+            stack,
+            move |yielder, ()| {
+                YIELDER.set(yielder);
+                guarded(code);
+            },
+        )))
+    }
+
+    /// Runs it to its next stop. False if the execution has failed.
+    pub(crate) fn resume(&mut self) -> bool {
+        switching(|| self.0.resume(()));
+        with(|x| x.fault.is_none())
+    }
+}
+
+impl Drop for Fiber {
+    fn drop(&mut self) {
+        // SAFETY: the coroutine is not used again. If it is unfinished, the execution has failed,
+        // and nothing sees its frames or the state that they point into again.
+        let stack = unsafe {
+            self.0.force_reset();
+            ManuallyDrop::take(&mut self.0).into_stack()
+        };
+        STACKS.with_borrow_mut(|stacks| stacks.push(stack));
+    }
+}
+
+/// Runs something during which other fibers may run.
+pub(crate) fn switching<R>(switch: impl FnOnce() -> R) -> R {
+    struct Restore(*const Yielder<(), ()>);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            YIELDER.set(self.0);
+        }
+    }
+
+    let _restore = Restore(YIELDER.get());
+    switch()
+}
+
+/// Stops the running fiber.
+pub(crate) fn suspend() {
+    // SAFETY: a fiber sets the pointer as it starts, and `switching` restores it after any switch.
+    let yielder = unsafe { YIELDER.get().as_ref() }.expect("a model's code runs on a fiber");
+    switching(|| yielder.suspend(()));
+}
+
+/// Ends the execution as a failure.
+pub(crate) fn fail(kind: FailureKind, message: String) -> ! {
+    with(|x| {
+        x.fault.get_or_insert((kind, message));
+    });
+    if is_on() {
+        suspend();
+    }
+    // Only a fiber that was unwinding already gets here: a failed one is never resumed.
+    panic::resume_unwind(Box::new(()))
+}

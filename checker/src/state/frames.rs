@@ -1,0 +1,78 @@
+//! A thread's frames: the locals of C whose address is taken.
+//!
+//! They lie in the arena rather than on a fiber's stack, so their addresses are the same in every
+//! execution, and the survey can tell which of them are shared.
+
+use super::arena::Arena;
+
+#[derive(Clone, Copy)]
+struct Local {
+    start: usize,
+    size: usize,
+    name: &'static str,
+    /// The length of the trace when it was pushed.
+    since: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Frames {
+    live: Vec<Local>,
+    /// Those that are gone, and that the trace may mention.
+    popped: Vec<Local>,
+}
+
+impl Frames {
+    pub(super) fn clear(&mut self) {
+        self.live.clear();
+        self.popped.clear();
+    }
+
+    /// The address after the last live local, or 0 with none.
+    pub(crate) fn top(&self) -> usize {
+        self.live.last().map_or(0, |local| local.start + local.size)
+    }
+
+    /// The new local's address, or `None` if `thread`'s area has no room.
+    pub(crate) fn push(
+        &mut self,
+        arena: &mut Arena,
+        thread: usize,
+        (size, align): (usize, usize),
+        name: &'static str,
+        now: usize,
+    ) -> Option<usize> {
+        let area = arena.frame_area(thread);
+        // The survey judges by words, so no two locals share one.
+        let start = self
+            .top()
+            .max(area.start)
+            .checked_next_multiple_of(align.max(8))?;
+        start.checked_add(size).filter(|&end| end <= area.end)?;
+        arena.scrub(start, size);
+        self.live.push(Local {
+            start,
+            size,
+            name,
+            since: now,
+        });
+        Some(start)
+    }
+
+    pub(crate) fn mark(&self) -> usize {
+        self.live.len()
+    }
+
+    /// Pops every local pushed since `mark`.
+    pub(crate) fn pop(&mut self, mark: usize, now: usize) {
+        let gone = self.live.drain(mark.min(self.live.len())..);
+        self.popped.extend(gone.filter(|local| local.since < now));
+    }
+
+    /// The local that held `address` at this step of the trace, and the offset in it.
+    pub(super) fn find(&self, address: usize, step: usize) -> Option<(&'static str, usize)> {
+        let all = self.popped.iter().chain(&self.live);
+        all.filter(|local| local.since <= step && address.wrapping_sub(local.start) < local.size)
+            .max_by_key(|local| local.since)
+            .map(|local| (local.name, address - local.start))
+    }
+}

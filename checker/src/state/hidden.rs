@@ -1,0 +1,112 @@
+//! The checker's own words, from which primitives are built.
+//!
+//! A hidden word that only one thread touches is not contended, so it costs a model nothing until
+//! some thread needs it.
+
+use std::alloc::Layout;
+
+use super::arena::{Arena, Purpose};
+use crate::data::program::{MAX_CPUS, Program};
+use crate::data::{Place, Site};
+
+/// The most futexes of a model, and the most SRCU domains.
+pub(crate) const MAX_KEYS: usize = 8;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Word {
+    /// Locked by the thread that has preemption off on this CPU.
+    Cpu(usize),
+    /// Names the thread whose restartable sequence is under way on this CPU.
+    Sequence(usize),
+    /// Odd while this thread is in a read-side section.
+    Reader(usize),
+    /// Where this thread's light barriers meet the heavy ones.
+    Barrier(usize),
+    /// 1 while this thread is to sleep.
+    Asleep(usize),
+    /// The queue of this futex.
+    Futex(usize),
+    /// The sections of this SRCU domain.
+    Srcu(usize),
+}
+
+/// Numbers the addresses met so far.
+#[derive(Default)]
+pub(crate) struct Keys(Vec<usize>);
+
+impl Keys {
+    /// `None` past `MAX_KEYS`.
+    pub(crate) fn index(&mut self, address: usize) -> Option<usize> {
+        let known = self.0.iter().position(|&known| known == address);
+        let index = known.unwrap_or_else(|| {
+            self.0.push(address);
+            self.0.len() - 1
+        });
+        (index < MAX_KEYS).then_some(index)
+    }
+}
+
+pub(crate) struct Hidden {
+    start: usize,
+    /// The model's threads, and the one that runs the set-up.
+    threads: usize,
+    /// The CPUs that more than one thread can be on.
+    shared_cpus: u64,
+    pub(crate) futexes: Keys,
+    pub(crate) srcu_domains: Keys,
+}
+
+impl Hidden {
+    /// The words that do not belong to a thread, which come first.
+    const FIXED: usize = 2 * MAX_KEYS + 2 * MAX_CPUS;
+
+    pub(super) fn new(program: &Program) -> Self {
+        let shared = |&(thread, cpu): &(usize, usize)| {
+            program.placements().any(|(t, c)| c == cpu && t != thread)
+        };
+        let shared_cpus = program
+            .placements()
+            .filter(shared)
+            .fold(0, |cpus, (_, cpu)| cpus | 1 << cpu);
+        Self {
+            start: 0,
+            shared_cpus,
+            threads: program.threads.len() + 1,
+            futexes: Keys::default(),
+            srcu_domains: Keys::default(),
+        }
+    }
+
+    pub(super) fn reset(&mut self, arena: &mut Arena) {
+        let layout = Layout::array::<u64>(Self::FIXED + 3 * self.threads).expect("a few words");
+        let words = arena.allocate(
+            self.threads - 1,
+            layout,
+            Purpose::Checker,
+            true,
+            Site::Unknown,
+        );
+        self.start = words.expect("an empty arena").addr();
+        self.futexes.0.clear();
+        self.srcu_domains.0.clear();
+    }
+
+    pub(crate) fn is_shared(&self, cpu: usize) -> bool {
+        self.shared_cpus & 1 << cpu != 0
+    }
+
+    pub(crate) fn place(&self, word: Word) -> Place {
+        let index = match word {
+            Word::Futex(futex) => futex,
+            Word::Srcu(domain) => MAX_KEYS + domain,
+            Word::Cpu(cpu) => 2 * MAX_KEYS + cpu,
+            Word::Sequence(cpu) => 2 * MAX_KEYS + MAX_CPUS + cpu,
+            Word::Reader(thread) => Self::FIXED + 3 * thread,
+            Word::Barrier(thread) => Self::FIXED + 3 * thread + 1,
+            Word::Asleep(thread) => Self::FIXED + 3 * thread + 2,
+        };
+        assert!(index < Self::FIXED + 3 * self.threads, "no such CPU");
+        // SAFETY: the index is within the block that `reset` took from the arena.
+        unsafe { Place::new(self.start + 8 * index, 8) }
+    }
+}

@@ -1,0 +1,25 @@
+//! The state of one run of a model: its memory, its threads, and the trace of what they did.
+//!
+//! The layers above take short borrows of it through [`with`], and hold none while they switch
+//! threads, run a handler, call an engine or fail.
+
+pub(crate) mod arena;
+mod current;
+mod describe;
+mod engine;
+pub(crate) mod events;
+mod execution;
+pub(crate) mod fiber;
+pub(crate) mod flow;
+pub(crate) mod frames;
+pub(crate) mod hidden;
+pub(crate) mod masks;
+pub(crate) mod survey;
+pub(crate) mod thread;
+
+pub(crate) use self::current::{engine, enter, guarded, is_on, note, when_on, with};
+#[allow(unused_imports, reason = "for an engine that models RCU itself")]
+pub(crate) use self::engine::GracePeriods;
+pub(crate) use self::engine::{Blocking, EngineOps};
+pub(crate) use self::execution::Execution;
+pub(crate) use self::fiber::fail;

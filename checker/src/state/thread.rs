@@ -1,0 +1,183 @@
+//! What the checker knows of one thread.
+
+use std::mem;
+
+use super::flow::{Deps, Label};
+use super::frames::Frames;
+use super::masks::Masks;
+use crate::data::{Place, Site};
+
+/// A value that was read, and what the access would have done with it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Seen {
+    pub(crate) place: Place,
+    pub(crate) value: u64,
+    pub(crate) operand: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reason {
+    Spin,
+    Lock,
+    Sleep,
+    Readers,
+    Cpu,
+}
+
+pub(crate) struct Stall {
+    pub(crate) watched: Vec<Seen>,
+    pub(crate) reason: Reason,
+    pub(crate) site: Site,
+}
+
+pub(crate) fn has_changed(watched: &[Seen]) -> bool {
+    watched.iter().any(|seen| seen.place.read() != seen.value)
+}
+
+impl Stall {
+    pub(crate) fn is_over(&self) -> bool {
+        has_changed(&self.watched)
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        let site = self.site;
+        match self.reason {
+            Reason::Spin => format!("spins at {site}"),
+            Reason::Lock => format!("waits for the lock at {site}"),
+            Reason::Sleep => format!("sleeps at {site}"),
+            Reason::Readers => format!("waits for RCU readers at {site}"),
+            Reason::Cpu => "waits for its CPU".into(),
+        }
+    }
+}
+
+/// That a call never waits, and perhaps that it takes few steps.
+#[derive(Clone, Copy)]
+pub(crate) struct Promise {
+    pub(crate) limit: Option<u32>,
+    pub(crate) steps: u32,
+}
+
+impl Promise {
+    pub(crate) fn new(limit: Option<u32>) -> Self {
+        Self { limit, steps: 0 }
+    }
+}
+
+/// Work that runs on the thread that deferred it, once that has nothing else to do.
+pub(crate) struct Deferred {
+    pub(crate) run: Box<dyn FnOnce()>,
+    /// It waits for a grace period; otherwise for a timer, which is like a spin.
+    pub(crate) after_readers: bool,
+    pub(crate) site: Site,
+}
+
+/// The part of a thread that belongs to the code now running on it. A handler starts with its own,
+/// since it is no part of the call, the promise, the loop or the primitive that it interrupts.
+#[derive(Default)]
+pub(crate) struct Activity {
+    /// The event whose handler this is.
+    pub(crate) handler: Option<usize>,
+    /// The thread's locals below this address are those of the interrupted code.
+    pub(crate) interrupted_frames: usize,
+
+    /// Calls that have begun, but not yet taken a step.
+    pub(crate) invoked: Vec<usize>,
+    pub(crate) promise: Option<Promise>,
+
+    /// What it has read since it last changed anything, and how much of that before its last spin.
+    pub(crate) recent: Vec<Seen>,
+    pub(crate) spun_at: Option<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Thread {
+    pub(crate) finished: bool,
+    pub(crate) activity: Activity,
+    pub(crate) frames: Frames,
+    pub(crate) panic: Option<String>,
+
+    /// What the next primitive depends on. The front end sets it.
+    pub(crate) deps: Deps,
+    /// What the last primitive's result depends on. The front end takes it.
+    pub(crate) loaded: Label,
+
+    // Owned by `kernel::context`.
+    pub(crate) cpu: usize,
+    pub(crate) masks: Masks,
+    /// Where it will migrate once it can.
+    pub(crate) destination: Option<usize>,
+
+    // Owned by `kernel::limits`.
+    /// Atomic accesses, and spins.
+    pub(crate) steps: u32,
+    /// Everything else that a loop without end might do.
+    pub(crate) work: u32,
+    pub(crate) depth: u32,
+
+    // Owned by `kernel::calls`.
+    pub(crate) returns: u8,
+
+    // Owned by `kernel::access` and `kernel::waiting`.
+    pub(crate) stall: Option<Stall>,
+    /// While it spins alone, to learn whether its loop ends by itself: the turns so far, and its
+    /// steps before them.
+    pub(crate) probe: Option<(u32, u32)>,
+    /// Nothing can run, so an interrupt that has not struck it yet strikes now.
+    pub(crate) overdue: bool,
+
+    // Owned by `kernel::queues`.
+    pub(crate) killable: bool,
+    pub(crate) killed: bool,
+    pub(crate) sleeps_killably: bool,
+
+    // Owned by `kernel::fences`.
+    /// Whether its last atomic access was a read-modify-write.
+    pub(crate) after_rmw: bool,
+    /// A fence that takes effect only if its next atomic access is one.
+    pub(crate) before_rmw: Option<Site>,
+
+    // Owned by `kernel::sections` and `kernel::deferred`.
+    pub(crate) rcu_depth: u32,
+    pub(crate) deferred: Vec<Deferred>,
+}
+
+impl Thread {
+    /// With no CPU, this is the thread of the set-up, which no engine schedules.
+    pub(super) fn reset(&mut self, cpu: Option<usize>) {
+        let old = mem::take(self);
+        (self.finished, self.cpu) = (cpu.is_none(), cpu.unwrap_or(0));
+        // The buffers are kept, to spare each execution their allocation.
+        self.activity.invoked = old.activity.invoked;
+        self.activity.invoked.clear();
+        self.activity.recent = old.activity.recent;
+        self.activity.recent.clear();
+        self.frames = old.frames;
+        self.frames.clear();
+    }
+
+    #[inline]
+    pub(crate) fn can_run(&self) -> bool {
+        !self.finished
+            && self
+                .stall
+                .as_ref()
+                .is_none_or(|stall| self.overdue || stall.is_over())
+    }
+
+    /// Such a thread lets nothing else run, and its execution is not one that counts.
+    #[inline]
+    pub(crate) fn is_probing(&self) -> bool {
+        self.probe.is_some()
+    }
+
+    #[inline]
+    pub(crate) fn saw(&mut self, seen: Seen, changed_it: bool) {
+        if changed_it {
+            self.activity.recent.clear();
+            self.activity.spun_at = None;
+        } else {
+            self.activity.recent.push(seen);
+        }
+    }
+}
