@@ -35,7 +35,7 @@ pub(crate) struct Graph {
     pub(super) threads: usize,
     events: Vec<Event>,
     /// The first `locations_used` are this execution's. The rest keep their memory for the next.
-    locations: Vec<Location>,
+    pub(super) locations: Vec<Location>,
     locations_used: usize,
     by_address: FxHashMap<u64, usize>,
     deps: Vec<EventId>,

@@ -12,6 +12,8 @@ mod plain;
 mod program_order;
 mod rcu;
 mod relation;
+#[cfg(test)]
+mod tests;
 mod trail;
 
 pub(crate) use self::event::{Access, Deps, Event, EventId, Fence, Kind, Op, Order, Role, Source};

@@ -75,6 +75,8 @@ struct Scan<const W: usize> {
     /// The loads that plain stores took their addresses from, and those of them behind `smp_wmb()`.
     plain_addresses: Set<W>,
     addresses_behind_wmb: Set<W>,
+    /// The stores that do not count, as [`Barriers::Unconditional`] has it.
+    skippable: Set<W>,
 }
 
 /// The sets of events by kind.
@@ -95,7 +97,7 @@ impl<const W: usize> Scan<W> {
                 self.acquires |= control;
             }
             Fence::Wmb => {
-                self.behind_wmb = at.all.events & kinds.wmb_writes;
+                self.behind_wmb = (at.all.events & kinds.wmb_writes) - self.skippable;
                 self.addresses_behind_wmb |= self.plain_addresses | at.address;
             }
             Fence::BeforeAtomic => self.behind_before_atomic = at.all,
@@ -170,6 +172,7 @@ impl<const W: usize> ProgramOrder<W> {
                     scan.fence(fence, &order.earlier[id], control, &kinds);
                 }
                 Kind::Fence(_) => {}
+                Kind::Write if !counts => scan.skippable.insert(id),
                 _ => same_location[event.location].insert(id),
             }
             order.place(graph, id, scan, counts, &kinds);
