@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::arena::Arena;
 use super::engine::{Alone, EngineOps};
 use super::events::Events;
-use super::flow::Label;
+use super::flow::Labels;
 use super::hidden::Hidden;
 use super::survey::{Sharing, Survey, Touch};
 use super::thread::Thread;
@@ -50,6 +50,7 @@ pub(crate) struct Execution {
     pub(crate) events: Events,
     pub(crate) arena: Arena,
     pub(crate) hidden: Hidden,
+    pub(crate) labels: Labels,
     /// The model's threads, and then the one that runs the set-up and the final check.
     pub(crate) threads: Vec<Thread>,
     pub(crate) current: usize,
@@ -76,6 +77,7 @@ impl Execution {
             racing: None,
             events: Events::default(),
             arena: Arena::new(main + 1),
+            labels: Labels::default(),
             threads: (0..=main).map(|_| Thread::default()).collect(),
             current: main,
             history: History::default(),
@@ -92,6 +94,7 @@ impl Execution {
             thread.reset(self.program.threads.get(index).map(|thread| thread.cpu));
         }
         self.trace.clear();
+        self.labels.clear();
         self.history.calls.clear();
         self.history.returned = 0;
         self.events.reset(self.program.events.len());
@@ -174,7 +177,8 @@ impl Execution {
     #[inline]
     pub(crate) fn note_read(&mut self, event: Option<u32>) {
         if let Some(event) = event {
-            self.thread().loaded = Label(event + 1);
+            let (read, thread) = (self.labels.of_event(event), &mut self.threads[self.current]);
+            thread.loaded = self.labels.union(thread.loaded, read);
         }
     }
 
