@@ -4,10 +4,13 @@
 //! order, and asks the [`Explorer`] what each load returns.
 
 mod axioms;
+mod drawing;
 mod event;
+mod explain;
 mod explorer;
 mod graph;
 mod load_buffering;
+mod paths;
 mod plain;
 mod program_order;
 mod rcu;
@@ -16,7 +19,9 @@ mod relation;
 mod tests;
 mod trail;
 
+pub(crate) use self::drawing::draw;
 pub(crate) use self::event::{Access, Deps, Event, EventId, Fence, Kind, Op, Order, Role, Source};
+pub(crate) use self::explain::{Names, explain, explain_race};
 pub(crate) use self::explorer::{Done, Ending, Explorer, Settings};
 pub(crate) use self::graph::{Graph, Location};
 pub(crate) use self::plain::{Race, has_mixed_accesses};
