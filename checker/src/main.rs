@@ -12,7 +12,7 @@ use kslots_check::{Failure, FailureKind, Report};
 ///
 /// The file includes <kslots/check.h>, and declares its threads with KS_THREAD(name, cpu), its
 /// interrupts with KS_IRQ(name, thread) or KS_NMI(name, thread), and its last check with
-/// KS_FINALLY(). $CC names the compiler.
+/// KS_FINALLY(). $CLANG names the compiler.
 ///
 /// Exit status: 0 if it passes, 1 if it has a bug, 2 if it could not be checked to the end.
 #[derive(Parser)]
@@ -73,7 +73,7 @@ fn supervise(arguments: &Arguments) -> ExitCode {
                 }
                 _ => {
                     eprintln!(
-                        "{file}: crashed ({status}): look for a wild pointer or a division by zero"
+                        "{file}: crashed ({status}): look for a bad argument to a library function"
                     );
                     ExitCode::from(1)
                 }

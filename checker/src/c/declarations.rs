@@ -1,12 +1,14 @@
 //! The model that a C file declares with `<kslots/check.h>`.
 
 use std::ffi::{CStr, c_char, c_int, c_long};
+use std::ops::Range;
 use std::ptr;
 use std::rc::Rc;
 
 use super::build::Library;
-use super::host;
-use super::symbols::Globals;
+use super::hooks::per_cpu;
+use super::instrument::Storage;
+use super::variables::Variables;
 use crate::data::program::{Context, EventKind, Globals as _};
 use crate::kernel::calls;
 use crate::rust::model::Model;
@@ -78,14 +80,14 @@ impl Declaration {
     }
 }
 
-pub(super) fn model(name: String, library: &Library) -> Result<Model<()>, String> {
-    let [start, end] = library.layout()?.declarations;
-    let count = (end - start) / size_of::<&Declaration>();
-    let first = ptr::with_exposed_provenance::<&'static Declaration>(start);
-    // SAFETY: the section holds pointers to declarations, and nothing else.
-    let mut all: Vec<_> = (0..count)
-        .map(|index| unsafe { first.add(index).read() })
-        .collect();
+pub(super) fn model(name: String, library: &'static Library) -> Result<Model<()>, String> {
+    let globals = Rc::new(Variables::new(library)?);
+    let read = |variable: Range<usize>| {
+        // SAFETY: only the header's macros give a variable this storage, and each is a pointer to
+        // a constant declaration.
+        unsafe { ptr::with_exposed_provenance::<&'static Declaration>(variable.start).read() }
+    };
+    let mut all: Vec<_> = globals.stored(Storage::Declaration).map(read).collect();
     all.sort_by_key(|declaration| declaration.order);
     let of_kind = |kind| {
         all.iter()
@@ -98,7 +100,6 @@ pub(super) fn model(name: String, library: &Library) -> Result<Model<()>, String
         );
     }
 
-    let globals = Rc::new(Globals::new(library)?);
     let (per_cpu, setups) = (
         globals.per_cpu(),
         of_kind(Kind::Setup)
@@ -106,7 +107,7 @@ pub(super) fn model(name: String, library: &Library) -> Result<Model<()>, String
             .collect::<Vec<_>>(),
     );
     let mut model = Model::new(name, move || {
-        host::copy_per_cpu(per_cpu.clone());
+        per_cpu::copy(per_cpu.clone());
         setups.iter().for_each(|setup| setup(&()));
     });
     model.program.globals = Some(globals);

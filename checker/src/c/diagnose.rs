@@ -2,12 +2,11 @@
 
 /// What the compiler's or the linker's messages come down to.
 pub(super) fn diagnose(messages: &str) -> String {
-    const UNKNOWN: [&str; 6] = [
+    const UNKNOWN: [&str; 5] = [
         "implicit declaration of function ",
         "call to undeclared function ",
         "undefined reference to ",
         "undefined symbol: ",
-        "attempt to use poisoned ",
         "unknown type name ",
     ];
     let mut names = Vec::new();
@@ -22,13 +21,12 @@ pub(super) fn diagnose(messages: &str) -> String {
         let header = line
             .split_once("fatal error: ")
             .and_then(|(_, rest)| rest.split([':', ' ']).next());
-        let name = match name.or(header
+        // The shim poisons nothing else.
+        let poisoned = line.contains("a poisoned identifier").then_some("asm");
+        let name = match name.or(poisoned).or(header
             .map(|header| header.trim_matches('\''))
             .filter(|header| header.ends_with(".h")))
         {
-            Some(name) if name.starts_with("__tsan_atomic") => {
-                "the compiler's own atomics (__atomic_*, __sync_*, _Atomic)".into()
-            }
             Some(name) => format!("`{name}`"),
             None => continue,
         };
@@ -38,9 +36,10 @@ pub(super) fn diagnose(messages: &str) -> String {
     }
     match names.is_empty() {
         true => "it does not compile".into(),
-        false => format!(
-            "not defined here, and not supported by the checker: {}",
-            names.join(", ")
-        ),
+        false => unsupported(&names.join(", ")),
     }
+}
+
+pub(super) fn unsupported(what: &str) -> String {
+    format!("not defined here, and not supported by the checker: {what}")
 }

@@ -1,15 +1,17 @@
 //! Kernel-style C under the checker.
 //!
 //! The C is built unchanged, as a shared library, against stand-ins for `<linux/...>` whose macros
-//! call the checker. The compiler's thread-sanitizer instrumentation reports its plain accesses.
-//! This needs Linux, and gcc or clang as `$CC` or `cc`.
+//! call the checker. On the way, the checker instruments clang's output, and so sees each plain
+//! access and what each value depends on. This needs Linux, and clang 14 or later: on the `PATH`,
+//! or named in `$CLANG`.
 
-mod binutils;
 mod build;
+mod compiler;
 mod declarations;
 mod diagnose;
-mod host;
-mod symbols;
+mod hooks;
+mod instrument;
+mod variables;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -67,7 +69,7 @@ impl Source {
     ///
     /// The symbol is a `T`, whose functions are `extern "C-unwind"`. The C has no mutable globals.
     pub unsafe fn export<T>(&self, name: &str) -> Result<&'static T, Failure> {
-        let library = build::build(self, false).map_err(|message| self.failure(message))?;
+        let library = build::build(self).map_err(|message| self.failure(message))?;
         let address = library
             .symbol::<T>(name)
             .map_err(|message| self.failure(message))?;
@@ -85,10 +87,11 @@ impl Source {
     ///
     /// # Safety
     ///
-    /// Checking the model runs the C in this process, so it must not write through wild pointers.
+    /// Checking the model runs the C in this process. Its own accesses are checked, but not those of
+    /// any library function that it calls.
     pub unsafe fn model(&self) -> Result<Model<()>, Failure> {
         let name = self.file.display().to_string();
-        build::build(self, true)
+        build::build(self)
             .and_then(|library| declarations::model(name, library))
             .map_err(|message| self.failure(message))
     }

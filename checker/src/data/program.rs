@@ -61,6 +61,9 @@ pub(crate) trait Globals {
     /// Gives them their initial values.
     fn restore(&self);
 
+    /// Whether these bytes are all in one variable or, for a read, in one constant.
+    fn holds(&self, address: usize, len: usize, write: bool) -> bool;
+
     /// The variable that holds `address`, and the offset in it.
     fn symbol(&self, address: usize) -> Option<(String, usize)>;
 

@@ -39,7 +39,24 @@ pub(crate) fn atomic(place: Place, op: Op, order: Order, local: bool, site: Site
     perform(place, op, order, local, compared, site)
 }
 
-/// The same, once `before_compared` has given interrupts their chance.
+/// Sets the bits of `mask` unless one is set, and returns what it read. If one is, it writes
+/// nothing and orders nothing.
+pub(crate) fn set_if_clear(place: Place, mask: u64, order: Order, site: Site) -> u64 {
+    if !is_on() {
+        return atomic(place, Op::or(mask), order, false, site);
+    }
+    let (compared, mut old) = (before_compared(place, true, site), 0);
+    loop {
+        let new = old | mask;
+        let found = perform(place, Op::Cas { old, new }, order, false, compared, site);
+        if found == old || found & mask != 0 {
+            return found;
+        }
+        old = found;
+    }
+}
+
+/// An atomic access, once `before_compared` has given interrupts their chance.
 #[inline]
 pub(super) fn perform(
     place: Place,

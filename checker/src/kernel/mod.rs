@@ -9,7 +9,7 @@ pub(crate) mod calls;
 pub(crate) mod context;
 pub(crate) mod deferred;
 pub(crate) mod fences;
-#[allow(dead_code, reason = "for the C front end")]
+pub(crate) mod flow;
 pub(crate) mod frames;
 pub(crate) mod heap;
 pub(crate) mod lifecycle;
@@ -21,6 +21,5 @@ pub(crate) mod queues;
 pub(crate) mod rcu;
 mod sections;
 pub(crate) mod sequences;
-#[allow(dead_code, reason = "for the C front end")]
 pub(crate) mod srcu;
 pub(crate) mod waiting;

@@ -109,7 +109,7 @@ pub(crate) unsafe fn write(address: usize, bytes: &[u8], site: Site) {
 
 /// Makes the compiler take whatever lies behind `memory`, padding included, as initialized.
 #[inline]
-fn freeze(memory: *mut u8) {
+pub(crate) fn freeze(memory: *mut u8) {
     // SAFETY: the block has no instruction. The compiler must assume that it wrote the memory.
     unsafe { asm!("/* {0} */", in(reg) memory, options(nostack, preserves_flags)) };
 }

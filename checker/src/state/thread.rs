@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::flow::{Deps, Label};
+use super::flow::{Control, Deps, Label, Shadow};
 use super::frames::Frames;
 use super::masks::Masks;
 use crate::data::{Place, Site};
@@ -80,6 +80,7 @@ pub(crate) struct Activity {
     pub(crate) handler: Option<usize>,
     /// The thread's locals below this address are those of the interrupted code.
     pub(crate) interrupted_frames: usize,
+    pub(crate) control: Control,
 
     /// Calls that have begun, but not yet taken a step.
     pub(crate) invoked: Vec<usize>,
@@ -101,6 +102,7 @@ pub(crate) struct Thread {
     pub(crate) deps: Deps,
     /// What the last primitive's result depends on. The front end takes it.
     pub(crate) loaded: Label,
+    pub(crate) shadow: Shadow,
 
     // Owned by `kernel::context`.
     pub(crate) cpu: usize,

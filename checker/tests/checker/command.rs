@@ -57,10 +57,12 @@ fn the_status_tells_a_pass_from_a_bug_from_no_verdict() {
     );
     expect(run(LOST_UPDATE, &[], &[]), 2, "TOTAL");
     expect(
-        run(&correct, &[], &[("CC", "no-such-compiler")]),
+        run(&correct, &[], &[("CLANG", "no-such-compiler")]),
         2,
         "cannot run the C compiler `no-such-compiler`",
     );
+    let bare = [("PATH", "/no/such/directory"), ("CLANG", ""), ("CC", "gcc")];
+    expect(run(&correct, &[], &bare), 2, "apt install clang");
 }
 
 #[test]
@@ -106,7 +108,8 @@ fn a_file_from_a_windows_editor_is_read() {
 
 #[test]
 fn a_crash_is_reported() {
-    let text = "#include <kslots/check.h>\nKS_THREAD(t, 0) { *(int *)(1UL << 62) = 1; }";
+    let text = "#include <kslots/check.h>\nsize_t strlen(const char *);
+        KS_THREAD(t, 0) { ks_assert(strlen((char *)(1UL << 62))); }";
     expect(run(text, &[], &[]), 1, "crashed");
 }
 

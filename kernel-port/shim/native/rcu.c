@@ -96,3 +96,20 @@ void shim_call_rcu(void (*fn)(void *), void *argument)
 	*callback = (struct callback){ fn, argument, callbacks };
 	callbacks = callback;
 }
+
+/* A reader may have read the phase long ago, so both counts must be seen at 0. */
+void shim_synchronize_srcu(struct shim_srcu *domain)
+{
+	u32 phase;
+
+	shim_lock(&domain->lock);
+	shim_fence(SHIM_FULL);
+	phase = domain->phase;
+	while (shim_load(&domain->readers[!phase], SHIM_ACQUIRE))
+		usleep(50);
+	shim_store(&domain->phase, !phase, SHIM_RELAXED);
+	while (shim_load(&domain->readers[phase], SHIM_ACQUIRE))
+		usleep(50);
+	shim_fence(SHIM_FULL);
+	shim_unlock(&domain->lock);
+}

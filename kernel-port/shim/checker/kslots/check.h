@@ -64,7 +64,8 @@ struct __ks_declaration {
 
 /* These are statements. */
 
-#define ks_assert(condition)		((condition) ? (void)0 : shim_fail(#condition " is false"))
+#define ks_assert(condition) \
+	shim_transient((condition) ? (void)0 : shim_fail(#condition " is false"))
 #define ks_reached(outcome)		__shim_ask(void, REACHED, "" outcome)
 /* From here on, a fatal signal may cut short any killable sleep of this thread. */
 #define ks_allow_kill()			__shim_ask(void, ALLOW_KILL)

@@ -1,41 +1,47 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The backend for the model checker: every primitive is a call to it, with its source line. */
+/* The backend for the model checker: every primitive is a call to it. */
 #ifndef _SHIM_BACKEND_H
 #define _SHIM_BACKEND_H
 
-/* The checker's src/c/host.rs has these in the same order. */
+/* The checker's src/c/hooks has these in the same order. */
 enum shim_op {
 	SHIM_LOAD, SHIM_STORE, SHIM_CMPXCHG, SHIM_XCHG, SHIM_ADD, SHIM_AND, SHIM_OR, SHIM_XOR,
+	SHIM_SET_IF_CLEAR,
 };
 
 enum shim_service {
-	SHIM_FENCE, SHIM_FENCE_BESIDE_RMW, SHIM_LIGHT_BARRIER, SHIM_HEAVY_BARRIER, SHIM_RELAX,
+	SHIM_BARRIER, SHIM_LIGHT_BARRIER, SHIM_HEAVY_BARRIER, SHIM_RELAX,
 	SHIM_CPU, SHIM_CPUS, SHIM_MASK, SHIM_UNMASK, SHIM_MASKED, SHIM_CONTEXT, SHIM_MIGHT_SLEEP,
 	SHIM_LOCK, SHIM_TRYLOCK, SHIM_UNLOCK,
-	SHIM_ALLOC, SHIM_ALLOC_PERCPU, SHIM_FREE, SHIM_PERCPU, SHIM_READ, SHIM_WRITE,
+	SHIM_ALLOC, SHIM_ALLOC_PERCPU, SHIM_FREE, SHIM_PERCPU, SHIM_COMPARE,
 	SHIM_ENQUEUE, SHIM_DEQUEUE, SHIM_SLEEP, SHIM_WAKE, SHIM_KILLED, SHIM_ALLOW_KILL,
 	SHIM_RCU_READ_LOCK, SHIM_RCU_READ_UNLOCK, SHIM_SYNCHRONIZE_RCU,
+	SHIM_SRCU_READ_LOCK, SHIM_SRCU_READ_UNLOCK, SHIM_SYNCHRONIZE_SRCU,
 	SHIM_DEFER, SHIM_RUN_DEFERRED, SHIM_REACHED, SHIM_FAIL,
 };
 
-struct shim_site {
-	const char *file;
-	u32 len, line;
-};
+/*
+ * These are defined nowhere. The checker's src/c/instrument turns each call into one to itself,
+ * and adds the source line and what each 64-bit argument depends on.
+ */
+u64 shim_atomic(enum shim_op op, u32 size, enum shim_order order, uintptr_t address, u64 operand,
+		u64 new);
+uintptr_t shim_service(enum shim_service service, uintptr_t a, uintptr_t b, uintptr_t c);
 
-u64 shim_atomic(const char *file, u32 len, u32 line, enum shim_op op, uintptr_t address,
-		size_t size, u64 operand, u64 new, size_t order);
-uintptr_t shim_service(const char *file, u32 len, u32 line, enum shim_service service,
-		       uintptr_t a, uintptr_t b, uintptr_t c);
+/* It takes these out again. The code between them adds no control dependency that outlasts it. */
+void shim_begin_transient(void);
+void shim_end_transient(void);
+#define shim_transient(...)	({ shim_begin_transient(); __VA_ARGS__; shim_end_transient(); })
 
-#define __SHIM_HERE			__FILE__, sizeof(__FILE__) - 1, __LINE__
+/* This shows it how the compiler writes a pointer's type. */
+static void *const shim_pointer __attribute__((__used__));
 
 /* The comma drops const and volatile from the type. */
 #define __shim_value_type(p)		typeof(((void)0, *(p)))
 #define __shim_bits(p, v)		((uintptr_t)(__shim_value_type(p))(v))
 #define __shim_atomic(op, p, operand, new, order)					\
-	({ (__shim_value_type(p))shim_atomic(__SHIM_HERE, op, (uintptr_t)(p), sizeof(*(p)),	\
-					     operand, new, order); })
+	({ (__shim_value_type(p))shim_atomic(op, sizeof(*(p)), order, (uintptr_t)(p),	\
+					     operand, new); })
 
 #define shim_load(p, order)		__shim_atomic(SHIM_LOAD, p, 0, 0, order)
 #define shim_store(p, v, order) \
@@ -46,12 +52,10 @@ uintptr_t shim_service(const char *file, u32 len, u32 line, enum shim_service se
 
 #define __shim_ask(type, service, ...) \
 	__shim_ask_with(type, SHIM_##service, ##__VA_ARGS__, 0, 0, 0)
-#define __shim_ask_with(type, service, a, b, c, ...)			\
-	({ (type)shim_service(__SHIM_HERE, service, (uintptr_t)(a),	\
-			      (uintptr_t)(b), (uintptr_t)(c)); })
+#define __shim_ask_with(type, service, a, b, c, ...) \
+	({ (type)shim_service(service, (uintptr_t)(a), (uintptr_t)(b), (uintptr_t)(c)); })
 
-#define shim_fence(order)		__shim_ask(void, FENCE, order)
-#define shim_fence_beside_rmw(before)	__shim_ask(void, FENCE_BESIDE_RMW, before)
+#define shim_barrier(kind)		__shim_ask(void, BARRIER, kind)
 #define shim_light_barrier()		__shim_ask(void, LIGHT_BARRIER)
 #define shim_heavy_barrier()		__shim_ask(void, HEAVY_BARRIER)
 #define shim_relax()			__shim_ask(void, RELAX)
@@ -68,6 +72,7 @@ uintptr_t shim_service(const char *file, u32 len, u32 line, enum shim_service se
 #define shim_lock(word)			__shim_ask(void, LOCK, word)
 #define shim_trylock(word)		__shim_ask(bool, TRYLOCK, word)
 #define shim_unlock(word)		__shim_ask(void, UNLOCK, word)
+#define shim_is_locked(word)		(shim_load(word, SHIM_RELAXED) != 0)
 
 #define shim_alloc(size, zero)		__shim_ask(void *, ALLOC, size, zero)
 #define shim_free(p)			__shim_ask(void, FREE, p)
@@ -77,14 +82,9 @@ uintptr_t shim_service(const char *file, u32 len, u32 line, enum shim_service se
 #define SHIM_PER_CPU_SECTION		__attribute__((__section__("shim_per_cpu")))
 
 /* These go a word at a time, so that an interrupt can tear them. */
-#define shim_memmove(to, from, len)	shim_move_bytes(__SHIM_HERE, to, from, len)
-#define shim_memcmp(a, b, len)		shim_compare_bytes(__SHIM_HERE, a, b, len)
-#define shim_memset(to, byte, len)	shim_set_bytes(__SHIM_HERE, to, byte, len)
-
-void *shim_move_bytes(const char *file, u32 len, u32 line, void *to, const void *from, size_t size);
-int shim_compare_bytes(const char *file, u32 len, u32 line, const void *a, const void *b,
-		       size_t size);
-void *shim_set_bytes(const char *file, u32 len, u32 line, void *to, int byte, size_t size);
+#define shim_memmove			__builtin_memmove
+#define shim_memset			__builtin_memset
+#define shim_memcmp(a, b, len)		__shim_ask(int, COMPARE, a, b, len)
 
 #define shim_enqueue(word, exclusive, state)	__shim_ask(void, ENQUEUE, word, exclusive, state)
 #define shim_dequeue(word)		__shim_ask(void, DEQUEUE, word)
@@ -100,14 +100,18 @@ void *shim_set_bytes(const char *file, u32 len, u32 line, void *to, int byte, si
 #define shim_defer(fn, argument, ms)	((void)(ms), __shim_ask(void, DEFER, fn, argument, false))
 #define shim_run_deferred()		__shim_ask(void, RUN_DEFERRED)
 
+struct shim_srcu {
+	u64 word;
+};
+
+#define shim_srcu_read_lock(domain)	__shim_ask(int, SRCU_READ_LOCK, domain)
+#define shim_srcu_read_unlock(domain, index)	__shim_ask(void, SRCU_READ_UNLOCK, domain, index)
+#define shim_synchronize_srcu(domain)	__shim_ask(void, SYNCHRONIZE_SRCU, domain)
+
+/* It may return: an engine can put off judging a failure until the execution is complete. */
 #define shim_fail(why)			__shim_ask(void, FAIL, why)
 
-/* One turn of a loop. The checker builds a model with this in each one. */
-void shim_turn(void);
-
 /* The checker could not see what assembly does. */
-#ifndef SHIM_RUNTIME
 #pragma GCC poison asm __asm __asm__
-#endif
 
 #endif /* _SHIM_BACKEND_H */

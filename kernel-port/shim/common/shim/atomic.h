@@ -9,14 +9,14 @@
 #define smp_store_release(p, v)		shim_store(p, v, SHIM_RELEASE)
 #define smp_store_mb(x, v)		({ WRITE_ONCE(x, v); smp_mb(); })
 
-/* C11 has no fence for loads or stores alone, so these two are stronger than the kernel's. */
-#define smp_rmb()			shim_fence(SHIM_ACQUIRE)
-#define smp_wmb()			shim_fence(SHIM_RELEASE)
-#define smp_mb()			shim_fence(SHIM_FULL)
-#define smp_acquire__after_ctrl_dep	smp_rmb
-#define smp_mb__before_atomic()		shim_fence_beside_rmw(true)
-#define smp_mb__after_atomic()		shim_fence_beside_rmw(false)
-#define smp_mb__after_spinlock		smp_mb__after_atomic
+#define smp_mb()			shim_barrier(SHIM_MB)
+#define smp_rmb()			shim_barrier(SHIM_RMB)
+#define smp_wmb()			shim_barrier(SHIM_WMB)
+#define smp_mb__before_atomic()		shim_barrier(SHIM_BEFORE_ATOMIC)
+#define smp_mb__after_atomic()		shim_barrier(SHIM_AFTER_ATOMIC)
+#define smp_mb__after_spinlock()	shim_barrier(SHIM_AFTER_SPINLOCK)
+#define smp_mb__after_unlock_lock()	shim_barrier(SHIM_AFTER_UNLOCK_LOCK)
+#define smp_acquire__after_ctrl_dep()	shim_barrier(SHIM_ACQUIRE_AFTER_CTRL)
 
 /* A compiler barrier acts as smp_mb() towards a CPU that interrupts all the others. */
 #define barrier()			shim_light_barrier()

@@ -14,6 +14,8 @@ typedef struct { s64 counter; } local64_t;
 #define ATOMIC_LONG_INIT	ATOMIC_INIT
 #define LOCAL_INIT		ATOMIC_INIT
 
+#define __shim_no_return(op, v, i)	((void)shim_rmw(op, &(v)->counter, i, SHIM_NO_RETURN))
+
 #define __shim_add_return(p, i, order) ({				\
 	typeof(shim_load(p, order)) _add = (i);				\
 	(typeof(_add))((u64)shim_rmw(ADD, p, _add, order) + (u64)_add);	\
@@ -22,8 +24,8 @@ typedef struct { s64 counter; } local64_t;
 #define __shim_add_unless(p, i, stop) ({				\
 	__auto_type _at = (p);						\
 	__auto_type _now = READ_ONCE(*_at);				\
-	while (_now != (stop) && !try_cmpxchg(_at, &_now, _now + (i)))	\
-		;							\
+	shim_transient(while (_now != (stop) &&				\
+			      !try_cmpxchg(_at, &_now, _now + (i))) {});	\
 	_now != (stop);							\
 })
 
@@ -33,12 +35,12 @@ typedef struct { s64 counter; } local64_t;
 #define atomic_set_release(v, i)		smp_store_release(&(v)->counter, i)
 #define atomic_cond_read_relaxed(v, c)		smp_cond_load_relaxed(&(v)->counter, c)
 #define atomic_cond_read_acquire(v, c)		smp_cond_load_acquire(&(v)->counter, c)
-#define atomic_add(i, v)			((void)atomic_fetch_add_relaxed(i, v))
-#define atomic_sub(i, v)			((void)atomic_fetch_sub_relaxed(i, v))
-#define atomic_and(i, v)			((void)atomic_fetch_and_relaxed(i, v))
-#define atomic_andnot(i, v)			((void)atomic_fetch_andnot_relaxed(i, v))
-#define atomic_or(i, v)				((void)atomic_fetch_or_relaxed(i, v))
-#define atomic_xor(i, v)			((void)atomic_fetch_xor_relaxed(i, v))
+#define atomic_add(i, v)			__shim_no_return(ADD, v, i)
+#define atomic_sub(i, v)			__shim_no_return(ADD, v, -(u64)(i))
+#define atomic_and(i, v)			__shim_no_return(AND, v, i)
+#define atomic_andnot(i, v)			__shim_no_return(AND, v, ~(u64)(i))
+#define atomic_or(i, v)				__shim_no_return(OR, v, i)
+#define atomic_xor(i, v)			__shim_no_return(XOR, v, i)
 #define atomic_inc(v)				atomic_add(1, v)
 #define atomic_dec(v)				atomic_sub(1, v)
 #define atomic_inc_and_test(v)			(atomic_inc_return(v) == 0)

@@ -145,7 +145,7 @@ static inline size_t size_mul(size_t a, size_t b)
 
 #define BUG()			shim_fail("BUG()")
 #define BUG_ON(x)		((x) ? shim_fail("BUG_ON(" #x ")") : (void)0)
-#define WARN_ON(x)		({ if (x) shim_fail("WARN_ON(" #x ")"); false; })
+#define WARN_ON(x)		({ bool _bad = (x); if (_bad) shim_fail("WARN_ON(" #x ")"); _bad; })
 #define WARN_ON_ONCE		WARN_ON
 
 /* It prints nothing, but its arguments are still read. */
@@ -159,7 +159,16 @@ static inline void printk(const char *format, ...)
 #define pr_warn			shim_warn
 
 /* The words that the backends share with the checker, which has the same numbers. */
-enum shim_order { SHIM_RELAXED, SHIM_ACQUIRE, SHIM_RELEASE, SHIM_FULL, SHIM_LOCAL };
+enum shim_order {
+	SHIM_RELAXED, SHIM_ACQUIRE, SHIM_RELEASE, SHIM_FULL, SHIM_NO_RETURN, SHIM_DEPENDENT,
+	SHIM_LOCAL,
+};
+
+enum shim_barrier {
+	SHIM_MB, SHIM_RMB, SHIM_WMB, SHIM_BEFORE_ATOMIC, SHIM_AFTER_ATOMIC, SHIM_AFTER_SPINLOCK,
+	SHIM_AFTER_UNLOCK_LOCK, SHIM_AFTER_SRCU_READ_UNLOCK, SHIM_ACQUIRE_AFTER_CTRL,
+};
+
 enum shim_mask { SHIM_PREEMPT, SHIM_SOFTIRQS, SHIM_IRQS, SHIM_MIGRATION };
 enum shim_context { SHIM_TASK, SHIM_SOFTIRQ, SHIM_HARDIRQ, SHIM_NMI };
 enum shim_sleep { SHIM_FOR_EVER, SHIM_KILLABLE };

@@ -20,13 +20,14 @@
 
 #define test_bit(n, map)		__shim_bit(n, map, READ_ONCE(*_word))
 #define test_bit_acquire(n, map)	__shim_bit(n, map, smp_load_acquire(_word))
-#define set_bit(n, map)			((void)__shim_set_bit(n, map, SHIM_RELAXED))
-#define clear_bit(n, map)		((void)__shim_clear_bit(n, map, SHIM_RELAXED))
-#define change_bit(n, map)		((void)__shim_flip_bit(n, map, SHIM_RELAXED))
+#define set_bit(n, map)			((void)__shim_set_bit(n, map, SHIM_NO_RETURN))
+#define clear_bit(n, map)		((void)__shim_clear_bit(n, map, SHIM_NO_RETURN))
+#define change_bit(n, map)		((void)__shim_flip_bit(n, map, SHIM_NO_RETURN))
 #define test_and_set_bit(n, map)	__shim_set_bit(n, map, SHIM_FULL)
 #define test_and_clear_bit(n, map)	__shim_clear_bit(n, map, SHIM_FULL)
 #define test_and_change_bit(n, map)	__shim_flip_bit(n, map, SHIM_FULL)
-#define test_and_set_bit_lock(n, map)	__shim_set_bit(n, map, SHIM_ACQUIRE)
+#define test_and_set_bit_lock(n, map) \
+	__shim_bit(n, map, shim_rmw(SET_IF_CLEAR, _word, _mask, SHIM_ACQUIRE))
 #define clear_bit_unlock(n, map)	((void)__shim_clear_bit(n, map, SHIM_RELEASE))
 #define __set_bit(n, map)		((void)__shim_bit(n, map, *_word |= _mask))
 #define __clear_bit(n, map)		((void)__shim_bit(n, map, *_word &= ~_mask))
@@ -43,13 +44,13 @@
 /* Searches race with atomic updates by design, so each word is read as if by READ_ONCE(). */
 #define __shim_find(map, size, from, flip) ({				\
 	unsigned long _at = (from), _size = (size), _rest = 0;		\
-	while (_at < _size) {						\
+	shim_transient(while (_at < _size) {				\
 		_rest = READ_ONCE((map)[BIT_WORD(_at)]) ^ (flip);	\
 		_rest >>= _at % BITS_PER_LONG;				\
 		if (_rest)						\
 			break;						\
 		_at = (BIT_WORD(_at) + 1) * BITS_PER_LONG;		\
-	}								\
+	});								\
 	_rest ? min(_at + __ffs(_rest), _size) : _size;			\
 })
 #define find_next_bit(map, size, from)		__shim_find(map, size, from, 0UL)

@@ -14,6 +14,11 @@
 #define shim_numa_node(cpu)	0
 #endif
 
+/* Only the checker tracks dependencies. */
+#ifndef shim_transient
+#define shim_transient(...)	({ __VA_ARGS__; })
+#endif
+
 #include <shim/atomic.h>
 #include <shim/atomic_t.h>
 #include <shim/bitops.h>
@@ -22,6 +27,7 @@
 #include <shim/memory.h>
 #include <shim/percpu.h>
 #include <shim/rcu.h>
+#include <shim/srcu.h>
 #include <shim/wait.h>
 
 #endif /* _SHIM_KERNEL_H */

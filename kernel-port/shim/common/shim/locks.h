@@ -22,6 +22,7 @@ struct mutex { u32 word; };
 #define spin_unlock(l)			({ shim_spin_unlock(&(l)->word); preempt_enable(); })
 #define spin_trylock(l) \
 	({ preempt_disable(); shim_trylock(&(l)->word) || (preempt_enable(), false); })
+#define spin_is_locked(l)		shim_is_locked(&(l)->word)
 #define spin_lock_bh(l)			({ local_bh_disable(); spin_lock(l); })
 #define spin_unlock_bh(l)		({ spin_unlock(l); local_bh_enable(); })
 #define spin_lock_irq(l)		({ local_irq_disable(); spin_lock(l); })
@@ -35,6 +36,7 @@ struct mutex { u32 word; };
 #define raw_spin_lock			spin_lock
 #define raw_spin_unlock			spin_unlock
 #define raw_spin_trylock		spin_trylock
+#define raw_spin_is_locked		spin_is_locked
 #define raw_spin_lock_irq		spin_lock_irq
 #define raw_spin_unlock_irq		spin_unlock_irq
 #define raw_spin_lock_irqsave		spin_lock_irqsave

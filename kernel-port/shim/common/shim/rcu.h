@@ -15,13 +15,13 @@ struct rcu_head {
 #define rcu_read_lock_sched_notrace	preempt_disable
 #define rcu_read_unlock_sched_notrace	preempt_enable
 #define synchronize_rcu()		({ might_sleep(); shim_synchronize_rcu(); })
+#define synchronize_rcu_expedited	synchronize_rcu
 #define call_rcu(head, fn)		shim_call_rcu((void (*)(void *))(fn), head)
 #define kfree_rcu(p, member)		shim_free_rcu(p)
 #define kvfree_rcu			kfree_rcu
 #define rcu_barrier()			({ might_sleep(); shim_run_deferred(); })
 
-/* C11 has no dependency ordering, so a dereference is an acquire. */
-#define rcu_dereference(p)		smp_load_acquire(&(p))
+#define rcu_dereference(p)		shim_load(&(p), SHIM_DEPENDENT)
 #define rcu_dereference_raw		rcu_dereference
 #define rcu_dereference_sched		rcu_dereference
 #define rcu_dereference_check(p, c)	rcu_dereference(p)

@@ -3,8 +3,10 @@
 #ifndef _SHIM_BACKEND_H
 #define _SHIM_BACKEND_H
 
+/* C11 has no dependency ordering, so rcu_dereference() is an acquire. */
 #define __shim_order(order)				\
 	((order) == SHIM_ACQUIRE ? __ATOMIC_ACQUIRE :	\
+	 (order) == SHIM_DEPENDENT ? __ATOMIC_ACQUIRE :	\
 	 (order) == SHIM_RELEASE ? __ATOMIC_RELEASE :	\
 	 (order) == SHIM_FULL ? __ATOMIC_SEQ_CST : __ATOMIC_RELAXED)
 
@@ -12,6 +14,7 @@
 #define __shim_ADD			__atomic_fetch_add
 #define __shim_AND			__atomic_fetch_and
 #define __shim_OR			__atomic_fetch_or
+#define __shim_SET_IF_CLEAR		__atomic_fetch_or
 #define __shim_XOR			__atomic_fetch_xor
 
 /* User space cannot hold on to a CPU, so here a CPU-local operation is a relaxed atomic one. */
@@ -25,7 +28,9 @@
 	_seen;										\
 })
 #define shim_fence(order)		__atomic_thread_fence(__shim_order(order))
-#define shim_fence_beside_rmw(before)	shim_fence(SHIM_FULL)
+#define shim_barrier(kind)								\
+	shim_fence((kind) == SHIM_RMB || (kind) == SHIM_ACQUIRE_AFTER_CTRL ? SHIM_ACQUIRE :	\
+		   (kind) == SHIM_WMB ? SHIM_RELEASE : SHIM_FULL)
 #define shim_light_barrier()		__atomic_signal_fence(__ATOMIC_SEQ_CST)
 #define shim_relax()			shim_light_barrier()
 

@@ -27,6 +27,8 @@ static __always_inline void shim_unlock(u32 *word)
 		shim_unlock_contended(word);
 }
 
+#define shim_is_locked(word)	(shim_load(word, SHIM_RELAXED) != SHIM_FREE)
+
 /* As in the kernel, a spinlock's release is one store. */
 #define shim_spin_lock(word)	(likely(shim_trylock(word)) ? (void)0 : shim_spin_contended(word))
 #define shim_spin_unlock(word)	shim_store(word, SHIM_FREE, SHIM_RELEASE)

@@ -47,4 +47,25 @@ void shim_call_rcu(void (*fn)(void *), void *argument);
 #define shim_free_rcu(p)		shim_call_rcu((void (*)(void *))shim_free, p)
 #define shim_run_deferred		shim_synchronize_rcu
 
+/* New readers count themselves under @phase, so that the other count drains. */
+struct shim_srcu {
+	u32 lock, phase, readers[2];
+};
+
+static __always_inline int shim_srcu_read_lock(struct shim_srcu *domain)
+{
+	int index = shim_load(&domain->phase, SHIM_RELAXED);
+
+	shim_rmw(ADD, &domain->readers[index], 1, SHIM_RELAXED);
+	shim_fence(SHIM_FULL);
+	return index;
+}
+
+static __always_inline void shim_srcu_read_unlock(struct shim_srcu *domain, int index)
+{
+	shim_rmw(ADD, &domain->readers[index], -1, SHIM_RELEASE);
+}
+
+void shim_synchronize_srcu(struct shim_srcu *domain);
+
 #endif /* _SHIM_BACKEND_RCU_H */

@@ -1,0 +1,143 @@
+//! Hooks for plain accesses. Copies go a word at a time, so that an interrupt can tear them.
+
+use std::cmp::Ordering;
+use std::slice;
+
+use super::{Tag, bounds};
+use crate::data::Site;
+use crate::kernel::{flow, plain};
+use crate::state::flow::{Deps, Label};
+
+const WORD: usize = 8;
+
+/// Returns the label of the read itself, without what was stored with the bytes.
+#[inline]
+fn load(address: usize, bytes: &mut [u8], deps: Deps, site: Site) -> Label {
+    bounds::check(address, bytes.len(), false, site);
+    // SAFETY: the address has been checked, and C has no pointer to the buffer.
+    let ((), loaded) = flow::depending(deps, || unsafe { plain::read(address, bytes, site) });
+    flow::union(loaded, deps.address)
+}
+
+#[inline]
+fn store(address: usize, bytes: &[u8], deps: Deps, site: Site) {
+    bounds::check(address, bytes.len(), true, site);
+    // SAFETY: the address has been checked, and C has no pointer to the buffer.
+    flow::depending(deps, || unsafe { plain::write(address, bytes, site) });
+    flow::store(address, bytes.len(), deps.data);
+}
+
+fn deps(address: Tag, data: Label, control: Tag) -> Deps {
+    Deps {
+        address: address.label(),
+        data,
+        control: control.label(),
+    }
+}
+
+/// The offset and the length of each word of `size` bytes.
+fn words(size: usize, backwards: bool) -> impl Iterator<Item = (usize, usize)> {
+    (0..size).step_by(WORD).map(move |done| {
+        let len = WORD.min(size - done);
+        (if backwards { size - done - len } else { done }, len)
+    })
+}
+
+/// # Safety
+///
+/// `buffer` has `size` bytes, which nothing else uses during the call.
+pub(super) unsafe extern "C-unwind" fn read(
+    site: &Site,
+    address: usize,
+    size: usize,
+    buffer: *mut u8,
+    by: Tag,
+) -> Tag {
+    plain::freeze(buffer);
+    // SAFETY: the buffer is ours alone and of this size, and `freeze` has initialized it.
+    let bytes = unsafe { slice::from_raw_parts_mut(buffer, size) };
+    let loaded = load(address, bytes, deps(by, Label::NONE, Tag::NONE), *site);
+    flow::union(loaded, flow::stored(address, size)).into()
+}
+
+/// # Safety
+///
+/// As for `read`.
+pub(super) unsafe extern "C-unwind" fn write(
+    site: &Site,
+    address: usize,
+    size: usize,
+    buffer: *mut u8,
+    by: Tag,
+    data: Tag,
+) {
+    plain::freeze(buffer);
+    // SAFETY: the buffer is ours alone and of this size, and `freeze` has initialized its padding.
+    let bytes = unsafe { slice::from_raw_parts(buffer, size) };
+    store(address, bytes, deps(by, data.label(), Tag::NONE), *site);
+}
+
+pub(super) extern "C-unwind" fn copy(
+    site: &Site,
+    to: usize,
+    from: usize,
+    size: usize,
+    to_by: Tag,
+    from_by: Tag,
+    size_by: Tag,
+) {
+    bounds::check(from, size, false, *site);
+    bounds::check(to, size, true, *site);
+    for (offset, len) in words(size, to.wrapping_sub(from) < size) {
+        let (from, to) = (from.wrapping_add(offset), to.wrapping_add(offset));
+        let bytes = &mut [0; WORD][..len];
+        let loaded = load(from, bytes, deps(from_by, Label::NONE, size_by), *site);
+        let stored = flow::stored(from, len);
+        // Fields that share a word keep their own labels.
+        let each: Option<[Label; WORD]> = (stored != Label::NONE)
+            .then(|| std::array::from_fn(|byte| flow::stored(from + byte, 1)));
+        let data = flow::union(loaded, stored);
+        store(to, bytes, deps(to_by, data, size_by), *site);
+        for (byte, label) in each.into_iter().flatten().take(len).enumerate() {
+            flow::store(to + byte, 1, flow::union(loaded, label));
+        }
+    }
+}
+
+pub(super) extern "C-unwind" fn fill(
+    site: &Site,
+    to: usize,
+    byte: u64,
+    size: usize,
+    to_by: Tag,
+    data: Tag,
+    size_by: Tag,
+) {
+    bounds::check(to, size, true, *site);
+    let (bytes, deps) = ([byte as u8; WORD], deps(to_by, data.label(), size_by));
+    for (offset, len) in words(size, false) {
+        store(to.wrapping_add(offset), &bytes[..len], deps, *site);
+    }
+}
+
+/// `memcmp()`, and the label of its result.
+pub(super) fn compare(
+    sides: [(usize, Tag); 2],
+    (size, size_by): (usize, Tag),
+    site: Site,
+) -> (Ordering, Label) {
+    let mut label = Label::NONE;
+    for (offset, len) in words(size, false) {
+        let [a, b] = sides.map(|(start, by)| {
+            let (address, mut bytes) = (start.wrapping_add(offset), [0; WORD]);
+            let deps = deps(by, Label::NONE, size_by);
+            let loaded = load(address, &mut bytes[..len], deps, site);
+            label = flow::union(label, flow::union(loaded, flow::stored(address, len)));
+            bytes
+        });
+        if a != b {
+            return (a.cmp(&b), label);
+        }
+    }
+    (Ordering::Equal, label)
+}

@@ -1,0 +1,59 @@
+//! Source lines and variables' names, from a module's debug metadata.
+
+use rustc_hash::FxHashMap;
+
+use super::syntax::{fields, unescape};
+
+/// The text of each node, by its name, such as `!12`.
+#[derive(Default)]
+pub(super) struct Metadata<'a>(FxHashMap<&'a str, &'a str>);
+
+impl<'a> Metadata<'a> {
+    pub(super) fn add(&mut self, line: &'a str) {
+        self.0.extend(line.split_once(" = "));
+    }
+
+    fn field(&self, node: &str, key: &str) -> Option<&'a str> {
+        let inside = self.0.get(node)?.split_once('(')?.1.strip_suffix(')')?;
+        let value = |field: &'a str| field.strip_prefix(key)?.strip_prefix(": ");
+        fields(inside).into_iter().find_map(value)
+    }
+
+    fn string(&self, node: &str, key: &str) -> Option<String> {
+        Some(unescape(self.field(node, key)?.trim_matches('"')))
+    }
+
+    /// The file and line of a location, a function or a variable.
+    pub(super) fn line(&self, node: &str) -> Option<(String, u32)> {
+        let line = self
+            .field(node, "line")?
+            .parse()
+            .ok()
+            .filter(|&line| line != 0)?;
+        let file = self
+            .field(node, "file")
+            .or_else(|| self.field(self.field(node, "scope")?, "file"))?;
+        Some((self.string(file, "filename")?, line))
+    }
+
+    pub(super) fn name(&self, node: &str) -> Option<String> {
+        self.string(node, "name")
+    }
+}
+
+/// If `line` only describes something to a debugger: its operands.
+///
+/// Up to clang 18 that is a call, and after that a record.
+pub(super) fn description(line: &str) -> Option<Vec<&str>> {
+    let line = line.trim_start();
+    let line = line.strip_prefix("tail ").unwrap_or(line);
+    let rest = line
+        .strip_prefix("call void @llvm.dbg.")
+        .or_else(|| line.strip_prefix("#dbg_"))?;
+    let operands = fields(rest.split_once('(')?.1).into_iter();
+    Some(
+        operands
+            .map(|text| text.trim_start_matches("metadata "))
+            .collect(),
+    )
+}
