@@ -42,6 +42,7 @@ mod data;
 mod driver;
 mod engine;
 mod kernel;
+pub mod litmus;
 #[allow(dead_code, unused_imports)]
 mod lkmm;
 mod rust;

@@ -1,4 +1,6 @@
-//! `kslots-check FILE.c`: checks kernel-style C.
+//! `kslots-check FILE.c`: checks kernel-style C. It also answers litmus tests.
+
+mod litmus_command;
 
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
@@ -14,11 +16,13 @@ use kslots_check::{Failure, FailureKind, Report};
 /// interrupts with KS_IRQ(name, thread) or KS_NMI(name, thread), and its last check with
 /// KS_FINALLY(). $CLANG names the compiler.
 ///
+/// A file named *.litmus is a litmus test, and gets the answer that herd7 would print.
+///
 /// Exit status: 0 if it passes, 1 if it has a bug, 2 if it could not be checked to the end.
 #[derive(Parser)]
 #[command(name = "kslots-check", version)]
 struct Arguments {
-    /// The C file
+    /// The C file or litmus test
     file: PathBuf,
     /// Search this directory for headers
     #[arg(short = 'I', value_name = "DIRECTORY")]
@@ -32,6 +36,9 @@ struct Arguments {
     /// Give up after this many executions of one engine
     #[arg(long, value_name = "EXECUTIONS", default_value_t = 10_000_000)]
     limit: u64,
+    /// Draw an execution that shows the result, for Graphviz
+    #[arg(long, value_name = "FILE")]
+    graph: Option<PathBuf>,
 }
 
 /// Set in the process that runs the user's code, so that its parent can report a crash.
@@ -88,6 +95,9 @@ fn supervise(arguments: &Arguments) -> ExitCode {
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    if arguments.file.extension() == Some("litmus".as_ref()) {
+        return litmus_command::run(&arguments);
+    }
     if std::env::var_os(CHILD).is_none() {
         return supervise(&arguments);
     }

@@ -151,7 +151,8 @@ impl Graph {
         for (id, event) in self.events.iter().enumerate() {
             counts[event.thread] += 1;
             let position = self.position(id).unwrap_or(0);
-            let fields = [event.thread as u64, counts[event.thread], position as u64];
+            let (thread, place) = (event.thread as u64, counts[event.thread]);
+            let fields = [thread, place, position as u64, event.value];
             sum = sum.wrapping_add(xxh3_128(fields.map(u64::to_le_bytes).as_flattened()));
         }
         sum
