@@ -159,6 +159,10 @@ impl Event {
         matches!(self.kind, Kind::Read(_))
     }
 
+    pub(super) fn reads(&self, source: Source) -> bool {
+        self.kind == Kind::Read(source)
+    }
+
     pub(crate) fn is_write(&self) -> bool {
         self.kind == Kind::Write
     }

@@ -110,6 +110,31 @@ impl Graph {
         (write.is_write() && write.is_paired).then(|| self.events[event - 1].source())?
     }
 
+    /// The writes that come after the access `id` in coherence order.
+    pub(super) fn newer_than(&self, id: usize) -> &[EventId] {
+        match self.position(id) {
+            Some(position) => &self.locations[self.events[id].location].writes[position..],
+            None => &[],
+        }
+    }
+
+    /// The accesses that come before the write `id` in coherence order, given which writes come
+    /// after it. Nothing reads that write yet.
+    pub(super) fn older_than(
+        &self,
+        id: usize,
+        is_newer: impl Fn(usize) -> bool,
+    ) -> impl Iterator<Item = usize> {
+        let accesses = self.locations[self.events[id].location].accesses.iter();
+        accesses
+            .map(|&other| other as usize)
+            .filter(move |&other| match self.events[other].kind {
+                Kind::Read(Source::Write(write)) => !is_newer(write as usize),
+                Kind::Read(source) => source == Source::Initial,
+                _ => other != id && !is_newer(other),
+            })
+    }
+
     /// The latest position that `thread` has read or written here. It may not go back from that.
     pub(super) fn reached(&self, thread: usize, location: usize) -> usize {
         let accesses = self.locations[location].accesses.iter().rev();
@@ -201,9 +226,15 @@ impl Graph {
             if !matches!(event.kind, Kind::Fence(_)) {
                 let location = &mut self.locations[event.location];
                 location.accesses.pop();
-                location.writes.retain(|&write| (write as usize) < len);
+                if event.is_write() {
+                    location.writes.retain(|&write| (write as usize) < len);
+                }
             }
         }
+    }
+
+    pub(super) fn set_value(&mut self, write: EventId, value: u64) {
+        self.events[write as usize].value = value;
     }
 
     pub(super) fn set_source(&mut self, read: EventId, source: Source) {

@@ -4,6 +4,7 @@
 //! order, and asks the [`Explorer`] what each load returns.
 
 mod axioms;
+mod consistency;
 mod drawing;
 mod event;
 mod explain;
@@ -17,7 +18,6 @@ mod rcu;
 mod relation;
 #[cfg(test)]
 mod tests;
-mod trail;
 
 pub(crate) use self::drawing::draw;
 pub(crate) use self::event::{Access, Deps, Event, EventId, Fence, Kind, Op, Order, Role, Source};

@@ -8,7 +8,7 @@ use super::axioms::Timing;
 use super::event::Kind;
 use super::graph::Graph;
 use super::plain::Race;
-use super::rcu::OpenSections;
+use super::rcu::{Chains, OpenSections};
 use super::relation::{Relation, Set, with_width};
 
 /// How many cycles are compared, and how many of those are reported.
@@ -106,6 +106,7 @@ fn entangled(graph: &Graph) -> Vec<usize> {
 struct Routes<'a, const W: usize> {
     graph: &'a Graph,
     timing: Timing<W>,
+    chains: Chains<W>,
     /// What each thread's own barriers and dependencies order, among marked events. Transitive.
     ordered: Relation<W>,
     positions: Vec<Option<usize>>,
@@ -113,7 +114,7 @@ struct Routes<'a, const W: usize> {
 
 impl<'a, const W: usize> Routes<'a, W> {
     fn new(graph: &'a Graph) -> Option<Self> {
-        let timing = Timing::<W>::new(graph, OpenSections::default())?;
+        let timing = Timing::<W>::new(graph)?;
         let (program, len) = (&timing.program, graph.events().len());
         let steps = Relation::from_fn(len, |id| {
             (program.preserved[id] & program.marked).when(program.marked.contains(id))
@@ -121,6 +122,7 @@ impl<'a, const W: usize> Routes<'a, W> {
         Some(Self {
             graph,
             ordered: steps.closure()?,
+            chains: Chains::new(graph, OpenSections::default(), &timing)?,
             timing,
             positions: (0..len).map(|id| graph.position(id)).collect(),
         })
@@ -218,8 +220,7 @@ impl<'a, const W: usize> Routes<'a, W> {
     }
 
     fn is_strong(&self, edge: &Edge) -> bool {
-        let rcu = self.timing.rcu_fenced.as_ref();
-        let rcu = rcu.map_or(Set::EMPTY, |fenced| fenced[edge.to]);
+        let rcu = self.chains.fenced(edge.to);
         edge.link == Link::Ordered
             && (self.timing.program.strong[edge.to] | rcu).contains(edge.from)
     }

@@ -41,7 +41,9 @@ pub(super) enum Barriers {
     Unconditional,
 }
 
+/// It grows and shrinks with the graph.
 pub(super) struct ProgramOrder<const W: usize> {
+    barriers: Barriers,
     pub(super) earlier: Vec<Earlier<W>>,
     /// Each thread's events.
     pub(super) threads: Vec<Set<W>>,
@@ -54,10 +56,15 @@ pub(super) struct ProgramOrder<const W: usize> {
     pub(super) preserved: Relation<W>,
     /// The marked events that every CPU sees before it sees this one, by one barrier.
     pub(super) cumulative: Relation<W>,
+    kinds: Kinds<W>,
+    /// For each event, its thread's barriers up to and including it.
+    scans: Vec<Scan<W>>,
+    /// A dependency also passes through a store, to the thread's own load of it.
+    carried: Relation<W>,
 }
 
 /// One thread's barriers, so far.
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 struct Scan<const W: usize> {
     behind_mb: Prefix<W>,
     behind_grace_period: Prefix<W>,
@@ -75,6 +82,8 @@ struct Scan<const W: usize> {
     /// The loads that plain stores took their addresses from, and those of them behind `smp_wmb()`.
     plain_addresses: Set<W>,
     addresses_behind_wmb: Set<W>,
+    /// The loads that carry a dependency from a store of their own thread.
+    carriers: Set<W>,
     /// The stores that do not count, as [`Barriers::Unconditional`] has it.
     skippable: Set<W>,
 }
@@ -119,7 +128,9 @@ impl<const W: usize> Scan<W> {
 fn through<const W: usize>(graph: &Graph, mut prefix: Prefix<W>, id: usize) -> Prefix<W> {
     let event = &graph.events()[id];
     prefix.events.insert(id);
-    if let Some(write) = graph.external_source(event).filter(|_| !event.is_plain()) {
+    if let Some(write) = graph.external_source(event)
+        && !event.is_plain()
+    {
         prefix.observed.insert(write);
     }
     prefix
@@ -127,102 +138,143 @@ fn through<const W: usize>(graph: &Graph, mut prefix: Prefix<W>, id: usize) -> P
 
 impl<const W: usize> ProgramOrder<W> {
     pub(super) fn new(graph: &Graph, barriers: Barriers) -> Self {
-        let (mut order, kinds) = Self::unordered(graph);
-        let mut scans = vec![Scan::default(); graph.threads];
-        // For each thread's location, its accesses so far.
-        let mut same_location = vec![Set::EMPTY; graph.locations().len()];
-        // A dependency also passes through a store, to the thread's own load of it.
-        let (mut carried, mut carriers) = (Relation::empty(graph.events().len()), Set::EMPTY);
-        for (id, event) in graph.events().iter().enumerate() {
-            let loads = |list: &[EventId]| {
-                let direct: Set<W> = list.iter().map(|&load| load as usize).collect();
-                direct | carried.before(direct & carriers)
-            };
-            let deps = graph.deps(event);
-            order.earlier[id].address = loads(deps.address);
-            let (mut dependent, mut control) = (order.earlier[id].address, Set::EMPTY);
-            match event.kind {
-                Kind::Write => {
-                    order.earlier[id].data = loads(deps.data);
-                    dependent |= order.earlier[id].data | loads(deps.control);
-                    dependent |= same_location[event.location];
-                }
-                Kind::Read(_) => {
-                    let own = |&write: &usize| graph.events()[write].thread == event.thread;
-                    if let Some(write) = event.source().filter(own) {
-                        let (store, earlier) = (&graph.events()[write], &order.earlier[write]);
-                        dependent |= (earlier.address | earlier.data).when(!store.is_plain());
-                        if !store.is_srcu_unlock() && !earlier.data.is_empty() {
-                            carried[id] = earlier.data;
-                            carriers.insert(id);
-                        }
-                    }
-                }
-                Kind::Fence(fence) => {
-                    dependent = Set::EMPTY;
-                    if fence == Fence::AcquireAfterCtrl {
-                        control = loads(deps.control);
-                    }
-                }
-            }
-            let scan = &mut scans[event.thread];
-            let counts = barriers == Barriers::All || !event.may_fail && deps.control.is_empty();
-            match event.kind {
-                Kind::Fence(fence) if counts => {
-                    scan.fence(fence, &order.earlier[id], control, &kinds);
-                }
-                Kind::Fence(_) => {}
-                Kind::Write if !counts => scan.skippable.insert(id),
-                _ => same_location[event.location].insert(id),
-            }
-            order.place(graph, id, scan, counts, &kinds);
-            order.preserved[id] = (order.preserved[id] | dependent) & order.threads[event.thread];
-        }
+        let mut order = Self::empty(graph.threads, barriers);
+        order.extend(graph);
         order
     }
 
-    fn unordered(graph: &Graph) -> (Self, Kinds<W>) {
-        let len = graph.events().len();
-        let (mut kinds, mut marked, mut reads) = (Kinds::default(), Set::EMPTY, Set::EMPTY);
-        let mut prefixes = vec![Prefix::default(); graph.threads];
-        let mut earlier = Vec::with_capacity(len);
-        for (id, event) in graph.events().iter().enumerate() {
-            let (it, is_hidden) = (Set::of(id), event.role == Role::Hidden);
-            marked |= it.when(!event.is_plain());
-            reads |= it.when(event.is_read());
-            kinds.memory |= it.when(!matches!(event.kind, Kind::Fence(_)));
-            kinds.wmb_writes |= it.when(event.is_write() && !is_hidden);
-            kinds.rmb_exempt |=
-                it.when(is_hidden || event.is_read() && event.order == Order::NoReturn);
-            let all = prefixes[event.thread];
-            prefixes[event.thread] = through(graph, all, id);
-            earlier.push(Earlier {
-                all,
-                ..Earlier::default()
-            });
+    pub(super) fn empty(threads: usize, barriers: Barriers) -> Self {
+        Self {
+            barriers,
+            earlier: Vec::new(),
+            threads: vec![Set::EMPTY; threads],
+            marked: Set::EMPTY,
+            rmb_reads: Set::EMPTY,
+            strong: Relation::default(),
+            preserved: Relation::default(),
+            cumulative: Relation::default(),
+            kinds: Kinds::default(),
+            scans: Vec::new(),
+            carried: Relation::default(),
         }
-        let order = Self {
-            earlier,
-            threads: prefixes.iter().map(|prefix| prefix.events).collect(),
-            marked,
-            rmb_reads: reads - kinds.rmb_exempt,
-            strong: Relation::empty(len),
-            preserved: Relation::empty(len),
-            cumulative: Relation::empty(len),
+    }
+
+    /// Takes in the events that the graph has gained.
+    pub(super) fn extend(&mut self, graph: &Graph) {
+        // A load may read a later store, so each event needs the kinds of all.
+        let new = self.earlier.len()..graph.events().len();
+        new.clone().for_each(|id| self.classify(graph, id));
+        new.for_each(|id| self.order(graph, id));
+    }
+
+    /// Forgets the events from number `len` on.
+    pub(super) fn truncate(&mut self, len: usize) {
+        let Kinds {
+            memory,
+            wmb_writes,
+            rmb_exempt,
+        } = &mut self.kinds;
+        let sets = [
+            memory,
+            wmb_writes,
+            rmb_exempt,
+            &mut self.marked,
+            &mut self.rmb_reads,
+        ];
+        let kept = Set::below(len);
+        for set in sets.into_iter().chain(&mut self.threads) {
+            *set = *set & kept;
+        }
+        for relation in [
+            &mut self.strong,
+            &mut self.preserved,
+            &mut self.cumulative,
+            &mut self.carried,
+        ] {
+            relation.truncate(len);
+        }
+        self.earlier.truncate(len);
+        self.scans.truncate(len);
+    }
+
+    fn classify(&mut self, graph: &Graph, id: usize) {
+        let (event, kinds) = (&graph.events()[id], &mut self.kinds);
+        let is_hidden = event.role == Role::Hidden;
+        if !event.is_plain() {
+            self.marked.insert(id);
+        }
+        if !matches!(event.kind, Kind::Fence(_)) {
+            kinds.memory.insert(id);
+        }
+        if is_hidden || event.is_read() && event.order == Order::NoReturn {
+            kinds.rmb_exempt.insert(id);
+        } else if event.is_read() {
+            self.rmb_reads.insert(id);
+        } else if event.is_write() {
+            kinds.wmb_writes.insert(id);
+        }
+        let previous = self.threads[event.thread].last();
+        let all = previous.map(|id| through(graph, self.earlier[id].all, id));
+        self.threads[event.thread].insert(id);
+        self.earlier.push(Earlier {
+            all: all.unwrap_or_default(),
+            ..Earlier::default()
+        });
+    }
+
+    /// Orders the event `id` after its dependencies, and after what barriers put before it.
+    fn order(&mut self, graph: &Graph, id: usize) {
+        let (event, all) = (&graph.events()[id], self.earlier[id].all.events);
+        match all.last() {
+            Some(previous) => self.scans.extend_from_within(previous..=previous),
+            None => self.scans.push(Scan::default()),
+        }
+        let (deps, scan) = (graph.deps(event), &mut self.scans[id]);
+        let counts = self.barriers == Barriers::All || !event.may_fail && deps.control.is_empty();
+        let carriers = scan.carriers;
+        let loads = |list: &[EventId]| {
+            let direct: Set<W> = list.iter().map(|&load| load as usize).collect();
+            direct | self.carried.before(direct & carriers)
         };
-        (order, kinds)
+        self.earlier[id].address = loads(deps.address);
+        let (mut dependent, mut carried) = (self.earlier[id].address, Set::EMPTY);
+        match event.kind {
+            Kind::Write => {
+                self.earlier[id].data = loads(deps.data);
+                dependent |= self.earlier[id].data | loads(deps.control);
+                let accesses = graph.locations()[event.location].accesses.iter();
+                let same_location: Set<W> = accesses.map(|&other| other as usize).collect();
+                dependent |= (same_location & all) - scan.skippable;
+                if !counts {
+                    scan.skippable.insert(id);
+                }
+            }
+            Kind::Read(_) => {
+                if let Some(write) = event.source().filter(|&write| all.contains(write)) {
+                    let (store, earlier) = (&graph.events()[write], &self.earlier[write]);
+                    dependent |= (earlier.address | earlier.data).when(!store.is_plain());
+                    if !store.is_srcu_unlock() && !earlier.data.is_empty() {
+                        carried = earlier.data;
+                        scan.carriers.insert(id);
+                    }
+                }
+            }
+            Kind::Fence(fence) => {
+                dependent = Set::EMPTY;
+                if counts {
+                    scan.fence(fence, &self.earlier[id], loads(deps.control), &self.kinds);
+                }
+            }
+        }
+        self.carried.push(carried);
+        self.place(graph, id, counts);
+        self.preserved[id] = (self.preserved[id] | dependent) & self.threads[event.thread];
     }
 
     /// Orders the event `id` after what the barriers so far put before it, and notes its own.
-    fn place(
-        &mut self,
-        graph: &Graph,
-        id: usize,
-        scan: &mut Scan<W>,
-        counts: bool,
-        kinds: &Kinds<W>,
-    ) {
+    fn place(&mut self, graph: &Graph, id: usize, counts: bool) {
         let (event, all): (&Event, _) = (&graph.events()[id], self.earlier[id].all);
+        let (scan, kinds) = (&mut self.scans[id], &self.kinds);
         let is_atomic = event.is_update && event.role == Role::Data && counts;
         if is_atomic {
             scan.behind_mb.add(scan.behind_before_atomic);
@@ -247,14 +299,11 @@ impl<const W: usize> ProgramOrder<W> {
         at.two_way = released.events | scan.acquires.when(kinds.memory.contains(id));
         at.fenced = at.two_way | wmb | rmb;
         at.behind_rmb = scan.behind_rmb;
-        self.strong[id] = strong.events;
-        self.preserved[id] = at.fenced
-            | scan.handed_over.events
-            | scan
-                .addresses_behind_wmb
-                .when(kinds.wmb_writes.contains(id));
+        self.strong.push(strong.events);
+        let addresses = (scan.addresses_behind_wmb).when(kinds.wmb_writes.contains(id));
+        (self.preserved).push(at.fenced | scan.handed_over.events | addresses);
         let seen_first = released.events | released.observed | wmb | scan.handed_over.events;
-        self.cumulative[id] = (seen_first & self.marked).when(!event.is_plain());
+        (self.cumulative).push((seen_first & self.marked).when(!event.is_plain()));
 
         if event.is_plain() {
             scan.plain_addresses |= at.address.when(event.is_write());

@@ -3,6 +3,7 @@
 //! A chain of them, each linked to the next, acts as a strong barrier if it has no more sections
 //! than grace periods. SRCU's count only against their own `srcu_struct`.
 
+use super::axioms::Timing;
 use super::event::{Fence, Kind};
 use super::graph::Graph;
 use super::program_order::ProgramOrder;
@@ -137,22 +138,68 @@ fn links<const W: usize>(
     links
 }
 
-/// `None` if there is no grace period.
-pub(super) fn fenced<const W: usize>(
-    graph: &Graph,
-    open: OpenSections,
-    program: &ProgramOrder<W>,
-    propagates: &Relation<W>,
-    executes: &Relation<W>,
-) -> Option<Relation<W>> {
-    let links = links(graph, open, program);
-    let count = Some(links.len()).filter(|&count| count > 0)?;
+/// The chains that end with one link, as a single strong barrier.
+struct Barrier<const W: usize> {
+    before: Set<W>,
+    after: Set<W>,
+    /// What has executed before the marked events that come `after`.
+    executed: Set<W>,
+}
+
+/// All that RCU orders in a graph.
+#[derive(Default)]
+pub(super) struct Chains<const W: usize>(Vec<Barrier<W>>);
+
+impl<const W: usize> Chains<W> {
+    /// `None` if a chain leads back to its own start, which LKMM forbids.
+    pub(super) fn new(graph: &Graph, open: OpenSections, timing: &Timing<W>) -> Option<Self> {
+        let links = links(graph, open, &timing.program);
+        let executed =
+            |link: &Link<W>| timing.executes.up_to(timing.propagates.before(link.before));
+        let executed = Vec::from_iter(links.iter().map(executed));
+        let barriers = match links.len() {
+            0 => Vec::new(),
+            1..=64 => barriers::<W, 1>(&links, &executed),
+            _ => barriers::<W, W>(&links, &executed),
+        };
+        let is_cyclic = |barrier: &Barrier<W>| barrier.after.meets(barrier.executed);
+        (!barriers.iter().any(is_cyclic)).then_some(Self(barriers))
+    }
+
+    /// What they order before the event `id`, as a strong barrier would.
+    pub(super) fn fenced(&self, id: usize) -> Set<W> {
+        self.fenced_before(Set::of(id))
+    }
+
+    /// The same, before any of `events`.
+    pub(super) fn fenced_before(&self, events: Set<W>) -> Set<W> {
+        let barriers = self.0.iter().filter(|barrier| barrier.after.meets(events));
+        barriers.fold(Set::EMPTY, |all, barrier| all | barrier.before)
+    }
+
+    /// Adds what they make execute before some of the marked `events`.
+    pub(super) fn with_executed(&self, mut events: Set<W>) -> Set<W> {
+        let adds = |barrier: &Barrier<W>, events| {
+            barrier.after.meets(events) && !(barrier.executed - events).is_empty()
+        };
+        while let Some(barrier) = self.0.iter().find(|barrier| adds(barrier, events)) {
+            events |= barrier.executed;
+        }
+        events
+    }
+}
+
+/// `executed` has what executes before each link is entered. `L` words have a bit for each link.
+fn barriers<const W: usize, const L: usize>(
+    links: &[Link<W>],
+    executed: &[Set<W>],
+) -> Vec<Barrier<W>> {
+    let count = links.len();
     let those = |wanted: &dyn Fn(&Link<W>) -> bool| {
-        Set::<W>::from_iter((0..count).filter(|&index| wanted(&links[index])))
+        Set::<L>::from_iter((0..count).filter(|&index| wanted(&links[index])))
     };
     let linked = Relation::from_fn(count, |index| {
-        let earlier = executes.up_to(propagates.before(links[index].before));
-        those(&|other| !(other.onward & earlier).is_empty())
+        those(&|other| other.onward.meets(executed[index]))
     });
     let opposite = Relation::from_fn(count, |index| {
         let link = &links[index];
@@ -163,23 +210,28 @@ pub(super) fn fenced<const W: usize>(
     let mut chains = Relation::from_fn(count, |index| {
         Set::of(index).when(links[index].is_grace_period)
     });
-    loop {
-        let extended = chains.then(&linked);
-        let (enclosed, joined) = (linked.then(&extended), extended.then(&chains));
-        let longer = Relation::from_fn(count, |index| {
-            chains[index] | joined[index] | ((linked[index] | enclosed[index]) & opposite[index])
-        });
-        if longer == chains {
-            break;
+    let mut has_grown = true;
+    while std::mem::take(&mut has_grown) {
+        for last in 0..count {
+            let shorter = chains.before(linked[last]);
+            let joined = chains.before(linked.before(chains[last]));
+            let paired = (linked[last] | linked.before(shorter)) & opposite[last];
+            has_grown |= !((joined | paired) - chains[last]).is_empty();
+            chains[last] |= joined | paired;
         }
-        chains = longer;
     }
 
-    let mut fenced = Relation::empty(graph.events().len());
-    for (index, last) in links.iter().enumerate() {
-        let firsts = chains[index].iter();
-        let before = firsts.fold(Set::EMPTY, |all, first| all | links[first].before);
-        last.onward.iter().for_each(|id| fenced[id] |= before);
-    }
-    Some(fenced)
+    let barrier = |last: usize| {
+        let firsts = || chains[last].iter();
+        Barrier {
+            before: firsts().fold(Set::EMPTY, |all, first| all | links[first].before),
+            after: links[last].onward,
+            executed: firsts().fold(Set::EMPTY, |all, first| all | executed[first]),
+        }
+    };
+    Vec::from_iter(
+        (0..count)
+            .filter(|&last| !chains[last].is_empty())
+            .map(barrier),
+    )
 }

@@ -8,7 +8,7 @@ pub(crate) const MAX_EVENTS: usize = 8192;
 /// Evaluates `$body` with the constant `$W`, a number of words that has a bit for each event.
 macro_rules! with_width {
     ($events:expr, $W:ident => $body:expr) => {
-        with_width!(@ $events, $W, $body, 1 2 3 4 8 32 128)
+        with_width!(@ $events, $W, $body, 1 2 4 8 16 32 128)
     };
     (@ $events:expr, $W:ident, $body:expr, $($words:literal)*) => {
         match $events {
@@ -47,6 +47,25 @@ impl<const W: usize> Set<W> {
     }
 
     #[inline]
+    pub(super) fn remove(&mut self, member: usize) {
+        self.0[member / 64] &= !(1 << (member % 64));
+    }
+
+    /// The numbers that are less than `end`.
+    #[inline]
+    pub(super) fn below(end: usize) -> Self {
+        Self(std::array::from_fn(|word| {
+            let bits = end.saturating_sub(64 * word).min(64);
+            ((1u128 << bits) - 1) as u64
+        }))
+    }
+
+    #[inline]
+    pub(super) fn meets(self, other: Self) -> bool {
+        !(self & other).is_empty()
+    }
+
+    #[inline]
     pub(super) fn contains(&self, member: usize) -> bool {
         self.0[member / 64] >> (member % 64) & 1 != 0
     }
@@ -63,7 +82,7 @@ impl<const W: usize> Set<W> {
     }
 
     #[inline]
-    fn last(&self) -> Option<usize> {
+    pub(super) fn last(&self) -> Option<usize> {
         let word = self.0.iter().rposition(|&word| word != 0)?;
         Some(64 * word + self.0[word].ilog2() as usize)
     }
@@ -131,7 +150,7 @@ impl<const W: usize> Sub for Set<W> {
 }
 
 /// For each event, the events that the relation puts *before* it.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub(super) struct Relation<const W: usize>(Vec<Set<W>>);
 
 impl<const W: usize> Relation<W> {
@@ -142,6 +161,19 @@ impl<const W: usize> Relation<W> {
     #[inline]
     pub(super) fn from_fn(len: usize, before: impl FnMut(usize) -> Set<W>) -> Self {
         Self((0..len).map(before).collect())
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, before: Set<W>) {
+        self.0.push(before);
+    }
+
+    pub(super) fn truncate(&mut self, len: usize) {
+        self.0.truncate(len);
     }
 
     /// All that comes before some event of `set`.

@@ -1,94 +1,139 @@
 //! The search against one that tries every graph.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::*;
-use crate::lkmm::axioms::Timing;
-use crate::lkmm::relation::with_width;
 
-/// Adds the program's events to `graph` with these sources. `None` if the values have no solution.
-fn events_of(threads: &[Vec<Line>], sources: &[Option<(usize, usize)>]) -> Option<Graph> {
-    let reads = |line: &Line| !matches!(line, Store(..) | Line::Fence(_));
-    let places = threads.iter().enumerate().flat_map(|(thread, lines)| {
-        (0..lines.len())
-            .filter(move |&index| reads(&lines[index]))
-            .map(move |index| (thread, index))
-    });
-    let source_of = |place| sources[places.clone().position(|other| other == place).unwrap()];
-    // What a line reads, and what it writes.
-    fn solve(
-        threads: &[Vec<Line>],
-        source_of: &dyn Fn((usize, usize)) -> Option<(usize, usize)>,
-        place: (usize, usize),
-        depth: u32,
-    ) -> Option<(u64, Option<u64>)> {
-        let solve = |place| solve(threads, source_of, place, depth.checked_sub(1)?);
-        let read = || source_of(place).map_or(Some(0), |source| solve(source)?.1);
-        Some(match threads[place.0][place.1] {
-            Load(..) => (read()?, None),
-            Store(.., None) => (0, Some(1)),
-            Store(.., Some(load)) => (0, Some(solve((place.0, load))?.0 + 1)),
-            Increment(..) => read().map(|old| (old, Some(old + 1)))?,
-            Claim(..) => read().map(|old| (old, (old == 0).then_some(7)))?,
-            Line::Fence(_) => (0, None),
-        })
+/// A thread, and a line of it.
+type Place = (usize, usize);
+
+/// By fingerprint.
+type Graphs = BTreeMap<u128, Summary>;
+
+#[derive(Debug, PartialEq)]
+struct Summary {
+    /// The thread, the value and the position of each access.
+    accesses: Vec<(usize, u64, usize)>,
+    races: usize,
+}
+
+fn summarize(graph: &Graph, races: &[Race]) -> Summary {
+    let row = |(id, event): (_, &Event)| Some((event.thread, event.value, graph.position(id)?));
+    let mut accesses = Vec::from_iter(graph.events().iter().enumerate().filter_map(row));
+    accesses.sort_by_key(|&(thread, ..)| thread);
+    Summary {
+        accesses,
+        races: races.len(),
     }
-    let (mut graph, mut firsts) = (Graph::default(), vec![Vec::new(); threads.len()]);
-    graph.threads = threads.len();
-    (0..3).for_each(|address| _ = graph.locate(address, 0));
-    for (thread, lines) in threads.iter().enumerate() {
-        for (index, &line) in lines.iter().enumerate() {
-            let (read, written) = solve(threads, &source_of, (thread, index), 12)?;
-            let (address, order, data) = match line {
-                Store(address, order, load) => {
-                    (address, order, load.map(|load| firsts[thread][load]))
-                }
-                Load(address, order) | Increment(address, order) | Claim(address, order) => {
-                    (address, order, None)
-                }
-                Line::Fence(_) => (0, Relaxed, None),
-            };
-            let is_update = matches!(line, Increment(..) | Claim(..));
-            let deps = graph.keep(Deps {
-                data: data.as_slice(),
-                ..Deps::default()
-            });
-            let event = |kind, value| Event {
+}
+
+fn reads(line: Line) -> bool {
+    matches!(line, Load(..) | Increment(..) | Claim(..) | SpinLock)
+}
+
+/// A program, and the line that each of its lines reads.
+struct Guess<'a> {
+    threads: &'a [Vec<Line>],
+    sources: Vec<Vec<Option<Place>>>,
+}
+
+impl Guess<'_> {
+    /// What a line, or else its input, reads. `None` if that has no solution.
+    fn value(&self, (thread, index): Place, depth: u32) -> Option<u64> {
+        let (line, depth) = (self.threads[thread][index], depth.checked_sub(1)?);
+        match (self.sources[thread][index], line.input()) {
+            (Some(source), _) => {
+                self.threads[source.0][source.1].result(self.value(source, depth)?)
+            }
+            (_, Some(load)) => self.value((thread, load), depth),
+            _ => Some(0),
+        }
+    }
+
+    /// Its events, with the stores in any order.
+    fn graph(&self, places: &[Place]) -> Option<Graph> {
+        let values: Vec<_> = places
+            .iter()
+            .map(|&place| self.value(place, 16))
+            .collect::<Option<_>>()?;
+        let (mut graph, mut firsts) = (Graph::default(), vec![Vec::new(); self.threads.len()]);
+        graph.threads = self.threads.len();
+        for (&(thread, index), value) in places.iter().zip(values) {
+            let line = self.threads[thread][index];
+            let (input, written) = (
+                line.input().map(|load| firsts[thread][load]),
+                line.result(value),
+            );
+            if matches!(line, SpinLock) && written.is_none() {
+                return None;
+            }
+            let is_update = reads(line) && !matches!(line, Load(..));
+            let read = Event {
                 thread,
-                kind,
-                location: address as usize,
+                kind: line
+                    .fence(value)
+                    .map_or(Kind::Read(Source::Initial), Kind::Fence),
+                location: line.address().map_or(0, |address| graph.locate(address, 0)),
                 value,
-                order,
-                role: Role::Data,
+                order: line.order(),
+                role: line.role(),
                 is_update,
                 is_paired: is_update && written.is_some(),
                 may_fail: false,
-                deps: deps.clone(),
+                deps: graph.keep(line.deps(input.as_slice())),
             };
             firsts[thread].push(graph.events().len() as EventId);
-            if let Line::Fence(fence) = line {
-                graph.push(event(Kind::Fence(fence), 0), 0);
-            } else if reads(&line) {
-                graph.push(event(Kind::Read(Source::Initial), read), 0);
+            if is_update || written.is_none() {
+                graph.push(read.clone(), 0);
             }
-            written.map(|value| graph.push(event(Kind::Write, value), 0));
+            if let Some(value) = written {
+                let kind = Kind::Write;
+                graph.push(
+                    Event {
+                        kind,
+                        value,
+                        ..read
+                    },
+                    0,
+                );
+            }
         }
-    }
-    for place in places.clone() {
-        if let Some((thread, index)) = source_of(place) {
-            let write = firsts[thread][index] + u32::from(reads(&threads[thread][index]));
-            graph.set_source(firsts[place.0][place.1], Source::Write(write));
+        for &(reader, line) in places {
+            if let Some((thread, index)) = self.sources[reader][line] {
+                let write = firsts[thread][index] + u32::from(reads(self.threads[thread][index]));
+                graph.set_source(firsts[reader][line], Source::Write(write));
+            }
         }
+        Some(graph)
     }
-    Some(graph)
+
+    /// Tries each source for each of the `places` from `next` on.
+    fn each_source(&mut self, places: &[Place], next: usize, found: &mut Graphs) {
+        let Some(&(thread, index)) = places.get(next) else {
+            if let Some(mut graph) = self.graph(places) {
+                each_order(&mut graph, 0, 0, found);
+            }
+            return;
+        };
+        let line = self.threads[thread][index];
+        for &source in places.iter().filter(|_| reads(line)) {
+            let store = self.threads[source.0][source.1];
+            let is_later = source.0 == thread && source.1 >= index;
+            if store.address() == line.address() && store.result(0).is_some() && !is_later {
+                self.sources[thread][index] = Some(source);
+                self.each_source(places, next + 1, found);
+            }
+        }
+        self.sources[thread][index] = None;
+        self.each_source(places, next + 1, found);
+    }
 }
 
 /// Tries each order of the stores from `location` on.
-fn each_order(graph: &mut Graph, location: usize, from: usize, found: &mut BTreeSet<u128>) {
+fn each_order(graph: &mut Graph, location: usize, from: usize, found: &mut Graphs) {
     let Some(len) = graph.locations().get(location).map(|at| at.writes.len()) else {
-        let open = OpenSections::default();
-        if with_width!(graph.events().len(), W => Timing::<W>::new(graph, open).is_some()) {
-            found.insert(graph.fingerprint());
+        if let Some(races) = consistency::races(graph, OpenSections::default()) {
+            found.insert(graph.fingerprint(), summarize(graph, &races));
         }
         return;
     };
@@ -102,97 +147,72 @@ fn each_order(graph: &mut Graph, location: usize, from: usize, found: &mut BTree
     }
 }
 
-fn brute_force(threads: &[Vec<Line>]) -> BTreeSet<u128> {
-    let lines = || {
-        let numbered = threads.iter().enumerate();
-        numbered.flat_map(|(thread, lines)| {
-            lines
-                .iter()
-                .enumerate()
-                .map(move |(i, &l)| ((thread, i), l))
-        })
-    };
-    let mut choices = vec![Vec::new()];
-    for (_, line) in lines() {
-        let (Load(address, _) | Increment(address, _) | Claim(address, _)) = line else {
-            continue;
-        };
-        let stores = lines().filter_map(|(place, line)| match line {
-            Store(to, ..) | Increment(to, _) | Claim(to, _) if to == address => Some(Some(place)),
-            _ => None,
-        });
-        let longer = stores.chain([None]).flat_map(|source| {
-            choices
-                .iter()
-                .map(move |sources: &Vec<_>| [&sources[..], &[source]].concat())
-        });
-        choices = longer.collect();
-    }
-    let mut found = BTreeSet::new();
-    for mut graph in choices
-        .iter()
-        .filter_map(|sources| events_of(threads, sources))
-    {
-        each_order(&mut graph, 0, 0, &mut found);
-    }
+fn brute_force(threads: &[Vec<Line>]) -> Graphs {
+    let lines = |thread: usize| (0..threads[thread].len()).map(move |index| (thread, index));
+    let places = Vec::from_iter((0..threads.len()).flat_map(lines));
+    let sources = Vec::from_iter(threads.iter().map(|lines| vec![None; lines.len()]));
+    let mut found = Graphs::new();
+    Guess { threads, sources }.each_source(&places, 0, &mut found);
     found
 }
 
-pub(super) fn generate(rng: &mut fastrand::Rng) -> Vec<Vec<Line>> {
-    let (threads, addresses) = (rng.usize(2..=3), rng.u64(2..=3));
-    let thread = |_| {
-        let mut lines = Vec::new();
-        for _ in 0..rng.usize(2..=5 - threads) {
-            let (address, strong) = (rng.u64(..addresses), rng.u8(..4) == 0);
-            let order = |strongly| if strong { strongly } else { Relaxed };
-            let load = lines
-                .iter()
-                .rposition(|line| matches!(line, Load(..) | Increment(..)));
-            lines.push(match rng.u8(..8) {
-                0..3 => Load(address, order(Acquire)),
-                3..6 => Store(address, order(Release), load.filter(|_| rng.u8(..3) == 0)),
-                6 => Increment(
-                    address,
-                    order(rng.choice([Acquire, Release, Full]).unwrap()),
-                ),
-                _ => Claim(
-                    address,
-                    order(rng.choice([Acquire, Release, Full]).unwrap()),
-                ),
-            });
-            lines.extend(
-                rng.choice([MB, WMB, RMB, SYNC])
-                    .filter(|_| rng.u8(..5) == 0),
-            );
-        }
-        if rng.u8(..4) == 0 && !lines.iter().any(|line| matches!(line, Store(.., Some(_)))) {
-            lines.retain(|line| !matches!(line, Line::Fence(Fence::SyncRcu)));
-            lines = [&[LOCK], &lines[..], &[UNLOCK]].concat();
-        }
-        lines
+/// Returns how many of the program's graphs have load buffering.
+fn compare(threads: &[Vec<Line>], open: OpenSections) -> u32 {
+    let (mut missed, mut cyclic) = (brute_force(threads), 0);
+    explore_with(open, threads, |graph, _, races| {
+        let expected = missed.remove(&graph.fingerprint());
+        assert_eq!(Some(summarize(graph, races)), expected, "{threads:?}");
+        cyclic += u32::from(load_buffering::has_cycle(graph));
+    });
+    assert!(
+        missed.is_empty(),
+        "{threads:?} misses {:?}",
+        missed.values()
+    );
+    cyclic
+}
+
+/// `KSLOTS_PROGRAMS` asks for more programs of each kind.
+fn compare_many(generate: fn(&mut fastrand::Rng) -> Vec<Vec<Line>>) {
+    let count = std::env::var("KSLOTS_PROGRAMS").map_or(1500, |count| count.parse().unwrap());
+    let compare = |seed| {
+        let (rcu, srcu) = (seed % 2 == 0, false);
+        compare(
+            &generate(&mut fastrand::Rng::with_seed(seed)),
+            OpenSections { rcu, srcu },
+        )
     };
-    (0..threads).map(thread).collect()
+    let cyclic: u32 = (0..count).map(compare).sum();
+    assert!(cyclic > 30, "only {cyclic} graphs have load buffering");
 }
 
 #[test]
-fn the_search_finds_each_allowed_graph_once() {
-    let (mut graphs, mut cyclic) = (0, 0);
-    for seed in 0..3000 {
-        let threads = generate(&mut fastrand::Rng::with_seed(seed));
-        let mut found = BTreeSet::new();
-        explore(&threads, |graph, _, _| {
-            assert!(found.insert(graph.fingerprint()), "twice, in {threads:?}");
-            cyclic += u32::from(load_buffering::causes::<1>(graph).is_none());
-        });
-        let expected = brute_force(&threads);
-        let (missed, extra) = (expected.difference(&found), found.difference(&expected));
-        assert_eq!(
-            (missed.count(), extra.count()),
-            (0, 0),
-            "seed {seed}: {threads:?}"
-        );
-        graphs += found.len();
-    }
-    println!("{graphs} graphs, {cyclic} with load buffering");
-    assert!(cyclic > 100);
+fn the_search_finds_each_graph_of_marked_accesses_once() {
+    compare_many(programs::marked);
+}
+
+#[test]
+fn the_search_finds_each_graph_of_updates_once() {
+    compare_many(programs::updates);
+}
+
+#[test]
+fn the_search_finds_each_graph_of_plain_accesses_once_with_its_races() {
+    compare_many(programs::plain);
+}
+
+#[test]
+fn the_search_finds_each_graph_that_skips_a_barrier_once() {
+    compare_many(programs::branches);
+}
+
+/// No execution without the cycle has y go from 0 to 2 and then the last thread's store to x.
+#[test]
+fn an_update_can_read_the_end_of_a_chain_of_updates_that_follows_from_it() {
+    let threads = [
+        vec![Increment(Y, Relaxed)],
+        vec![Load(X, Acquire), Increment(Y, Relaxed)],
+        vec![Increment(Y, Relaxed), set(X)],
+    ];
+    assert!(compare(&threads, OpenSections::default()) > 0);
 }

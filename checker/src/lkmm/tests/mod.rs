@@ -2,6 +2,7 @@
 
 mod brute_force;
 mod patterns;
+mod programs;
 mod reports;
 
 use super::*;
@@ -16,14 +17,90 @@ enum Line {
     /// Replaces 0 with 7.
     Claim(u64, Order),
     Fence(Fence),
+    /// `smp_mb()` if the load read 0.
+    MbIfZero(usize),
+    SpinLock,
+    SpinUnlock,
 }
 
-use Line::{Claim, Increment, Load, Store};
+impl Line {
+    fn address(self) -> Option<u64> {
+        match self {
+            Load(address, _) | Store(address, ..) | Increment(address, _) | Claim(address, _) => {
+                Some(address)
+            }
+            SpinLock | SpinUnlock => Some(SPINLOCK),
+            Self::Fence(_) | MbIfZero(_) => None,
+        }
+    }
+
+    fn order(self) -> Order {
+        match self {
+            Load(_, order) | Store(_, order, _) | Increment(_, order) | Claim(_, order) => order,
+            SpinLock => Acquire,
+            SpinUnlock => Release,
+            Self::Fence(_) | MbIfZero(_) => Relaxed,
+        }
+    }
+
+    fn role(self) -> Role {
+        match self {
+            SpinLock | SpinUnlock => Role::Lock,
+            _ => Role::Data,
+        }
+    }
+
+    /// The line of the load that it depends on.
+    fn input(self) -> Option<usize> {
+        match self {
+            Store(.., load) => load,
+            MbIfZero(load) => Some(load),
+            _ => None,
+        }
+    }
+
+    fn deps(self, input: &[EventId]) -> Deps<'_> {
+        let (data, control) = match self {
+            MbIfZero(_) => (&[][..], input),
+            _ => (input, &[][..]),
+        };
+        Deps {
+            address: &[],
+            data,
+            control,
+        }
+    }
+
+    fn fence(self, input: u64) -> Option<Fence> {
+        match self {
+            Self::Fence(fence) => Some(fence),
+            MbIfZero(_) => Some(if input == 0 {
+                Fence::Mb
+            } else {
+                Fence::Barrier
+            }),
+            _ => None,
+        }
+    }
+
+    /// What it stores, given what it or its input read.
+    fn result(self, read: u64) -> Option<u64> {
+        match self {
+            Store(..) | Increment(..) => Some(read + 1),
+            Claim(..) | SpinLock => (read == 0).then_some(7),
+            SpinUnlock => Some(0),
+            Load(..) | Self::Fence(_) | MbIfZero(_) => None,
+        }
+    }
+}
+
+use Line::{Claim, Increment, Load, MbIfZero, SpinLock, SpinUnlock, Store};
 use Order::{Acquire, Full, NoReturn, Relaxed, Release};
 
 const X: u64 = 0;
 const Y: u64 = 1;
 const Z: u64 = 2;
+const SPINLOCK: u64 = 3;
 const MB: Line = Line::Fence(Fence::Mb);
 const WMB: Line = Line::Fence(Fence::Wmb);
 const RMB: Line = Line::Fence(Fence::Rmb);
@@ -40,9 +117,18 @@ const fn set(address: u64) -> Line {
 }
 
 /// Calls `visit` with each complete graph, what each line read, and the races.
-fn explore<T: AsRef<[Line]>>(threads: &[T], mut visit: impl FnMut(&Graph, &[Vec<Done>], &[Race])) {
+fn explore<T: AsRef<[Line]>>(threads: &[T], visit: impl FnMut(&Graph, &[Vec<Done>], &[Race])) {
+    explore_with(OpenSections::default(), threads, visit);
+}
+
+fn explore_with<T: AsRef<[Line]>>(
+    open_sections: OpenSections,
+    threads: &[T],
+    mut visit: impl FnMut(&Graph, &[Vec<Done>], &[Race]),
+) {
     let mut explorer = Explorer::new(Settings {
         threads: threads.len(),
+        open_sections,
         skips_barriers: true,
         ..Settings::default()
     });
@@ -52,25 +138,29 @@ fn explore<T: AsRef<[Line]>>(threads: &[T], mut visit: impl FnMut(&Graph, &[Vec<
         while let Some(thread) = explorer.next_thread() {
             let mut lines = threads[thread].as_ref()[done[thread].len()..].iter();
             let run = |&line: &Line| {
-                let (mut data, mut value) = (None, 1);
-                if let Store(.., Some(load)) = line {
-                    (data, value) = (Some(done[thread][load].event), done[thread][load].value + 1);
+                let input = line.input().map(|load| done[thread][load]);
+                let (event, value) = (
+                    input.map(|load| load.event),
+                    input.map_or(0, |load| load.value),
+                );
+                let (deps, update) = (line.deps(event.as_slice()), |old| line.result(old));
+                if let Some(fence) = line.fence(value) {
+                    let event = explorer.fence(thread, fence, deps)?;
+                    done[thread].push(Done { event, value: 0 });
+                    return Some(());
                 }
-                let (increment, claim) = (|old| Some(old + 1), |old| (old == 0).then_some(7));
-                let mut access = match line {
-                    Load(address, order) => Access::new(address, Op::Load, order),
-                    Store(address, order, _) => Access::new(address, Op::Store(value), order),
-                    Increment(address, order) => {
-                        Access::new(address, Op::Update(&increment), order)
-                    }
-                    Claim(address, order) => Access::new(address, Op::Update(&claim), order),
-                    Line::Fence(fence) => {
-                        let event = explorer.fence(thread, fence, Deps::default())?;
-                        done[thread].push(Done { event, value: 0 });
-                        return Some(());
-                    }
+                let op = match line {
+                    Load(..) => Op::Load,
+                    Increment(..) | Claim(..) => Op::Update(&update),
+                    SpinLock => Op::Await(&update),
+                    _ => Op::Store(update(value)?),
                 };
-                (access.deps.data, access.may_fail) = (data.as_slice(), matches!(line, Claim(..)));
+                let access = Access {
+                    deps,
+                    role: line.role(),
+                    may_fail: matches!(line, Claim(..)),
+                    ..Access::new(line.address()?, op, line.order())
+                };
                 done[thread].push(explorer.access(thread, &access)?);
                 Some(())
             };

@@ -124,11 +124,11 @@ fn an_ordering_that_is_too_weak_is_named() {
 fn each_execution_that_no_interleaving_gives_has_a_weak_edge() {
     let mut explained = 0;
     for seed in 0..500 {
-        let threads = brute_force::generate(&mut fastrand::Rng::with_seed(seed));
+        let threads = programs::marked(&mut fastrand::Rng::with_seed(seed));
         explore(&threads, |graph, done, _| {
             let lines = explain(graph, &Lines(graph, done));
             assert_ne!(lines.len(), 1, "seed {seed}: {threads:?}: {lines:?}");
-            let is_buffered = load_buffering::causes::<1>(graph).is_none();
+            let is_buffered = load_buffering::has_cycle(graph);
             assert!(
                 !is_buffered || !lines.is_empty(),
                 "seed {seed}: {threads:?}"
