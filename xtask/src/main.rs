@@ -7,6 +7,7 @@ mod fuzz;
 mod integrated;
 mod kernel;
 mod lint;
+mod litmus;
 mod models;
 mod portability;
 mod profile;
@@ -29,6 +30,8 @@ enum Command {
     /// Check a file of kernel-style C under every schedule and interrupt
     #[command(disable_help_flag = true)]
     Check(check::Args),
+    /// Run litmus tests through the checker, and compare its answers and times with herd7's
+    Litmus(litmus::Args),
     /// Run the structures' models, and list them in docs/models
     Models(models::table::Args),
     /// Weaken each barrier in turn, and require that a model fails
@@ -52,6 +55,7 @@ fn main() -> anyhow::Result<()> {
         Command::Kernel(args) => kernel::main(&args),
         Command::Profile(args) => profile::main(&args),
         Command::Check(args) => check::main(&args),
+        Command::Litmus(args) => litmus::main(&args),
         Command::Models(args) => models::table::main(&args),
         Command::Mutate(args) => models::mutate::main(&args),
         Command::Fuzz(args) => fuzz::main(&args),

@@ -22,7 +22,7 @@ mod program;
 pub mod qemu;
 mod sites;
 pub mod source;
-mod sysroot;
+pub mod sysroot;
 pub mod tree;
 pub mod verdict;
 

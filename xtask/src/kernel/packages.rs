@@ -15,6 +15,7 @@ use crate::util::{output, progress};
 /// Debian's current release. Its backports have the newest Linux.
 pub const STABLE: &str = "stable";
 pub const OLDSTABLE: &str = "oldstable";
+pub const UNSTABLE: &str = "sid";
 
 /// One release with its security updates, as a machine of some architecture sees it.
 /// Its apt state is private, so it needs no root and changes nothing on the host.
@@ -32,7 +33,7 @@ impl Archive {
         Self::open_release(&host::codename()?, arch)
     }
 
-    /// `release` is a codename, [`STABLE`] or [`OLDSTABLE`].
+    /// `release` is a codename, [`STABLE`], [`OLDSTABLE`] or [`UNSTABLE`].
     pub fn open_release(release: &str, arch: Arch) -> Result<Self> {
         let mirrors = Mirrors::of_host()?;
         progress(format_args!(
@@ -180,13 +181,13 @@ impl Mirrors {
         })
     }
 
-    /// A `sources.list`. Only stable is sure to have backports.
+    /// A `sources.list`. Only stable is sure to have backports, and unstable has no security suite.
     fn sources(&self, release: &str, codename: &str) -> String {
         let mut list = format!("deb {} {release} main\n", self.main);
         if release == STABLE {
             list += &format!("deb {} {codename}-backports main\n", self.main);
         }
-        if let Some(mirror) = &self.security {
+        if let Some(mirror) = self.security.as_ref().filter(|_| release != UNSTABLE) {
             list += &format!("deb {mirror} {codename}-security main\n");
         }
         list
