@@ -73,15 +73,13 @@ fn raise_for_sections(graph: &Graph, flags: &mut Flags) {
         });
     }
     for (id, event) in events.iter().enumerate() {
-        let matches = || sections.iter().filter(|it| it.unlock == Some(id)).count();
-        if event.kind == Kind::Fence(Fence::RcuUnlock) && matches() == 0 {
+        let is_matched = || sections.iter().any(|it| it.unlock == Some(id));
+        if event.kind == Kind::Fence(Fence::RcuUnlock) && !is_matched() {
             flags.insert("unmatched-rcu-unlock");
-        } else if event.is_srcu_unlock() {
-            flags.extend(match matches() {
-                0 => Some("unmatched-srcu-unlock"),
-                1 => None,
-                _ => Some("multiple-srcu-matches"),
-            });
+        } else if event.is_srcu_unlock() && !is_matched() {
+            flags.insert("unmatched-srcu-unlock");
+        } else if event.is_srcu_lock() && sections.iter().filter(|it| it.lock == id).count() > 1 {
+            flags.insert("multiple-srcu-matches");
         }
     }
 }

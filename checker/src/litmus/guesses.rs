@@ -4,8 +4,11 @@
 //! that happens only because of that very read is never made. LKMM allows such a cycle if one of
 //! its steps is no dependency in LKMM's sense: it has a plain access, or it goes through a register
 //! that an `if` may assign, through a `cmpxchg()`'s expected value, or through a store that its own
-//! thread reads back. This finds the loads that start such steps, and what their locations can
-//! hold, by running each thread on sets of values and down both sides of each branch.
+//! thread reads back. An `if` that assigns a register can also remove a dependency that would
+//! have forbidden its own load's value.
+//!
+//! This finds the loads that start such steps, and what their locations can hold, by running each
+//! thread on sets of values and down both sides of each branch.
 
 use std::collections::BTreeSet;
 
@@ -80,6 +83,12 @@ struct Site {
 }
 
 impl Site {
+    /// No later store can then come before it.
+    fn always_acquires(&self) -> bool {
+        let Operation { action, order, .. } = self.operation;
+        matches!(order, Order::Acquire | Order::Full) && !action.may_fail()
+    }
+
     fn reads_from(&self, store: &Self) -> bool {
         let may_alias = self.cells.iter().any(|cell| store.cells.contains(cell));
         self.operation.action.reads() && store.operation.action.writes() && may_alias
@@ -207,15 +216,17 @@ fn unordered_causes(sites: &[Site], store: &Site) -> Loads {
     } else if is_read_back {
         loads |= store.deciders;
     }
-    let acquires = |&load: &usize| {
-        let Operation { action, order, .. } = sites[load].operation;
-        matches!(order, Order::Acquire | Order::Full) && !action.may_fail()
-    };
-    (members(loads).filter(acquires)).fold(loads, |loads, load| loads & !(1 << load))
+    loads
 }
 
-/// For each thread, the loads that these stores of `thread` can affect by way of another thread.
-fn affected(sites: &[Vec<Site>], thread: usize, stores: &[&Site]) -> Vec<Loads> {
+/// Whether a load leads on to a later operation of its thread.
+type Step = fn(&Site, &Site) -> bool;
+
+const AFFECTS: Step = |load, later| later.causes.all >> load.operation.number & 1 == 1;
+const PRECEDES: Step = |load, later| load.operation.number <= later.operation.number;
+
+/// For each thread, the loads that these stores of `thread` can reach by way of another thread.
+fn reached(sites: &[Vec<Site>], thread: usize, stores: &[&Site], step: Step) -> Vec<Loads> {
     // The first is for what is reached within `thread`.
     let mut reached = [vec![0; sites.len()], vec![0; sites.len()]];
     let mut queue = Vec::from_iter(stores.iter().map(|&store| (thread, store, false)));
@@ -232,7 +243,7 @@ fn affected(sites: &[Vec<Site>], thread: usize, stores: &[&Site]) -> Vec<Loads> 
                 let known = &mut reached[usize::from(has_left)][reader];
                 if *known & it == 0 {
                     *known |= it;
-                    let next = own.iter().filter(|site| site.causes.all & it != 0);
+                    let next = own.iter().filter(|later| step(load, later));
                     queue.extend(next.map(|site| (reader, site, has_left)));
                 }
             }
@@ -270,31 +281,43 @@ impl Guesses {
         for (thread, own) in sites.iter().enumerate() {
             let stores = own.iter().filter(|site| site.operation.action.writes());
             let stores = Vec::from_iter(stores.map(|store| (store, unordered_causes(own, store))));
+            let unseen = (own.iter()).fold(0, |all, it| all | it.causes.all & !it.causes.seen);
             for (number, load) in own.iter().enumerate() {
-                let unordered = stores.iter().filter(|(_, loads)| loads >> number & 1 == 1);
+                let has_load = |loads: Loads| loads >> number & 1 == 1;
+                if load.always_acquires() {
+                    continue;
+                }
+                let unordered = stores.iter().filter(|&&(_, loads)| has_load(loads));
                 let unordered = Vec::from_iter(unordered.map(|&(store, _)| store));
-                let cycle = affected(&sites, thread, &unordered);
-                if cycle[thread] >> number & 1 == 1 {
-                    guesses.offer(thread, load, &memory, &cycle);
+                let cycle = reached(&sites, thread, &unordered, AFFECTS);
+                let later = Vec::from_iter(&own[number..]);
+                if has_load(cycle[thread]) {
+                    guesses.offer(thread, load, &memory, thin_air(&cycle));
+                } else if has_load(unseen)
+                    && has_load(reached(&sites, thread, &later, PRECEDES)[thread])
+                {
+                    guesses.offer(thread, load, &memory, None);
                 }
             }
         }
         guesses
     }
 
-    fn offer(&mut self, thread: usize, load: &Site, memory: &[Values], cycle: &[Loads]) {
+    fn offer(&mut self, thread: usize, load: &Site, memory: &[Values], thin_air: Option<Value>) {
         let mut values = Values::from_iter(load.cells.iter().flat_map(|&it| &memory[it]).copied());
         if values.len() >= MAX_VALUES {
             self.incomplete = Some(load.line);
         }
-        if !load.operation.action.is_on_lock() {
-            // Each load of a cycle must give it the same name, so that is its first load's.
-            let mut threads = cycle.iter().zip(0..);
-            let first = threads.find(|(loads, _)| **loads != 0);
-            let name = first.map(|(loads, thread)| thread * Loads::BITS + loads.trailing_zeros());
-            values.extend(name.map(Value::ThinAir));
-        }
+        values.extend(thin_air.filter(|_| !load.operation.action.is_on_lock()));
         let values = values.into_iter().map(Value::to_bits);
         self.values[thread][load.operation.number] = values.collect();
     }
+}
+
+/// Each load of a cycle must give its value the same name, so that is its first load's.
+fn thin_air(cycle: &[Loads]) -> Option<Value> {
+    let (loads, thread) = cycle.iter().zip(0..).find(|(loads, _)| **loads != 0)?;
+    Some(Value::ThinAir(
+        thread * Loads::BITS + loads.trailing_zeros(),
+    ))
 }
