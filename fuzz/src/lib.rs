@@ -17,6 +17,8 @@ pub mod c_file;
 #[cfg(feature = "parsers")]
 pub mod capture;
 #[cfg(feature = "parsers")]
+pub mod litmus;
+#[cfg(feature = "parsers")]
 pub mod replay_token;
 
 /// Makes a program of a body: a fuzzer under cargo-fuzz, and otherwise one that runs it on each
@@ -73,5 +75,5 @@ mod keeps_its_contract_on_seeded_and_kept_inputs {
 
     tests!(freelist: 50, xol: 50, breakpoint: 50, function_table: 50, recorder: 50);
     #[cfg(feature = "parsers")]
-    tests!(capture: 100, replay_token: 100, c_file: 6);
+    tests!(capture: 100, replay_token: 100, c_file: 6, litmus: 300);
 }

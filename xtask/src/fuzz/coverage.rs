@@ -21,6 +21,7 @@ fn subject(name: &str) -> String {
         "capture" => "kernel-port/report/src".into(),
         "replay-token" => "checker/src/driver/replay.rs".into(),
         "c-file" => "checker/src/c/declarations.rs".into(),
+        "litmus" => "checker/src/litmus".into(),
         structure => format!("src/{}", in_rust(structure)),
     }
 }

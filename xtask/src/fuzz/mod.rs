@@ -21,7 +21,7 @@ use crate::util::{
 
 /// Unlike the structures, these run without AddressSanitizer, which cannot follow the checker's
 /// switches of stack.
-const PARSERS: [&str; 3] = ["capture", "replay-token", "c-file"];
+const PARSERS: [&str; 4] = ["capture", "replay-token", "c-file", "litmus"];
 
 #[derive(clap::Args)]
 pub struct Args {

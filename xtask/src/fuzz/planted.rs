@@ -10,7 +10,7 @@ use super::work_dir;
 use crate::util::{fresh_dir, output, repository_files, root};
 
 /// A file, some of its text, and what takes that text's place.
-const BUGS: [(&str, &str, &str); 8] = [
+const BUGS: [(&str, &str, &str); 9] = [
     // freelist: a pop leaves the tag alone, so an interrupt at the right step causes ABA.
     (
         "kernel-port/include/kslots/shard.h",
@@ -58,6 +58,12 @@ const BUGS: [(&str, &str, &str); 8] = [
         "checker/src/c/declarations.rs",
         "model.cpus(declaration.number()?)",
         "model",
+    ),
+    // litmus: a carriage return counts as a line.
+    (
+        "checker/src/litmus/lexer.rs",
+        r"text.matches('\n')",
+        r"text.matches(['\n', '\r'])",
     ),
 ];
 

@@ -13,7 +13,8 @@ const MAX_CANDIDATES: u64 = 3000;
 pub fn test(seed: u32, number: u32) -> String {
     let mut random = Rng::with_seed(u64::from(seed) << 32 | u64::from(number));
     let (name, shape): (_, fn(&mut Draft)) = match number % 8 {
-        0..=2 => ("cycle", |draft| cycle(draft, |draft, body| body(draft))),
+        0 | 1 => ("cycle", |draft| cycle(draft, |draft, body| body(draft))),
+        2 => ("buffering", buffering),
         3 => ("locks", |draft| cycle(draft, under_lock)),
         4 => ("rcu", |draft| cycle(draft, under_rcu)),
         5 => ("message", message),
@@ -49,6 +50,19 @@ fn cycle(draft: &mut Draft, surround: fn(&mut Draft, Body)) {
         draft.begin_thread();
         draft.any_access(threads);
         draft.linked(|draft| draft.any_access(threads));
+    }
+}
+
+/// A ring in which each load may read a store that follows from it, by way of other accesses.
+fn buffering(draft: &mut Draft) {
+    let threads = draft.pick(&[2, 2, 2, 3]);
+    for thread in 0..threads {
+        draft.begin_thread();
+        draft.access((Kind::Load, thread));
+        for _ in 0..draft.pick(&[0, 0, 1, 2]) {
+            draft.linked(|draft| draft.any_access(threads + 1));
+        }
+        draft.linked(|draft| draft.access((Kind::Store, (thread + 1) % threads)));
     }
 }
 
