@@ -289,14 +289,14 @@ impl Guesses {
                 }
                 let unordered = stores.iter().filter(|&&(_, loads)| has_load(loads));
                 let unordered = Vec::from_iter(unordered.map(|&(store, _)| store));
-                let cycle = reached(&sites, thread, &unordered, AFFECTS);
-                let later = Vec::from_iter(&own[number..]);
-                if has_load(cycle[thread]) {
-                    guesses.offer(thread, load, &memory, thin_air(&cycle));
-                } else if has_load(unseen)
-                    && has_load(reached(&sites, thread, &later, PRECEDES)[thread])
-                {
-                    guesses.offer(thread, load, &memory, None);
+                let starts = match has_load(unseen) {
+                    true => Vec::from_iter(&own[number..]),
+                    false => unordered.clone(),
+                };
+                if has_load(reached(&sites, thread, &starts, PRECEDES)[thread]) {
+                    let cycle = reached(&sites, thread, &unordered, AFFECTS);
+                    let thin_air = thin_air(&cycle).filter(|_| has_load(cycle[thread]));
+                    guesses.offer(thread, load, &memory, thin_air);
                 }
             }
         }

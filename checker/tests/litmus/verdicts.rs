@@ -58,6 +58,14 @@ fn a_store_can_cause_itself_where_the_model_sees_no_dependency() {
 }
 
 #[test]
+fn a_store_can_cause_itself_through_a_thread_that_is_fully_ordered() {
+    let first = "r0 = READ_ONCE(*x); r1 = 0; if (r0) r1 = 1; WRITE_ONCE(*y, r1);";
+    let second = "r0 = READ_ONCE(*y); smp_mb(); WRITE_ONCE(*x, 1);";
+    assert!(allows(&[first, second], "1:r0=1"));
+    assert!(allows(&["if (*x) WRITE_ONCE(*y, 1);", second], "1:r0=1"));
+}
+
+#[test]
 fn a_branch_can_remove_the_dependency_that_would_forbid_it() {
     let code = "smp_rmb(); r1 = READ_ONCE(*z); if (r0) r1 = 0; WRITE_ONCE(*p, r1); smp_wmb(); \
                 WRITE_ONCE(*y, 1);";
