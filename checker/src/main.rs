@@ -30,8 +30,9 @@ struct Arguments {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     define: Vec<String>,
-    /// Let loom explore at most this many preemptions, which is quicker but not exhaustive
-    #[arg(long, value_name = "PREEMPTIONS")]
+    /// Explore at most this many departures from running the threads one by one, which is quicker
+    /// but not exhaustive
+    #[arg(long, value_name = "DEPARTURES")]
     bound: Option<u8>,
     /// Give up after this many executions of one engine
     #[arg(long, value_name = "EXECUTIONS", default_value_t = 10_000_000)]

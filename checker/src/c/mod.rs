@@ -58,8 +58,8 @@ impl Source {
 
     /// Builds the file, and returns its exported constant `name`, for Rust models to call into.
     ///
-    /// Only fences are full barriers there: a value-returning atomic is an acquire and a release,
-    /// which is all that Rust and the kernel agree on. The library is never unloaded.
+    /// A model that calls it is checked under the kernel's memory model. The library is never
+    /// unloaded.
     ///
     /// # Errors
     ///

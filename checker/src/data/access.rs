@@ -188,18 +188,12 @@ pub(crate) enum Role {
 
 /// One indivisible, marked access.
 #[derive(Clone, Copy)]
-#[allow(
-    dead_code,
-    reason = "only the kernel's model tells roles and local accesses apart"
-)]
 pub(crate) struct Access {
     pub(crate) place: Place,
     pub(crate) op: Op,
     pub(crate) order: Order,
     pub(crate) site: Site,
     pub(crate) role: Role,
-    /// It is atomic only towards its own CPU, and so reaches an engine as a load and a store.
-    pub(crate) local: bool,
     /// Some thread writes the place, and another touches it. The survey fills this in.
     pub(crate) contended: bool,
 }
@@ -213,7 +207,6 @@ impl Access {
             order,
             site,
             role,
-            local: false,
             contended: false,
         }
     }
@@ -242,13 +235,11 @@ pub(crate) struct Piece {
     pub(crate) len: usize,
     /// Where the location starts: at `address`, unless the piece is only a part of an atomic.
     pub(crate) location: usize,
+    /// The whole location's.
+    pub(crate) size: usize,
 }
 
 /// What a plain access does with its bytes.
-#[allow(
-    dead_code,
-    reason = "only an engine that keeps values itself looks at the bytes"
-)]
 pub(crate) enum Transfer<'a> {
     /// They come holding what real memory does, and an engine may change them.
     Read(&'a mut [u8]),

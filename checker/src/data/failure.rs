@@ -40,6 +40,7 @@ pub struct Failure {
     kind: FailureKind,
     text: String,
     replay: Option<String>,
+    graph: Option<String>,
 }
 
 impl Failure {
@@ -63,7 +64,12 @@ impl Failure {
             kind,
             text: format!("{model}: {headline}: {message}"),
             replay: None,
+            graph: None,
         }
+    }
+
+    pub(crate) fn with_graph(self, graph: Option<String>) -> Self {
+        Self { graph, ..self }
     }
 
     pub(crate) fn with_replay(self, token: String) -> Self {
@@ -83,6 +89,12 @@ impl Failure {
     #[must_use]
     pub fn replay(&self) -> Option<&str> {
         self.replay.as_deref()
+    }
+
+    /// The execution in Graphviz's language, if [`Engine::Lkmm`](crate::Engine::Lkmm) found it.
+    #[must_use]
+    pub fn graph(&self) -> Option<&str> {
+        self.graph.as_deref()
     }
 }
 

@@ -75,7 +75,6 @@ impl fmt::Display for Order {
 
 /// A fence, as it was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(dead_code, reason = "the front ends choose which they use")]
 pub(crate) enum Fence {
     Full,
     Acquire,

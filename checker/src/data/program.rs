@@ -1,5 +1,6 @@
 //! A model, as the front ends hand it over.
 
+use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -13,14 +14,27 @@ pub(crate) const MAX_THREADS: usize = 32;
 pub(crate) const MAX_EVENTS: usize = 8;
 pub(crate) const MAX_CPUS: usize = 64;
 
-/// One of the two ways to run a model.
+/// A way to run a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Engine {
     /// Every sequentially consistent schedule.
     Sequential,
-    /// Schedules and stale reads under loom, with races detected.
+    /// Schedules and stale reads under loom, with races detected. It checks Rust.
     Loom,
+    /// Every execution that the Linux kernel's memory model allows, with races detected. It checks
+    /// any model that runs C.
+    Lkmm,
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Sequential => "sequential",
+            Self::Loom => "loom",
+            Self::Lkmm => "LKMM",
+        })
+    }
 }
 
 pub(crate) struct Thread {
@@ -88,8 +102,7 @@ pub(crate) struct Program {
     pub(crate) execution_limit: u64,
     pub(crate) excepted: Vec<&'static str>,
     pub(crate) drift_excuse: Option<&'static str>,
-    /// Set for a C file, where the kernel's rules hold: a value-returning atomic is a full
-    /// barrier, and memory need not be freed.
+    /// Set for a C file, whose memory need not be freed.
     pub(crate) globals: Option<Rc<dyn Globals>>,
     pub(crate) replay: Option<String>,
     /// Why the declaration is wrong, if it is.

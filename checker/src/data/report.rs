@@ -11,14 +11,25 @@ use super::program::{Engine, Program};
 use super::weaken::Barrier;
 
 /// The work on one implementation.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Run {
     pub(crate) plans: u64,
     pub(crate) sequential: u64,
     pub(crate) loom: u64,
+    pub(crate) lkmm: u64,
     /// The most atomic accesses in one execution.
     pub(crate) longest: usize,
     pub(crate) barriers: Vec<Barrier>,
+}
+
+impl Run {
+    pub(crate) fn executions_mut(&mut self, engine: Engine) -> &mut u64 {
+        match engine {
+            Engine::Sequential => &mut self.sequential,
+            Engine::Loom => &mut self.loom,
+            Engine::Lkmm => &mut self.lkmm,
+        }
+    }
 }
 
 /// The size and the bound of a model that ran to its end and passed.
@@ -34,6 +45,8 @@ pub struct Report {
     threads: usize,
     events: Vec<String>,
     bound: Option<u8>,
+    #[serde(skip)]
+    only: Option<Engine>,
     /// The model, and then its port.
     runs: Vec<Run>,
     pub(crate) drift: u64,
@@ -54,6 +67,7 @@ impl Report {
                 .map(|event| event.name.clone())
                 .collect(),
             bound: program.bound,
+            only: program.only,
             runs,
             drift: 0,
             drift_exceptions: program.excepted.clone(),
@@ -64,32 +78,24 @@ impl Report {
     /// The executions that `engine` ran, a port's included.
     #[must_use]
     pub fn executions(&self, engine: Engine) -> u64 {
-        self.runs
-            .iter()
-            .map(|run| {
-                if engine == Engine::Loom {
-                    run.loom
-                } else {
-                    run.sequential
-                }
-            })
-            .sum()
+        let count = |run: &Run| match engine {
+            Engine::Sequential => run.sequential,
+            Engine::Loom => run.loom,
+            Engine::Lkmm => run.lkmm,
+        };
+        self.runs.iter().map(count).sum()
     }
 
-    /// The bound on loom's preemptions, if there was one.
+    /// The model's [`bound`](crate::Model::bound), if it had one.
     #[must_use]
     pub fn bound(&self) -> Option<u8> {
         self.bound
     }
 
-    /// Whether both engines ran, with no bound.
+    /// Whether each engine that the model needs ran, with no bound.
     #[must_use]
     pub fn is_exhaustive(&self) -> bool {
-        self.bound.is_none()
-            && self
-                .runs
-                .iter()
-                .all(|run| run.sequential > 0 && run.loom > 0)
+        self.bound.is_none() && self.only.is_none()
     }
 
     pub(crate) fn publish(self) -> Result<Self, Failure> {
@@ -117,22 +123,31 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (sequential, loom) = (
-            self.executions(Engine::Sequential),
-            self.executions(Engine::Loom),
-        );
-        write!(
-            f,
-            "{}: passed {sequential} sequential and {loom} loom executions",
-            self.name
-        )?;
+        let engines = [Engine::Sequential, Engine::Loom, Engine::Lkmm];
+        let ran = || {
+            engines
+                .into_iter()
+                .filter(|&engine| self.executions(engine) > 0)
+        };
+        let counts = ran().map(|engine| format!("{} {engine}", self.executions(engine)));
+        let counts = Vec::from_iter(counts).join(" and ");
+        write!(f, "{}: passed {counts} executions", self.name)?;
         if !self.events.is_empty() {
             write!(f, " over {} placings of its events", self.runs[0].plans)?;
         }
-        match self.bound {
-            _ if self.is_exhaustive() => f.write_str("; exhaustive")?,
-            Some(bound) if loom > 0 => write!(f, "; loom bounded to {bound} preemptions")?,
-            _ => f.write_str("; one engine only")?,
+        for engine in ran() {
+            let (memory_model, steps) = match engine {
+                Engine::Sequential if self.only.is_none() => continue,
+                Engine::Sequential => ("sequential consistency", None),
+                Engine::Loom => ("loom's C11 model", Some("preemptions")),
+                Engine::Lkmm => ("the Linux kernel memory model", Some("departures")),
+            };
+            match self.bound.zip(steps) {
+                Some((bound, steps)) => write!(f, "; bounded to {bound} {steps}")?,
+                None if self.is_exhaustive() => f.write_str("; exhaustive")?,
+                None => f.write_str("; one engine only,")?,
+            }
+            write!(f, " under {memory_model}")?;
         }
         match self.drift_excuse {
             Some(reason) => write!(f, "; drift not checked: {reason}"),

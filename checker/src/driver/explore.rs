@@ -9,7 +9,7 @@ use crate::data::weaken::Weakening;
 use crate::data::{Engine, Failure, FailureKind};
 use crate::engine::loom::{self, Delays};
 use crate::engine::search::{Count, Ending};
-use crate::engine::sequential;
+use crate::engine::{lkmm, sequential};
 use crate::state::{Execution, with};
 
 /// What one engine got through.
@@ -68,6 +68,7 @@ pub(super) fn run_engine(
     match engine {
         Engine::Sequential => sequential::explore(bound, count, &mut || true),
         Engine::Loom => loom::explore(bound, delays, count),
+        Engine::Lkmm => lkmm::explore(bound, count),
     }
 }
 
@@ -99,7 +100,7 @@ pub(super) fn admit(program: &Program, engine: Engine) -> Result<(), Failure> {
     let (threads, most) = (program.threads.len(), loom::MAX_THREADS);
     if engine == Engine::Loom && threads > most {
         let message = format!(
-            "loom takes 1 to {most} threads, not {threads}; the sequential engine takes more, with only(Engine::Sequential)"
+            "loom takes 1 to {most} threads, not {threads}; the other engines take more, with only(Engine::Sequential) or only(Engine::Lkmm)"
         );
         return Err(Failure::new(&program.name, FailureKind::Misuse, message));
     }

@@ -22,10 +22,10 @@ struct Token {
 
 impl fmt::Display for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.engine == Engine::Loom {
-            "v1-loom-"
-        } else {
-            "v1-sc-"
+        f.write_str(match self.engine {
+            Engine::Sequential => "v1-sc-",
+            Engine::Loom => "v1-loom-",
+            Engine::Lkmm => "v1-lkmm-",
         })?;
         match self.bound {
             Some(bound) => write!(f, "{bound}")?,
@@ -50,6 +50,7 @@ impl FromStr for Token {
         let engine = match parts.next() {
             Some("sc") => Engine::Sequential,
             Some("loom") => Engine::Loom,
+            Some("lkmm") => Engine::Lkmm,
             _ => return Err(()),
         };
         let bound = match parts.next().ok_or(())? {

@@ -1,6 +1,7 @@
 //! The engines. Each implements `EngineOps`, and runs all the executions of the current plan.
 
 pub(crate) mod following;
+pub(crate) mod lkmm;
 pub(crate) mod loom;
 pub(crate) mod search;
 pub(crate) mod sequential;

@@ -8,18 +8,20 @@ use crate::state::{EngineOps, with};
 pub(crate) struct Threads(Vec<Fiber>);
 
 impl Threads {
-    /// Runs the set-up, and each thread up to its first stop. `None` if that fails.
-    pub(crate) fn start(engine: &'static dyn EngineOps) -> Option<Self> {
+    /// Runs the set-up. `None` if that fails.
+    pub(crate) fn new(engine: &'static dyn EngineOps) -> Option<Self> {
         Fiber::new(move || lifecycle::begin(engine))
             .resume()
             .then_some(())?;
         let count = with(|x| x.program.threads.len());
-        let mut threads = Self(
-            (0..count)
-                .map(|_| Fiber::new(lifecycle::run_thread))
-                .collect(),
-        );
-        (0..count)
+        let fibers = (0..count).map(|_| Fiber::new(lifecycle::run_thread));
+        Some(Self(fibers.collect()))
+    }
+
+    /// Runs the set-up, and each thread up to its first stop. `None` if that fails.
+    pub(crate) fn start(engine: &'static dyn EngineOps) -> Option<Self> {
+        let mut threads = Self::new(engine)?;
+        (0..threads.0.len())
             .all(|thread| threads.resume(thread))
             .then_some(threads)
     }

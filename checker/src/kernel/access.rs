@@ -86,46 +86,33 @@ pub(super) fn blocking() -> Option<&'static dyn Blocking> {
 
 /// Makes a conditional update as soon as it can succeed.
 ///
-/// The caller supplies what may run a handler: `stall` waits until what a failed attempt saw has
-/// changed, and `strike_overdue` runs an interrupt whose planned point will never come.
-pub(super) fn await_update(
-    mut access: Access,
-    reason: Reason,
-    stall: impl Fn(Seen),
-    strike_overdue: fn() -> bool,
-) -> Effect {
+/// `stall`, which may run a handler, waits until what a failed attempt saw has changed.
+pub(super) fn await_update(mut access: Access, reason: Reason, stall: impl Fn(Seen)) -> Effect {
+    if let Some(engine) = blocking() {
+        prepare(&mut access);
+        let why = Stall {
+            watched: Vec::new(),
+            reason,
+            site: access.site,
+        };
+        return stalled(why, || engine.await_update(&access)).0;
+    }
     loop {
-        if let Some(engine) = blocking() {
-            prepare(&mut access);
-            let why = Stall {
-                watched: Vec::new(),
-                reason,
-                site: access.site,
-            };
-            match stalled(why, || engine.await_update(&access)).0 {
-                Some(effect) => return effect,
-                None => _ = strike_overdue(),
-            }
-        } else {
-            let effect = make(access);
-            if effect.wrote.is_some() || !is_on() {
-                return effect;
-            }
-            stall(Seen {
-                place: access.place,
-                value: effect.read,
-                operand: 0,
-            });
+        let effect = make(access);
+        if effect.wrote.is_some() || !is_on() {
+            return effect;
         }
+        stall(Seen {
+            place: access.place,
+            value: effect.read,
+            operand: 0,
+        });
     }
 }
 
 /// Gives up a lock or a CPU. False if it was seen not to be held.
 pub(super) fn release(role: Role, place: Place, site: Site) -> bool {
     let access = |op| make(Access::new(role, place, op, Order::Release, site));
-    if blocking().is_some() {
-        access(Op::Store(0));
-        return true;
-    }
-    access(Op::swap(0)).read != 0
+    let op = blocking().map_or(Op::swap(0), |_| Op::Store(0));
+    access(op).read != 0
 }

@@ -90,12 +90,7 @@ pub(super) fn perform(
         });
         return 0;
     }
-    let make = |op| {
-        access::make(Access {
-            local,
-            ..Access::new(Role::Data, place, op, order, site)
-        })
-    };
+    let make = |op| access::make(Access::new(Role::Data, place, op, order, site));
     let effect = if local {
         let load = make(Op::Load);
         let wrote = op.result(place, load.read);

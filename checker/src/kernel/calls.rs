@@ -8,7 +8,10 @@ use crate::state::thread::Promise;
 use crate::state::{engine, fail, is_on, when_on, with};
 
 pub(crate) fn promising<R>(promise: Promise, run: impl FnOnce() -> R) -> R {
-    let outer = with(|x| x.thread().activity.promise.replace(promise));
+    let outer = with(|x| {
+        x.coverage.needs_real_time = true;
+        x.thread().activity.promise.replace(promise)
+    });
     let result = run();
     let inner = with(|x| std::mem::replace(&mut x.thread().activity.promise, outer));
     if let Some(inner) = inner {

@@ -32,6 +32,7 @@ pub(crate) fn end() {
     let (program, state) = with(|x| {
         let steps = x.threads[..x.main()].iter().map(|t| t.steps as usize).sum();
         x.coverage.longest = x.coverage.longest.max(steps);
+        x.coverage.has_finished = true;
         (x.current, x.racing) = (x.main(), None);
         (Rc::clone(&x.program), x.state)
     });

@@ -26,7 +26,7 @@ fn judge(address: usize, len: usize, site: Site) {
                         .is_some_and(|thread| thread != x.current && thread != x.main())
             })
     });
-    if !freed_by_another || engine().fails_after_foreign_free() {
+    if !freed_by_another || engine().runs_in_real_time() {
         bad_access(address, site);
     }
 }

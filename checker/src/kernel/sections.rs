@@ -13,8 +13,8 @@ fn shared_cpu() -> Option<Word> {
     })?
 }
 
-/// The thread can no longer be preempted, which also makes it an RCU reader. `strike_overdue` is
-/// as for `access::await_update`.
+/// The thread can no longer be preempted, which also makes it an RCU reader. `strike_overdue` runs
+/// an interrupt whose planned point will never come.
 pub(super) fn take_cpu(strike_overdue: fn() -> bool) {
     if let Some(word) = shared_cpu() {
         engine().before_step(false);
@@ -29,7 +29,7 @@ pub(super) fn take_cpu(strike_overdue: fn() -> bool) {
             }
         };
         let take = access::to_word(word, access::claim(), Order::Acquire);
-        access::await_update(take, Reason::Cpu, stall, strike_overdue);
+        access::await_update(take, Reason::Cpu, stall);
     }
     enter_reader(Site::Unknown);
 }

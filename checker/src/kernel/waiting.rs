@@ -25,7 +25,7 @@ pub(crate) fn unstick(x: &mut Execution) -> Option<usize> {
 /// Makes a conditional update as soon as it can succeed. The caller has offered a point.
 pub(super) fn await_update(update: Access, reason: Reason) -> Effect {
     let stall = |seen| stall(&[seen], reason, update.site);
-    access::await_update(update, reason, stall, context::strike_overdue)
+    access::await_update(update, reason, stall)
 }
 
 pub(super) fn stall(watched: &[Seen], reason: Reason, site: Site) {
@@ -38,8 +38,8 @@ pub(super) fn stall(watched: &[Seen], reason: Reason, site: Site) {
     if reason != Reason::Cpu {
         context::point(true, false);
     }
-    if reason != Reason::Cpu && !stall.is_over() && with(|x| x.thread().activity.promise.is_some())
-    {
+    let has_promised = reason != Reason::Cpu && with(|x| x.thread().activity.promise.is_some());
+    if has_promised && engine().runs_in_real_time() && !stall.is_over() {
         let (who, what) = (with(|x| x.who()), stall.describe());
         let message = format!("{who} {what}, so it never finishes if the others are frozen here");
         fail(FailureKind::Progress, message);
@@ -70,6 +70,7 @@ pub(crate) fn relax(site: Site) {
         std::process::abort();
     }
     limits::count_step(site);
+    engine().relax();
     let repeated = with(|x| {
         let activity = &mut x.thread().activity;
         let (before, turn) = activity
@@ -87,13 +88,13 @@ pub(crate) fn relax(site: Site) {
 /// The first time that a loop repeats itself, its thread spins on alone to find out. The
 /// exploration then starts again, knowing the answer.
 fn never_gives_up(x: &mut Execution, site: Site, turn: &[Seen]) -> bool {
-    let racing = x.is_racing();
+    let (racing, is_real_time) = (x.is_racing(), x.engine().runs_in_real_time());
     let (spins, thread) = (&mut x.survey.spins, &mut x.threads[x.current]);
     if !racing {
         return false;
     }
     let Some(index) = spins.iter().position(|&(known, _)| known == site) else {
-        if has_changed(turn) {
+        if is_real_time && has_changed(turn) {
             // It may end for that reason, which would teach nothing.
             return true;
         }

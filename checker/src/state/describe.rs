@@ -14,7 +14,8 @@ impl Execution {
     /// The fault, with its schedule.
     pub(crate) fn failure(&self) -> Failure {
         let (kind, message) = self.fault.clone().expect("the execution failed");
-        Failure::new(&self.program.name, kind, message + &self.schedule())
+        let drawing = self.story.as_ref().map(|story| story.drawing.clone());
+        Failure::new(&self.program.name, kind, message + &self.schedule()).with_graph(drawing)
     }
 
     /// The running thread or handler, as a failure names it.
@@ -58,7 +59,7 @@ impl Execution {
     }
 
     /// Locals reuse addresses, so a name holds only at some `step` of the trace.
-    fn describe_at(&self, address: usize, step: usize) -> String {
+    pub(crate) fn describe_at(&self, address: usize, step: usize) -> String {
         let globals = self.program.globals.as_ref();
         let with_offset = |name: &str, offset| {
             if offset == 0 {
@@ -102,7 +103,7 @@ impl Execution {
         }
     }
 
-    fn value(&self, value: u64, step: usize) -> String {
+    pub(crate) fn value(&self, value: u64, step: usize) -> String {
         let address = value as usize;
         match value {
             0..=0xffff => value.to_string(),
@@ -128,6 +129,10 @@ impl Execution {
             (_, Some(value), None) if step.stale => format!("{} (stale)", show(value)),
             (_, Some(value), None) | (_, None, Some(value)) => show(value),
             (_, None, None) => String::new(),
+        };
+        let value = match self.story.as_ref().and_then(|story| story.source(index)) {
+            Some(source) => format!("{value} ({source})").trim_start().into(),
+            None => value,
         };
         let order = match step.action {
             Action::Read(_) | Action::Write(_) => "plain".into(),
@@ -198,9 +203,16 @@ impl Execution {
         if self.trace.is_empty() {
             return String::new();
         }
-        let mut text = table::render(self.trace.len(), |index| {
+        let mut text = table::render(self.trace.len(), |shown| {
+            let index = self
+                .story
+                .as_ref()
+                .map_or(shown, |story| story.order[shown]);
             self.columns(&self.trace[index], index)
         });
+        for reason in self.story.iter().flat_map(|story| &story.reasons) {
+            _ = write!(text, "\n{reason}");
+        }
         let blocks = self
             .arena
             .blocks

@@ -57,9 +57,12 @@ pub(crate) trait EngineOps {
         None
     }
 
-    /// Whether an access to a block that another thread has freed fails at once. It cannot where
-    /// threads run in another order than that of their events.
-    fn fails_after_foreign_free(&self) -> bool {
+    /// Comes at each turn of a loop that waits.
+    fn relax(&self) {}
+
+    /// Whether threads run in the order of their events. Only then does real memory say what
+    /// another thread has stored, or freed, so far.
+    fn runs_in_real_time(&self) -> bool {
         true
     }
 
@@ -81,9 +84,7 @@ pub(crate) trait EngineOps {
 pub(crate) trait Blocking {
     /// Makes a conditional update as soon as it can succeed. Meanwhile the thread's `stall` says
     /// why it waits, and watches nothing.
-    ///
-    /// `None` if the thread is `overdue`: its interrupt then strikes, and it asks again.
-    fn await_update(&self, access: &Access) -> Option<Effect>;
+    fn await_update(&self, access: &Access) -> Effect;
 }
 
 /// An engine that models RCU and SRCU itself.

@@ -9,6 +9,7 @@ use super::engine::{Alone, EngineOps};
 use super::events::Events;
 use super::flow::Labels;
 use super::hidden::Hidden;
+use super::story::Story;
 use super::survey::{Sharing, Survey, Touch};
 use super::thread::Thread;
 use crate::data::history::Call;
@@ -21,10 +22,23 @@ use crate::data::{FailureKind, Place, Site, Step};
 pub(crate) struct Coverage {
     pub(crate) barriers: Barriers,
     pub(crate) outcomes: Vec<&'static str>,
+    /// Whether any has come to its final check.
+    pub(crate) has_finished: bool,
     /// The most steps in one execution.
     pub(crate) longest: usize,
     /// Whether any C has run.
     pub(crate) ran_c: bool,
+    /// Some call promises progress, or some reader could hold up a grace period for ever. Only
+    /// an engine that runs in real time can judge those.
+    pub(crate) needs_real_time: bool,
+}
+
+impl Coverage {
+    /// Forgets what each engine must come across for itself.
+    pub(crate) fn begin_pass(&mut self) {
+        self.outcomes.clear();
+        self.has_finished = false;
+    }
 }
 
 /// Owned by `kernel::calls`.
@@ -57,6 +71,7 @@ pub(crate) struct Execution {
     pub(crate) history: History,
     pub(crate) trace: Vec<Step>,
     pub(crate) fault: Option<(FailureKind, String)>,
+    pub(crate) story: Option<Story>,
     /// What the set-up returned.
     pub(crate) state: *mut (),
 }
@@ -83,13 +98,14 @@ impl Execution {
             history: History::default(),
             trace: Vec::new(),
             fault: None,
+            story: None,
             state: ptr::null_mut(),
         }
     }
 
     pub(crate) fn reset(&mut self) {
         (self.racing, self.current) = (None, self.main());
-        (self.fault, self.state) = (None, ptr::null_mut());
+        (self.fault, self.story, self.state) = (None, None, ptr::null_mut());
         for (index, thread) in self.threads.iter_mut().enumerate() {
             thread.reset(self.program.threads.get(index).map(|thread| thread.cpu));
         }

@@ -14,12 +14,12 @@ pub(crate) mod flow;
 pub(crate) mod frames;
 pub(crate) mod hidden;
 pub(crate) mod masks;
+mod story;
 pub(crate) mod survey;
 pub(crate) mod thread;
 
 pub(crate) use self::current::{engine, enter, guarded, is_on, note, when_on, with};
-#[allow(unused_imports, reason = "for an engine that models RCU itself")]
-pub(crate) use self::engine::GracePeriods;
-pub(crate) use self::engine::{Blocking, EngineOps};
+pub(crate) use self::engine::{Blocking, EngineOps, GracePeriods};
 pub(crate) use self::execution::Execution;
 pub(crate) use self::fiber::fail;
+pub(crate) use self::story::Story;

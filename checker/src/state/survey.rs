@@ -63,6 +63,9 @@ pub(crate) struct Survey {
     words: FxHashMap<usize, Use>,
     /// For each loop that has been seen to spin, whether it does so until another thread acts.
     pub(crate) spins: Vec<(Site, bool)>,
+    pub(crate) has_grace_period: bool,
+    /// Some SRCU section ends on another thread than it began on.
+    pub(crate) hands_over_srcu: bool,
     /// Something was learnt that changes where threads may switch.
     pub(crate) grew: bool,
     /// Something was learnt that changes the points that plans count.
@@ -173,6 +176,7 @@ impl Survey {
                     address,
                     len: next.min(end) - address,
                     location,
+                    size: next - location,
                 })
         })
     }

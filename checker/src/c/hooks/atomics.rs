@@ -4,7 +4,6 @@ use super::{Tag, bounds, calls};
 use crate::data::{Op, Order, Site};
 use crate::kernel::{atomics, flow};
 use crate::state::flow::{Deps, Label};
-use crate::state::with;
 
 /// `enum shim_op`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,13 +45,6 @@ pub(super) extern "C-unwind" fn atomic(
     operand_by: Tag,
     new_by: Tag,
 ) -> u64 {
-    let strongest = with(|x| {
-        x.coverage.ran_c = true;
-        match x.program.globals {
-            Some(_) => Order::Full,
-            None => Order::AcqRel,
-        }
-    });
     let op = match access {
         Access::Load => Op::Load,
         Access::Store => Op::Store(operand),
@@ -64,7 +56,7 @@ pub(super) extern "C-unwind" fn atomic(
         Access::Xor => Op::xor(operand),
     };
     let (size, local) = (size as usize, order == LOCAL);
-    let order = ORDERS[order as usize].min(strongest);
+    let order = ORDERS[order as usize];
     let place = bounds::place(address, size, access != Access::Load, site);
     let deps = Deps {
         address: address_by.label(),

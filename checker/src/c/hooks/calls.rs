@@ -7,6 +7,7 @@ use crate::c::instrument::mailbox::{ARGUMENTS, CALLEE, DIRECT, MAX_ARGUMENTS, RE
 use crate::data::Site;
 use crate::kernel::{flow, frames, limits};
 use crate::state::flow::Label;
+use crate::state::with;
 
 const WORDS: usize = ARGUMENTS + MAX_ARGUMENTS;
 
@@ -22,6 +23,7 @@ pub(super) fn set_result(label: Label) {
 }
 
 pub(super) extern "C-unwind" fn enter(site: &Site, me: u64, parameters: usize) -> *const Cell<u64> {
+    with(|x| x.coverage.ran_c = true);
     limits::count_work(*site, 1);
     MAILBOX.with(|mailbox| {
         if ![me, DIRECT as u64].contains(&mailbox[CALLEE].take()) {

@@ -94,7 +94,6 @@ pub(super) unsafe extern "C-unwind" fn service(
 ) -> usize {
     use Service::*;
 
-    with(|x| x.coverage.ran_c = true);
     let (address, data) = match service {
         Compare => {
             let (order, label) = plain::compare([(a, a_by), (b, b_by)], (c, c_by), site);

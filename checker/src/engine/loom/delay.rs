@@ -56,27 +56,19 @@ fn stores<R>(act: impl FnOnce(&mut Stores) -> R) -> R {
     STORES.with_borrow_mut(|all| act(&mut all[me]))
 }
 
-fn key(place: Place, site: Site) -> Option<Key> {
+fn key(site: Site) -> Option<Key> {
     let Site::Line(file, line) = site else {
         return None;
     };
-    // A user's C may have several stores on a line. In a library, they are a loop over the
-    // words of one value, and a pass for each word would show nothing new.
-    let is_c_file = with(|x| x.program.globals.is_some());
-    let offset = if is_c_file { place.address() % 4096 } else { 0 };
     let name = file.rsplit('/').next().unwrap_or(file);
-    Some(xxhash_rust::xxh3::xxh3_64_with_seed(
-        name.as_bytes(),
-        u64::from(line) << 12 | offset as u64,
-    ) as Key)
+    Some(xxhash_rust::xxh3::xxh3_64_with_seed(name.as_bytes(), u64::from(line) << 12) as Key)
 }
 
 /// Sees a relaxed store before it is made. True if it is held back.
 pub(super) fn holds(place: Place, value: u64, site: Site) -> bool {
     let delayed = DELAYS.with_borrow(|delays| delays.delayed);
-    let held = delayed.is_some()
-        && key(place, site) == delayed
-        && with(|x| x.sharing(place, true).contended);
+    let held =
+        delayed.is_some() && key(site) == delayed && with(|x| x.sharing(place, true).contended);
     if held {
         stores(|stores| stores.held.push((place, value, site)));
         with(|x| x.record(Step::new(Action::Note("store is held"), site)));
@@ -92,7 +84,7 @@ pub(super) fn before(access: &Access, contended: bool) {
     let address = access.place.address();
     touch(address, access.place.size());
     if contended && access.may_write() {
-        let key = key(access.place, access.site);
+        let key = key(access.site);
         stores(|Stores { open, .. }| {
             let others = open
                 .iter()

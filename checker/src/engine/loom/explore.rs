@@ -8,6 +8,7 @@ use super::delay::{self, Delays};
 use super::ops::Loom;
 use super::parking::hand_over;
 use super::steps::{BATON, MAX_THREADS, WEAK, must_restart};
+use crate::data::FailureKind;
 use crate::engine::search::{Count, Ending, Met};
 use crate::kernel::lifecycle;
 use crate::kernel::limits::STEP_LIMIT;
@@ -44,9 +45,21 @@ fn run_thread(me: usize) {
     });
 }
 
+/// Loom's verdict on C would be wrong, either way.
+fn refuse_c() {
+    with(|x| {
+        if x.coverage.ran_c {
+            let message = "loom checks only Rust, and this model runs C: use Engine::Lkmm";
+            x.trace.clear();
+            x.fault = Some((FailureKind::Build, message.into()));
+        }
+    });
+}
+
 fn run_execution() {
     /// In words. Only loom's own frames are on it.
     const STACK: usize = 0x1000;
+    refuse_c();
     if with(|x| x.fault.is_some()) || must_restart() || !WEAK.with_borrow_mut(|w| w.count.admit()) {
         panic::resume_unwind(Box::new(Stop));
     }
@@ -110,6 +123,7 @@ pub(crate) fn explore(bound: Option<u8>, delays: &mut Delays, count: &mut Count)
     if stopped.is_some_and(|payload| !payload.is::<Stop>()) {
         guarded(|| panic::resume_unwind(Box::new(Stop)));
     }
+    refuse_c();
     if with(|x| x.fault.is_some()) {
         Ending::Failed
     } else if must_restart() {
