@@ -126,13 +126,14 @@ impl Execution {
                     .unwrap_or_default()
             }
             (_, Some(old), Some(new)) => format!("{} -> {}", show(old), show(new)),
-            (_, Some(value), None) if step.stale => format!("{} (stale)", show(value)),
             (_, Some(value), None) | (_, None, Some(value)) => show(value),
             (_, None, None) => String::new(),
         };
-        let value = match self.story.as_ref().and_then(|story| story.source(index)) {
-            Some(source) => format!("{value} ({source})").trim_start().into(),
-            None => value,
+        let source = self.story.as_ref().and_then(|story| story.source(index));
+        let remarks = Vec::from_iter(source.into_iter().chain(step.stale.then(|| "stale".into())));
+        let value = match remarks.join(", ").as_str() {
+            "" => value,
+            remarks => format!("{value} ({remarks})").trim_start().into(),
         };
         let order = match step.action {
             Action::Read(_) | Action::Write(_) => "plain".into(),

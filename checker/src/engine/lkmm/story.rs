@@ -4,7 +4,7 @@ use super::memory::address_of;
 use super::run::{Cause, Run};
 use super::timeline;
 use crate::data::{Action, FailureKind, Site, Step};
-use crate::lkmm::{self, EventId, Kind, Names, Race, Source};
+use crate::lkmm::{self, EventId, Kind, Names, Race};
 use crate::state::{Execution, Story};
 
 struct Teller<'a> {
@@ -73,8 +73,13 @@ impl Names for Teller<'_> {
     }
 
     fn site(&self, event: EventId) -> String {
-        match self.run.origins[event as usize].site {
-            Site::Line(file, line) if self.x.program.name == file => format!("line {line}"),
+        let origins = &self.run.origins;
+        let is_only = |file| {
+            let is_in_another = |site| matches!(site, Site::Line(other, _) if other != file);
+            !origins.iter().any(|origin| is_in_another(origin.site))
+        };
+        match origins[event as usize].site {
+            Site::Line(file, line) if is_only(file) => format!("line {line}"),
             Site::Unknown => format!("a step of {}", self.who(event as usize)),
             site => site.to_string(),
         }
@@ -159,22 +164,21 @@ impl Run {
             drawing: lkmm::draw(graph, &teller, message, &races),
         };
 
-        for (event, row) in graph.events().iter().zip(&rows) {
-            let Some(row) = *row else { continue };
-            match event.kind {
-                Kind::Read(Source::Initial) => story.sources.push((row, None)),
-                Kind::Read(Source::Write(write)) => {
-                    let source = rows[write as usize];
-                    story.sources.extend(source.map(|_| (row, source)));
-                }
-                _ => {}
-            }
-            let size = || {
-                let address = address_of(graph.locations()[event.location].address);
-                self.known[&address].size
+        let mut shown = vec![0; threads.len()];
+        (story.order.iter().enumerate()).for_each(|(place, &row)| shown[row] = place);
+        for (id, event) in graph.events().iter().enumerate() {
+            let (Some(row), Some(position), true) = (rows[id], graph.position(id), event.is_read())
+            else {
+                continue;
             };
-            let step = &mut x.trace[row];
-            if matches!(step.action, Action::Read(len) if len == size()) {
+            let source = event.source().map(|write| rows[write]);
+            if source != Some(None) {
+                story.sources.push((row, source.flatten()));
+            }
+            let (location, step) = (&graph.locations()[event.location], &mut x.trace[row]);
+            let mut later = (location.writes[position..].iter()).flat_map(|&write| rows[write as usize]);
+            step.stale = later.any(|write| shown[write] < shown[row]);
+            if step.action == Action::Read(self.known[&address_of(location.address)].size) {
                 step.read = Some(event.value);
             }
         }
