@@ -254,8 +254,7 @@ fn repeat(
     let earlier = &run.explorer.graph().events()[event as usize];
     let value = stored.unwrap_or(earlier.value);
     if stored.is_some() {
-        earlier.is_write().then_some(())?;
-        run.explorer.overwrite(event, value);
+        (earlier.is_write() && run.explorer.overwrite(event, value)).then_some(())?;
     } else if earlier.is_write() {
         // Its label must name a read.
         return None;
