@@ -3,7 +3,7 @@
 mod litmus_command;
 
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use clap::Parser;
@@ -45,11 +45,11 @@ struct Arguments {
 /// Set in the process that runs the user's code, so that its parent can report a crash.
 const CHILD: &str = "KSLOTS_CHECK_CHILD";
 
-fn check(arguments: Arguments) -> Result<Report, Failure> {
+fn check(arguments: &Arguments) -> Result<Report, Failure> {
     let source = arguments
         .include
         .iter()
-        .fold(Source::new(arguments.file), Source::include);
+        .fold(Source::new(&arguments.file), Source::include);
     let source = arguments.define.iter().fold(source, Source::define);
     // SAFETY: running the user's C is this program's purpose, and it has a process to itself.
     let model = unsafe { source.model() }?.execution_limit(arguments.limit);
@@ -58,6 +58,14 @@ fn check(arguments: Arguments) -> Result<Report, Failure> {
         .into_iter()
         .fold(model, |model, bound| model.bound(bound))
         .check()
+}
+
+fn draw(failure: &Failure, path: &Path) {
+    match failure.graph().map(|graph| std::fs::write(path, graph)) {
+        Some(Ok(())) => {}
+        Some(Err(error)) => eprintln!("cannot write {}: {error}", path.display()),
+        None => eprintln!("no graph: this failure is not an execution under LKMM"),
+    }
 }
 
 fn supervise(arguments: &Arguments) -> ExitCode {
@@ -102,13 +110,19 @@ fn main() -> ExitCode {
     if std::env::var_os(CHILD).is_none() {
         return supervise(&arguments);
     }
-    match check(arguments) {
+    match check(&arguments) {
         Ok(report) => {
             println!("{report}");
+            if arguments.graph.is_some() {
+                eprintln!("no graph: no execution fails");
+            }
             ExitCode::SUCCESS
         }
         Err(failure) => {
             eprintln!("{failure}");
+            if let Some(path) = &arguments.graph {
+                draw(&failure, path);
+            }
             let has_verdict = match failure.kind() {
                 FailureKind::Build | FailureKind::Limit => false,
                 FailureKind::Misuse => failure.replay().is_some(),

@@ -136,14 +136,15 @@ impl fmt::Display for Report {
             write!(f, " over {} placings of its events", self.runs[0].plans)?;
         }
         for engine in ran() {
-            let (memory_model, steps) = match engine {
+            let (memory_model, step) = match engine {
                 Engine::Sequential if self.only.is_none() => continue,
                 Engine::Sequential => ("sequential consistency", None),
-                Engine::Loom => ("loom's C11 model", Some("preemptions")),
-                Engine::Lkmm => ("the Linux kernel memory model", Some("departures")),
+                Engine::Loom => ("loom's C11 model", Some("preemption")),
+                Engine::Lkmm => ("the Linux kernel memory model", Some("departure")),
             };
-            match self.bound.zip(steps) {
-                Some((bound, steps)) => write!(f, "; bounded to {bound} {steps}")?,
+            match self.bound.zip(step) {
+                Some((1, step)) => write!(f, "; bounded to 1 {step}")?,
+                Some((bound, step)) => write!(f, "; bounded to {bound} {step}s")?,
                 None if self.is_exhaustive() => f.write_str("; exhaustive")?,
                 None => f.write_str("; one engine only,")?,
             }

@@ -312,7 +312,7 @@ fn the_manuals_example_gives_the_manuals_verdict() {
     .unwrap();
 }
 
-/// Stock loom passes all three: no load sees anything stale.
+/// No load sees anything stale.
 #[test]
 fn a_store_can_be_overtaken_by_a_later_write() {
     let text = "
@@ -330,7 +330,7 @@ fn a_store_can_be_overtaken_by_a_later_write() {
     for shape in 0..3 {
         says(
             &fails(FailureKind::Assertion, check(text, 2 * shape)),
-            &["store is held", "+"],
+            &["a: no barrier or dependency orders line 4 before line 4"],
         );
         check(text, 2 * shape + 1).unwrap();
     }

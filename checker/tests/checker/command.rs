@@ -44,11 +44,15 @@ fn expect((status, text): (i32, String), wanted: i32, part: &str) -> String {
 #[test]
 fn the_status_tells_a_pass_from_a_bug_from_no_verdict() {
     let correct = LOST_UPDATE.replace("count == TOTAL", "count > 0");
-    expect(run(&correct, &[], &[]), 0, "; exhaustive");
+    expect(
+        run(&correct, &[], &[]),
+        0,
+        "; exhaustive under the Linux kernel memory model",
+    );
     expect(
         run(&correct, &["--bound", "1"], &[]),
         0,
-        "loom bounded to 1 preemptions",
+        "bounded to 1 departure under the Linux kernel memory model",
     );
     expect(
         run(&correct, &["--limit", "2"], &[]),

@@ -37,5 +37,5 @@ gallery! {
     stack_aba: Assertion, ["== 1 is false in the final check"];
     ring_nested_put: Assertion, ["NMI sample in writer", "!= 0 is false in reader"];
     nmi_lock: Deadlock, ["NMI sample in task waits for the lock at gallery/nmi_lock.bug.c:"];
-    lost_wakeup: Deadlock, ["waiter sleeps at gallery/lost_wakeup.bug.c:", "(stale)"];
+    lost_wakeup: Deadlock, ["waiter sleeps at gallery/lost_wakeup.bug.c:", "owner: no barrier or dependency orders line 14 before line 15"];
 }

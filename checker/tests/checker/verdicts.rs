@@ -109,12 +109,17 @@ fn only_a_model_with_both_engines_and_no_bound_is_exhaustive() {
         two_threads().check().unwrap(),
         two_threads().bound(0).check().unwrap(),
     );
-    assert!(whole.is_exhaustive() && whole.to_string().ends_with("; exhaustive"));
+    assert!(
+        whole.is_exhaustive()
+            && whole
+                .to_string()
+                .ends_with("; exhaustive under loom's C11 model")
+    );
     assert!(
         !bounded.is_exhaustive()
             && bounded
                 .to_string()
-                .ends_with("loom bounded to 0 preemptions")
+                .ends_with("bounded to 0 preemptions under loom's C11 model")
     );
     assert!(bounded.executions(Engine::Loom) < whole.executions(Engine::Loom));
     assert_eq!(

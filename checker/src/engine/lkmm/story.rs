@@ -176,7 +176,8 @@ impl Run {
                 story.sources.push((row, source.flatten()));
             }
             let (location, step) = (&graph.locations()[event.location], &mut x.trace[row]);
-            let mut later = (location.writes[position..].iter()).flat_map(|&write| rows[write as usize]);
+            let mut later =
+                (location.writes[position..].iter()).flat_map(|&write| rows[write as usize]);
             step.stale = later.any(|write| shown[write] < shown[row]);
             if step.action == Action::Read(self.known[&address_of(location.address)].size) {
                 step.read = Some(event.value);

@@ -41,7 +41,9 @@ impl Explorer {
                     self.graph.push(event.clone(), 0);
                 }
             }
-            if self.relations.can_be_late(&self.graph, id, &leads_on) {
+            if self.graph.has_store_left(id, store.value)
+                && self.relations.can_be_late(&self.graph, id, &leads_on)
+            {
                 self.trail.offer(steps.asked, promise);
             }
         }

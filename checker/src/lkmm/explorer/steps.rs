@@ -105,7 +105,17 @@ impl Explorer {
 
         let choice = self.choose(thread, |this, choices| {
             let newest = this.graph.locations()[location].writes.len();
-            for position in (this.graph.reached(thread, location)..=newest).rev() {
+            let (mut oldest, promised) = (
+                this.graph.reached(thread, location),
+                this.graph.last_promise(thread, location),
+            );
+            if promised.is_some() {
+                // The promised store needs a place, which this load cannot go back from.
+                let mut places = oldest..=newest;
+                let place = places.find(|&place| !this.graph.is_taken(location, place));
+                oldest = place.unwrap_or(newest) + 1;
+            }
+            for position in (oldest..=newest).rev() {
                 let (read, write) = at(&this.graph, position);
                 let source = read.source();
                 if since.is_some_and(|since| source.is_none_or(|source| source < since)) {
@@ -131,7 +141,12 @@ impl Explorer {
                 choices.push(Choice::Wait);
             }
             if since.is_none() && !blocks {
-                choices.extend(access.guesses.iter().map(|&guess| Choice::Promise(guess)));
+                // What follows an acquire cannot lead to the store that it reads, so it can wait.
+                let may_be_late = write.may_fail || !at(&this.graph, newest).0.is_acquire();
+                let promised = promised.filter(|_| may_be_late);
+                let guesses = access.guesses.iter().copied();
+                let guesses = guesses.filter(|&guess| Some(guess) != promised);
+                choices.extend(promised.into_iter().chain(guesses).map(Choice::Promise));
             }
         })?;
 
