@@ -4,7 +4,7 @@
 //! the graph's own business.
 
 use super::graph::Graph;
-use super::program_order::{Barriers, ProgramOrder};
+use super::program_order::ProgramOrder;
 use super::relation::{Relation, Set};
 
 pub(super) struct Timing<const W: usize> {
@@ -30,7 +30,7 @@ struct Change<const W: usize> {
 impl<const W: usize> Timing<W> {
     pub(super) fn empty(threads: usize) -> Self {
         Self {
-            program: ProgramOrder::empty(threads, Barriers::All),
+            program: ProgramOrder::empty(threads),
             cumulative: Relation::default(),
             reaches: Relation::default(),
             propagates: Relation::default(),
@@ -42,7 +42,7 @@ impl<const W: usize> Timing<W> {
     /// `None` if some event would have to execute before itself.
     pub(super) fn new(graph: &Graph) -> Option<Self> {
         let (events, len) = (graph.events(), graph.events().len());
-        let mut program = ProgramOrder::new(graph, Barriers::All);
+        let mut program = ProgramOrder::new(graph, Set::EMPTY);
         let marked = program.marked;
 
         // For each marked write, the marked accesses of other threads that come before it in

@@ -5,9 +5,7 @@
 
 use super::axioms::Timing;
 use super::graph::Graph;
-use super::load_buffering::Obstacles;
 use super::plain::{self, Bounds, Race};
-use super::program_order::Barriers;
 use super::rcu::{Chains, OpenSections};
 use super::relation::{Set, with_width};
 
@@ -43,14 +41,6 @@ pub(super) trait Consistency {
 
     /// The races of a graph that they hold, or that is the start of one that they hold.
     fn races(&self, graph: &Graph) -> Option<Vec<Race>>;
-
-    /// Whether `load` could execute after the graph's last event, a store that follows from it.
-    /// `leads_on` says whether a write is among the causes of that store.
-    fn can_be_late(&mut self, graph: &Graph, load: usize, leads_on: &dyn Fn(usize) -> bool)
-    -> bool;
-
-    /// Forgets the events from number `len` on, which only [`Self::can_be_late`] has seen.
-    fn retract(&mut self, len: usize);
 }
 
 /// What is asked about a new event.
@@ -63,16 +53,10 @@ pub(super) enum Check {
 }
 
 /// Relations that hold no events, and have room for this many.
-pub(super) fn new(
-    room: usize,
-    threads: usize,
-    open: OpenSections,
-    barriers: Barriers,
-) -> Box<dyn Consistency> {
+pub(super) fn new(room: usize, threads: usize, open: OpenSections) -> Box<dyn Consistency> {
     with_width!(room, W => Box::new(Relations::<W> {
         open,
         timing: Timing::empty(threads),
-        obstacles: Obstacles::new(threads, barriers),
         rebuilt: 0,
         unordered: Vec::new(),
         scratch: Vec::new(),
@@ -104,7 +88,6 @@ fn races_among<const W: usize>(
 struct Relations<const W: usize> {
     open: OpenSections,
     timing: Timing<W>,
-    obstacles: Obstacles<W>,
     /// How many events came all at once. They cannot be taken back one by one.
     rebuilt: usize,
     /// In the order of their later events.
@@ -177,7 +160,6 @@ impl<const W: usize> Consistency for Relations<W> {
         self.unordered = races_among(graph, self.open, &timing, plain::conflicts(graph))?;
         self.unordered.sort_by_key(Race::later);
         (self.rebuilt, self.timing) = (timing.len(), timing);
-        self.obstacles.truncate(0);
         Some(())
     }
 
@@ -189,7 +171,6 @@ impl<const W: usize> Consistency for Relations<W> {
             self.timing.truncate(len);
             while self.unordered.pop_if(|pair| pair.later() >= len).is_some() {}
         }
-        self.obstacles.truncate(len);
     }
 
     fn unordered(&self) -> &[Race] {
@@ -212,19 +193,5 @@ impl<const W: usize> Consistency for Relations<W> {
             true => races_among(graph, self.open, &self.timing, self.unordered.clone()),
             false => races(graph, self.open),
         }
-    }
-
-    fn can_be_late(
-        &mut self,
-        graph: &Graph,
-        load: usize,
-        leads_on: &dyn Fn(usize) -> bool,
-    ) -> bool {
-        self.obstacles.extend(graph);
-        self.obstacles.can_be_late(graph, load, leads_on)
-    }
-
-    fn retract(&mut self, len: usize) {
-        self.obstacles.truncate(len);
     }
 }

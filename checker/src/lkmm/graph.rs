@@ -152,25 +152,6 @@ impl Graph {
         last.reads(Source::Promised).then_some(last.value)
     }
 
-    /// Whether other threads have stored `value` often enough for `load` to read one more such
-    /// store. A thread that has gone on to another value cannot read the same store again, so
-    /// without this a loop could take promises for ever.
-    pub(super) fn has_store_left(&self, load: usize, value: u64) -> bool {
-        let (thread, location) = (self.events[load].thread, self.events[load].location);
-        let (mut left, mut is_reading) = (0, false);
-        for &id in &self.locations[location].accesses {
-            let event = &self.events[id as usize];
-            if event.thread != thread {
-                left += i32::from(event.is_write() && event.value == value);
-            } else if (id as usize) < load {
-                let is_early = event.reads(Source::Promised) || event.source() > Some(id as usize);
-                left -= i32::from(is_reading && event.value != value);
-                is_reading = event.value == value && (is_early || is_reading);
-            }
-        }
-        left > 0
-    }
-
     /// Whether an update has read the store at `position`, so that nothing can come between them.
     pub(super) fn is_taken(&self, location: usize, position: usize) -> bool {
         let next = self.locations[location].writes.get(position);

@@ -33,17 +33,10 @@ pub(super) struct Earlier<const W: usize> {
     data: Set<W>,
 }
 
-/// Which barriers count.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Barriers {
-    All,
-    /// Not those that the thread might have skipped, had a load returned another value.
-    Unconditional,
-}
-
 /// It grows and shrinks with the graph.
 pub(super) struct ProgramOrder<const W: usize> {
-    barriers: Barriers,
+    /// The events that order no others, as if the thread had branched round them.
+    skipped: Set<W>,
     pub(super) earlier: Vec<Earlier<W>>,
     /// Each thread's events.
     pub(super) threads: Vec<Set<W>>,
@@ -84,8 +77,6 @@ struct Scan<const W: usize> {
     addresses_behind_wmb: Set<W>,
     /// The loads that carry a dependency from a store of their own thread.
     carriers: Set<W>,
-    /// The stores that do not count, as [`Barriers::Unconditional`] has it.
-    skippable: Set<W>,
 }
 
 /// The sets of events by kind.
@@ -106,7 +97,7 @@ impl<const W: usize> Scan<W> {
                 self.acquires |= control;
             }
             Fence::Wmb => {
-                self.behind_wmb = (at.all.events & kinds.wmb_writes) - self.skippable;
+                self.behind_wmb = at.all.events & kinds.wmb_writes;
                 self.addresses_behind_wmb |= self.plain_addresses | at.address;
             }
             Fence::BeforeAtomic => self.behind_before_atomic = at.all,
@@ -137,15 +128,18 @@ fn through<const W: usize>(graph: &Graph, mut prefix: Prefix<W>, id: usize) -> P
 }
 
 impl<const W: usize> ProgramOrder<W> {
-    pub(super) fn new(graph: &Graph, barriers: Barriers) -> Self {
-        let mut order = Self::empty(graph.threads, barriers);
+    pub(super) fn new(graph: &Graph, skipped: Set<W>) -> Self {
+        let mut order = Self {
+            skipped,
+            ..Self::empty(graph.threads)
+        };
         order.extend(graph);
         order
     }
 
-    pub(super) fn empty(threads: usize, barriers: Barriers) -> Self {
+    pub(super) fn empty(threads: usize) -> Self {
         Self {
-            barriers,
+            skipped: Set::EMPTY,
             earlier: Vec::new(),
             threads: vec![Set::EMPTY; threads],
             marked: Set::EMPTY,
@@ -230,7 +224,7 @@ impl<const W: usize> ProgramOrder<W> {
             None => self.scans.push(Scan::default()),
         }
         let (deps, scan) = (graph.deps(event), &mut self.scans[id]);
-        let counts = self.barriers == Barriers::All || !event.may_fail && deps.control.is_empty();
+        let counts = !self.skipped.contains(id);
         let carriers = scan.carriers;
         let loads = |list: &[EventId]| {
             let direct: Set<W> = list.iter().map(|&load| load as usize).collect();
@@ -244,10 +238,7 @@ impl<const W: usize> ProgramOrder<W> {
                 dependent |= self.earlier[id].data | loads(deps.control);
                 let accesses = graph.locations()[event.location].accesses.iter();
                 let same_location: Set<W> = accesses.map(|&other| other as usize).collect();
-                dependent |= (same_location & all) - scan.skippable;
-                if !counts {
-                    scan.skippable.insert(id);
-                }
+                dependent |= (same_location & all) - self.skipped;
             }
             Kind::Read(_) => {
                 if let Some(write) = event.source().filter(|&write| all.contains(write)) {
@@ -289,11 +280,11 @@ impl<const W: usize> ProgramOrder<W> {
             strong.observed |= scan.behind_mb.observed;
         }
         let mut released = strong;
-        if event.is_release() && (counts || !event.may_fail) {
+        if event.is_release() {
             released.events |= all.events & kinds.memory;
             released.observed |= all.observed;
         }
-        let wmb = scan.behind_wmb.when(kinds.wmb_writes.contains(id));
+        let wmb = (scan.behind_wmb - self.skipped).when(kinds.wmb_writes.contains(id));
         let rmb = (scan.behind_rmb & self.rmb_reads).when(self.rmb_reads.contains(id));
         let at = &mut self.earlier[id];
         at.two_way = released.events | scan.acquires.when(kinds.memory.contains(id));
@@ -309,7 +300,7 @@ impl<const W: usize> ProgramOrder<W> {
             scan.plain_addresses |= at.address.when(event.is_write());
             return;
         }
-        if event.is_acquire() && (counts || !event.may_fail) {
+        if event.is_acquire() && counts {
             scan.acquires.insert(id);
         }
         if !counts {

@@ -36,13 +36,13 @@ mod trail;
 use rustc_hash::FxHashSet;
 
 use self::clocks::Clocks;
+use self::offers::Postponed;
 use self::trail::{Choice, Trail};
 use super::consistency::{self, Consistency};
 use super::event::{EventId, Source};
 use super::graph::Graph;
 use super::load_buffering;
 use super::plain::Race;
-use super::program_order::Barriers;
 use super::rcu::OpenSections;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,16 +54,6 @@ pub(crate) struct Settings {
     pub(crate) skips_barriers: bool,
     /// The most steps of one execution that may take other than their first choice.
     pub(crate) bound: Option<u8>,
-}
-
-impl Settings {
-    fn relations(&self, room: usize) -> Box<dyn Consistency> {
-        let barriers = match self.skips_barriers {
-            true => Barriers::Unconditional,
-            false => Barriers::All,
-        };
-        consistency::new(room, self.threads, self.open_sections, barriers)
-    }
 }
 
 /// An access that has been made.
@@ -116,6 +106,7 @@ struct Steps {
 pub(crate) struct Explorer {
     settings: Settings,
     trail: Trail,
+    postponed: Vec<Postponed>,
     cyclic_graphs: FxHashSet<u128>,
     relations: Box<dyn Consistency>,
     /// How many events the relations hold, and how many they can.
@@ -146,10 +137,11 @@ impl Explorer {
     pub(crate) fn new(settings: Settings) -> Self {
         let mut graph = Graph::default();
         graph.threads = settings.threads;
-        let relations = settings.relations(0);
+        let relations = consistency::new(0, settings.threads, settings.open_sections);
         Self {
             settings,
             trail: Trail::default(),
+            postponed: Vec::new(),
             cyclic_graphs: FxHashSet::default(),
             related: 0,
             capacity: relations.capacity(),
@@ -169,7 +161,7 @@ impl Explorer {
     /// Makes room in the relations for this many events.
     #[cold]
     fn widen(&mut self, room: usize) {
-        self.relations = self.settings.relations(room);
+        self.relations = consistency::new(room, self.settings.threads, self.settings.open_sections);
         self.capacity = self.relations.capacity();
         self.rebuild();
     }
@@ -277,6 +269,7 @@ impl Explorer {
         if self.trail.has_diverged {
             return Ending::Nondeterministic;
         }
+        self.offer_postponed();
         if self.is_speculating() || self.states.contains(&State::Stuck) {
             return Ending::Impossible;
         }
@@ -294,6 +287,9 @@ impl Explorer {
 
     /// Moves on to the next execution. False if there is none.
     pub(crate) fn advance(&mut self) -> bool {
-        self.trail.advance(self.settings.bound)
+        let has_more = self.trail.advance(self.settings.bound);
+        let steps = self.trail.len();
+        self.postponed.retain(|promise| promise.shown < steps);
+        has_more
     }
 }

@@ -40,7 +40,7 @@ impl Explorer {
             Op::Store(value) => {
                 let event = Event { value, ..event };
                 if self.trail.scheduled().is_none() {
-                    self.show(None, &event);
+                    self.show(None, &event, false);
                 }
                 let event = self.store(event, None)?;
                 Some(Done { event, value })
@@ -122,7 +122,7 @@ impl Explorer {
                     continue;
                 }
                 match &write {
-                    Some(write) => this.show(Some(&read), write),
+                    Some(write) => this.show(Some(&read), write, false),
                     None if blocks => continue,
                     None => {}
                 }
@@ -131,6 +131,9 @@ impl Explorer {
                 }
                 match this.judge(&read, write.as_ref(), position, position == newest) {
                     Verdict::Allowed => choices.push(Choice::Position(position)),
+                    Verdict::Forbidden if position == newest => {
+                        write.inspect(|write| this.show(Some(&read), write, true));
+                    }
                     Verdict::Forbidden => {}
                     Verdict::Overtaken => break,
                 }
@@ -172,7 +175,7 @@ impl Explorer {
             return None;
         }
         if let (Some(write), None, None) = (&write, position, self.trail.scheduled()) {
-            self.show(Some(&read), write);
+            self.show(Some(&read), write, false);
         }
         let value = read.value;
         let event = self.add(read, 0);
@@ -198,6 +201,7 @@ impl Explorer {
                 }
                 match this.judge(&write, None, position, position == newest) {
                     Verdict::Allowed => choices.push(Choice::Position(position)),
+                    Verdict::Forbidden if position == newest => this.show(None, &write, true),
                     Verdict::Forbidden => {}
                     Verdict::Overtaken => break,
                 }

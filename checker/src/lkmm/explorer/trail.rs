@@ -53,6 +53,11 @@ impl Trail {
         })
     }
 
+    /// How many steps there are, up to and including the one that has changed.
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
     /// The number of the next step.
     pub(super) fn next(&self) -> usize {
         self.taken
