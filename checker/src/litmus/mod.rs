@@ -26,6 +26,7 @@ mod parser;
 mod primitives;
 mod program;
 mod search;
+mod survey;
 mod value;
 
 pub use self::error::Error;

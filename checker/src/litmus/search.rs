@@ -3,7 +3,7 @@
 use super::condition::{Quantifier, Variable};
 use super::error::{Error, Result};
 use super::flags;
-use super::guesses::{Guesses, MAX_VALUES};
+use super::guesses::{Guesses, guesses};
 use super::interpreter::{Fault, Interpreter, Space, location_of};
 use super::outcome::Outcome;
 use super::parser::Test;
@@ -18,17 +18,8 @@ impl Test {
     /// If that takes more than `limit` runs of the threads, or if some execution has arithmetic
     /// with no defined result.
     pub fn run(&self, limit: u64) -> Result<Outcome<'_>> {
-        let guesses = Guesses::new(&self.program);
-        if let Some(line) = guesses.incomplete {
-            return Err(Error::at(
-                line,
-                format_args!(
-                    "no verdict: this load may justify its own value, and has {MAX_VALUES} or \
-                     more to choose from"
-                ),
-            ));
-        }
-        let threads = guesses.values.iter().enumerate();
+        let guesses = guesses(&self.program)?;
+        let threads = guesses.iter().enumerate();
         let mut threads =
             Vec::from_iter(threads.map(|(id, values)| Interpreter::new(&self.program, id, values)));
         let mut explorer = Explorer::new(Settings {
@@ -146,7 +137,7 @@ struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    fn new(test: &'a Test, guesses: &Guesses) -> Self {
+    fn new(test: &'a Test, guesses: &[Guesses]) -> Self {
         let variables = test.observed.iter().chain(test.filter.variables());
         let tested = variables.filter_map(|variable| match *variable {
             Variable::Location { location, .. } => Some(location),
@@ -164,7 +155,7 @@ impl<'a> Tally<'a> {
                 bad_addresses: Default::default(),
             },
             tested: tested.collect(),
-            has_guesses: guesses.values.iter().flatten().any(|it| !it.is_empty()),
+            has_guesses: guesses.iter().flatten().any(|it| !it.is_empty()),
         }
     }
 

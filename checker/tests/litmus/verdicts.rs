@@ -52,6 +52,7 @@ fn a_store_can_cause_itself_where_the_model_sees_no_dependency() {
         "if (r0) WRITE_ONCE(*z, 1); WRITE_ONCE(*y, READ_ONCE(*z));",
         "cmpxchg_relaxed(y, r0 - 1, 1);",
         "if (r0) *y = 1;",
+        "WRITE_ONCE(*z, r0); if (READ_ONCE(*z)) r1 = 1; WRITE_ONCE(*y, r1);",
     ] {
         assert!(buffers_load(code), "{code}");
     }
@@ -63,6 +64,15 @@ fn a_store_can_cause_itself_through_a_thread_that_is_fully_ordered() {
     let second = "r0 = READ_ONCE(*y); smp_mb(); WRITE_ONCE(*x, 1);";
     assert!(allows(&[first, second], "1:r0=1"));
     assert!(allows(&["if (*x) WRITE_ONCE(*y, 1);", second], "1:r0=1"));
+}
+
+#[test]
+fn a_branch_can_skip_the_barrier_that_would_forbid_it() {
+    let first = "r0 = READ_ONCE(*x); if (r0 == 0) smp_mb(); WRITE_ONCE(*y, 1);";
+    for store in ["WRITE_ONCE(*x, 1);", "*x = 1;"] {
+        let second = format!("r0 = smp_load_acquire(y); {store}");
+        assert!(allows(&[first, &second], r"0:r0=1 /\ 1:r0=1"), "{store}");
+    }
 }
 
 #[test]
