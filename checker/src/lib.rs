@@ -43,7 +43,6 @@ mod driver;
 mod engine;
 mod kernel;
 pub mod litmus;
-#[allow(dead_code, unused_imports)]
 mod lkmm;
 mod rust;
 mod state;

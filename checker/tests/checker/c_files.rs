@@ -6,7 +6,7 @@ use kslots_check::{Failure, FailureKind, Report};
 use crate::{fails, says};
 
 /// Each text is built once for each value of `CASE` that its test tries.
-fn check(text: &str, case: u32) -> Result<Report, Failure> {
+pub fn check(text: &str, case: u32) -> Result<Report, Failure> {
     let directory = tempfile::tempdir().unwrap();
     let file = directory.path().join("user.c");
     std::fs::write(&file, format!("#include <kslots/check.h>\n{text}\n")).unwrap();

@@ -1,6 +1,7 @@
 //! The checker itself: for each thing that it claims to find, a model that it must reject, beside
 //! one that it must pass.
 
+mod agreement;
 mod c_files;
 mod command;
 mod drift;
@@ -8,7 +9,9 @@ mod events;
 mod gallery;
 mod generated;
 mod histories;
+mod layers;
 mod memory;
+mod ordering;
 mod verdicts;
 mod waiting;
 
