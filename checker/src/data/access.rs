@@ -228,6 +228,14 @@ pub(crate) struct Effect {
     pub(crate) event: Option<u32>,
 }
 
+/// A value that was read, and what the access would have done with it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Seen {
+    pub(crate) place: Place,
+    pub(crate) value: u64,
+    pub(crate) operand: u64,
+}
+
 /// The part of a plain access that falls in one contended location: 1 to 8 bytes of one word.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Piece {

@@ -13,7 +13,7 @@ mod step;
 pub(crate) mod table;
 pub(crate) mod weaken;
 
-pub(crate) use self::access::{Access, Effect, NULL_PAGE, Op, Piece, Place, Role, Transfer};
+pub(crate) use self::access::{Access, Effect, NULL_PAGE, Op, Piece, Place, Role, Seen, Transfer};
 pub(crate) use self::digest::Digest;
 pub use self::failure::{Failure, FailureKind};
 pub(crate) use self::order::{Fence, Order};

@@ -4,9 +4,9 @@
 use std::mem;
 
 use super::{calls, liveness};
-use crate::data::{Access, Effect, FailureKind, Op, Order, Place, Role, Site};
+use crate::data::{Access, Effect, FailureKind, Op, Order, Place, Role, Seen, Site};
 use crate::state::hidden::Word;
-use crate::state::thread::{Reason, Seen, Stall};
+use crate::state::thread::{Reason, Stall};
 use crate::state::{Blocking, EngineOps, engine, fail, is_on, when_on, with};
 
 /// Does all that comes before an access, during which other threads may run.

@@ -1,8 +1,7 @@
 //! Marked accesses by the code under test.
 
 use super::{access, calls, context, fences, limits};
-use crate::data::{Access, Action, Effect, FailureKind, Op, Order, Place, Role, Site, Step};
-use crate::state::thread::Seen;
+use crate::data::{Access, Action, Effect, FailureKind, Op, Order, Place, Role, Seen, Site, Step};
 use crate::state::{engine, fail, is_on, with};
 
 /// The point before a step that a port must take too. Returns whether this one is compared.

@@ -66,6 +66,7 @@ fn interrupt(event: usize) {
     set_masks(masks);
     with(|x| {
         let t = x.thread();
+        t.turns.effect();
         (t.activity, t.deps, t.loaded) = outer;
     });
 }
@@ -185,6 +186,7 @@ pub(crate) fn cpu(site: Site) -> usize {
             && let EventKind::Migration(destination) = x.program.events[event].kind
         {
             x.thread().destination = Some(destination);
+            x.thread().turns.effect();
         }
     });
     migrate_if_due();

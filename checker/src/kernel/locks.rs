@@ -1,8 +1,8 @@
 //! Spinlocks and mutexes: a word that is 0, or names its holder.
 
 use super::{access, atomics, waiting};
-use crate::data::{Access, Action, FailureKind, Order, Place, Role, Site, Step};
-use crate::state::thread::{Reason, Seen};
+use crate::data::{Access, Action, FailureKind, Order, Place, Role, Seen, Site, Step};
+use crate::state::thread::Reason;
 use crate::state::{fail, is_on, when_on, with};
 
 fn attempt(place: Place, site: Site) -> Access {
@@ -12,14 +12,18 @@ fn attempt(place: Place, site: Site) -> Access {
 fn record(action: Action, place: Place, found: u64, compared: bool, site: Site) {
     when_on(|x| {
         x.thread().after_rmw = action == Action::Lock;
-        x.thread().saw(
-            Seen {
-                place,
-                value: found,
-                operand: 0,
-            },
-            action != Action::FailedLock,
-        );
+        let (thread, has_failed) = (x.thread(), action == Action::FailedLock);
+        let seen = Seen {
+            place,
+            value: found,
+            operand: 0,
+        };
+        thread.activity.saw(seen, !has_failed);
+        if has_failed {
+            thread.turns.read(seen);
+        } else {
+            thread.turns.toggle_lock(place.address());
+        }
         x.record(Step {
             compared,
             ..Step::at(action, site, place.address())

@@ -16,6 +16,7 @@ pub(crate) mod lifecycle;
 pub(crate) mod limits;
 pub(crate) mod liveness;
 pub(crate) mod locks;
+pub(crate) mod loops;
 pub(crate) mod plain;
 pub(crate) mod queues;
 pub(crate) mod rcu;

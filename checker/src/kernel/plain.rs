@@ -5,9 +5,9 @@ use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use super::{calls, context, limits, liveness};
-use crate::data::{Action, NULL_PAGE, Site, Step, Transfer};
+use crate::data::{Action, NULL_PAGE, Piece, Place, Seen, Site, Step, Transfer};
 use crate::state::survey::Survey;
-use crate::state::{engine, is_on, with};
+use crate::state::{Execution, engine, is_on, when_on, with};
 
 /// Checks an access and offers its point. True if the engine must see it.
 fn begin(address: usize, len: usize, write: bool, site: Site) -> bool {
@@ -87,8 +87,27 @@ pub(crate) unsafe fn read(address: usize, bytes: &mut [u8], site: Site) {
         freeze(buffer);
     }
     if shown {
-        hand_over(address, len, Transfer::Read(bytes), site);
+        hand_over(address, len, Transfer::Read(&mut *bytes), site);
+        with(|x| watch(x, address, bytes));
     }
+}
+
+/// Notes a read that a loop may be waiting on. One that is not of a whole location makes its turn
+/// count as a busy one.
+fn watch(x: &mut Execution, address: usize, bytes: &[u8]) {
+    let (size, mut value) = (bytes.len(), [0; 8]);
+    let is_integer = matches!(size, 1 | 2 | 4 | 8) && address.is_multiple_of(size);
+    let is_whole = |piece: Piece| (piece.location, piece.size) == (address, size);
+    if !is_integer || !x.survey.pieces(address, size).all(is_whole) {
+        return x.thread().turns.effect();
+    }
+    value[..size].copy_from_slice(bytes);
+    x.thread().turns.read_plainly(Seen {
+        // SAFETY: the engine sees only tracked memory, which outlives the execution.
+        place: unsafe { Place::new(address, size) },
+        value: u64::from_le_bytes(value),
+        operand: 0,
+    });
 }
 
 /// Writes `bytes`.
@@ -97,14 +116,24 @@ pub(crate) unsafe fn read(address: usize, bytes: &mut [u8], site: Site) {
 ///
 /// As for `read`.
 pub(crate) unsafe fn write(address: usize, bytes: &[u8], site: Site) {
-    if begin(address, bytes.len(), true, site) {
+    let shown = begin(address, bytes.len(), true, site);
+    if shown {
         hand_over(address, bytes.len(), Transfer::Write(bytes), site);
     }
-    if !bytes.is_empty() && address >= NULL_PAGE {
-        let target = ptr::with_exposed_provenance_mut::<u8>(address);
-        // SAFETY: outside the null page the target is valid, and it is apart from `bytes`.
-        unsafe { target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    if bytes.is_empty() || address < NULL_PAGE {
+        return;
     }
+    let target = ptr::with_exposed_provenance_mut::<u8>(address);
+    when_on(|x| {
+        if shown || !x.arena.frame_area(x.current).contains(&address) {
+            x.thread().turns.effect();
+        // SAFETY: the bytes are valid, and a local is filled when it is made.
+        } else if unsafe { slice::from_raw_parts(target, bytes.len()) } != bytes {
+            x.thread().changes_local(address);
+        }
+    });
+    // SAFETY: outside the null page the target is valid, and it is apart from `bytes`.
+    unsafe { target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
 }
 
 /// Makes the compiler take whatever lies behind `memory`, padding included, as initialized.

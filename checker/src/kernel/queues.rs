@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::waiting::{self, stall};
 use super::{access, context, limits};
-use crate::data::{Access, FailureKind, Op, Order, Place, Role, Site};
+use crate::data::{Access, FailureKind, Op, Order, Place, Role, Seen, Site};
 use crate::state::hidden::{MAX_KEYS, Word};
-use crate::state::thread::{Reason, Seen};
+use crate::state::thread::Reason;
 use crate::state::{fail, note, when_on, with};
 
 /// An entry of a wait queue is a thread's number plus one, and perhaps this.

@@ -1,9 +1,9 @@
 //! RCU.
 
 use super::{access, context, fences, sections, waiting};
-use crate::data::{FailureKind, Op, Order, Site};
+use crate::data::{FailureKind, Op, Order, Seen, Site};
 use crate::state::hidden::Word;
-use crate::state::thread::{Reason, Seen};
+use crate::state::thread::Reason;
 use crate::state::{engine, fail, is_on, note, with};
 
 pub(crate) fn rcu_read_lock(site: Site) {

@@ -7,9 +7,9 @@
 //! which allows more than a kernel does.
 
 use super::{access, atomics, context, fences, waiting};
-use crate::data::{Op, Order, Place, Site};
+use crate::data::{Op, Order, Place, Seen, Site};
 use crate::state::hidden::Word;
-use crate::state::thread::{Reason, Seen};
+use crate::state::thread::Reason;
 use crate::state::{is_on, note, when_on, with};
 
 const IDLE: u64 = 0;

@@ -4,9 +4,9 @@
 //! have begun, which gives each its index, and each open section has a bit below.
 
 use super::{access, context, fences, waiting};
-use crate::data::{FailureKind, Op, Order, Site};
+use crate::data::{FailureKind, Op, Order, Seen, Site};
 use crate::state::hidden::{MAX_KEYS, Word};
-use crate::state::thread::{Reason, Seen};
+use crate::state::thread::Reason;
 use crate::state::{engine, fail, is_on, note, with};
 
 const MAX_SECTIONS: u64 = 56;

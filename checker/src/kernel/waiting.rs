@@ -4,8 +4,8 @@
 //! again. It can go on once one of them has changed.
 
 use super::{access, context, limits};
-use crate::data::{Access, Action, Effect, FailureKind, Site, Step};
-use crate::state::thread::{Reason, Seen, Stall, has_changed};
+use crate::data::{Access, Action, Effect, FailureKind, Seen, Site, Step};
+use crate::state::thread::{Reason, Stall, has_changed};
 use crate::state::{Execution, engine, fail, is_on, with};
 
 /// A loop that repeats itself this often, with no other thread running, is taken never to give up.
@@ -29,11 +29,15 @@ pub(super) fn await_update(update: Access, reason: Reason) -> Effect {
 }
 
 pub(super) fn stall(watched: &[Seen], reason: Reason, site: Site) {
-    let stall = Stall {
+    stall_on(Stall {
         watched: watched.to_vec(),
         reason,
         site,
-    };
+    });
+}
+
+pub(super) fn stall_on(stall: Stall) {
+    let Stall { reason, site, .. } = stall;
     engine().land_stores();
     if reason != Reason::Cpu {
         context::point(true, false);

@@ -110,7 +110,7 @@ impl Arena {
     }
 
     #[inline]
-    pub(super) fn frame_area(&self, thread: usize) -> Range<usize> {
+    pub(crate) fn frame_area(&self, thread: usize) -> Range<usize> {
         let start = self.base() + self.used.len() * REGION + thread * FRAME_AREA;
         start..start + FRAME_AREA
     }

@@ -12,6 +12,8 @@ struct Local {
     name: &'static str,
     /// The length of the trace when it was pushed.
     since: usize,
+    /// Its thread's count of turns when it last changed.
+    changed_at: u64,
 }
 
 #[derive(Default)]
@@ -54,8 +56,19 @@ impl Frames {
             size,
             name,
             since: now,
+            changed_at: 0,
         });
         Some(start)
+    }
+
+    pub(super) fn stamp(&mut self, address: usize, clock: u64) {
+        if let Some(local) = self.live.iter_mut().rfind(|local| local.start <= address) {
+            local.changed_at = clock;
+        }
+    }
+
+    pub(crate) fn has_changed_since(&self, clock: u64) -> bool {
+        self.live.iter().any(|local| local.changed_at >= clock)
     }
 
     pub(crate) fn mark(&self) -> usize {

@@ -17,6 +17,7 @@ pub(crate) mod masks;
 mod story;
 pub(crate) mod survey;
 pub(crate) mod thread;
+pub(crate) mod turns;
 
 pub(crate) use self::current::{engine, enter, guarded, is_on, note, when_on, with};
 pub(crate) use self::engine::{Blocking, EngineOps, GracePeriods};

@@ -63,6 +63,8 @@ pub(crate) struct Survey {
     words: FxHashMap<usize, Use>,
     /// For each loop that has been seen to spin, whether it does so until another thread acts.
     pub(crate) spins: Vec<(Site, bool)>,
+    /// The loops that have been seen to wait for another thread.
+    pub(crate) waits_at: Vec<Site>,
     pub(crate) has_grace_period: bool,
     /// Some SRCU section ends on another thread than it began on.
     pub(crate) hands_over_srcu: bool,

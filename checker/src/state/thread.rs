@@ -5,19 +5,16 @@ use std::mem;
 use super::flow::{Control, Deps, Label, Shadow};
 use super::frames::Frames;
 use super::masks::Masks;
-use crate::data::{Place, Site};
-
-/// A value that was read, and what the access would have done with it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Seen {
-    pub(crate) place: Place,
-    pub(crate) value: u64,
-    pub(crate) operand: u64,
-}
+use super::turns::Turns;
+use crate::data::{Seen, Site};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reason {
     Spin,
+    /// A turn of a loop has changed nothing. It `may_race` if it read shared memory plainly.
+    Idle {
+        may_race: bool,
+    },
     Lock,
     Sleep,
     Readers,
@@ -42,7 +39,7 @@ impl Stall {
     pub(crate) fn describe(&self) -> String {
         let site = self.site;
         match self.reason {
-            Reason::Spin => format!("spins at {site}"),
+            Reason::Spin | Reason::Idle { .. } => format!("spins at {site}"),
             Reason::Lock => format!("waits for the lock at {site}"),
             Reason::Sleep => format!("sleeps at {site}"),
             Reason::Readers => format!("waits for RCU readers at {site}"),
@@ -91,11 +88,24 @@ pub(crate) struct Activity {
     pub(crate) spun_at: Option<usize>,
 }
 
+impl Activity {
+    #[inline]
+    pub(crate) fn saw(&mut self, seen: Seen, changed_it: bool) {
+        if changed_it {
+            self.recent.clear();
+            self.spun_at = None;
+        } else {
+            self.recent.push(seen);
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Thread {
     pub(crate) finished: bool,
     pub(crate) activity: Activity,
     pub(crate) frames: Frames,
+    pub(crate) turns: Turns,
     pub(crate) panic: Option<String>,
 
     /// What the next primitive depends on. The front end sets it.
@@ -156,6 +166,7 @@ impl Thread {
         self.activity.recent.clear();
         self.frames = old.frames;
         self.frames.clear();
+        self.turns = old.turns.cleared();
     }
 
     #[inline]
@@ -173,13 +184,20 @@ impl Thread {
         self.probe.is_some()
     }
 
+    /// It has made a marked access.
     #[inline]
     pub(crate) fn saw(&mut self, seen: Seen, changed_it: bool) {
+        self.activity.saw(seen, changed_it);
         if changed_it {
-            self.activity.recent.clear();
-            self.activity.spun_at = None;
+            self.turns.effect();
         } else {
-            self.activity.recent.push(seen);
+            self.turns.read(seen);
         }
+    }
+
+    /// It is about to change one of its own locals.
+    #[inline]
+    pub(crate) fn changes_local(&mut self, address: usize) {
+        self.frames.stamp(address, self.turns.clock);
     }
 }

@@ -42,7 +42,10 @@ fn body(random: &mut fastrand::Rng, thread: usize, longest: usize) -> String {
             0..=2 => format!("WRITE_ONCE(*{at}, {value});"),
             3 => format!("smp_store_release({at}, {value});"),
             4 if loads > 0 => format!("if (r0) {{ WRITE_ONCE(*{at}, {value}); }}"),
-            4 => format!("spin_lock(l); WRITE_ONCE(*{at}, {value}); spin_unlock(l);"),
+            // In Linux a spinlock's holder is an RCU reader, which a litmus test must spell out.
+            4 => format!(
+                "rcu_read_lock(); spin_lock(l); WRITE_ONCE(*{at}, {value}); spin_unlock(l); rcu_read_unlock();"
+            ),
             kind => {
                 loads += 1;
                 let load = match kind {

@@ -220,3 +220,57 @@ fn a_message_is_passed_along_thirty_two_threads() {
         &["t20: no barrier"],
     );
 }
+
+#[test]
+fn sixteen_waiters_cost_few_executions() {
+    let mut text = String::from(
+        "static int data, ready;
+        static void wait(void) {
+            while (!READ_ONCE(ready)) ;
+            if (CASE) smp_rmb();
+            ks_assert(READ_ONCE(data));
+        }",
+    );
+    for me in 0..16 {
+        _ = write!(text, "\nKS_THREAD(t{me}, {me}) {{ wait(); }}");
+    }
+    text += "KS_THREAD(last, 16) { WRITE_ONCE(data, 1); smp_store_release(&ready, 1); }";
+    needs(FailureKind::Assertion, 1, &text);
+    assert!(check(&text, 1).unwrap().executions(Engine::Lkmm) < 100);
+}
+
+/// A turn that changes nothing is not followed, so each of these changes something.
+#[test]
+fn what_a_failed_turn_of_a_loop_leaves_behind_is_seen() {
+    let text = "static int ready, data, shared; static DEFINE_SPINLOCK(lock);
+        static void set(int *mark) { *mark = 1; }
+        KS_THREAD(waiter, 0) {
+            int mark = 0, escaped = 0, held = 0;
+            while (!smp_load_acquire(&ready)) {
+                if (CASE == 0) mark = 1;
+                if (CASE == 1) set(&escaped);
+                if (CASE == 2 && !shared) shared = 1;
+                if (CASE == 3 && !spin_is_locked(&lock)) spin_lock(&lock);
+                if (CASE == 4) held = data;
+                cpu_relax();
+            }
+            ks_assert(!mark && !escaped && !shared && !spin_is_locked(&lock));
+        }
+        KS_THREAD(other, 1) { data = 1; smp_store_release(&ready, 1); }";
+    for case in 0..4 {
+        fails(FailureKind::Assertion, check(text, case));
+    }
+    fails(FailureKind::Race, check(text, 4));
+    check(text, 5).unwrap();
+}
+
+#[test]
+fn a_flag_can_be_polled_under_a_lock() {
+    let text = "static int ready; static DEFINE_SPINLOCK(lock);
+        KS_THREAD(waiter, 0) {
+            int seen;
+            do { spin_lock(&lock); seen = ready; spin_unlock(&lock); } while (!seen);
+        }
+        KS_THREAD(other, 1) { spin_lock(&lock); ready = CASE; spin_unlock(&lock); }";
+    says(&needs(FailureKind::Deadlock, 1, text), &["waiter spins at"]);
+}

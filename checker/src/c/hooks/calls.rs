@@ -43,6 +43,13 @@ pub(super) extern "C-unwind" fn leave(site: &Site, me: u64, result: Tag) {
 
 pub(super) extern "C-unwind" fn callee(site: &Site, address: usize) {
     bounds::check_function(address, *site);
+    // It may be Rust, whose effects the checker cannot see.
+    with(|x| {
+        x.program
+            .globals
+            .is_none()
+            .then(|| x.thread().turns.effect())
+    });
 }
 
 pub(super) extern "C-unwind" fn local(variable: &Variable, size: usize, align: usize) -> usize {

@@ -6,8 +6,9 @@ use std::ptr;
 use super::Tag;
 use crate::c::instrument::{Reach, Trap};
 use crate::data::{FailureKind, Site};
-use crate::kernel::{flow, limits};
+use crate::kernel::{flow, loops};
 use crate::state::flow::Label;
+use crate::state::turns::Turn;
 use crate::state::{fail, with};
 
 /// A word in the native frame of a call, for one place where branches join. It is 1 while some
@@ -37,8 +38,8 @@ pub(super) extern "C-unwind" fn join(join: &Join) -> Tag {
     }
 }
 
-pub(super) extern "C-unwind" fn turn(site: &Site) {
-    limits::count_work(*site, 0);
+pub(super) extern "C-unwind" fn turn(site: &Site, last: &Cell<Turn>, has_moved: u64) {
+    last.set(loops::turn(last.get(), has_moved != 0, *site));
 }
 
 pub(super) extern "C-unwind" fn trap(site: &Site, trap: Trap, happens: u64) {

@@ -3,6 +3,7 @@
 //! A hook checks the addresses that it is given, tells [`crate::kernel::flow`] what its operands
 //! depend on, and calls a primitive.
 
+mod allocation;
 mod atomics;
 mod bounds;
 mod calls;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::ptr;
 
-use super::services;
+use super::allocation;
 use crate::data::{FailureKind, Site};
 use crate::state::arena::Purpose;
 use crate::state::{fail, with};
@@ -13,7 +13,7 @@ pub(super) fn allocate(size: usize, site: Site) -> usize {
         .max(1)
         .checked_next_multiple_of(128)
         .unwrap_or(usize::MAX);
-    services::allocate(
+    allocation::allocate(
         Purpose::PerCpu(apart),
         apart.saturating_mul(with(|x| x.cpus)),
         true,

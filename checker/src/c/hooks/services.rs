@@ -1,9 +1,9 @@
 //! The hook for every primitive but the accesses.
 
-use std::alloc::Layout;
 use std::ffi::{CStr, c_char, c_long};
 use std::ptr;
 
+use super::allocation::allocate;
 use super::{Tag, bounds, calls, per_cpu, plain};
 use crate::data::{Fence, Site};
 use crate::kernel::{
@@ -58,6 +58,24 @@ pub(super) enum Service {
     Fail,
 }
 
+impl Service {
+    /// Whether it can leave a mark other than on what its thread holds and masks.
+    fn has_effect(self) -> bool {
+        use Service::*;
+
+        let orders = matches!(self, Barrier | LightBarrier | HeavyBarrier | SynchronizeRcu);
+        let asks = matches!(
+            self,
+            Cpu | Cpus | Masked | Context | PerCpu | Compare | Killed
+        );
+        let holds = matches!(self, Mask | Unmask | Lock | TryLock | Unlock);
+        !(orders
+            || asks
+            || holds
+            || matches!(self, Relax | MightSleep | RcuReadLock | RcuReadUnlock))
+    }
+}
+
 /// By `enum shim_barrier`.
 const FENCES: [Fence; 9] = [
     Fence::Full,
@@ -104,6 +122,9 @@ pub(super) unsafe extern "C-unwind" fn service(
         SrcuReadLock | SrcuReadUnlock | SynchronizeSrcu => (a_by, b_by),
         _ => (Tag::NONE, Tag::NONE),
     };
+    if service.has_effect() {
+        with(|x| x.thread().turns.effect());
+    }
     let deps = Deps {
         address: address.label(),
         data: data.label(),
@@ -210,14 +231,4 @@ unsafe fn serve(service: Service, [a, b, c]: [usize; 3], site: Site) -> usize {
         Service::Fail => lifecycle::assertion_failed(text(), site),
     }
     0
-}
-
-pub(super) fn allocate(purpose: Purpose, size: usize, zero: bool, site: Site) -> usize {
-    const PAGE_SHIFT: u32 = 12;
-    // As with kmalloc(), the alignment is the largest power of two that divides the size.
-    let Ok(layout) = Layout::from_size_align(size, 1 << size.trailing_zeros().min(PAGE_SHIFT))
-    else {
-        return 0;
-    };
-    heap::allocate_for(purpose, layout, zero, site).expose_provenance()
 }

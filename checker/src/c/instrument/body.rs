@@ -112,7 +112,7 @@ impl<'a> Body<'a> {
 
     /// How long the condition at the end of `block` matters.
     pub(super) fn reach(&self, block: usize) -> Reach {
-        let may_loop = !self.blocks[block].ends_transient && self.graph.turns.contains(&true);
+        let may_loop = !self.blocks[block].ends_transient && self.graph.heads.contains(&true);
         let has_call = |block: usize| self.blocks[block].has_call;
         if may_loop && self.graph.loop_ended_by(block).into_iter().any(has_call) {
             Reach::Thread

@@ -3,11 +3,13 @@
 //! No block is split and every value keeps its name, so the function's numbering stays valid. All
 //! new values are named `%f.N`.
 
+use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
 
 use rustc_hash::FxHashMap;
 
 use super::body::{Body, join_lines};
+use super::loops::{self, Register};
 use super::syntax::{Instruction, Operand, Signature, alignment, fields, names, rename};
 use super::{Hook, Linker, Module, Reach, Refusal, Trap, mailbox, syntax};
 
@@ -44,6 +46,9 @@ struct Rewriter<'a> {
     joins: FxHashMap<usize, String>,
     /// The conditions of the branches that join at the block in hand.
     joined: Parts,
+    /// The words of each loop, by its first block.
+    turns: FxHashMap<usize, String>,
+    live: Vec<BTreeSet<Register<'a>>>,
 }
 
 pub(super) fn rewrite<'a>(
@@ -86,6 +91,8 @@ pub(super) fn rewrite<'a>(
         buffers: FxHashMap::default(),
         joins: FxHashMap::default(),
         joined: Parts::new(),
+        turns: FxHashMap::default(),
+        live: loops::live(&body),
     };
     rewriter.enter(&signature, &copies);
     let mut texts = vec![String::new(); body.blocks.len()];
@@ -320,12 +327,53 @@ impl<'a> Rewriter<'a> {
             }
             self.labels.insert(phi.result, parts);
         }
+        if body.graph.heads[number] {
+            self.begin_turn(number, !phis.is_empty());
+        }
         self.held.retain(|name, _| !body.registers[name]);
         for instruction in rest {
             let parts = self.instruction(instruction)?;
             self.labels.insert(instruction.result, parts);
         }
         self.leave_block(number, last)
+    }
+
+    /// The two words of the loop that begins at `head`.
+    fn turn(&mut self, head: usize) -> String {
+        if !self.turns.contains_key(&head) {
+            let words = self.compute_first("alloca i64, i32 2");
+            let pointer = self.module.pointers.to("i64");
+            let second =
+                self.compute_first(format_args!("getelementptr i64, {pointer} {words}, i64 1"));
+            for word in [&words, &second] {
+                _ = writeln!(self.prologue, "  store i64 0, {pointer} {word}");
+            }
+            self.turns.insert(head, words);
+        }
+        self.turns[&head].clone()
+    }
+
+    fn begin_turn(&mut self, head: usize, has_phi: bool) {
+        let mut has_moved = has_phi.to_string();
+        for (name, ty) in std::mem::take(&mut self.live[head]) {
+            if !(ty.starts_with('i') || ty.ends_with('*') || ty == "ptr") {
+                has_moved = "true".into();
+                continue;
+            }
+            let pointer = self.module.pointers.to(ty);
+            let copy = self.compute_first(format_args!("alloca {ty}"));
+            let now = self.compute(format_args!("load {ty}, {pointer} {name}"));
+            let before = self.compute(format_args!("load {ty}, {pointer} {copy}"));
+            self.emit(format_args!("store {ty} {now}, {pointer} {copy}"));
+            let differs = self.compute(format_args!("icmp ne {ty} {now}, {before}"));
+            has_moved = self.compute(format_args!("or i1 {has_moved}, {differs}"));
+        }
+        let has_moved = self.compute(format_args!("zext i1 {has_moved} to i64"));
+        let (turn, pointer) = (self.turn(head), self.module.pointers.to("i64"));
+        let turn = self.compute(format_args!("ptrtoint {pointer} {turn} to i64"));
+        let mut instructions = self.body.blocks[head].instructions.iter();
+        let site = self.site(instructions.find_map(|instruction| instruction.location));
+        self.call(Hook::Turn, &[&site, &turn, &has_moved]);
     }
 
     fn leave_block(&mut self, number: usize, last: &Instruction<'a>) -> Result<(), Refusal> {
@@ -343,9 +391,11 @@ impl<'a> Rewriter<'a> {
                 self.store(label, &slot);
             }
         }
-        if body.graph.turns[number] {
-            let site = self.site(last.location);
-            self.call(Hook::Turn, &[&site]);
+        for &next in &body.graph.successors[number] {
+            if body.graph.enters(number, next) {
+                let turn = self.turn(next);
+                self.store(0, &turn);
+            }
         }
         if let Some(condition) = body.blocks[number].condition() {
             let (label, reach) = (self.label(condition), body.reach(number) as u64);

@@ -2,11 +2,12 @@
 
 /// Blocks are numbered from 0, the entry. The number after the last stands for having returned.
 pub(super) struct Graph {
-    successors: Vec<Vec<usize>>,
+    pub(super) successors: Vec<Vec<usize>>,
     /// Every block, each after those that dominate it.
     pub(super) order: Vec<usize>,
-    /// Whether the block can jump back to begin another turn of a loop.
-    pub(super) turns: Vec<bool>,
+    /// Whether a jump back to the block begins another turn of a loop.
+    pub(super) heads: Vec<bool>,
+    ranks: Vec<Option<usize>>,
     /// The immediate post-dominator: the first block that all paths from this one reach.
     pub(super) joins: Vec<usize>,
 }
@@ -85,7 +86,12 @@ impl Graph {
         order.retain(|&block| block != exit);
         order.extend((0..exit).filter(|&block| rank[block].is_none()));
         let goes_back = |from: usize| successors[from].iter().any(|&to| rank[to] <= rank[from]);
-        let turns: Vec<_> = (0..exit).map(goes_back).collect();
+        let mut heads = vec![false; exit + 1];
+        for (from, targets) in successors.iter().enumerate() {
+            for &to in targets {
+                heads[to] |= rank[from].is_some() && rank[to] <= rank[from];
+            }
+        }
 
         // A path that never returns does not keep a branch open, so it is left out. Among such
         // paths, branches still join: there, the end of a loop's turn stands for the return.
@@ -94,7 +100,7 @@ impl Graph {
         for (block, targets) in edges[..exit].iter_mut().enumerate() {
             if returns[block].is_some() {
                 targets.retain(|&next| returns[next].is_some());
-            } else if turns[block] || targets.is_empty() {
+            } else if goes_back(block) || targets.is_empty() {
                 targets.push(exit);
             }
         }
@@ -102,8 +108,14 @@ impl Graph {
             joins: post_dominators(&edges),
             successors,
             order,
-            turns,
+            heads,
+            ranks: rank,
         }
+    }
+
+    /// Whether this jump enters a loop.
+    pub(super) fn enters(&self, from: usize, to: usize) -> bool {
+        self.heads[to] && self.ranks[from] < self.ranks[to]
     }
 
     /// The blocks of the loop that the branch at the end of `block` can end. There are none unless

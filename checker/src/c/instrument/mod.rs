@@ -9,6 +9,7 @@ mod debug;
 mod function;
 mod globals;
 mod graph;
+mod loops;
 mod syntax;
 
 use rustc_hash::FxHashSet;
@@ -47,7 +48,8 @@ pub(super) enum Hook {
     Branch,
     /// `(join) -> label of the conditions that join here`
     Join,
-    /// `(site)`, on each turn of a loop.
+    /// `(site, turn, whether a register has changed)`, as each turn of a loop begins. `turn` is the
+    /// address of two words, of which the first is 0 on entering the loop.
     Turn,
     /// `(site, trap, whether it happens)`, before an instruction that could end the process.
     Trap,

@@ -6,6 +6,7 @@ use crate::data::{Access, Effect, FailureKind, Fence, Op, Order, Piece, Site, Tr
 use crate::kernel::access::hidden;
 use crate::lkmm::{self, EventId};
 use crate::state::hidden::Word;
+use crate::state::thread::Reason;
 use crate::state::{Blocking, EngineOps, GracePeriods, fail, fiber, with};
 
 pub(super) struct Lkmm;
@@ -89,11 +90,15 @@ impl EngineOps for Lkmm {
     fn stall(&self) -> bool {
         let stops = on(|run, x| {
             run.note_wait(x, x.current);
-            let mut watched = x.threads[x.current]
+            let thread = &x.threads[x.current];
+            let stops = thread
                 .stall
-                .iter()
-                .flat_map(|stall| &stall.watched);
-            let stops = watched.all(|seen| run.view(x, x.current, seen.place) == seen.value);
+                .as_ref()
+                .is_none_or(|stall| match stall.reason {
+                    Reason::Idle { .. } => !thread.turns.has_had_effect(),
+                    _ => (stall.watched.iter())
+                        .all(|seen| run.view(x, x.current, seen.place) == seen.value),
+                });
             run.threads[x.current].is_stopped = stops;
             stops
         });

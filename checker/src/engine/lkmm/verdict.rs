@@ -4,6 +4,7 @@ use super::run::Run;
 use crate::data::FailureKind;
 use crate::lkmm::{Ending, MAX_EVENTS};
 use crate::state::Execution;
+use crate::state::thread::Reason;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Verdict {
@@ -34,11 +35,30 @@ impl Run {
             x.threads[thread].stall = None;
             self.threads[thread].is_stopped = true;
         }
+        if self.threads[thread].is_stopped && self.is_superfluous(x, thread) {
+            return Some(Verdict::Dropped);
+        }
         if x.threads[thread].finished || self.threads[thread].is_stopped {
             self.note_wait(x, thread);
             self.explorer.retire(thread);
         }
-        None
+        x.survey.grew.then_some(Verdict::Outdated)
+    }
+
+    /// Whether the thread has stalled on a value that is not the latest. Another execution has it
+    /// read that one, so the rest of this one can show nothing new.
+    fn is_superfluous(&self, x: &mut Execution, thread: usize) -> bool {
+        let Some(stall) = &x.threads[thread].stall else {
+            return false;
+        };
+        let is_stale = (stall.watched.iter()).any(|seen| self.latest(seen.place) != seen.value);
+        let is_idle = matches!(stall.reason, Reason::Idle { .. });
+        if is_idle && !is_stale && !x.survey.waits_at.contains(&stall.site) {
+            // From now on the others go first, which spares trying each waiter before them.
+            x.survey.waits_at.push(stall.site);
+            x.survey.grew = true;
+        }
+        is_stale && stall.reason != Reason::Idle { may_race: true }
     }
 
     /// Judges an execution in which no thread can run.
@@ -62,7 +82,12 @@ impl Run {
             }
         };
         if !(0..x.main()).all(|thread| self.has_come_to_rest(x, thread)) {
-            return Verdict::Dropped;
+            // The turn of a loop that found nothing may be the one that races.
+            return if has_race {
+                self.blame_race(x)
+            } else {
+                Verdict::Dropped
+            };
         }
         let is_deadlock = || x.threads.iter().any(|thread| !thread.finished);
         x.fault = (self.suspected.take())
