@@ -23,15 +23,15 @@
 //! # Ok::<(), kslots_check::Failure>(())
 //! ```
 //!
-//! Two engines run each model, once for each way to place its interrupts:
+//! The engines run a model once for each way to place its interrupts:
 //!
-//! | engine | explores | finds |
-//! |---|---|---|
-//! | sequential | every sequentially consistent schedule | failed assertions, histories that are not linearizable, deadlocks, waiting, use after free, leaks |
-//! | loom | schedules and stale reads, in loom's C11 model | the same but for histories, and data races |
+//! | engine | checks | explores | finds |
+//! |---|---|---|---|
+//! | sequential | Rust and C | every sequentially consistent schedule | failed assertions, histories that are not linearizable, deadlocks, waiting, use after free, leaks |
+//! | loom | Rust | schedules and stale reads, in loom's C11 model | the same but for histories, and data races |
+//! | LKMM | C | every execution that the Linux kernel's memory model allows | the same as loom |
 //!
-//! A pass is evidence under loom's memory model, which is not the kernel's and leaves out load
-//! buffering and values more than 7 stores old.
+//! Loom's model leaves out load buffering, and values that are 7 stores old or more.
 //!
 //! A model must be deterministic, and its threads must communicate only through what the checker
 //! sees: atomics used through [`Checked`], a [`Plain`], or C. A `Cell` is fine for a result that

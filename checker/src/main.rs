@@ -10,7 +10,8 @@ use clap::Parser;
 use kslots_check::c::Source;
 use kslots_check::{Failure, FailureKind, Report};
 
-/// Checks C that is written with the kernel's primitives, under every schedule and interrupt.
+/// Checks C that is written with the kernel's primitives, under the kernel's memory model and
+/// with interrupts at every step.
 ///
 /// The file includes <kslots/check.h>, and declares its threads with KS_THREAD(name, cpu), its
 /// interrupts with KS_IRQ(name, thread) or KS_NMI(name, thread), and its last check with
@@ -30,8 +31,8 @@ struct Arguments {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     define: Vec<String>,
-    /// Explore at most this many departures from running the threads one by one, which is quicker
-    /// but not exhaustive
+    /// Let at most this many accesses of an execution miss the newest store: quicker, but not
+    /// exhaustive
     #[arg(long, value_name = "DEPARTURES")]
     bound: Option<u8>,
     /// Give up after this many executions of one engine

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::search::{Count, Ending, Fingerprint, Met};
 use super::threads::Threads;
-use crate::data::{Access, Effect, Op, Piece, Site, Transfer};
+use crate::data::{Access, Effect, FailureKind, Op, Piece, Site, Transfer};
 use crate::state::{EngineOps, fiber, with};
 
 /// What this engine knows of the current execution.
@@ -166,6 +166,10 @@ pub(crate) fn explore(
             chosen
         };
         let ok = count.admit() && start(main).is_some_and(|threads| threads.finish(choose));
+        // A thread may have stalled without watching what has now turned out to be shared.
+        if with(|x| x.survey.grew && matches!(x.fault, Some((FailureKind::Deadlock, _)))) {
+            return Ending::Restart;
+        }
         if !ok || !passed() {
             return Ending::Failed;
         }

@@ -46,7 +46,7 @@ fn idle(x: &mut Execution, turn: Turn, site: Site) -> Option<Stall> {
         return None;
     }
     let watched: Vec<Seen> = thread.turns.idle_reads(turn)?;
-    if watched.is_empty() || is_real_time && has_changed(&watched) {
+    if is_real_time && has_changed(&watched) {
         return None;
     }
     Some(Stall {

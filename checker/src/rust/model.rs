@@ -10,8 +10,8 @@ use crate::data::{Engine, Failure, Report};
 use crate::driver;
 use crate::kernel::heap;
 
-/// State of type `S`, up to 32 threads, up to 8 events that strike them, and a final check. Loom
-/// takes up to 4 threads.
+/// State of type `S`, up to 32 threads, up to 8 events that strike them, and a final check. Loom,
+/// which checks Rust, takes up to 4 threads.
 ///
 /// An event belongs to the thread declared last before it. See the [crate] for an example.
 #[must_use = "a model does nothing until it is checked"]
@@ -171,23 +171,24 @@ impl<S: 'static> Model<S> {
         self
     }
 
-    /// Lets loom explore only schedules with at most this many preemptions. The model is then not
-    /// exhaustive, and its report says so. The sequential engine is never bounded.
-    pub fn bound(mut self, preemptions: u8) -> Self {
-        self.program.bound = Some(preemptions);
+    /// Limits loom to this many preemptions in one execution, and LKMM to this many departures: a
+    /// load that does not read the newest store so far, or a store that does not come after it. The
+    /// model is then not exhaustive, and its report says so. The sequential engine is never bounded.
+    pub fn bound(mut self, bound: u8) -> Self {
+        self.program.bound = Some(bound);
         self
     }
 
     /// Like [`bound`](Self::bound), unless the environment sets `KSLOTS_CHECK_DEEP`.
-    pub fn quick_bound(self, preemptions: u8) -> Self {
+    pub fn quick_bound(self, bound: u8) -> Self {
         if std::env::var_os("KSLOTS_CHECK_DEEP").is_some() {
             self
         } else {
-            self.bound(preemptions)
+            self.bound(bound)
         }
     }
 
-    /// Runs one engine only. The model is then not exhaustive.
+    /// Runs one engine only. The model is then not exhaustive. Loom refuses a model that runs C.
     pub fn only(mut self, engine: Engine) -> Self {
         self.program.only = Some(engine);
         self

@@ -26,6 +26,8 @@ pub(crate) struct Turns {
     reads: Vec<(u64, Seen)>,
     /// The clock at its last plain read of shared memory.
     last_plain_read: u64,
+    /// The clock when it last took or released a lock.
+    last_lock: u64,
     /// The sum of the hashes of the locks that it holds.
     locks: u64,
 }
@@ -60,6 +62,7 @@ impl Turns {
 
     /// The lock is taken, or released.
     pub(crate) fn toggle_lock(&mut self, address: usize) {
+        self.last_lock = self.clock;
         self.locks ^= FxBuildHasher.hash_one(address);
     }
 
@@ -72,11 +75,13 @@ impl Turns {
         }
     }
 
-    /// What it has read since `turn` began. `None` if it has had an effect since then.
+    /// What it has read since `turn` began. `None` if it has had an effect since then, or has done
+    /// nothing by which it could hear from another thread.
     pub(crate) fn idle_reads(&self, turn: Turn) -> Option<Vec<Seen>> {
         let since = self.reads.partition_point(|&(clock, _)| clock < turn.clock);
+        let listens = since < self.reads.len() || self.last_lock >= turn.clock;
         let reads = self.reads[since..].iter().map(|&(_, seen)| seen);
-        (self.last_effect < turn.clock).then(|| reads.collect())
+        (listens && self.last_effect < turn.clock).then(|| reads.collect())
     }
 
     /// Whether it has had an effect since the latest turn began.

@@ -206,8 +206,8 @@ fn each_misuse_and_endless_loop_is_named_with_its_line() {
         ),
         (
             "while (!READ_ONCE(word)) ;",
-            FailureKind::EndlessLoop,
-            "cpu_relax()",
+            FailureKind::Deadlock,
+            "t spins at",
         ),
         ("__ks_body_t();", FailureKind::EndlessLoop, "nested calls"),
         (
@@ -317,14 +317,14 @@ fn the_manuals_example_gives_the_manuals_verdict() {
 fn a_store_can_be_overtaken_by_a_later_write() {
     let text = "
         static int x, y, saw;
-        KS_THREAD(a, 0) { WRITE_ONCE(x, 1); if (CASE & 1) smp_wmb(); WRITE_ONCE(y, 2); }
+        KS_THREAD(a, 0) { WRITE_ONCE(x, 1); if (CASE == 5) smp_mb(); else if (CASE & 1) smp_wmb(); WRITE_ONCE(y, 2); }
         #if CASE < 2
         KS_THREAD(b, 1) { if (smp_load_acquire(&y)) ks_assert(xchg(&x, 0) == 1); }
         #elif CASE < 4
         KS_THREAD(b, 1) { saw = smp_load_acquire(&y); WRITE_ONCE(x, 2); }
         KS_FINALLY() { ks_assert(!saw || x == 2); }
         #else
-        KS_THREAD(b, 1) { WRITE_ONCE(y, 1); smp_wmb(); WRITE_ONCE(x, 2); }
+        KS_THREAD(b, 1) { WRITE_ONCE(y, 1); smp_mb(); WRITE_ONCE(x, 2); }
         KS_FINALLY() { ks_assert(x == 2 || y == 2); }
         #endif";
     for shape in 0..3 {

@@ -122,3 +122,19 @@ fn a_check_that_is_killed_has_no_verdict() {
     let text = "#include <kslots/check.h>\nint raise(int);\nKS_THREAD(t, 0) { raise(9); }";
     expect(run(text, &[], &[]), 2, "no verdict");
 }
+
+#[test]
+fn a_failure_is_drawn_for_graphviz() {
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("lost.dot");
+    let arguments = ["-DTOTAL=2", "--graph", file.to_str().unwrap()];
+    expect(run(LOST_UPDATE, &arguments, &[]), 1, "(initial");
+    let graph = std::fs::read_to_string(&file).unwrap();
+    assert!(
+        graph.starts_with("digraph") && graph.contains("count"),
+        "{graph}"
+    );
+
+    let arguments = ["-DTOTAL=2", "--graph", "no/such/directory"];
+    expect(run(LOST_UPDATE, &arguments, &[]), 1, "cannot write no/such");
+}

@@ -202,7 +202,7 @@ fn explore_with_stock_loom(program: &Program) -> BTreeSet<Outcome> {
 }
 
 #[test]
-fn loom_reaches_every_outcome_of_the_sequential_engine_which_reaches_exactly_those_there_are() {
+fn the_sequential_engine_reaches_exactly_the_outcomes_there_are_and_the_others_all_of_those() {
     let (programs, mut weak, mut outcomes) = (400, 0, 0);
     for seed in 0..programs {
         let program = generate(seed);
@@ -217,6 +217,11 @@ fn loom_reaches_every_outcome_of_the_sequential_engine_which_reaches_exactly_tho
             under_loom.is_superset(&expected),
             "seed {seed}: {program:?}"
         );
+        let under_lkmm = explore(&program, Engine::Lkmm, false);
+        assert!(
+            under_lkmm.is_superset(&expected),
+            "seed {seed}: {program:?}"
+        );
         weak += usize::from(under_loom != expected);
         outcomes += expected.len();
     }
@@ -225,13 +230,16 @@ fn loom_reaches_every_outcome_of_the_sequential_engine_which_reaches_exactly_tho
 }
 
 #[test]
-fn with_full_fences_loom_reaches_the_sequential_outcomes_and_no_others() {
-    for seed in (0..40).filter(|seed| seed % 3 != 0) {
+fn with_full_fences_each_engine_reaches_the_sequential_outcomes_and_no_others() {
+    let under_loom = (0..40)
+        .filter(|seed| seed % 3 != 0)
+        .map(|seed| (seed, Engine::Loom));
+    for (seed, engine) in under_loom.chain((0..400).map(|seed| (seed, Engine::Lkmm))) {
         let program = generate(seed);
         assert_eq!(
-            explore(&program, Engine::Loom, true),
+            explore(&program, engine, true),
             sequentially_consistent(&program),
-            "seed {seed}: {program:?}"
+            "seed {seed}, {engine}: {program:?}"
         );
     }
 }
