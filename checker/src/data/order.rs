@@ -74,7 +74,8 @@ impl fmt::Display for Order {
 }
 
 /// A fence, as it was written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub(crate) enum Fence {
     Full,
     Acquire,

@@ -15,7 +15,7 @@ pub(crate) const MAX_EVENTS: usize = 8;
 pub(crate) const MAX_CPUS: usize = 64;
 
 /// A way to run a model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub enum Engine {
     /// Every sequentially consistent schedule.

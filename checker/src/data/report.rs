@@ -45,7 +45,6 @@ pub struct Report {
     threads: usize,
     events: Vec<String>,
     bound: Option<u8>,
-    #[serde(skip)]
     only: Option<Engine>,
     /// The model, and then its port.
     runs: Vec<Run>,

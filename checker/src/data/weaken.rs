@@ -2,23 +2,61 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::order::Order;
+use super::order::{Fence, Order};
 use super::site::Site;
 
 /// An ordering stronger than relaxed, at a line of source.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Barrier {
-    pub(crate) file: String,
-    pub(crate) line: u32,
-    pub(crate) order: Order,
+    file: String,
+    line: u32,
+    order: Order,
+    /// `None` for the ordering of an access.
+    fence: Option<Fence>,
 }
 
-/// What `KSLOTS_CHECK_WEAKEN` holds, as JSON. A fence weakened to relaxed is left out.
+/// What takes a barrier's place.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Weaker {
+    /// A relaxed access, or no fence.
+    Relaxed,
+    Acquire,
+    Release,
+    AcqRel,
+    Full,
+    /// `smp_rmb()`, which follows a relaxed access.
+    Rmb,
+    /// `smp_wmb()`, which precedes a relaxed access.
+    Wmb,
+}
+
+impl Weaker {
+    fn order(self) -> Order {
+        match self {
+            Self::Relaxed | Self::Rmb | Self::Wmb => Order::Relaxed,
+            Self::Acquire => Order::Acquire,
+            Self::Release => Order::Release,
+            Self::AcqRel => Order::AcqRel,
+            Self::Full => Order::Full,
+        }
+    }
+
+    fn fence(self) -> Option<Fence> {
+        match self {
+            Self::Rmb => Some(Fence::Rmb),
+            Self::Wmb => Some(Fence::Wmb),
+            _ => None,
+        }
+    }
+}
+
+/// What `KSLOTS_CHECK_WEAKEN` holds, as JSON.
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Weakening {
     #[serde(flatten)]
     barrier: Barrier,
-    to: Order,
+    to: Weaker,
 }
 
 impl Weakening {
@@ -26,7 +64,18 @@ impl Weakening {
         let Ok(text) = std::env::var("KSLOTS_CHECK_WEAKEN") else {
             return Ok(None);
         };
-        serde_json::from_str(&text).map_err(|error| format!("KSLOTS_CHECK_WEAKEN: {error}"))
+        let refusal = |cause: String| format!("KSLOTS_CHECK_WEAKEN: {cause}");
+        let weakening: Self =
+            serde_json::from_str(&text).map_err(|error| refusal(error.to_string()))?;
+        let is_one_way = matches!(
+            weakening.to,
+            Weaker::Acquire | Weaker::Release | Weaker::AcqRel
+        );
+        if weakening.is_in_c() && weakening.barrier.fence.is_some() && is_one_way {
+            let order = weakening.to.order();
+            return Err(refusal(format!("the kernel has no {order} fence")));
+        }
+        Ok(Some(weakening))
     }
 
     /// Whether it is of the C, and so cannot change what the Rust does.
@@ -38,37 +87,40 @@ impl Weakening {
 #[derive(Default)]
 pub(crate) struct Barriers {
     pub(crate) weakening: Option<Weakening>,
-    passed: Vec<(&'static str, u32, Order)>,
+    passed: Vec<(u32, Order, Option<Fence>, &'static str)>,
 }
 
 impl Barriers {
-    /// Notes the barrier, and returns the order to give it.
-    pub(crate) fn pass(&mut self, site: Site, order: Order) -> Order {
+    /// Notes an access. Returns the order to give it, and any fence to put beside it.
+    pub(crate) fn pass_access(&mut self, site: Site, order: Order) -> (Order, Option<Fence>) {
+        let weaker = self.pass(site, order, None);
+        weaker.map_or((order, None), |to| (to.order(), to.fence()))
+    }
+
+    /// Notes a fence, and returns the one to make.
+    pub(crate) fn pass_fence(&mut self, site: Site, fence: Fence) -> Option<Fence> {
+        let weaker = self.pass(site, fence.order(), Some(fence));
+        weaker.map_or(Some(fence), |to| to.fence().or(Fence::of(to.order())))
+    }
+
+    fn pass(&mut self, site: Site, order: Order, fence: Option<Fence>) -> Option<Weaker> {
         let (Site::Line(file, line), true) = (site, order.promises() != 0) else {
-            return order;
+            return None;
         };
-        if !self
-            .passed
-            .iter()
-            .any(|&(f, l, o)| l == line && o == order && f == file)
-        {
-            self.passed.push((file, line, order));
+        if !self.passed.contains(&(line, order, fence, file)) {
+            self.passed.push((line, order, fence, file));
         }
-        match &self.weakening {
-            Some(Weakening { barrier: b, to })
-                if b.line == line && b.order == order && file.ends_with(&b.file) =>
-            {
-                *to
-            }
-            _ => order,
-        }
+        let Weakening { barrier, to } = self.weakening.as_ref()?;
+        let is_same = (barrier.line, barrier.order, barrier.fence) == (line, order, fence);
+        (is_same && file.ends_with(&barrier.file)).then_some(*to)
     }
 
     pub(crate) fn passed(&self) -> Vec<Barrier> {
-        let barrier = |&(file, line, order): &(&str, _, _)| Barrier {
+        let barrier = |&(line, order, fence, file): &(_, _, _, &str)| Barrier {
             file: file.into(),
             line,
             order,
+            fence,
         };
         self.passed.iter().map(barrier).collect()
     }

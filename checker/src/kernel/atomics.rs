@@ -1,7 +1,9 @@
 //! Marked accesses by the code under test.
 
 use super::{access, calls, context, fences, limits};
-use crate::data::{Access, Action, Effect, FailureKind, Op, Order, Place, Role, Seen, Site, Step};
+use crate::data::{
+    Access, Action, Effect, FailureKind, Fence, Op, Order, Place, Role, Seen, Site, Step,
+};
 use crate::state::{engine, fail, is_on, with};
 
 /// The point before a step that a port must take too. Returns whether this one is compared.
@@ -65,13 +67,16 @@ pub(super) fn perform(
     compared: bool,
     site: Site,
 ) -> u64 {
-    let order = with(|x| {
+    let (order, substitute) = with(|x| {
         if x.is_racing() {
-            x.coverage.barriers.pass(site, order)
+            x.coverage.barriers.pass_access(site, order)
         } else {
-            order
+            (order, None)
         }
     });
+    if substitute == Some(Fence::Wmb) {
+        fences::make(Fence::Wmb, site);
+    }
     let is_rmw = !matches!(op, Op::Load | Op::Store(_));
     fences::before_atomic(is_rmw);
     if let (Op::Store(value), Order::Relaxed) = (op, order)
@@ -131,5 +136,9 @@ pub(super) fn perform(
             ..Step::at(action, site, place.address())
         });
     });
+    // A compare-and-swap that fails was no acquire, so nothing takes that one's place.
+    if substitute == Some(Fence::Rmb) && action != Action::FailedCas {
+        fences::make(Fence::Rmb, site);
+    }
     effect.read
 }

@@ -4,20 +4,17 @@ use crate::data::{Action, Fence, Order, Site, Step};
 use crate::state::{engine, is_on, when_on, with};
 
 pub(crate) fn fence(written: Fence, site: Site) {
-    let Some(Some(order)) = when_on(|x| {
+    let passed = when_on(|x| {
         x.is_racing()
-            .then(|| x.coverage.barriers.pass(site, written.order()))
-    }) else {
-        return;
-    };
-    let weakened = order != written.order();
-    let Some(fence) = (if weakened {
-        Fence::of(order)
-    } else {
-        Some(written)
-    }) else {
-        return;
-    };
+            .then(|| x.coverage.barriers.pass_fence(site, written))?
+    });
+    if let Some(fence) = passed.flatten() {
+        make(fence, site);
+    }
+}
+
+/// A fence that is past being weakened.
+pub(super) fn make(fence: Fence, site: Site) {
     engine().fence(fence, site);
     match fence {
         Fence::BeforeAtomic => with(|x| x.thread().before_rmw = Some(site)),

@@ -7,7 +7,7 @@
 //! which allows more than a kernel does.
 
 use super::{access, atomics, context, fences, waiting};
-use crate::data::{Op, Order, Place, Seen, Site};
+use crate::data::{Fence, Op, Order, Place, Seen, Site};
 use crate::state::hidden::Word;
 use crate::state::thread::Reason;
 use crate::state::{is_on, note, when_on, with};
@@ -93,7 +93,7 @@ pub(crate) fn restart_barrier(cpu: usize, site: Site) {
     }
     context::point(true, false);
     fences::implied(site);
-    if with(|x| x.coverage.barriers.pass(site, Order::Heavy)) == Order::Heavy {
+    if with(|x| x.coverage.barriers.pass_fence(site, Fence::Heavy)) == Some(Fence::Heavy) {
         preempt(cpu, IDLE);
         note("restarts sequences", site);
     }

@@ -14,6 +14,7 @@ mod memory;
 mod ordering;
 mod verdicts;
 mod waiting;
+mod weakening;
 
 use std::sync::atomic::AtomicU64;
 
