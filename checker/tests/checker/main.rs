@@ -4,6 +4,7 @@
 mod agreement;
 mod c_files;
 mod command;
+mod compilers;
 mod drift;
 mod events;
 mod gallery;
