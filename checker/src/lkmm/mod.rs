@@ -20,10 +20,10 @@ mod relation;
 mod tests;
 
 pub(crate) use self::drawing::draw;
-pub(crate) use self::event::{Access, Deps, Event, EventId, Fence, Kind, Op, Order, Role, Source};
+pub(crate) use self::event::{Access, Deps, Event, EventId, Fence, Kind, Op, Order, Role};
 pub(crate) use self::explain::{Names, explain, explain_race};
 pub(crate) use self::explorer::{Done, Ending, Explorer, Settings};
-pub(crate) use self::graph::{Graph, Location};
+pub(crate) use self::graph::Graph;
 pub(crate) use self::plain::{Race, has_mixed_accesses};
-pub(crate) use self::rcu::{OpenSections, Section, sections};
+pub(crate) use self::rcu::{OpenSections, sections};
 pub(crate) use self::relation::MAX_EVENTS;

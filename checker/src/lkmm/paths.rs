@@ -9,7 +9,7 @@ use super::event::Kind;
 use super::graph::Graph;
 use super::plain::Race;
 use super::rcu::{Chains, OpenSections};
-use super::relation::{Relation, Set, with_width};
+use super::relation::{Relation, with_width};
 
 /// How many cycles are compared, and how many of those are reported.
 const CYCLES_COMPARED: usize = 32;

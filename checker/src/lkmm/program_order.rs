@@ -157,6 +157,10 @@ impl<const W: usize> ProgramOrder<W> {
     pub(super) fn extend(&mut self, graph: &Graph) {
         // A load may read a later store, so each event needs the kinds of all.
         let new = self.earlier.len()..graph.events().len();
+        self.earlier.reserve(new.len());
+        self.scans.reserve(new.len());
+        self.relations()
+            .for_each(|relation| relation.reserve(new.len()));
         new.clone().for_each(|id| self.classify(graph, id));
         new.for_each(|id| self.order(graph, id));
     }
@@ -179,16 +183,19 @@ impl<const W: usize> ProgramOrder<W> {
         for set in sets.into_iter().chain(&mut self.threads) {
             *set = *set & kept;
         }
-        for relation in [
+        self.relations().for_each(|relation| relation.truncate(len));
+        self.earlier.truncate(len);
+        self.scans.truncate(len);
+    }
+
+    fn relations(&mut self) -> impl Iterator<Item = &mut Relation<W>> {
+        [
             &mut self.strong,
             &mut self.preserved,
             &mut self.cumulative,
             &mut self.carried,
-        ] {
-            relation.truncate(len);
-        }
-        self.earlier.truncate(len);
-        self.scans.truncate(len);
+        ]
+        .into_iter()
     }
 
     fn classify(&mut self, graph: &Graph, id: usize) {

@@ -172,6 +172,10 @@ impl<const W: usize> Relation<W> {
         self.0.push(before);
     }
 
+    pub(super) fn reserve(&mut self, more: usize) {
+        self.0.reserve(more);
+    }
+
     pub(super) fn truncate(&mut self, len: usize) {
         self.0.truncate(len);
     }

@@ -10,41 +10,75 @@ use crate::lkmm::{Explorer, OpenSections, Settings};
 use crate::state::fiber::Fiber;
 use crate::state::with;
 
+/// A search that has run this many executions sends out scouts, each of at most as many again.
+const SCOUT_AFTER: u64 = 1000;
+
 /// Explores executions in which at most `bound` steps take other than their first choice.
 pub(crate) fn explore(bound: Option<u8>, count: &mut Count) -> Ending {
-    on(|run, x| {
-        run.explorer = Explorer::new(Settings {
-            threads: x.main(),
-            open_sections: OpenSections {
-                rcu: true,
-                srcu: !x.survey.hands_over_srcu,
-            },
-            skips_barriers: true,
-            bound,
-        });
-    });
-    loop {
-        if !count.admit() {
-            return Ending::Failed;
-        }
-        let outcomes = with(|x| x.coverage.outcomes.len());
-        let verdict = run_threads();
-        if verdict != Verdict::Complete {
-            with(|x| x.coverage.outcomes.truncate(outcomes));
-        }
-        match verdict {
-            Verdict::Outdated => return Ending::Restart,
-            Verdict::Dropped => {}
-            Verdict::Complete if Fiber::new(lifecycle::end).resume() => {}
-            Verdict::Complete | Verdict::Failed => {
-                on(|run, x| run.tell(x));
-                return Ending::Failed;
-            }
-        }
-        if !on(|run, _| run.explorer.advance()) {
-            return Ending::Complete;
+    install(new_explorer(bound));
+    search(SCOUT_AFTER, count)
+        .or_else(|| scout(bound, count))
+        .or_else(|| search(u64::MAX, count))
+        .expect("the count has a limit")
+}
+
+fn new_explorer(bound: Option<u8>) -> Explorer {
+    Explorer::new(with(|x| Settings {
+        threads: x.main(),
+        open_sections: OpenSections {
+            rcu: true,
+            srcu: !x.survey.hands_over_srcu,
+        },
+        skips_barriers: true,
+        bound,
+    }))
+}
+
+/// Returns the one that it replaces.
+fn install(explorer: Explorer) -> Explorer {
+    on(|run, _| std::mem::replace(&mut run.explorer, explorer))
+}
+
+/// Tries the executions with few departures, wherever those are. Depth first, an early departure
+/// comes last, and with it a shallow bug, or news for the survey that wastes all the work so far.
+fn scout(bound: Option<u8>, count: &Count) -> Option<Ending> {
+    let search_proper = install(Explorer::default());
+    for departures in (1..=3).take_while(|&few| bound.is_none_or(|bound| few < bound)) {
+        install(new_explorer(Some(departures)));
+        match search(SCOUT_AFTER, &mut count.clone()) {
+            Some(Ending::Complete) | None => {}
+            news => return news,
         }
     }
+    install(search_proper);
+    None
+}
+
+/// Goes on for at most this many executions. `None` if there are more.
+fn search(executions: u64, count: &mut Count) -> Option<Ending> {
+    (0..executions).find_map(|_| step(count))
+}
+
+/// Runs the next execution. `None` if the search goes on.
+fn step(count: &mut Count) -> Option<Ending> {
+    if !count.admit() {
+        return Some(Ending::Failed);
+    }
+    let outcomes = with(|x| x.coverage.outcomes.len());
+    let verdict = run_threads();
+    if verdict != Verdict::Complete {
+        with(|x| x.coverage.outcomes.truncate(outcomes));
+    }
+    match verdict {
+        Verdict::Outdated => { eprintln!("RESTART {}", count.0); return Some(Ending::Restart) }, //TMP
+        Verdict::Dropped => {}
+        Verdict::Complete if Fiber::new(lifecycle::end).resume() => {}
+        Verdict::Complete | Verdict::Failed => {
+            on(|run, x| run.tell(x));
+            return Some(Ending::Failed);
+        }
+    }
+    (!on(|run, _| run.explorer.advance())).then_some(Ending::Complete)
 }
 
 fn run_threads() -> Verdict {

@@ -36,7 +36,7 @@ mod trail;
 use rustc_hash::FxHashSet;
 
 use self::clocks::Clocks;
-use self::offers::Postponed;
+use self::offers::Evidence;
 use self::trail::{Choice, Trail};
 use super::consistency::{self, Consistency};
 use super::event::{EventId, Source};
@@ -106,7 +106,7 @@ struct Steps {
 pub(crate) struct Explorer {
     settings: Settings,
     trail: Trail,
-    postponed: Vec<Postponed>,
+    evidence: Evidence,
     cyclic_graphs: FxHashSet<u128>,
     relations: Box<dyn Consistency>,
     /// How many events the relations hold, and how many they can.
@@ -141,7 +141,7 @@ impl Explorer {
         Self {
             settings,
             trail: Trail::default(),
-            postponed: Vec::new(),
+            evidence: Evidence::default(),
             cyclic_graphs: FxHashSet::default(),
             related: 0,
             capacity: relations.capacity(),
@@ -288,8 +288,7 @@ impl Explorer {
     /// Moves on to the next execution. False if there is none.
     pub(crate) fn advance(&mut self) -> bool {
         let has_more = self.trail.advance(self.settings.bound);
-        let steps = self.trail.len();
-        self.postponed.retain(|promise| promise.shown < steps);
+        self.evidence.backtrack(self.trail.len());
         has_more
     }
 }

@@ -1,17 +1,37 @@
 //! Telling earlier loads of the stores that they came too early to choose.
 
+use rustc_hash::FxHashSet;
+
 use super::Explorer;
 use super::trail::Choice;
 use crate::lkmm::event::{Event, Source};
 use crate::lkmm::load_buffering;
 
-/// A promise for a load, which is offered only if its thread's earlier ones there are kept.
-/// Otherwise a retry loop could be promised one value after another without end.
-pub(super) struct Postponed {
+/// A load, and the value of a store that was shown to it.
+struct Sighting {
     load: usize,
     value: u64,
-    /// How many steps had been taken when the store was shown.
-    pub(super) shown: usize,
+    /// How many steps had been taken by then.
+    steps: usize,
+}
+
+/// A promise is offered only if an execution bears out the earlier ones. Otherwise each false
+/// promise would breed more, and a retry loop would take one after another without end.
+#[derive(Default)]
+pub(super) struct Evidence {
+    postponed: Vec<Sighting>,
+    /// The promises whose value has been shown, even by a store that could not keep them.
+    met: Vec<Sighting>,
+    /// The thread, address and value of each promise that some execution has kept.
+    kept: FxHashSet<(usize, u64, u64)>,
+}
+
+impl Evidence {
+    /// Forgets what was shown after the step that has changed, the last of `steps`.
+    pub(super) fn backtrack(&mut self, steps: usize) {
+        self.postponed.retain(|sighting| sighting.steps < steps);
+        self.met.retain(|sighting| sighting.steps < steps);
+    }
 }
 
 impl Explorer {
@@ -31,6 +51,9 @@ impl Explorer {
             let (steps, is_promised) = (self.steps[id], load.reads(Source::Promised));
             if !is_promised && (load.is_plain() || store.is_plain()) != is_refused {
                 continue;
+            }
+            if is_promised && load.value == store.value {
+                self.evidence.met.push(self.sighting(id, store.value));
             }
             let clocks = &self.clocks;
             let leads_on = |id, owner| {
@@ -86,39 +109,91 @@ impl Explorer {
         }
     }
 
+    /// A fully ordered `cmpxchg()` orders nothing if it fails, which may let another thread make a
+    /// store that it otherwise never would. So once that thread's `read`, the last event, has read
+    /// a write that only the barrier held back, this promises the update a value that fails it.
+    pub(super) fn show_read(&mut self, read: usize) {
+        let Some(write) = self.graph.external_source(&self.graph.events()[read]) else {
+            return;
+        };
+        for id in 0..write {
+            let events = self.graph.events();
+            let (load, value) = (&events[id], events[id + 1].value);
+            if load.may_fail
+                && load.is_full()
+                && load.is_read()
+                && load.thread == events[write].thread
+                && !load.reads(Source::Promised)
+                && !events[write].is_plain()
+                && self
+                    .trail
+                    .would_take(self.steps[id].asked, Choice::Promise(value))
+                && load_buffering::can_be_late(&self.graph, id, true, |other| other == read)
+            {
+                self.promise(id, value);
+            }
+        }
+    }
+
+    fn sighting(&self, load: usize, value: u64) -> Sighting {
+        let steps = self.trail.next();
+        Sighting { load, value, steps }
+    }
+
     fn promise(&mut self, load: usize, value: u64) {
-        let shown = self.trail.next();
-        match self.follows_open_promise(load) {
-            true => self.postponed.push(Postponed { load, value, shown }),
+        match self.must_postpone(load, value) {
+            true => self.evidence.postponed.push(self.sighting(load, value)),
             false => self
                 .trail
                 .offer(self.steps[load].asked, Choice::Promise(value)),
         }
     }
 
+    pub(super) fn note_kept(&mut self, load: usize, value: u64) {
+        self.evidence.kept.insert(self.key(load, value));
+    }
+
     /// Offers the promises that have come due by the end of an execution.
     pub(super) fn offer_postponed(&mut self) {
-        let mut postponed = std::mem::take(&mut self.postponed);
-        postponed.retain(|&Postponed { load, value, .. }| {
-            let must_wait = self.follows_open_promise(load);
+        let mut postponed = std::mem::take(&mut self.evidence.postponed);
+        postponed.retain(|&Sighting { load, value, .. }| {
+            let must_wait = self.must_postpone(load, value);
             if !must_wait {
                 self.trail
                     .offer(self.steps[load].asked, Choice::Promise(value));
             }
             must_wait
         });
-        self.postponed = postponed;
+        self.evidence.postponed = postponed;
     }
 
-    /// Whether an earlier load of the same thread and location has an open promise.
-    fn follows_open_promise(&self, load: usize) -> bool {
+    /// Whether the promise of `value` to `load` rests on an earlier one that is in doubt.
+    ///
+    /// An earlier promise may in turn need this one. If its store does, this one does not need it,
+    /// and has been kept before. If only the axioms do, it has at least been met by a store.
+    fn must_postpone(&self, load: usize, value: u64) -> bool {
         let events = self.graph.events();
         let place = |id: usize| (events[id].thread, events[id].location);
+        let was_kept = || self.evidence.kept.contains(&self.key(load, value));
+        let is_met = |id| self.evidence.met.iter().any(|sighting| sighting.load == id);
         let mut earlier = self
             .promised
             .iter()
             .map(|&id| id as usize)
             .filter(|&id| id < load);
-        earlier.any(|id| place(id) == place(load) && events[id].reads(Source::Promised))
+        earlier.any(|id| {
+            events[id].reads(Source::Promised)
+                && (place(id) == place(load) || !is_met(id) && !was_kept())
+        })
+    }
+
+    /// Names a promise in a way that holds from one execution to the next.
+    fn key(&self, load: usize, value: u64) -> (usize, u64, u64) {
+        let load = &self.graph.events()[load];
+        (
+            load.thread,
+            self.graph.locations()[load.location].address,
+            value,
+        )
     }
 }

@@ -181,6 +181,9 @@ impl Explorer {
         let event = self.add(read, 0);
         self.steps[event as usize] = Steps { asked, chose };
         self.promised.extend(position.is_none().then_some(event));
+        if self.settings.skips_barriers && self.trail.scheduled().is_none() {
+            self.show_read(event as usize);
+        }
         if let Some(write) = write
             && self.store(write, position).is_none()
         {
@@ -251,6 +254,7 @@ impl Explorer {
                     && consistency::races(&this.graph, this.settings.open_sections).is_some()
                 {
                     choices.push(Choice::Accept);
+                    this.note_kept(load as usize, value);
                 }
                 this.graph.set_source(load, Source::Promised);
                 choices.push(Choice::Decline);

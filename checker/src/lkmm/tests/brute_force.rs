@@ -74,7 +74,7 @@ impl Guess<'_> {
                     .fence(value)
                     .map_or(Kind::Read(Source::Initial), Kind::Fence),
                 location: line.address().map_or(0, |address| graph.locate(address, 0)),
-                value,
+                value: if line.address().is_some() { value } else { 0 },
                 order: line.order(),
                 role: line.role(),
                 is_update,
@@ -204,6 +204,47 @@ fn the_search_finds_each_graph_of_plain_accesses_once_with_its_races() {
 #[test]
 fn the_search_finds_each_graph_that_skips_a_barrier_once() {
     compare_many(programs::branches);
+}
+
+#[test]
+fn a_cmpxchg_can_fail_on_a_store_that_its_own_barrier_would_have_prevented() {
+    let threads = [
+        vec![get(Y), MB, get(X), Claim(X, Relaxed)],
+        vec![Claim(X, Full), set(Y)],
+    ];
+    assert!(compare(&threads, OpenSections::default()) > 0);
+}
+
+#[test]
+fn two_updates_can_both_read_a_store_that_follows_from_both() {
+    let late = vec![Claim(X, Relaxed), Increment(Y, Relaxed)];
+    let threads = [vec![get(Y), Claim(X, Full)], late.clone(), late];
+    assert!(compare(&threads, OpenSections::default()) > 0);
+}
+
+/// The grace period lets the last update come only after the reader's plain store.
+#[test]
+fn a_load_waits_for_a_plain_store_that_has_no_place_after_it() {
+    compare(
+        &[
+            vec![
+                LOCK,
+                set(Y),
+                get(X),
+                RMB,
+                Store(X, Order::Plain, None),
+                UNLOCK,
+            ],
+            vec![
+                Store(Y, Release, None),
+                Increment(X, Relaxed),
+                SYNC,
+                Increment(X, Full),
+            ],
+            vec![Increment(X, Relaxed)],
+        ],
+        OpenSections::default(),
+    );
 }
 
 /// No execution without the cycle has y go from 0 to 2 and then the last thread's store to x.
