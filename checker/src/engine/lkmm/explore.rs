@@ -70,7 +70,7 @@ fn step(count: &mut Count) -> Option<Ending> {
         with(|x| x.coverage.outcomes.truncate(outcomes));
     }
     match verdict {
-        Verdict::Outdated => { eprintln!("RESTART {}", count.0); return Some(Ending::Restart) }, //TMP
+        Verdict::Outdated => return Some(Ending::Restart),
         Verdict::Dropped => {}
         Verdict::Complete if Fiber::new(lifecycle::end).resume() => {}
         Verdict::Complete | Verdict::Failed => {
