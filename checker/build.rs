@@ -3,4 +3,5 @@
 fn main() {
     println!("cargo::rerun-if-changed=shim/common");
     println!("cargo::rerun-if-changed=shim/checker");
+    println!("cargo::rerun-if-changed=linux");
 }

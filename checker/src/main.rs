@@ -25,6 +25,10 @@ use kslots_check::{Failure, FailureKind, Report};
 struct Arguments {
     /// The C file or litmus test
     file: PathBuf,
+    /// Use the headers of this unpacked Linux source, and let the file include its files, as in
+    /// #include "lib/llist.c"
+    #[arg(long, value_name = "DIRECTORY")]
+    linux: Option<PathBuf>,
     /// Search this directory for headers
     #[arg(short = 'I', value_name = "DIRECTORY")]
     include: Vec<PathBuf>,
@@ -52,6 +56,7 @@ fn check(arguments: &Arguments) -> Result<Report, Failure> {
         .iter()
         .fold(Source::new(&arguments.file), Source::include);
     let source = arguments.define.iter().fold(source, Source::define);
+    let source = arguments.linux.iter().fold(source, Source::linux);
     // SAFETY: running the user's C is this program's purpose, and it has a process to itself.
     let model = unsafe { source.model() }?.execution_limit(arguments.limit);
     arguments

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use include_dir::{Dir, include_dir};
 
-use super::compiler::{clang, run};
+use super::compiler::{clang, front_end, run};
 use super::diagnose::unsupported;
-use super::instrument::{Global, Instrumented, Refusal, instrument};
-use super::{Source, hooks};
+use super::instrument::{Global, Instrumented, Refusal, Unit, instrument};
+use super::{Source, hooks, linux};
 
 static COMMON: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/shim/common");
 static BACKEND: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/shim/checker");
@@ -33,40 +33,36 @@ fn scratch(error: std::io::Error) -> String {
     format!("cannot write to the temporary directory: {error}")
 }
 
+/// The linked IR of a file that uses the stand-ins in `shim`, and perhaps the C library.
+fn compile(file: &Path, source: &Source, shim: &Path) -> Result<String, String> {
+    let mut clang = front_end()?;
+    clang.args(["-Werror=implicit-function-declaration", "-I"]);
+    clang.arg(shim).args(&source.flags);
+    let ir = run(clang.args(["-include", "shim/kernel.h"]).arg(file))?;
+    let process = libloading::os::unix::Library::this();
+    Ok(Unit::whole(&ir).link(|name| {
+        // SAFETY: the symbol is not used.
+        let is_missing = unsafe { process.get::<*const ()>(name.as_bytes()) }.is_err();
+        let explanation = format!("`{name}`, which is not defined");
+        is_missing.then(|| hooks::undefined::place(|| explanation))
+    }))
+}
+
 /// The instrumented IR of `source`. The shim's headers are put in `directory`.
 pub(super) fn translate(source: &Source, directory: &Path) -> Result<Instrumented, String> {
     COMMON
         .extract(directory)
         .and_then(|()| BACKEND.extract(directory))
         .map_err(scratch)?;
-    let mut compile = clang()?;
-    compile.args([
-        "-std=gnu11",
-        "-fno-common",
-        "-fno-strict-aliasing",
-        "-fwrapv",
-    ]);
-    compile.arg("-Werror=implicit-function-declaration");
-    // Later versions make these errors, where the kernel's own flags decide.
-    compile.args([
-        "-Wno-error=int-conversion",
-        "-Wno-error=incompatible-pointer-types",
-    ]);
-    // A panic in Rust unwinds through the C, and a file's name is the one that `__FILE__` has.
-    compile.args([
-        "-fasynchronous-unwind-tables",
-        "-g",
-        "-fdebug-compilation-dir=.",
-    ]);
-    compile
-        .args(["-S", "-emit-llvm", "-o", "-", "-I"])
-        .arg(directory);
-    compile
-        .args(&source.flags)
-        .args(["-include", "shim/kernel.h", "-x", "c"]);
     // No name is taken for an option. An absolute one replaces the dot.
-    let ir = run(compile.arg(Path::new(".").join(&source.file)))?;
-    instrument(&ir, &mut hooks::Addresses::default()).map_err(|refusal| match refusal {
+    let file = Path::new(".").join(&source.file);
+    let ir = match &source.linux {
+        Some(tree) => linux::compile(tree, &file, &source.flags, directory)?,
+        None => compile(&file, source, directory)?,
+    };
+    let mut addresses = hooks::Addresses::default();
+    addresses.holds_primitives = source.linux.is_some().then_some(linux::holds_primitives);
+    instrument(&ir, &mut addresses).map_err(|refusal| match refusal {
         Refusal::Unsupported(what) => unsupported(what),
         Refusal::Unreadable(line) => {
             format!("the checker cannot read this line of clang's: {line}")

@@ -58,6 +58,20 @@ pub(super) fn clang() -> Result<Command, String> {
     Ok(command)
 }
 
+/// clang, set to print the IR of the kernel's dialect of C.
+pub(super) fn front_end() -> Result<Command, String> {
+    let mut clang = clang()?;
+    clang.args(["-std=gnu11", "-fno-common", "-fno-strict-aliasing"]);
+    // Later versions make these errors, where the kernel's own flags decide.
+    clang.args(["-fwrapv", "-Wno-error=int-conversion"]);
+    clang.arg("-Wno-error=incompatible-pointer-types");
+    // A panic in Rust unwinds through the C, and a file's name is the one that `__FILE__` has.
+    clang.args(["-fasynchronous-unwind-tables", "-g"]);
+    clang.arg("-fdebug-compilation-dir=.");
+    clang.args(["-S", "-emit-llvm", "-o", "-", "-x", "c"]);
+    Ok(clang)
+}
+
 /// Returns what it prints.
 pub(super) fn run(command: &mut Command) -> Result<String, String> {
     let name = command.get_program().display().to_string();

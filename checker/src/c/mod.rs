@@ -11,6 +11,7 @@ mod declarations;
 mod diagnose;
 mod hooks;
 mod instrument;
+mod linux;
 mod variables;
 
 use std::ffi::OsString;
@@ -25,6 +26,7 @@ use crate::rust::model::Model;
 pub struct Source {
     file: PathBuf,
     flags: Vec<OsString>,
+    linux: Option<PathBuf>,
 }
 
 impl Source {
@@ -33,12 +35,20 @@ impl Source {
         Self {
             file: file.into(),
             flags: Vec::new(),
+            linux: None,
         }
     }
 
     /// Searches this directory for headers, after the stand-ins.
     pub fn include(mut self, directory: impl Into<PathBuf>) -> Self {
         self.flags.extend(["-I".into(), directory.into().into()]);
+        self
+    }
+
+    /// Uses the headers of the Linux source in this directory instead of the stand-ins, and lets the
+    /// file include Linux's own, as in `#include "lib/llist.c"`.
+    pub fn linux(mut self, tree: impl Into<PathBuf>) -> Self {
+        self.linux = Some(tree.into());
         self
     }
 

@@ -26,6 +26,7 @@ pub(super) fn check(address: usize, len: usize, write: bool, site: Site) {
 }
 
 fn check_outside_arena(address: usize, len: usize, write: bool, site: Site) {
+    super::undefined::check(address, site);
     let holds = |write| with(|x| Some(x.program.globals.as_ref()?.holds(address, len, write)));
     let permits = |write| match holds(write) {
         Some(holds) => holds || !write && !with(|x| x.tracks(address)) && is_argument(address, len),
@@ -56,6 +57,7 @@ pub(super) fn place(address: usize, size: usize, write: bool, site: Site) -> Pla
 }
 
 pub(super) fn check_function(address: usize, site: Site) {
+    super::undefined::check(address, site);
     if address < NULL_PAGE {
         refuse("calls a null pointer", site);
     } else if !mappings::permit(address, 1, Permission::Execute) {

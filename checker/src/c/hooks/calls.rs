@@ -3,7 +3,9 @@
 use std::cell::Cell;
 
 use super::{Tag, Variable, bounds};
-use crate::c::instrument::mailbox::{ARGUMENTS, CALLEE, DIRECT, MAX_ARGUMENTS, RESULT, RETURNER};
+use crate::c::instrument::mailbox::{
+    ARGUMENTS, CALLEE, DIRECT, MAX_ARGUMENTS, RESULT, RETURNER, SITE,
+};
 use crate::data::Site;
 use crate::kernel::{flow, frames, limits};
 use crate::state::flow::Label;
@@ -38,6 +40,7 @@ pub(super) extern "C-unwind" fn enter(site: &Site, me: u64, parameters: usize) -
 pub(super) extern "C-unwind" fn leave(site: &Site, me: u64, result: Tag) {
     limits::count_work(*site, -1);
     MAILBOX.with(|mailbox| mailbox[RETURNER].set(me));
+    MAILBOX.with(|mailbox| mailbox[SITE].set(0));
     set_result(result.label());
 }
 

@@ -12,6 +12,7 @@ mod mappings;
 pub(super) mod per_cpu;
 mod plain;
 mod services;
+pub(super) mod undefined;
 
 use rustc_hash::FxHashMap;
 
@@ -48,6 +49,7 @@ struct Variable {
 /// Links code to this process. What it allocates lasts for ever, as the library does.
 #[derive(Default)]
 pub(super) struct Addresses {
+    pub(super) holds_primitives: Option<fn(&str) -> bool>,
     names: FxHashMap<String, &'static str>,
     sites: FxHashMap<(&'static str, u32), &'static Site>,
 }
@@ -90,6 +92,10 @@ impl Linker for Addresses {
             *entry.or_insert_with(|| Box::leak(Box::new(Site::Line(file, line))))
         });
         std::ptr::from_ref(site).expose_provenance()
+    }
+
+    fn holds_primitives(&self, file: &str) -> bool {
+        self.holds_primitives.is_some_and(|test| test(file))
     }
 
     fn variable(&mut self, name: String) -> usize {

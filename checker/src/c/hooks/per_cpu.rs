@@ -41,6 +41,7 @@ pub(crate) fn copy(initial: Range<usize>) {
 
 /// The address of `cpu`'s copy.
 pub(super) fn find(address: usize, cpu: usize, site: Site) -> usize {
+    super::undefined::check(address, site);
     let found = with(|x| {
         let fixed = x
             .program

@@ -56,6 +56,7 @@ pub(super) enum Service {
     RunDeferred,
     Reached,
     Fail,
+    Thread,
 }
 
 impl Service {
@@ -66,7 +67,7 @@ impl Service {
         let orders = matches!(self, Barrier | LightBarrier | HeavyBarrier | SynchronizeRcu);
         let asks = matches!(
             self,
-            Cpu | Cpus | Masked | Context | PerCpu | Compare | Killed
+            Cpu | Cpus | Thread | Masked | Context | PerCpu | Compare | Killed
         );
         let holds = matches!(self, Mask | Unmask | Lock | TryLock | Unlock);
         !(orders
@@ -172,6 +173,7 @@ unsafe fn serve(service: Service, [a, b, c]: [usize; 3], site: Site) -> usize {
         Service::Relax => waiting::relax(site),
         Service::Cpu => return context::cpu(site),
         Service::Cpus => return with(|x| x.cpus),
+        Service::Thread => return with(|x| x.current),
         Service::Mask => return context::mask(MASKS[a], site).into(),
         Service::Unmask => context::unmask(MASKS[a], site),
         Service::Masked => return with(|x| x.thread().masks.has(MASKS[a])).into(),

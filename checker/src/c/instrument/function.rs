@@ -28,6 +28,8 @@ struct Rewriter<'a> {
     /// The function's own address, and the mailbox's.
     myself: String,
     mailbox: String,
+    /// The site of all its steps, if it is a primitive.
+    caller: Option<String>,
     /// The mark to release on return, if it has locals in the thread's frames.
     mark: Option<String>,
     /// The new `alloca`s, which go first.
@@ -81,6 +83,7 @@ pub(super) fn rewrite<'a>(
         subprogram,
         myself: String::new(),
         mailbox: String::new(),
+        caller: None,
         mark: None,
         prologue: String::new(),
         out: String::new(),
@@ -242,7 +245,7 @@ impl<'a> Rewriter<'a> {
 
     fn site(&mut self, location: Option<&str>) -> String {
         let line = self.line(location);
-        self.linker.site(line).to_string()
+        (self.caller.clone()).unwrap_or_else(|| self.linker.site(line).to_string())
     }
 
     /// The parts of the labels of all the values in `text`.
@@ -281,6 +284,12 @@ impl<'a> Rewriter<'a> {
         );
         self.mailbox = self.compute(format_args!("inttoptr i64 {mailbox} to {pointer}"));
         self.myself = myself;
+        if (self.line(None)).is_some_and(|(file, _)| self.linker.holds_primitives(&file)) {
+            let caller = self.read_mail(mailbox::SITE);
+            let is_known = self.compute(format_args!("icmp ne i64 {caller}, 0"));
+            let choice = format_args!("select i1 {is_known}, i64 {caller}, i64 {site}");
+            self.caller = Some(self.compute(choice));
+        }
         for (index, parameter) in parameters.iter().enumerate() {
             let label = self.read_mail(mailbox::ARGUMENTS + index);
             self.labels.insert(parameter.value, vec![label]);
@@ -680,7 +689,8 @@ impl<'a> Rewriter<'a> {
                 self.write_mail(mailbox::ARGUMENTS + index, label);
             }
         }
-        let (before, after) = call.around;
+        let (site, (before, after)) = (self.site(at.location), call.around);
+        self.write_mail(mailbox::SITE, site);
         self.emit(format_args!("{before}{}{after}", arguments.join(", ")));
         if at.result.is_empty() {
             return Parts::new();

@@ -9,6 +9,7 @@ mod debug;
 mod function;
 mod globals;
 mod graph;
+mod link;
 mod loops;
 mod syntax;
 
@@ -16,6 +17,7 @@ use rustc_hash::FxHashSet;
 
 use self::debug::Metadata;
 pub(super) use self::globals::{GAP, Global, Storage, TABLE};
+pub(super) use self::link::Unit;
 use self::syntax::{Pointers, Signature};
 
 /// What instrumented code calls. Arguments and results are 64-bit integers, unless the shim's
@@ -86,7 +88,9 @@ pub(super) mod mailbox {
     /// The function that the result is from.
     pub(crate) const RETURNER: usize = 1;
     pub(crate) const RESULT: usize = 2;
-    pub(crate) const ARGUMENTS: usize = 3;
+    /// The site of the call, for a function in a file of primitives.
+    pub(crate) const SITE: usize = 3;
+    pub(crate) const ARGUMENTS: usize = 4;
     /// C promises 127 parameters. Any after that have no label.
     pub(crate) const MAX_ARGUMENTS: usize = 127;
     /// Stands for whichever function is entered next.
@@ -97,6 +101,8 @@ pub(super) mod mailbox {
 pub(super) trait Linker {
     fn hook(&self, hook: Hook) -> usize;
     fn site(&mut self, line: Option<(String, u32)>) -> usize;
+    /// Whether the steps of this file's functions have their caller's site.
+    fn holds_primitives(&self, file: &str) -> bool;
     fn variable(&mut self, name: String) -> usize;
 }
 

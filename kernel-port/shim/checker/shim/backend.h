@@ -18,6 +18,7 @@ enum shim_service {
 	SHIM_RCU_READ_LOCK, SHIM_RCU_READ_UNLOCK, SHIM_SYNCHRONIZE_RCU,
 	SHIM_SRCU_READ_LOCK, SHIM_SRCU_READ_UNLOCK, SHIM_SYNCHRONIZE_SRCU,
 	SHIM_DEFER, SHIM_RUN_DEFERRED, SHIM_REACHED, SHIM_FAIL,
+	SHIM_THREAD,
 };
 
 /*
@@ -62,6 +63,7 @@ static void *const shim_pointer __attribute__((__used__));
 #define shim_delay(ms)			((void)(ms), shim_relax())
 
 #define shim_cpu()			__shim_ask(unsigned int, CPU)
+#define shim_thread()			__shim_ask(unsigned int, THREAD)
 #define shim_cpus()			__shim_ask(unsigned int, CPUS)
 #define shim_mask(what)			__shim_ask(bool, MASK, what)
 #define shim_unmask(what)		__shim_ask(void, UNMASK, what)
@@ -111,7 +113,9 @@ struct shim_srcu {
 /* It may return: an engine can put off judging a failure until the execution is complete. */
 #define shim_fail(why)			__shim_ask(void, FAIL, why)
 
-/* The checker could not see what assembly does. */
+/* The checker could not see what assembly does. Linux's own headers have some that is empty. */
+#ifndef _SHIM_PRELUDE_H
 #pragma GCC poison asm __asm __asm__
+#endif
 
 #endif /* _SHIM_BACKEND_H */

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* A mutex is one of LKMM's locks, in the low half of the owner's word. */
+
+#define shim_mutex_word(lock)	((u32 *)&(lock)->owner)
+
+static void SHIM(__mutex_init)(struct mutex *lock)
+{
+	*shim_mutex_word(lock) = 0;
+}
+
+static void SHIM(mutex_init_generic)(struct mutex *lock)
+{
+	shim_for___mutex_init(lock);
+}
+
+static void SHIM(mutex_lock)(struct mutex *lock)
+{
+	shim_might_sleep();
+	shim_lock(shim_mutex_word(lock));
+}
+
+static int SHIM(mutex_lock_interruptible)(struct mutex *lock)
+{
+	shim_for_mutex_lock(lock);
+	return 0;
+}
+
+static int SHIM(mutex_lock_killable)(struct mutex *lock)
+{
+	return shim_for_mutex_lock_interruptible(lock);
+}
+
+static int SHIM(mutex_trylock)(struct mutex *lock)
+{
+	return shim_trylock(shim_mutex_word(lock));
+}
+
+static void SHIM(mutex_unlock)(struct mutex *lock)
+{
+	shim_unlock(shim_mutex_word(lock));
+}
+
+static bool SHIM(mutex_is_locked)(struct mutex *lock)
+{
+	return shim_is_locked(shim_mutex_word(lock));
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What comes before a model: what Kbuild puts before each file, and the checker's calls. */
+#ifndef _SHIM_PRELUDE_H
+#define _SHIM_PRELUDE_H
+
+#include <linux/kconfig.h>
+#include <linux/compiler_types.h>
+#include <linux/types.h>
+
+#include <shim/enums.h>
+#include <shim/backend.h>
+
+#define barrier()		shim_light_barrier()
+
+#endif /* _SHIM_PRELUDE_H */

@@ -1,0 +1,135 @@
+//! Compiling a model with Linux's own headers and files.
+//!
+//! The checker is an architecture: `checker/linux/asm` makes each primitive a call to it, and the
+//! tree's `asm-generic` has the rest. `checker/linux/runtime` stands in for the core kernel.
+
+mod definitions;
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+
+use super::compiler::{front_end, run};
+use super::hooks::undefined;
+use super::instrument::Unit;
+
+static ARCHITECTURE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/linux");
+
+/// The headers that each architecture must have, and in which this one has nothing to say.
+const EMPTY: [&str; 7] = [
+    "asm/auxvec.h",
+    "asm/hw_breakpoint.h",
+    "asm/nmi.h",
+    "asm/sigcontext.h",
+    "asm/stacktrace.h",
+    "asm/vmalloc.h",
+    "generated/asm-offsets.h",
+];
+
+/// The parts of paths that mark a file as holding primitives. A step in one of its functions is
+/// shown at the line that called it.
+const PRIMITIVES: [&str; 23] = [
+    "/checker-linux/",
+    "/include/asm-generic/bitops/",
+    "/include/linux/atomic/",
+    "/include/linux/bitmap.h",
+    "/include/linux/bitops.h",
+    "/include/linux/bottom_half.h",
+    "/include/linux/cpumask.h",
+    "/include/linux/find.h",
+    "/include/linux/interrupt_rc.h",
+    "/include/linux/irqflags.h",
+    "/include/linux/mutex.h",
+    "/include/linux/percpu",
+    "/include/linux/preempt.h",
+    "/include/linux/rcupdate.h",
+    "/include/linux/rwlock",
+    "/include/linux/sched/signal.h",
+    "/include/linux/slab.h",
+    "/include/linux/spinlock",
+    "/include/linux/srcu.h",
+    "/include/linux/thread_info.h",
+    "/lib/bitmap.c",
+    "/lib/find_bit.c",
+    "/lib/string.c",
+];
+
+pub(super) fn holds_primitives(file: &str) -> bool {
+    PRIMITIVES.iter().any(|part| file.contains(part))
+}
+
+/// Writes the architecture's headers to `directory`.
+fn write_headers(tree: &Path, directory: &Path) -> std::io::Result<()> {
+    for (generic, own) in [
+        ("uapi/asm-generic", "uapi/asm"),
+        ("uapi/asm-generic", "asm"),
+        ("asm-generic", "asm"),
+    ] {
+        fs::create_dir_all(directory.join(own))?;
+        for entry in fs::read_dir(tree.join("include").join(generic))? {
+            let name = PathBuf::from(entry?.file_name());
+            if name.extension() == Some("h".as_ref()) {
+                let text = format!("#include <{generic}/{}>\n", name.display());
+                fs::write(directory.join(own).join(name), text)?;
+            }
+        }
+    }
+    ARCHITECTURE.extract(directory)?;
+    (EMPTY.iter()).try_for_each(|name| fs::write(directory.join(name), ""))
+}
+
+/// The linked IR of `model`. `shim` has the checker's headers, and room for more.
+pub(super) fn compile(
+    tree: &Path,
+    model: &Path,
+    flags: &[std::ffi::OsString],
+    shim: &Path,
+) -> Result<String, String> {
+    let is_tree = |tree: &PathBuf| tree.join("include/linux/kconfig.h").is_file();
+    let tree = (fs::canonicalize(tree).ok().filter(is_tree)).ok_or_else(|| {
+        let tree = tree.display();
+        format!("{tree} is not Linux's source: it has no include/linux/kconfig.h")
+    })?;
+    let own = shim.join("checker-linux");
+    let failed = |error| format!("cannot make the headers for {}: {error}", tree.display());
+    write_headers(&tree, &own).map_err(failed)?;
+    // The stand-ins for Linux's headers would come between ours and the tree's.
+    for name in ["linux", "asm"] {
+        fs::remove_dir_all(shim.join(name)).map_err(failed)?;
+    }
+
+    let (rest, mut libraries) = (own.join("rest.c"), Vec::new());
+    loop {
+        let mut text = String::from("#include <runtime/all.c>\n");
+        for library in &libraries {
+            _ = writeln!(text, "#include <{library}>");
+        }
+        fs::write(&rest, text).map_err(failed)?;
+        let mut clang = front_end()?;
+        clang.args(["-nostdinc", "-fms-extensions", "-fshort-wchar"]);
+        // A call of an undeclared function may be in code that never runs.
+        clang.args(["-funsigned-char", "-Wno-everything", "-D__KERNEL__"]);
+        clang.args(["MODNAME", "MODFILE", "BASENAME"].map(|of| format!("-DKBUILD_{of}=\"model\"")));
+        clang.arg("-D__KBUILD_MODNAME=model");
+        clang.arg("-I").arg(&own).arg("-I").arg(shim).args(flags);
+        for part in ["include", "include/uapi", ""] {
+            clang.arg("-I").arg(tree.join(part));
+        }
+        clang.args(["-include", "shim/prelude.h", "-include"]);
+        let ir = run(clang.arg(model).arg(&rest))?;
+
+        let unit = Unit::reachable(&ir);
+        let before = libraries.len();
+        for library in definitions::libraries(&tree, &unit.undefined()) {
+            libraries.extend((!libraries.contains(&library)).then_some(library));
+        }
+        if libraries.len() == before {
+            return Ok(unit.link(|name| {
+                let (tree, name) = (tree.clone(), name.to_owned());
+                Some(undefined::place(move || definitions::advice(&tree, &name)))
+            }));
+        }
+    }
+}
