@@ -288,6 +288,9 @@ impl<P: Platform> Generation<P> {
     #[cold]
     #[inline(never)]
     fn lookup_further(&self, address: usize, matches: u64, full: bool) -> Option<LiveSlot<'_, P>> {
+        if matches != 0 {
+            P::reached("function table: second match");
+        }
         let mut probe = self.probe(address);
         let first = probe.group * Self::WIDTH;
         let mut group = Group {
@@ -338,6 +341,9 @@ impl<P: Platform> Generation<P> {
 
     fn set_tag(&self, slot: usize, tag: u8) {
         let (tags, shift) = (&self.tags()[slot / Self::WIDTH], 8 * (slot % Self::WIDTH));
+        if shift != 0 {
+            P::reached("function table: shared group");
+        }
         let new = tags.load(Relaxed) & !(0xff << shift) | u64::from(tag) << shift;
         // ORDER tag: a reader who sees a live tag sees its slot.
         tags.store(new, Release);

@@ -4,14 +4,14 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use kslots_check::{Checked, Model, lock_free, reached};
+use kslots_check::{Model, lock_free, reached};
 use kslots_support::function_table::{CLinks, Event, Links, RustLinks};
-use kslots_support::scenario;
 
-use crate::{CheckedC, GRACE, model};
+use crate::widths::{CheckedC, Narrowed, at_each_width};
+use crate::{GRACE, model};
 
-type Rust = RustLinks<Checked>;
-type C = CLinks<CheckedC>;
+type Rust<const WIDTH: usize> = RustLinks<Narrowed<WIDTH>>;
+type C<const WIDTH: usize> = CLinks<CheckedC<WIDTH>>;
 
 struct Traced<L: Links> {
     attached: [Cell<Option<L::Link>>; 2],
@@ -91,7 +91,7 @@ fn traced<L: Links>(entry_only: &'static [bool]) -> Model<Traced<L>> {
     model(setup).finally(Traced::audit)
 }
 
-scenario! {
+at_each_width! {
     fn a_call_leaves_under_a_link_that_is_detached_meanwhile<L: Links>() -> Model<Traced<L>> {
         traced::<L>(&[false])
             .thread(0, |traced| traced.detach(0))
@@ -103,7 +103,7 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn a_call_leaves_under_two_links_though_one_is_detached_meanwhile<L: Links>() -> Model<Traced<L>> {
         traced::<L>(&[false, false])
             .thread(0, |traced| traced.detach(0))
@@ -115,7 +115,7 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn a_link_with_no_pins_outlives_its_entry_handler<L: Links>() -> Model<Traced<L>> {
         traced::<L>(&[true, true])
             .thread(0, |traced| traced.detach(0))
@@ -127,7 +127,7 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn attaching_a_second_link_never_hides_the_first<L: Links>() -> Model<Traced<L>> {
         traced::<L>(&[false])
             .thread(0, |traced| assert!(traced.try_attach(1, false)))
@@ -136,7 +136,7 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn a_failed_attach_runs_no_handler<L: Links>() -> Model<Traced<L>> {
         let failed = Arc::new(AtomicU64::new(0));
         let noted = Arc::clone(&failed);
@@ -150,7 +150,7 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn a_call_that_migrates_keeps_its_link_pinned<L: Links>() -> Model<Traced<L>> {
         traced::<L>(&[false])
             .thread(0, |traced| traced.detach(0))
@@ -161,7 +161,7 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn an_nmi_in_a_call_is_traced_or_counted_as_missed<L: Links>() -> Model<Traced<L>> {
         traced::<L>(&[false])
             .thread(0, Traced::call)
@@ -171,7 +171,7 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn an_nmi_at_any_step_of_a_detach_makes_a_whole_call<L: Links>() -> Model<Traced<L>> {
         traced::<L>(&[false, true])
             .thread(0, |traced| (0..2).for_each(|number| traced.detach(number)))
@@ -181,7 +181,7 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     #[ignore = "deep tier"]
     fn two_calls_survive_a_detach_and_an_attach<L: Links>() -> Model<Traced<L>> {
         traced::<L>(&[false])

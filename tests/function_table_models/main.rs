@@ -1,33 +1,14 @@
 //! The function table under the checker. Each scenario is written once, and runs on the Rust and
-//! the C. A group has one slot here, and a new table has room for two functions.
+//! the C, with one slot in a group and with two. A new table has room for two groups' worth.
 
 mod grace;
+mod groups;
 mod links;
 mod map;
+mod ordering;
+mod widths;
 
-use std::sync::OnceLock;
-
-use kslots_c::function_table::Api;
 use kslots_check::Model;
-use kslots_check::c::Source;
-
-enum CheckedC {}
-
-impl kslots_support::function_table::Build for CheckedC {
-    fn api() -> &'static Api {
-        static BUILD: OnceLock<&Api> = OnceLock::new();
-        BUILD.get_or_init(|| {
-            let source = Source::new(kslots_c::glue("function_table")).include(kslots_c::include());
-            // SAFETY: `Api` mirrors the glue's table, and the glue has no globals.
-            unsafe {
-                source
-                    .define("__KS_FT_WIDTH=1U")
-                    .export("ks_glue_function_table")
-            }
-            .unwrap()
-        })
-    }
-}
 
 /// A model in which each language may reclaim memory and pin links in its own way.
 fn model<S: 'static>(setup: impl Fn() -> S + 'static) -> Model<S> {

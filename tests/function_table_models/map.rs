@@ -1,14 +1,14 @@
 //! Lookups against a writer.
 
-use kslots_check::{Checked, Model, reached, wait_free};
-use kslots_support::function_table::{CMap, Map, RustMap};
-use kslots_support::scenario;
+use kslots_check::{Model, reached, wait_free};
+use kslots_support::function_table::{CMap, RustMap};
 
-use crate::{CheckedC, GRACE, model};
+use crate::widths::{CheckedC, Map, Narrowed, at_each_width};
+use crate::{GRACE, model};
 
-type Rust = RustMap<Checked, true>;
-type Unregistered = RustMap<Checked, false>;
-type C = CMap<CheckedC>;
+pub type Rust<const WIDTH: usize> = RustMap<Narrowed<WIDTH>, true>;
+type Unregistered<const WIDTH: usize> = RustMap<Narrowed<WIDTH>, false>;
+pub type C<const WIDTH: usize> = CMap<CheckedC<WIDTH>>;
 
 /// The guard, the generation, 8 words of tags and a value.
 const MOST_STEPS: u32 = 16;
@@ -23,7 +23,23 @@ pub fn table<M: Map>(addresses: &'static [usize]) -> Model<M> {
     })
 }
 
-fn insert(map: &impl Map, addresses: &[usize]) {
+/// Under the seed 0, in a new table, the first four start in one group.
+const ADDRESSES: [usize; 6] = [8, 16, 24, 32, 40, 48];
+
+/// As many addresses as a new table has room for, and `more`.
+fn beyond_full<M: Map>(more: usize) -> &'static [usize] {
+    &ADDRESSES[..2 * M::WIDTH + more]
+}
+
+/// A table that the next new address makes grow.
+fn full<M: Map>() -> Model<M> {
+    table(beyond_full::<M>(0))
+}
+
+/// An address that no full table has.
+const NEW: usize = 40;
+
+pub fn insert(map: &impl Map, addresses: &[usize]) {
     let entries: Vec<_> = addresses
         .iter()
         .map(|&address| (address, address as u64))
@@ -31,11 +47,11 @@ fn insert(map: &impl Map, addresses: &[usize]) {
     map.insert(&entries).unwrap();
 }
 
-fn get(map: &impl Map, index: Option<u32>, address: usize) -> Option<u64> {
+pub fn get(map: &impl Map, index: Option<u32>, address: usize) -> Option<u64> {
     wait_free(MOST_STEPS, || map.get(index, address))
 }
 
-fn find_8(map: &impl Map) {
+pub fn find_8(map: &impl Map) {
     assert_eq!(get(map, None, 8), Some(8));
 }
 
@@ -54,7 +70,7 @@ pub fn replace_8(map: &impl Map) {
     map.synchronize();
 }
 
-scenario! {
+at_each_width! {
     /// objpool, 2023: on weak memory, an entry must not be read ahead of what announces it.
     fn an_inserted_function_is_seen_whole_or_not_at_all<M: Map>() -> Model<M> {
         table::<M>(&[8])
@@ -65,7 +81,7 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn a_function_found_by_index_is_seen_whole<M: Map>() -> Model<M> {
         table::<M>(&[8])
             .thread(0, |map| insert(map, &[16]))
@@ -75,7 +91,7 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn a_replaced_value_is_never_missed_or_freed_early<M: Map>() -> Model<M> {
         table::<M>(&[8])
             .thread(0, replace_8)
@@ -84,7 +100,7 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn an_unregistered_reader_keeps_a_value_alive<M: Map = Unregistered, C>() -> Model<M> {
         table::<M>(&[8])
             .thread(0, replace_8)
@@ -96,7 +112,7 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn a_removal_that_is_refused_memory_frees_nothing_early<M: Map>() -> Model<M> {
         table::<M>(&[8, 16])
             .thread(0, |map| map.remove(&[8]).unwrap())
@@ -107,11 +123,11 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn a_key_is_never_missed_while_the_table_grows<M: Map>() -> Model<M> {
-        table::<M>(&[8, 16])
+        full::<M>()
             .thread(0, |map| {
-                insert(map, &[24]);
+                insert(map, &[NEW]);
                 map.synchronize();
             })
             .thread(1, find_8)
@@ -120,11 +136,11 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn a_key_is_never_missed_while_the_table_shrinks<M: Map>() -> Model<M> {
-        table::<M>(&[8, 16, 24, 32])
+        table::<M>(beyond_full::<M>(2))
             .thread(0, |map| {
-                map.remove(&[16, 24, 32]).unwrap();
+                map.remove(&beyond_full::<M>(2)[1..]).unwrap();
                 map.synchronize();
             })
             .thread(1, find_8)
@@ -133,22 +149,22 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     /// argobots#178, as it would be here: the index and the memory go to another function.
     fn a_stalled_reader_never_gets_the_next_owner_of_an_index<M: Map>() -> Model<M> {
-        table::<M>(&[8, 16])
+        full::<M>()
             .thread(0, |map| {
                 map.remove(&[8]).unwrap();
-                insert(map, &[24]);
+                insert(map, &[NEW]);
             })
             .thread(1, |map| check_lookup(map, Some(0), 8))
-            .finally(|map| assert_eq!(map.index_of(24), Some(0)))
+            .finally(|map| assert_eq!(map.index_of(NEW), Some(0)))
             .require("absent")
             .require("found")
     }
 }
 
-scenario! {
+at_each_width! {
     fn a_function_that_comes_back_to_its_slot_is_seen_whole<M: Map>() -> Model<M> {
         table::<M>(&[8])
             .thread(0, |map| {
@@ -162,18 +178,16 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
+    /// The others fill the group in which 8 starts.
     fn a_removal_hides_no_key_that_probed_past_it<M: Map>() -> Model<M> {
-        table::<M>(&[NEIGHBOUR, 8])
-            .thread(0, |map| map.remove(&[NEIGHBOUR]).unwrap())
+        table::<M>(&[24, 16, 8][2 - M::WIDTH..])
+            .thread(0, |map| map.remove(&[16]).unwrap())
             .thread(1, find_8)
     }
 }
 
-/// Under the seed 0, in a table of four groups, it starts in the same one as 8.
-const NEIGHBOUR: usize = 16;
-
-scenario! {
+at_each_width! {
     fn no_part_of_a_failed_batch_is_ever_seen<M: Map>() -> Model<M> {
         table::<M>(&[8])
             .thread(0, |map| {
@@ -187,13 +201,13 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn a_refused_allocation_changes_nothing_under_a_reader<M: Map>() -> Model<M> {
-        table::<M>(&[8, 16])
+        full::<M>()
             .thread(0, |map| {
-                let inserted = map.insert(&[(24, 24)]).is_ok();
+                let inserted = map.insert(&[(NEW, 1)]).is_ok();
                 reached(if inserted { "inserted" } else { "refused" });
-                assert_eq!(map.count(), 2 + usize::from(inserted));
+                assert_eq!(map.count(), 2 * M::WIDTH + usize::from(inserted));
             })
             .allocation_failure()
             .thread(1, find_8)
@@ -203,25 +217,25 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn iteration_gives_a_steady_key_exactly_once<M: Map>() -> Model<M> {
-        table::<M>(&[16, 8])
+        table::<M>(&[16, 8, 56, 64][..2 * M::WIDTH])
             .thread(0, |map| {
                 map.remove(&[16]).unwrap();
-                insert(map, &[24]);
+                insert(map, &[NEW]);
             })
             .thread(1, |map| assert_eq!(map.entries().iter().filter(|entry| entry.0 == 8).count(), 1))
             .require_path("function table: rebuild")
     }
 }
 
-scenario! {
+at_each_width! {
     /// heapless#583, and objpool and the BPF freelist, 2026: the writer that an NMI freezes shows
     /// it nothing unwritten, and does not stall it.
     fn an_nmi_at_any_step_of_a_rebuild_finds_its_key<M: Map>() -> Model<M> {
-        table::<M>(&[8, 16])
+        full::<M>()
             .thread(0, |map| {
-                insert(map, &[24]);
+                insert(map, &[NEW]);
                 map.synchronize();
             })
             .nmi(find_8)
@@ -229,32 +243,38 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     fn a_lookup_is_right_at_each_step_of_growing_replacing_and_shrinking<M: Map>() -> Model<M> {
-        table::<M>(&[8, 16])
+        full::<M>()
             .thread(0, |map| {
-                insert(map, &[24, 32]);
+                insert(map, &beyond_full::<M>(2)[2 * M::WIDTH..]);
                 map.replace(&[(8, 9)]).unwrap();
-                map.remove(&[16, 24, 32]).unwrap();
+                map.remove(&beyond_full::<M>(2)[1..]).unwrap();
             })
             .thread(1, |map| assert!(matches!(get(map, None, 8), Some(8 | 9))))
             .require_path("function table: shrink")
     }
 }
 
-scenario! {
+at_each_width! {
     fn a_key_is_never_missed_while_the_table_is_reseeded<M: Map>() -> Model<M> {
         table::<M>(&[8])
-            .thread(0, |map| insert(map, &COLLIDING))
+            .thread(0, |map| insert(map, COLLIDING[M::WIDTH - 1]))
             .thread(1, find_8)
             .require_path("function table: reseed")
     }
 }
 
-/// Under the second seed, nine addresses with the same eight places.
-const COLLIDING: [usize; 9] = [184, 456, 1536, 1680, 1824, 1968, 2632, 3096, 3240];
+/// For each width, more addresses than eight groups hold. Under the second seed, all start in one.
+const COLLIDING: [&[usize]; 2] = [
+    &[184, 456, 1536, 1680, 1824, 1968, 2632, 3096, 3240],
+    &[
+        40, 184, 456, 616, 776, 920, 1536, 1680, 1824, 1968, 2048, 2336, 2480, 2632, 3096, 3240,
+        3384,
+    ],
+];
 
-scenario! {
+at_each_width! {
     /// arc-swap#200: the writer must not miss a reader's announcement, nested or not.
     fn a_guard_nested_in_a_guard_keeps_its_value_alive<M: Map>() -> Model<M> {
         table::<M>(&[8])
@@ -265,7 +285,7 @@ scenario! {
     }
 }
 
-scenario! {
+at_each_width! {
     #[ignore = "deep tier"]
     fn two_writers_and_a_reader_agree<M: Map>() -> Model<M> {
         table::<M>(&[8, 16])
