@@ -149,6 +149,22 @@ scenario! {
 }
 
 scenario! {
+    /// The exit must pass on an entry that its thread has only seen, which `smp_wmb()` would not.
+    fn a_maximum_that_passes_between_two_threads_is_not_missed<H: TwoHistograms>() -> Model<H> {
+        starting_at::<H>([0, 0, 1])
+            .thread(0, |pair| pair.move_to(0, 1))
+            .thread(1, |pair| {
+                if pair.max(false) == 1 {
+                    reached("handed over");
+                    pair.move_to(2, 0);
+                }
+            })
+            .thread(2, |pair| assert_eq!(pair.max(true), 1))
+            .require("handed over")
+    }
+}
+
+scenario! {
     /// objpool, 2026: an NMI's update nested in another.
     fn a_move_nested_in_a_move_loses_nothing<H: TwoHistograms>() -> Model<H> {
         starting_at::<H>([3, 0, 0])

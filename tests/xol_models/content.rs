@@ -1,6 +1,6 @@
 //! A write is skipped only for content that was written and flushed.
 
-use kslots_check::Model;
+use kslots_check::{Model, reached};
 use kslots_support::scenario;
 
 use crate::probes::{Allocator, C, FRESH, LONG, Probes, Rust, UNFLUSHABLE, linearizable, slots};
@@ -49,6 +49,24 @@ scenario! {
                 assert_eq!(p.xol.counts()[1], 2, "writes");
             })
             .require_path("xol: hit")
+    }
+}
+
+scenario! {
+    /// A load must precede a store here, which neither `smp_wmb()` nor `smp_rmb()` would ensure.
+    fn a_write_after_an_invalidation_spares_what_the_owner_was_reading<A: Allocator>() -> Model<Probes<A>> {
+        slots::<A>(1, 1, |p| p.step(1))
+            .thread(0, |p| {
+                assert_eq!(p.xol.memory().first(), Some(1));
+                p.xol.invalidate();
+            })
+            .thread(0, |p| p.step_unchecked(1))
+            .finally(|p| {
+                if p.xol.counts()[1] == 2 {
+                    reached("written again");
+                }
+            })
+            .require("written again")
     }
 }
 

@@ -47,6 +47,11 @@ impl Page {
         self.cache.fetched.iter().for_each(|slot| slot.set(None));
     }
 
+    /// What a CPU would run in the first slot.
+    pub fn first(&self) -> Option<u8> {
+        self.fetched(BASE).get()
+    }
+
     fn fetched(&self, address: usize) -> &Plain<Option<u8>> {
         &self.cache.fetched[(address - BASE) / SLOT_SIZE]
     }
