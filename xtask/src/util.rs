@@ -1,5 +1,6 @@
 //! What every command needs: paths, child processes and progress lines.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsStr;
 use std::fmt::Display;
@@ -7,6 +8,9 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
 
 use anyhow::{Context, Result, ensure};
 
@@ -37,7 +41,28 @@ pub fn unoptimized() -> [String; 3] {
 
 /// How many jobs are worth running at once.
 pub fn cpus() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Does `job` for each item, on every CPU. The results are in the items' order.
+pub fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    job: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let (next, done) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
+    let work = || {
+        loop {
+            let index = next.fetch_add(1, Relaxed);
+            let Some(item) = items.get(index) else { break };
+            let result = job(item);
+            if result.is_err() {
+                next.store(items.len(), Relaxed);
+            }
+            done.lock().unwrap().insert(index, result);
+        }
+    };
+    thread::scope(|scope| (0..cpus()).for_each(|_| _ = scope.spawn(work)));
+    done.into_inner().unwrap().into_values().collect()
 }
 
 /// The top of the repository.

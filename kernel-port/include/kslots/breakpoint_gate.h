@@ -22,7 +22,12 @@
 
 static inline bool __ks_bp_is_frozen(const struct ks_breakpoint_ledger *l)
 {
-	/* ORDER thaw: acquires the store in __ks_bp_thaw(), so the freezer's writes are visible. */
+	/*
+	 * ORDER thaw: acquires the store in __ks_bp_thaw(), so the freezer's
+	 * writes are visible.
+	 * ENOUGH (rmb): each caller takes another lock before it changes the
+	 * ledger, and that acquire orders the stores.
+	 */
 	return smp_load_acquire(&l->frozen);
 }
 

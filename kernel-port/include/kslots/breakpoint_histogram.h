@@ -66,7 +66,11 @@ static __always_inline void __ks_bp_levels_init(struct __ks_bp_level *levels, u3
 
 static __always_inline u64 __ks_bp_exits(const struct __ks_bp_level *level)
 {
-	/* ORDER exit: acquires __ks_bp_shift()'s additions, so each earlier entry is seen. */
+	/*
+	 * ORDER exit: acquires __ks_bp_shift()'s additions, so each earlier
+	 * entry is seen.
+	 * ENOUGH (rmb): only the loads of the entries must follow.
+	 */
 	return atomic64_read_acquire(&level->left);
 }
 

@@ -151,7 +151,12 @@ static __always_inline struct ks_function *__ks_ft_value(const struct __ks_ft_sl
 static __always_inline u64 __ks_ft_group(const struct __ks_ft_generation *g,
 					 const struct __ks_ft_probe *probe, bool *full)
 {
-	/* ORDER tag: acquires the store in __ks_ft_set_tag(), so a live tag's slot is visible. */
+	/*
+	 * ORDER tag: acquires the store in __ks_ft_set_tag(), so a live tag's
+	 * slot is visible.
+	 * ENOUGH (rmb): a reader stores nothing to the table, and reaches an
+	 * entry by a dependency.
+	 */
 	u64 tags = smp_load_acquire(&g->tags[probe->group]);
 	/*
 	 * The subtraction below finds zero bytes. Its borrow can also flag a live
@@ -208,7 +213,12 @@ __ks_ft_lookup(const struct __ks_ft_generation *g, unsigned long address)
 static __always_inline const struct __ks_ft_slot *
 __ks_ft_lookup_index(const struct __ks_ft_generation *g, u32 index)
 {
-	/* ORDER index: acquires the store in __ks_ft_set_index(), so the address is visible. */
+	/*
+	 * ORDER index: acquires the store in __ks_ft_set_index(), so the
+	 * address is visible.
+	 * ENOUGH (rmb): a reader stores nothing to the table, and reaches an
+	 * entry by a dependency.
+	 */
 	long slot = likely(index < g->indices) ? smp_load_acquire(&g->by_index[index]) : -1;
 
 	return likely(slot >= 0) ? &g->slots[slot] : NULL;
@@ -234,13 +244,21 @@ static inline void __ks_ft_set_tag(struct __ks_ft_generation *g, u32 slot, u64 t
 	u32 shift = 8 * (slot % __KS_FT_WIDTH);
 	u64 new = (READ_ONCE(*tags) & ~(0xffULL << shift)) | tag << shift;
 
-	/* ORDER tag: a reader who sees a live tag sees its slot. */
+	/*
+	 * ORDER tag: a reader who sees a live tag sees its slot.
+	 * ENOUGH (wmb): the slot is filled under the lock, and replace has
+	 * released the entry.
+	 */
 	smp_store_release(tags, new);
 }
 
 static inline void __ks_ft_set_index(struct __ks_ft_generation *g, u32 index, int slot)
 {
-	/* ORDER index: a reader who finds a slot by its index sees its address. */
+	/*
+	 * ORDER index: a reader who finds a slot by its index sees its address.
+	 * ENOUGH (wmb): the slot is filled under the lock, and replace has
+	 * released the entry.
+	 */
 	smp_store_release(&g->by_index[index], slot);
 }
 

@@ -148,7 +148,12 @@ static inline int __ks_ft_rebuild(struct ks_function_table *table, u32 need,
 		if (err != -EAGAIN)
 			return err;
 	}
-	/* ORDER generation: a reader who finds a generation sees all that is in it. */
+	/*
+	 * ORDER generation: a reader who finds a generation sees all that is in
+	 * it.
+	 * ENOUGH (wmb): this writer stored all of it, readers only load from
+	 * it, and replace has released each entry.
+	 */
 	rcu_assign_pointer(table->generation, g);
 	table->retired_bytes += old->bytes;
 	table->shrink_below = DIV_ROUND_UP(need, 3);

@@ -163,7 +163,11 @@ __ks_recorder_append(struct __ks_recorder_buffer *buffer, struct __ks_recorder_s
 		slot->drops = drops;
 		memcpy(slot->words, record, shape.size);
 	}
-	/* ORDER commit: a reader that sees this stamp sees the whole record. */
+	/*
+	 * ORDER commit: a reader that sees this stamp sees the whole record.
+	 * ENOUGH (wmb): this writer stored all of the record, and loads none of
+	 * it.
+	 */
 	smp_store_release(&slot->stamp, __ks_recorder_committed(shape, position));
 	return true;
 }
@@ -220,7 +224,11 @@ __ks_recorder_peek(struct __ks_recorder_buffer *buffer, struct __ks_recorder_sha
 	for (chase = 0; chase < __KS_RECORDER_CHASES; chase++) {
 		slot = __ks_recorder_slot(buffer, shape, cursor->next);
 		committed = __ks_recorder_committed(shape, cursor->next);
-		/* ORDER commit: sees the whole record. */
+		/*
+		 * ORDER commit: sees the whole record.
+		 * ENOUGH (rmb): the reader's one store to the slot is the
+		 * release in __ks_recorder_consume().
+		 */
 		stamp = smp_load_acquire(&slot->stamp);
 		if (unlikely(__ks_recorder_before(stamp, committed))) {
 			__ks_recorder_count_last(buffer, cursor);

@@ -133,6 +133,7 @@ __ks_shards_search(const struct __ks_shards *shards, struct __ks_shard *own, u64
 	/*
 	 * ORDER recall: acquires remember, so this pass sees no count older than
 	 * that miss did. An older one could hide a newer one in the sum.
+	 * ENOUGH (rmb): only the loads of the counts must follow.
 	 */
 	u64 remembered = smp_load_acquire(&own->last_miss);
 	u64 previous = remembered, sum;

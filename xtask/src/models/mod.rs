@@ -3,6 +3,8 @@
 pub mod mutate;
 mod orders;
 pub mod table;
+mod weakenings;
+mod witnesses;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -22,6 +24,8 @@ struct Report {
     threads: usize,
     events: Vec<String>,
     bound: Option<u8>,
+    /// The engine, if the model runs on no other.
+    only: Option<String>,
     runs: Vec<Run>,
     drift: u64,
     drift_exceptions: Vec<String>,
@@ -33,6 +37,7 @@ struct Run {
     plans: u64,
     sequential: u64,
     loom: u64,
+    lkmm: u64,
     longest: usize,
     barriers: Vec<Barrier>,
 }
@@ -42,6 +47,8 @@ struct Barrier {
     file: String,
     line: usize,
     order: String,
+    /// `None` for the ordering of an access.
+    fence: Option<String>,
 }
 
 /// The test program of one structure's models, from `tests/NAME_models`.

@@ -7,12 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
-use super::orders::{self, LIMITS, Order};
+use super::orders::{self, Excuse, LIMITS, Order};
+use super::weakenings::{describe, weaker};
+use super::witnesses::{self, Witnesses};
 use super::{Barrier, Suite};
-use crate::util::root;
+use crate::util::{in_parallel, root};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,8 +25,28 @@ pub struct Args {
     reports: Option<PathBuf>,
 }
 
-/// The tests that pass a barrier, the quickest first: executions, suite and name.
-type Witnesses = BTreeSet<(u64, usize, String)>;
+/// One barrier in one weaker form.
+struct Mutant<'a> {
+    name: String,
+    barrier: &'a Barrier,
+    to: &'static str,
+    excuse: Option<String>,
+}
+
+impl Mutant<'_> {
+    /// What is wrong, given how a model fails with it.
+    fn fault(&self, killer: Option<&str>) -> Option<String> {
+        let Barrier { file, line, .. } = self.barrier;
+        let change = describe(self.barrier, self.to);
+        match (killer, &self.excuse) {
+            (None, None) => Some(format!("{file}:{line}: no model fails with {change}")),
+            (Some(how), Some(_)) => Some(format!(
+                "{file}:{line}: the excuse for {change} is false: {how}"
+            )),
+            _ => None,
+        }
+    }
+}
 
 pub fn main(args: &Args) -> Result<()> {
     let suites = Suite::build(&args.structures)?;
@@ -35,65 +57,58 @@ pub fn main(args: &Args) -> Result<()> {
             None => suite.run(false)?,
         };
         for report in reports {
-            for run in report.runs {
-                for barrier in run.barriers {
-                    passed.entry(barrier).or_default().insert((
-                        run.loom,
-                        index,
-                        report.test.clone().unwrap_or_default(),
-                    ));
-                }
-            }
+            witnesses::gather(&mut passed, index, report);
         }
     }
 
-    let (mut killed, mut excused, mut faults) = (0, 0, Vec::new());
-    println!("| barrier | where | weakened | result |\n|---|---|---|---|");
+    let (mut all, mut faults) = (Vec::new(), Vec::new());
     for file in sources(&args.structures)? {
         let source = fs::read_to_string(root().join(&file))?;
-        let comments = orders::comments(&source);
-        let barriers: Vec<_> = passed
-            .iter()
-            .filter(|(barrier, _)| barrier.file == file)
-            .collect();
-        let lines: Vec<_> = barriers.iter().map(|(barrier, _)| barrier.line).collect();
-        faults.extend(unaccounted(&file, &source, &comments, &lines));
-        for (barrier, witnesses) in barriers {
-            let Some(comment) = comments
-                .iter()
-                .find(|comment| comment.lines.contains(&barrier.line))
-            else {
-                continue;
-            };
-            for to in weaker(&barrier.order) {
-                let result = match (killer(&suites, barrier, to, witnesses)?, &comment.excuse) {
-                    (Some(how), _) => {
-                        killed += 1;
-                        how
-                    }
-                    (None, Some(limit)) => {
-                        excused += 1;
-                        format!("excused: {limit}")
-                    }
-                    (None, None) => {
-                        faults.push(format!(
-                            "{file}:{}: no model fails with {to} for {}",
-                            barrier.line, barrier.order
-                        ));
-                        "SURVIVED".into()
-                    }
-                };
-                println!(
-                    "| {} | {file}:{} | {} to {to} | {result} |",
-                    comment.name, barrier.line, barrier.order
-                );
-            }
-        }
+        let barriers = Vec::from_iter(passed.keys().filter(|barrier| barrier.file == file));
+        faults.extend(unaccounted(&file, &source, &barriers));
+        all.extend(mutants(&source, &barriers));
+    }
+    ensure!(!all.is_empty(), "no barrier was found");
+
+    let killers = in_parallel(&all, |Mutant { barrier, to, .. }| {
+        passed[barrier].killer(&suites, barrier, to)
+    })?;
+    println!("| barrier | where | weakened | result |\n|---|---|---|---|");
+    let (mut killed, mut excused) = (0, 0);
+    for (mutant, killer) in all.iter().zip(killers) {
+        faults.extend(mutant.fault(killer.as_deref()));
+        killed += usize::from(killer.is_some());
+        excused += usize::from(killer.is_none() && mutant.excuse.is_some());
+        let excuse = || Some(format!("excused: {}", mutant.excuse.as_ref()?));
+        let result = killer.or_else(excuse).unwrap_or("SURVIVED".into());
+        let Barrier { file, line, .. } = mutant.barrier;
+        let change = describe(mutant.barrier, mutant.to);
+        println!("| {} | {file}:{line} | {change} | {result} |", mutant.name);
     }
     println!("\n{killed} weakenings fail a model, and {excused} are excused");
     ensure!(faults.is_empty(), "\n{}", faults.join("\n"));
-    ensure!(killed > 0, "no barrier was found");
     Ok(())
+}
+
+fn mutants<'a>(source: &str, passed: &[&'a Barrier]) -> Vec<Mutant<'a>> {
+    let mut mutants = Vec::new();
+    for comment in orders::comments(source) {
+        for barrier in passed.iter().filter(|b| comment.lines.contains(&b.line)) {
+            mutants.extend(weaker(barrier).iter().map(|to| {
+                Mutant {
+                    name: comment.name.clone(),
+                    barrier,
+                    to,
+                    excuse: comment
+                        .excuses
+                        .iter()
+                        .find_map(|e| e.of(to))
+                        .map(String::from),
+                }
+            }));
+        }
+    }
+    mutants
 }
 
 /// The shipped Rust and C of these structures, or of all. The native platform is what the checker
@@ -122,11 +137,13 @@ fn sources(structures: &[String]) -> Result<Vec<String>> {
     Ok(files)
 }
 
-/// Where the source, its comments and the lines that the models `passed` disagree.
-fn unaccounted(file: &str, source: &str, comments: &[Order], passed: &[usize]) -> Vec<String> {
-    let mut faults = Vec::new();
-    let written = orders::barrier_lines(source, file.ends_with(".rs"));
-    for line in written.iter().chain(passed).collect::<BTreeSet<_>>() {
+/// Where the source, its comments and the barriers that the models `passed` disagree.
+fn unaccounted(file: &str, source: &str, passed: &[&Barrier]) -> Vec<String> {
+    let (mut faults, is_rust) = (Vec::new(), file.ends_with(".rs"));
+    let comments = orders::comments(source);
+    let written = BTreeSet::from_iter(orders::barrier_lines(source, is_rust));
+    let reached = BTreeSet::from_iter(passed.iter().map(|barrier| barrier.line));
+    for line in written.union(&reached) {
         if !comments.iter().any(|comment| comment.lines.contains(line)) {
             faults.push(format!("{file}:{line}: this barrier has no ORDER comment"));
         }
@@ -134,106 +151,119 @@ fn unaccounted(file: &str, source: &str, comments: &[Order], passed: &[usize]) -
     for Order {
         name,
         lines,
-        excuse,
+        excuses,
     } in comments
     {
-        let count = |all: &[usize]| {
-            all.iter()
-                .filter(|line| lines.contains(line))
-                .collect::<BTreeSet<_>>()
-                .len()
-        };
-        if count(passed) < count(&written).max(1) {
-            faults.push(format!(
-                "{file}:{}: no model passes the barrier {name}",
-                lines.start()
-            ));
+        let mut fault = |text: String| faults.push(format!("{file}:{}: {text}", lines.start()));
+        let count = |all: &BTreeSet<usize>| all.range(lines.clone()).count();
+        if count(&reached) < count(&written).max(1) {
+            fault(format!("no model passes the barrier {name}"));
         }
-        if excuse.is_some() && count(passed) > 1 {
-            faults.push(format!(
-                "{file}:{}: an excuse may speak for one barrier only",
-                lines.start()
-            ));
+        if !excuses.is_empty() && count(&reached) > 1 {
+            fault("an excuse may speak for one barrier only".into());
         }
-        if excuse
-            .as_deref()
-            .is_some_and(|excuse| !LIMITS.contains(&excuse))
-        {
-            faults.push(format!(
-                "{file}:{}: an excuse is one of: {}",
-                lines.start(),
-                LIMITS.join(", ")
-            ));
+        let own = passed
+            .iter()
+            .filter(|barrier| lines.contains(&barrier.line));
+        let forms = Vec::from_iter(own.flat_map(|barrier| weaker(barrier)).copied());
+        for excuse in &excuses {
+            if let Some(text) = malformed(excuse, is_rust, &forms) {
+                fault(text);
+            }
         }
     }
     faults
 }
 
-/// Each order that is one step weaker. A relaxed fence is none.
-fn weaker(order: &str) -> &'static [&'static str] {
-    match order {
-        "acq-rel" => &["acquire", "release"],
-        "full" => &["acq-rel"],
-        "heavy" => &["full"],
-        _ => &["relaxed"],
-    }
-}
-
-/// The first test that fails with the barrier weakened, and how it fails.
-fn killer(
-    suites: &[Suite],
-    barrier: &Barrier,
-    to: &str,
-    witnesses: &Witnesses,
-) -> Result<Option<String>> {
-    let mut weakening = serde_json::to_value(barrier)?;
-    weakening["to"] = to.into();
-    for (_, suite, test) in witnesses {
-        let done = suites[*suite]
-            .command()
-            .args(["--exact", test])
-            .env("KSLOTS_CHECK_WEAKEN", weakening.to_string())
-            .output()?;
-        if done.status.success() {
-            continue;
+/// What is wrong with an excuse for a barrier that has these weaker `forms`.
+fn malformed(excuse: &Excuse, is_rust: bool, forms: &[&str]) -> Option<String> {
+    match excuse {
+        Excuse::Unchecked { .. } if !is_rust => {
+            Some("loom's limits excuse nothing in the C, which is checked under LKMM".into())
         }
-        // Only the checker's verdict on an execution counts, and each of those can be replayed.
-        let text = String::from_utf8_lossy(&done.stdout);
-        let verdict = text
-            .split_once("`Err` value: ")
-            .and_then(|(_, failure)| failure.split(": ").nth(1));
-        match verdict.filter(|_| text.contains("KSLOTS_CHECK_REPLAY=")) {
-            Some(verdict) => return Ok(Some(format!("{verdict} in {test}"))),
-            None => bail!(
-                "{test} broke without a verdict under {weakening}:\n{text}{}",
-                String::from_utf8_lossy(&done.stderr)
-            ),
+        Excuse::Unchecked { limit } => (!LIMITS.contains(&limit.as_str()))
+            .then(|| format!("UNCHECKED names one of: {}", LIMITS.join(", "))),
+        Excuse::Enough { .. } if is_rust => {
+            Some("ENOUGH is for the C; give the Rust the weaker ordering".into())
         }
+        Excuse::Enough { form, .. } if !forms.contains(&form.as_str()) => Some(format!(
+            "{form} is none of this barrier's weakenings, which are [{}]",
+            forms.join(", ")
+        )),
+        Excuse::Enough { form, reason } => reason
+            .is_empty()
+            .then(|| format!("ENOUGH ({form}) needs a reason")),
     }
-    Ok(None)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// A release on the second line.
+    fn release(file: &str) -> Barrier {
+        Barrier {
+            file: file.into(),
+            line: 2,
+            order: "release".into(),
+            fence: None,
+        }
+    }
+
     #[test]
-    fn a_barrier_needs_a_comment_a_model_and_a_true_excuse() {
-        let faults = |source: &str, passed: &[usize]| {
-            unaccounted("a.h", source, &orders::comments(source), passed)
-        };
-        assert_eq!(faults("/* ORDER a: why. */\nsmp_mb();", &[2]), [""; 0]);
+    fn a_barrier_needs_a_comment_and_a_model() {
+        let faults = |source: &str| unaccounted("a.h", source, &[&release("a.h")]);
+        let store = "smp_store_release(p, 1);";
+        assert_eq!(faults(&format!("/* ORDER a: why. */\n{store}")), [""; 0]);
         assert_eq!(
-            faults("smp_mb();", &[]),
-            ["a.h:1: this barrier has no ORDER comment"]
+            faults(&format!("\n{store}")),
+            ["a.h:2: this barrier has no ORDER comment"]
         );
         assert_eq!(
-            faults("/* ORDER a: why. */\nsmp_mb();\nsmp_wmb();", &[2]),
+            faults(&format!("/* ORDER a: why. */\n{store}\nsmp_wmb();")),
             ["a.h:1: no model passes the barrier a"]
         );
-        assert!(
-            faults("/* ORDER a: UNCHECKED (too hard) */\nsmp_mb();", &[2])[0]
-                .contains("an excuse is one of")
+    }
+
+    #[test]
+    fn an_excuse_must_suit_its_barrier_and_its_language() {
+        for (file, excuse, fault) in [
+            ("a.rs", "UNCHECKED (load buffering)", None),
+            ("a.rs", "UNCHECKED (too hard)", Some("names one of")),
+            ("a.rs", "ENOUGH (relaxed): why.", Some("is for the C")),
+            ("a.h", "UNCHECKED (load buffering)", Some("excuse nothing")),
+            ("a.h", "ENOUGH (wmb): why.", None),
+            ("a.h", "ENOUGH (wmb):", Some("needs a reason")),
+            ("a.h", "ENOUGH (rmb): why.", Some("are [wmb, relaxed]")),
+        ] {
+            let source = format!("/* ORDER a: why. {excuse} */\nstore();");
+            let faults = unaccounted(file, &source, &[&release(file)]).concat();
+            let is_right = fault.map_or(faults.is_empty(), |fault| faults.contains(fault));
+            assert!(is_right, "{file}, {excuse}: {faults}");
+        }
+    }
+
+    #[test]
+    fn a_weakening_is_either_killed_or_excused() {
+        let barrier = release("a.h");
+        let all = mutants(
+            "/* ORDER a: why. ENOUGH (wmb): why. */\nstore();",
+            &[&barrier],
+        );
+        let [wmb, relaxed] = &all[..] else {
+            panic!("a release has two weakenings");
+        };
+        assert_eq!(
+            (wmb.fault(None), relaxed.fault(Some("a race"))),
+            (None, None)
+        );
+        assert_eq!(
+            wmb.fault(Some("a race")).unwrap(),
+            "a.h:2: the excuse for release to wmb is false: a race"
+        );
+        assert_eq!(
+            relaxed.fault(None).unwrap(),
+            "a.h:2: no model fails with release to relaxed"
         );
     }
 }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::comments::blank;
 
-/// What loom never explores or gets wrong, and so all that can excuse a survivor.
+/// What loom never explores or gets wrong, and so all that can excuse a survivor in the Rust.
 pub const LIMITS: [&str; 5] = [
     "load buffering",
     "stale failed CAS",
@@ -21,8 +21,43 @@ pub struct Order {
     pub name: String,
     /// From the comment to the last line that it can speak for.
     pub lines: RangeInclusive<usize>,
-    /// The limit that the comment names, as `UNCHECKED (limit)`.
-    pub excuse: Option<String>,
+    pub excuses: Vec<Excuse>,
+}
+
+/// Why a weakening fails no model.
+#[derive(Debug, PartialEq)]
+pub enum Excuse {
+    /// `UNCHECKED (limit)`: the Rust needs the barrier, but loom cannot show it.
+    Unchecked { limit: String },
+    /// `ENOUGH (form): reason`: under LKMM, the C would be right with this weaker form.
+    Enough { form: String, reason: String },
+}
+
+impl Excuse {
+    /// What it says of the weakening to this form, if anything.
+    pub fn of(&self, to: &str) -> Option<&str> {
+        match self {
+            Self::Unchecked { limit } => Some(limit),
+            Self::Enough { form, reason } => (form == to).then_some(reason),
+        }
+    }
+}
+
+fn excuses(comment: &str) -> Vec<Excuse> {
+    let after = |mark| {
+        let parts = comment.split(mark).skip(1);
+        parts.map(|rest: &str| rest.split_once(')').unwrap_or((rest, "")))
+    };
+    let unchecked = after("UNCHECKED (").map(|(limit, _)| Excuse::Unchecked {
+        limit: limit.into(),
+    });
+    let enough = after("ENOUGH (").flat_map(|(forms, reason)| {
+        forms.split(", ").map(move |form| Excuse::Enough {
+            form: form.into(),
+            reason: reason.trim_matches([':', ' ']).into(),
+        })
+    });
+    unchecked.chain(enough).collect()
 }
 
 fn is_comment(line: &str) -> bool {
@@ -57,14 +92,10 @@ pub fn comments(source: &str) -> Vec<Order> {
         let words: Vec<_> = comment
             .map(|line| line.trim_matches(['/', '*', ' ', '\t']))
             .collect();
-        let excuse = words
-            .join(" ")
-            .split_once("UNCHECKED (")
-            .and_then(|(_, rest)| Some(rest.split_once(')')?.0.to_owned()));
         Some(Order {
             name,
             lines: index + 1..=last + 1,
-            excuse,
+            excuses: excuses(&words.join(" ")),
         })
     };
     lines.iter().enumerate().filter_map(order_at).collect()
@@ -153,7 +184,9 @@ mod tests {
         let second = Order {
             name: "second".into(),
             lines: 4..=7,
-            excuse: Some("load buffering".into()),
+            excuses: vec![Excuse::Unchecked {
+                limit: "load buffering".into(),
+            }],
         };
         assert_eq!(
             comments(source),
@@ -161,9 +194,25 @@ mod tests {
                 Order {
                     name: "first".into(),
                     lines: 1..=2,
-                    excuse: None
+                    excuses: Vec::new()
                 },
                 second
+            ]
+        );
+    }
+
+    #[test]
+    fn each_reason_is_for_the_forms_that_it_names() {
+        let source = "/*\n * ORDER a: why.\n * ENOUGH (rmb, wmb): one\n * reason.\n * ENOUGH (relaxed): f() does.\n */\nb();";
+        let excuses = &comments(source)[0].excuses;
+        let reason = |to| excuses.iter().find_map(|excuse| excuse.of(to));
+        assert_eq!(
+            ["rmb", "wmb", "relaxed", "acquire"].map(reason),
+            [
+                Some("one reason."),
+                Some("one reason."),
+                Some("f() does."),
+                None
             ]
         );
     }

@@ -51,10 +51,26 @@ fn page(name: &str, flag: &str, which: &str, rows: &[String]) -> String {
         "# Models: {name}\n\n\
          The models {which}, as `cargo xtask models {name}{flag}` lists them.\n\
          [The checker](../checker.md#the-tables) explains the columns.\n\n\
-         | model | threads | events | placings | steps | sequential | loom | bound | drift |\n\
-         |---|---|---|---|---|---|---|---|---|\n{}\n",
+         | model | threads | events | placings | steps | sequential | loom | LKMM | bound | drift |\n\
+         |---|---|---|---|---|---|---|---|---|---|\n{}\n",
         rows.join("\n")
     )
+}
+
+/// The bound, in the unit of each engine that it held back.
+fn bound(report: &Report) -> String {
+    if report.only.is_some() {
+        return "one engine".into();
+    }
+    let Some(bound) = report.bound else {
+        return "exhaustive".into();
+    };
+    let plural = if bound == 1 { "" } else { "s" };
+    let in_unit = |run: &Run| match run.lkmm {
+        0 => format!("{bound} preemption{plural}"),
+        _ => format!("{bound} departure{plural}"),
+    };
+    Vec::from_iter(report.runs.iter().map(in_unit)).join(" / ")
 }
 
 fn row(report: &Report) -> String {
@@ -66,16 +82,10 @@ fn row(report: &Report) -> String {
             .collect();
         figures.join(" / ")
     };
-    let bound = match report.bound {
-        _ if report
-            .runs
-            .iter()
-            .any(|run| run.sequential == 0 || run.loom == 0) =>
-        {
-            "one engine".into()
-        }
-        Some(preemptions) => format!("{preemptions} preemptions"),
-        None => "exhaustive".into(),
+    // An engine that did not run has no figure, so loom's is the Rust's and LKMM's the C's.
+    let any = |figure: fn(&Run) -> u64| {
+        let figures = report.runs.iter().map(figure).filter(|&figure| figure > 0);
+        Vec::from_iter(figures.map(|figure| figure.to_string())).join(" / ")
     };
     let drift = match (&report.drift_excuse, &report.drift_exceptions[..]) {
         _ if report.runs.len() == 1 => "no port".into(),
@@ -90,12 +100,39 @@ fn row(report: &Report) -> String {
         each(|run| run.plans),
         each(|run| run.longest as u64),
         each(|run| run.sequential),
-        each(|run| run.loom),
-        bound,
+        any(|run| run.loom),
+        any(|run| run.lkmm),
+        bound(report),
         drift,
     ];
     format!(
         "| {} |",
         cells.map(|cell| cell.replace('|', "\\|")).join(" | ")
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_row_gives_each_engine_its_own_executions_and_unit() {
+        let run = |sequential, loom, lkmm| {
+            json!({"plans": 1, "longest": 9, "barriers": [],
+                   "sequential": sequential, "loom": loom, "lkmm": lkmm})
+        };
+        let row = |bound: Option<u8>| {
+            let report = json!({"version": 1, "name": "a_b", "threads": 2, "events": [],
+                                "drift": 3, "drift_exceptions": [],
+                                "bound": bound, "runs": [run(3, 5, 0), run(0, 0, 7)]});
+            row(&serde_json::from_value(report).unwrap())
+        };
+        assert_eq!(
+            row(None),
+            "| a b | 2 |  | 1 / 1 | 9 / 9 | 3 / 0 | 5 | 7 | exhaustive | none in 3 |"
+        );
+        assert!(row(Some(2)).contains("| 2 preemptions / 2 departures |"));
+    }
 }
