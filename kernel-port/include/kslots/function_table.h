@@ -82,6 +82,9 @@ static __always_inline struct __ks_ft_generation *__ks_ft_read(struct ks_functio
  * @table: the table
  * @address: any value
  *
+ * Like rcu_dereference(), it orders only what is reached through the entry. Two
+ * lookups may see two replacements out of order, unless smp_rmb() parts them.
+ *
  * Context: Any, inside an RCU read-side section.
  * Return: The entry, or NULL.
  */
