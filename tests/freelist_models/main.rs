@@ -14,6 +14,7 @@ macro_rules! model {
 mod pool;
 mod spec;
 
+mod cumulativity;
 mod interrupts;
 mod lifetime;
 mod moving;

@@ -5,7 +5,7 @@ use kslots_support::scenario;
 
 use crate::pool::{C, List, Pool, Rust, full, prepared, without_history};
 
-fn keep<L: List>(place: usize) -> impl Fn(&Pool<L>) {
+pub fn keep<L: List>(place: usize) -> impl Fn(&Pool<L>) {
     move |pool| pool.shelve(place, pool.get())
 }
 

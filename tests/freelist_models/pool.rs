@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use kslots::freelist::{Builder, Lease};
@@ -172,6 +173,8 @@ pub struct Pool<L: List> {
     /// What the set-up took, for threads to put back; and what they keep, for the final check.
     shelf: [Cell<Option<Held<L>>>; 8],
     pub list: L,
+    /// For one thread to tell another something, past the list.
+    pub flag: AtomicU64,
     // Only the final check reads these, so they carry nothing between threads.
     objects: Cell<usize>,
     uses: Cell<u64>,
@@ -184,6 +187,7 @@ impl<L: List> Pool<L> {
         Self {
             shelf: Default::default(),
             list,
+            flag: 0.into(),
             objects: objects.into(),
             uses: 0.into(),
             misses: 0.into(),
