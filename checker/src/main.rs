@@ -1,14 +1,14 @@
 //! `kslots-check FILE.c`: checks kernel-style C. It also answers litmus tests.
 
 mod litmus_command;
+mod supervisor;
 
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use clap::Parser;
 use kslots_check::c::Source;
-use kslots_check::{Failure, FailureKind, Report};
+use kslots_check::{Failure, Report};
 
 /// Checks C that is written with the kernel's primitives, under the kernel's memory model and
 /// with interrupts at every step.
@@ -42,13 +42,16 @@ struct Arguments {
     /// Give up after this many executions of one engine
     #[arg(long, value_name = "EXECUTIONS", default_value_t = 10_000_000)]
     limit: u64,
+    /// Give up on a thread whose loops have turned this often
+    #[arg(long, default_value_t = 4_000_000)]
+    turns: u64,
+    /// Give up on a thread with this many nested calls
+    #[arg(long, value_name = "CALLS", default_value_t = 4000)]
+    depth: u32,
     /// Draw an execution that shows the result, for Graphviz
     #[arg(long, value_name = "FILE")]
     graph: Option<PathBuf>,
 }
-
-/// Set in the process that runs the user's code, so that its parent can report a crash.
-const CHILD: &str = "KSLOTS_CHECK_CHILD";
 
 fn check(arguments: &Arguments) -> Result<Report, Failure> {
     let source = arguments
@@ -58,7 +61,10 @@ fn check(arguments: &Arguments) -> Result<Report, Failure> {
     let source = arguments.define.iter().fold(source, Source::define);
     let source = arguments.linux.iter().fold(source, Source::linux);
     // SAFETY: running the user's C is this program's purpose, and it has a process to itself.
-    let model = unsafe { source.model() }?.execution_limit(arguments.limit);
+    let model = unsafe { source.model() }?
+        .execution_limit(arguments.limit)
+        .turn_limit(arguments.turns)
+        .depth_limit(arguments.depth);
     arguments
         .bound
         .into_iter()
@@ -74,36 +80,22 @@ fn draw(failure: &Failure, path: &Path) {
     }
 }
 
-fn supervise(arguments: &Arguments) -> ExitCode {
-    const SIGINT: i32 = 2;
-    const SIGKILL: i32 = 9;
-    const SIGTERM: i32 = 15;
-    let run = |program| {
-        Command::new(program)
-            .args(std::env::args_os().skip(1))
-            .env(CHILD, "1")
-            .status()
-    };
-    match std::env::current_exe().and_then(run) {
-        Ok(status) => {
-            let file = arguments.file.display();
-            match (status.code(), status.signal()) {
-                (Some(code), _) => ExitCode::from(code as u8),
-                (_, Some(SIGINT | SIGKILL | SIGTERM)) => {
-                    eprintln!("{file}: no verdict: the check was stopped ({status})");
-                    ExitCode::from(2)
-                }
-                _ => {
-                    eprintln!(
-                        "{file}: crashed ({status}): look for a bad argument to a library function"
-                    );
-                    ExitCode::from(1)
-                }
+/// Prints the result, and returns the exit status.
+fn judge(arguments: &Arguments) -> u8 {
+    match check(arguments) {
+        Ok(report) => {
+            println!("{report}");
+            if arguments.graph.is_some() {
+                eprintln!("no graph: no execution fails");
             }
+            0
         }
-        Err(error) => {
-            eprintln!("cannot start the checker: {error}");
-            ExitCode::from(2)
+        Err(failure) => {
+            eprintln!("{failure}");
+            if let Some(path) = &arguments.graph {
+                draw(&failure, path);
+            }
+            if failure.is_verdict() { 1 } else { 2 }
         }
     }
 }
@@ -113,28 +105,5 @@ fn main() -> ExitCode {
     if arguments.file.extension() == Some("litmus".as_ref()) {
         return litmus_command::run(&arguments);
     }
-    if std::env::var_os(CHILD).is_none() {
-        return supervise(&arguments);
-    }
-    match check(&arguments) {
-        Ok(report) => {
-            println!("{report}");
-            if arguments.graph.is_some() {
-                eprintln!("no graph: no execution fails");
-            }
-            ExitCode::SUCCESS
-        }
-        Err(failure) => {
-            eprintln!("{failure}");
-            if let Some(path) = &arguments.graph {
-                draw(&failure, path);
-            }
-            let has_verdict = match failure.kind() {
-                FailureKind::Build | FailureKind::Limit => false,
-                FailureKind::Misuse => failure.replay().is_some(),
-                _ => true,
-            };
-            ExitCode::from(if has_verdict { 1 } else { 2 })
-        }
-    }
+    supervisor::run(&arguments.file, || judge(&arguments))
 }

@@ -6,6 +6,7 @@ use std::{ptr, slice};
 use super::build::Library;
 use super::instrument::{GAP, Global, Storage, TABLE};
 use crate::data::program::Globals;
+use crate::data::shape::Variable;
 
 pub(super) struct Variables {
     /// Each variable and its addresses, which rise.
@@ -86,11 +87,11 @@ impl Globals for Variables {
             || !write && self.constants.iter().any(holds)
     }
 
-    fn symbol(&self, address: usize) -> Option<(String, usize)> {
-        let (global, at) = self
+    fn symbol(&self, address: usize) -> Option<(&'static Variable, usize)> {
+        let &(global, ref at) = self
             .before(address)
             .filter(|_| self.addresses.contains(&address))?;
-        Some((global.name.clone(), address - at.start))
+        Some((&global.variable, address - at.start))
     }
 
     fn per_cpu(&self) -> Range<usize> {

@@ -16,7 +16,7 @@ pub enum FailureKind {
     Leak,
     /// Some thread waits, and none can run. A lost wake-up ends so.
     Deadlock,
-    /// A thread or handler does not finish.
+    /// A thread or handler has not finished within the limits, and may never.
     EndlessLoop,
     /// A lock-free call waits, or a wait-free one takes too many steps.
     Progress,
@@ -32,6 +32,8 @@ pub enum FailureKind {
     Misuse,
     /// The C does not build, or uses what the checker does not support.
     Build,
+    /// The checker has a bug.
+    Internal,
 }
 
 /// Why a model did not pass. `Display` and `Debug` both give the whole story.
@@ -51,14 +53,15 @@ impl Failure {
             FailureKind::BadAccess => "bad access",
             FailureKind::Leak => "leak",
             FailureKind::Deadlock => "deadlock",
-            FailureKind::EndlessLoop => "endless loop",
+            FailureKind::EndlessLoop => "no verdict",
             FailureKind::Progress => "no progress",
             FailureKind::NotLinearizable => "not linearizable",
             FailureKind::NotReached => "not reached",
             FailureKind::Drift => "drift",
-            FailureKind::Limit => "limit",
+            FailureKind::Limit => "no verdict",
             FailureKind::Misuse => "misuse",
             FailureKind::Build => "cannot be checked",
+            FailureKind::Internal => "no verdict: the checker has a bug, which is not the model's",
         };
         Self {
             kind,
@@ -83,6 +86,18 @@ impl Failure {
     #[must_use]
     pub fn kind(&self) -> FailureKind {
         self.kind
+    }
+
+    /// Whether it shows a bug in the code under test. If not, the model is neither right nor wrong.
+    #[must_use]
+    pub fn is_verdict(&self) -> bool {
+        use FailureKind::{Build, EndlessLoop, Internal, Limit, Misuse};
+        match self.kind {
+            Build | EndlessLoop | Internal | Limit => false,
+            // With no execution to show, it is the model's declaration that is wrong.
+            Misuse => self.replay.is_some(),
+            _ => true,
+        }
     }
 
     /// The token that makes [`Model::replay`](crate::Model::replay) fail in the same way.

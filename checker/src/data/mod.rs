@@ -8,6 +8,7 @@ mod order;
 pub(crate) mod plan;
 pub(crate) mod program;
 mod report;
+pub(crate) mod shape;
 mod site;
 mod step;
 pub(crate) mod table;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::history::Call;
+use super::shape::Variable;
 
 /// Code that is given the model's state.
 pub(crate) type Body = Box<dyn Fn(*const ())>;
@@ -13,6 +14,8 @@ pub(crate) type Judge = Box<dyn Fn(&[Call]) -> bool>;
 pub(crate) const MAX_THREADS: usize = 32;
 pub(crate) const MAX_EVENTS: usize = 8;
 pub(crate) const MAX_CPUS: usize = 64;
+/// What a fiber's stack has room for.
+pub(crate) const MAX_DEPTH: usize = 20_000;
 
 /// A way to run a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -79,7 +82,7 @@ pub(crate) trait Globals {
     fn holds(&self, address: usize, len: usize, write: bool) -> bool;
 
     /// The variable that holds `address`, and the offset in it.
-    fn symbol(&self, address: usize) -> Option<(String, usize)>;
+    fn symbol(&self, address: usize) -> Option<(&'static Variable, usize)>;
 
     /// The initial values of the variables that `DEFINE_PER_CPU` declares.
     fn per_cpu(&self) -> Range<usize>;
@@ -100,6 +103,9 @@ pub(crate) struct Program {
     pub(crate) bound: Option<u8>,
     pub(crate) only: Option<Engine>,
     pub(crate) execution_limit: u64,
+    /// The most turns of loops, and the most nested calls of C, in one thread of one execution.
+    pub(crate) turn_limit: u64,
+    pub(crate) depth_limit: u32,
     pub(crate) excepted: Vec<&'static str>,
     pub(crate) drift_excuse: Option<&'static str>,
     /// Set for a C file, whose memory need not be freed.
@@ -135,6 +141,7 @@ impl Program {
         };
         within("threads", self.threads.len(), MAX_THREADS)?;
         within("CPUs", self.cpus(), MAX_CPUS)?;
+        within("nested calls", self.depth_limit as usize, MAX_DEPTH)?;
         if self.events.len() > MAX_EVENTS {
             return Err(format!(
                 "a model has at most {MAX_EVENTS} interrupts and other events"

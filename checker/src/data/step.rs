@@ -45,7 +45,7 @@ impl fmt::Display for Action {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Step {
     pub(crate) thread: usize,
     /// The event whose handler took the step, if it was not the thread itself.

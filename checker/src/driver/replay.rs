@@ -77,6 +77,7 @@ fn replay(program: &Rc<Program>, token: &Token) -> Result<(), Failure> {
         points: Points::All,
         strikes: token.strikes.clone(),
     };
+    execution.borrow_mut().casts.keep();
     let mut delays = Delays {
         delayed: token.delayed,
         ..Delays::default()
@@ -97,7 +98,10 @@ pub(super) fn shrink(
 ) -> Failure {
     const MOST_TRIED: u8 = 3;
     let found = failed.failure();
-    if matches!(found.kind(), FailureKind::Limit | FailureKind::Build) {
+    if matches!(
+        found.kind(),
+        FailureKind::Limit | FailureKind::Build | FailureKind::Internal
+    ) {
         return found;
     }
     let strikes: Vec<u32> = failed

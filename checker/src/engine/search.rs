@@ -24,10 +24,14 @@ impl Count {
     pub(super) fn admit(&mut self) -> bool {
         self.0 += 1;
         with(|x| {
+            x.progress.add(1, &x.program.name);
             let limit = x.program.execution_limit;
             if self.0 > limit {
                 x.trace.clear();
-                let message = format!("cut short after {limit} executions, so nothing is shown");
+                let message = format!(
+                    "cut short after {limit} executions, with no bug so far. Raise the limit with \
+                     --limit or Model::execution_limit, or set a bound."
+                );
                 x.fault = Some((FailureKind::Limit, message));
             }
             self.0 <= limit

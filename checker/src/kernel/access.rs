@@ -3,7 +3,7 @@
 
 use std::mem;
 
-use super::{calls, liveness};
+use super::{calls, limits, liveness};
 use crate::data::{Access, Effect, FailureKind, Op, Order, Place, Role, Seen, Site};
 use crate::state::hidden::Word;
 use crate::state::thread::{Reason, Stall};
@@ -17,6 +17,9 @@ fn prepare(access: &mut Access) -> &'static dyn EngineOps {
         access.contended = x.is_racing() && x.sharing(access.place, access.may_write()).contended;
         x.engine()
     });
+    if access.contended && access.role != Role::Hidden {
+        limits::count_contended(access.site);
+    }
     engine.before_access(access);
     liveness::check(access.place.address(), access.place.size(), access.site);
     engine

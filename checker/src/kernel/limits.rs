@@ -1,56 +1,88 @@
-//! The limits that end a loop without end.
+//! The limits that end a loop without end. Past one, there is no verdict.
+
+use std::fmt::Arguments;
 
 use crate::data::{FailureKind, Site};
 use crate::state::{fail, when_on, with};
 
-/// The most atomic accesses of one thread in one execution, its handlers' included.
-pub(crate) const STEP_LIMIT: u32 = 1000;
-/// The most plain accesses and branches of one thread, and the most steps of the set-up.
-const WORK_LIMIT: u32 = 2_000_000;
+/// The most atomic accesses of one thread to memory that others use too. Each multiplies the
+/// executions, so no model near it could be checked.
+const CONTENDED_LIMIT: u32 = 4000;
+/// How many accesses and calls a turn may have, on average.
+const WORK_PER_TURN: u64 = 32;
+const RAISE_TURNS: &str = "If it does end, raise the limit with --turns or Model::turn_limit.";
 
-/// Counts an atomic access or a spin against the limit that ends a loop without end.
+/// Counts an atomic access or a spin.
 pub(super) fn count_step(site: Site) {
-    let over = with(|x| {
-        let limit = if x.is_racing() {
-            STEP_LIMIT
-        } else {
-            WORK_LIMIT
-        };
-        x.thread().steps += 1;
-        (x.thread().steps > limit).then_some(limit)
+    let is_c = with(|x| {
+        x.thread().steps = x.thread().steps.saturating_add(1);
+        x.thread().depth > 0
     });
-    if let Some(limit) = over {
-        endless(site, format_args!("{limit} steps"));
+    // The loops of Rust are not seen.
+    if is_c {
+        count_work(site, 0);
+    } else {
+        count_turn(site);
     }
 }
 
-/// Counts anything else against its limit. `depth` is 1 on entering a function, -1 on leaving one.
-pub(crate) fn count_work(site: Site, depth: i32) {
-    const DEPTH_LIMIT: u32 = 200;
-    let Some((work, depth)) = when_on(|x| {
+#[inline]
+pub(super) fn count_turn(site: Site) {
+    let over = when_on(|x| {
+        x.thread().all_turns += 1;
+        Some(x.program.turn_limit).filter(|&limit| x.thread().all_turns > limit)
+    });
+    if let Some(Some(limit)) = over {
+        give_up(site, format_args!("{limit} turns of loops"), RAISE_TURNS);
+    }
+}
+
+#[inline]
+pub(super) fn count_contended(site: Site) {
+    let count = with(|x| {
         let thread = x.thread();
+        thread.contended += u32::from(!thread.is_probing());
+        thread.contended
+    });
+    if count > CONTENDED_LIMIT {
+        let what = format_args!("{CONTENDED_LIMIT} atomic accesses to shared memory");
+        give_up(site, what, "That limit is fixed: make the model smaller.");
+    }
+}
+
+/// Counts a plain access or a call. `depth` is 1 on entering a function, -1 on leaving one.
+#[inline]
+pub(crate) fn count_work(site: Site, depth: i32) {
+    let is_over = when_on(|x| {
+        let thread = &mut x.threads[x.current];
         thread.work += 1;
         thread.depth = thread.depth.saturating_add_signed(depth);
-        (thread.work, thread.depth)
-    }) else {
-        return;
-    };
-    if depth > DEPTH_LIMIT {
-        endless(site, format_args!("{DEPTH_LIMIT} nested calls"));
-    } else if work > WORK_LIMIT {
-        endless(
-            site,
-            format_args!("{WORK_LIMIT} branches and plain accesses"),
-        );
+        thread.depth > x.program.depth_limit || thread.work / WORK_PER_TURN > x.program.turn_limit
+    });
+    if is_over == Some(true) {
+        blame_work(site);
     }
 }
 
-fn endless(site: Site, after: std::fmt::Arguments<'_>) -> ! {
+#[cold]
+fn blame_work(site: Site) -> ! {
+    let (depth, limit, work) = with(|x| (x.thread().depth, x.program.depth_limit, x.thread().work));
+    if depth > limit {
+        let advice = "If it does end, raise the limit with --depth or Model::depth_limit.";
+        give_up(site, format_args!("{limit} nested calls"), advice);
+    }
+    give_up(site, format_args!("{work} accesses and calls"), RAISE_TURNS)
+}
+
+pub(crate) fn give_up(site: Site, after: Arguments<'_>, advice: &str) -> ! {
+    let (who, is_c) = with(|x| (x.who(), x.thread().depth > 0));
+    let waiting = match is_c {
+        true => "change nothing as it turns",
+        false => "write nothing, and call Platform::relax",
+    };
     let message = format!(
-        "{} is in a loop without end at {site}: it has not finished after {after}. A loop that \
-         waits for another thread must read with READ_ONCE() or the like, write nothing, and call \
-         cpu_relax() (in Rust, Platform::relax).",
-        with(|x| x.who()),
+        "{who} has not finished after {after}, at {site}. {advice} A loop that waits for another \
+         thread must {waiting}."
     );
     fail(FailureKind::EndlessLoop, message)
 }

@@ -14,7 +14,7 @@ use crate::state::{Execution, engine, is_on, with};
 /// changed since that began.
 #[inline]
 pub(crate) fn turn(last: Turn, has_moved: bool, site: Site) -> Turn {
-    limits::count_work(site, 0);
+    limits::count_turn(site);
     if !is_on() {
         return Turn::default();
     }

@@ -48,6 +48,8 @@ impl<S: 'static> Model<S> {
             bound: None,
             only: None,
             execution_limit: 100_000_000,
+            turn_limit: 4_000_000,
+            depth_limit: 4000,
             excepted: Vec::new(),
             drift_excuse: None,
             globals: None,
@@ -197,6 +199,20 @@ impl<S: 'static> Model<S> {
     /// Fails the model once an engine has run this many executions. The default is 100 million.
     pub fn execution_limit(mut self, executions: u64) -> Self {
         self.program.execution_limit = executions;
+        self
+    }
+
+    /// Gives up on a thread whose loops have turned this often in one execution. In Rust, each
+    /// atomic access counts as a turn. The default is 4 million.
+    pub fn turn_limit(mut self, turns: u64) -> Self {
+        self.program.turn_limit = turns;
+        self
+    }
+
+    /// Gives up on a thread with this many nested calls of C. The default is 4,000, and the most
+    /// is 20,000.
+    pub fn depth_limit(mut self, calls: u32) -> Self {
+        self.program.depth_limit = calls;
         self
     }
 

@@ -81,7 +81,12 @@ pub(crate) fn guarded(run: impl FnOnce()) -> bool {
     with(|x| {
         if panicked && x.fault.is_none() {
             let message = x.thread().panic.take().unwrap_or_else(|| "a panic".into());
-            x.fault = Some((FailureKind::Assertion, message));
+            // A C file has no Rust of its own to panic.
+            let kind = match x.program.globals {
+                Some(_) => FailureKind::Internal,
+                None => FailureKind::Assertion,
+            };
+            x.fault = Some((kind, message));
         }
         x.fault.is_none()
     })

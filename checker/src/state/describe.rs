@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::arena::Purpose;
 use super::execution::Execution;
+use crate::data::shape::{Depth, Shape};
 use crate::data::table::{self, Row};
 use crate::data::{Action, Failure, Site, Step};
 
@@ -60,46 +61,41 @@ impl Execution {
 
     /// Locals reuse addresses, so a name holds only at some `step` of the trace.
     pub(crate) fn describe_at(&self, address: usize, step: usize) -> String {
+        self.name_of(address, step, Depth::Innermost)
+    }
+
+    fn name_of(&self, address: usize, step: usize, depth: Depth) -> String {
         let globals = self.program.globals.as_ref();
-        let with_offset = |name: &str, offset| {
-            if offset == 0 {
-                name.into()
-            } else {
-                format!("{name}+{offset}")
-            }
+        let global = |address| {
+            let (variable, offset) = globals?.symbol(address)?;
+            Some(variable.name_at(offset, depth))
         };
         for (index, thread) in self.threads.iter().enumerate() {
-            if let Some((name, offset)) = thread.frames.find(address, step) {
-                return format!(
-                    "{} of {}",
-                    with_offset(name, offset),
-                    self.name(index, None)
-                );
+            if let Some((local, offset)) = thread.frames.find(address, step) {
+                let owner = self.name(index, None);
+                return format!("{} of {owner}", local.name_at(offset, depth));
             }
         }
         let Some(index) = self.arena.find(address) else {
-            let symbol = globals.and_then(|globals| globals.symbol(address));
-            return symbol.map_or("(elsewhere)".into(), |(name, offset)| {
-                with_offset(&name, offset)
-            });
+            return global(address).unwrap_or_else(|| "(elsewhere)".into());
         };
         let block = self.arena.blocks[index];
-        let offset = address - block.start;
         let earlier = self.arena.blocks[..index]
             .iter()
             .filter(|b| b.site != Site::Unknown);
-        let name = format!("heap{}", earlier.count());
+        let number = earlier.count();
+        let within = |part| format!("heap{number}{}", self.casts.path(part, address, depth));
+        let offset = address - block.start;
         match block.purpose {
             Purpose::Checker => "(checker)".into(),
-            Purpose::State => with_offset("state", offset),
-            Purpose::Heap => with_offset(&name, offset),
+            Purpose::State => format!("state{}", Shape::Opaque.path(offset, depth)),
             Purpose::PerCpu(apart) => {
                 let fixed = globals.filter(|_| block.site == Site::Unknown);
-                let symbol = fixed
-                    .and_then(|globals| globals.symbol(globals.per_cpu().start + offset % apart));
-                let (name, within) = symbol.unwrap_or((name, offset % apart));
-                format!("{}@cpu{}", with_offset(&name, within), offset / apart)
+                let name = fixed.and_then(|all| global(all.per_cpu().start + offset % apart));
+                let name = name.unwrap_or_else(|| within((address - offset % apart, 0)));
+                format!("{name}@cpu{}", offset / apart)
             }
+            _ => within((block.start, block.size)),
         }
     }
 
@@ -107,7 +103,9 @@ impl Execution {
         let address = value as usize;
         match value {
             0..=0xffff => value.to_string(),
-            _ if self.tracks(address) => format!("&{}", self.describe_at(address, step)),
+            _ if self.tracks(address) => {
+                format!("&{}", self.name_of(address, step, Depth::Outermost))
+            }
             _ => format!("{value:#x}"),
         }
     }
@@ -135,6 +133,11 @@ impl Execution {
             "" => value,
             remarks => format!("{value} ({remarks})").trim_start().into(),
         };
+        let depth = match step.action {
+            Action::Note(_) => Depth::Outermost,
+            Action::Read(len) | Action::Write(len) if len > 8 => Depth::Outermost,
+            _ => Depth::Innermost,
+        };
         let order = match step.action {
             Action::Read(_) | Action::Write(_) => "plain".into(),
             Action::Fence(fence) => fence.to_string(),
@@ -147,7 +150,7 @@ impl Execution {
             self.name(step.thread, step.handler),
             step.action.to_string(),
             step.address
-                .map(|address| self.describe_at(address, index))
+                .map(|address| self.name_of(address, index, depth))
                 .unwrap_or_default(),
             order,
             value,
@@ -204,13 +207,13 @@ impl Execution {
         if self.trace.is_empty() {
             return String::new();
         }
-        let mut text = table::render(self.trace.len(), |shown| {
-            let index = self
-                .story
-                .as_ref()
-                .map_or(shown, |story| story.order[shown]);
-            self.columns(&self.trace[index], index)
-        });
+        let story = self.story.as_ref();
+        let index = |shown: usize| story.map_or(shown, |story| story.order[shown]);
+        let mut text = table::render(
+            self.trace.len(),
+            |a, b| self.trace[index(a)] == self.trace[index(b)],
+            |shown| self.columns(&self.trace[index(shown)], index(shown)),
+        );
         for reason in self.story.iter().flat_map(|story| &story.reasons) {
             _ = write!(text, "\n{reason}");
         }

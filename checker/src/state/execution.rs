@@ -5,14 +5,17 @@ use std::ptr;
 use std::rc::Rc;
 
 use super::arena::Arena;
+use super::casts::Casts;
 use super::engine::{Alone, EngineOps};
 use super::events::Events;
 use super::flow::Labels;
 use super::hidden::Hidden;
+use super::progress::Progress;
 use super::story::Story;
 use super::survey::{Sharing, Survey, Touch};
 use super::thread::Thread;
 use crate::data::history::Call;
+use crate::data::plan::Points;
 use crate::data::program::{EventKind, Program};
 use crate::data::weaken::Barriers;
 use crate::data::{FailureKind, Place, Site, Step};
@@ -57,6 +60,7 @@ pub(crate) struct Execution {
     // What is learnt over many executions.
     pub(crate) survey: Survey,
     pub(crate) coverage: Coverage,
+    pub(crate) progress: Progress,
 
     // The rest starts afresh each time, but for the events' plan.
     /// With none, the set-up or the final check is running.
@@ -65,6 +69,7 @@ pub(crate) struct Execution {
     pub(crate) arena: Arena,
     pub(crate) hidden: Hidden,
     pub(crate) labels: Labels,
+    pub(crate) casts: Casts,
     /// The model's threads, and then the one that runs the set-up and the final check.
     pub(crate) threads: Vec<Thread>,
     pub(crate) current: usize,
@@ -89,10 +94,12 @@ impl Execution {
             program,
             survey: Survey::default(),
             coverage: Coverage::default(),
+            progress: Progress::default(),
             racing: None,
             events: Events::default(),
             arena: Arena::new(main + 1),
             labels: Labels::default(),
+            casts: Casts::default(),
             threads: (0..=main).map(|_| Thread::default()).collect(),
             current: main,
             history: History::default(),
@@ -111,6 +118,7 @@ impl Execution {
         }
         self.trace.clear();
         self.labels.clear();
+        self.casts.clear();
         self.history.calls.clear();
         self.history.returned = 0;
         self.events.reset(self.program.events.len());
@@ -219,7 +227,10 @@ impl Execution {
 
     #[inline]
     pub(crate) fn record(&mut self, step: Step) {
-        if self.is_racing() {
+        /// A loop that is too long to read is not worth its memory. A port's steps are all kept.
+        const MOST_ROWS: usize = 200_000;
+        let has_room = self.trace.len() < MOST_ROWS || self.events.plan.points == Points::Compared;
+        if self.is_racing() && has_room {
             let handler = self.thread().activity.handler;
             self.trace.push(Step {
                 thread: self.current,

@@ -13,7 +13,7 @@ use corosensei::{Coroutine, Yielder};
 use super::current::{guarded, is_on, with};
 use crate::data::FailureKind;
 
-pub(crate) const STACK_SIZE: usize = 2 << 20;
+pub(crate) const STACK_SIZE: usize = 32 << 20;
 
 thread_local! {
     /// Mapping a stack costs more than most executions do.

@@ -4,12 +4,13 @@
 //! execution, and the survey can tell which of them are shared.
 
 use super::arena::Arena;
+use crate::data::shape::Variable;
 
 #[derive(Clone, Copy)]
 struct Local {
     start: usize,
     size: usize,
-    name: &'static str,
+    variable: &'static Variable,
     /// The length of the trace when it was pushed.
     since: usize,
     /// Its thread's count of turns when it last changed.
@@ -40,7 +41,7 @@ impl Frames {
         arena: &mut Arena,
         thread: usize,
         (size, align): (usize, usize),
-        name: &'static str,
+        variable: &'static Variable,
         now: usize,
     ) -> Option<usize> {
         let area = arena.frame_area(thread);
@@ -54,7 +55,7 @@ impl Frames {
         self.live.push(Local {
             start,
             size,
-            name,
+            variable,
             since: now,
             changed_at: 0,
         });
@@ -82,10 +83,10 @@ impl Frames {
     }
 
     /// The local that held `address` at this step of the trace, and the offset in it.
-    pub(super) fn find(&self, address: usize, step: usize) -> Option<(&'static str, usize)> {
+    pub(super) fn find(&self, address: usize, step: usize) -> Option<(&'static Variable, usize)> {
         let all = self.popped.iter().chain(&self.live);
         all.filter(|local| local.since <= step && address.wrapping_sub(local.start) < local.size)
             .max_by_key(|local| local.since)
-            .map(|local| (local.name, address - local.start))
+            .map(|local| (local.variable, address - local.start))
     }
 }

@@ -4,6 +4,7 @@
 //! threads, run a handler, call an engine or fail.
 
 pub(crate) mod arena;
+mod casts;
 mod current;
 mod describe;
 mod engine;
@@ -14,6 +15,7 @@ pub(crate) mod flow;
 pub(crate) mod frames;
 pub(crate) mod hidden;
 pub(crate) mod masks;
+mod progress;
 mod story;
 pub(crate) mod survey;
 pub(crate) mod thread;

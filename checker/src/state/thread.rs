@@ -123,8 +123,10 @@ pub(crate) struct Thread {
     // Owned by `kernel::limits`.
     /// Atomic accesses, and spins.
     pub(crate) steps: u32,
-    /// Everything else that a loop without end might do.
-    pub(crate) work: u32,
+    pub(crate) contended: u32,
+    pub(crate) all_turns: u64,
+    /// Accesses and calls.
+    pub(crate) work: u64,
     pub(crate) depth: u32,
 
     // Owned by `kernel::calls`.

@@ -146,7 +146,7 @@ fn copies_are_checked_for_races() {
         static struct { char bytes[40]; } from, to;
         KS_THREAD(a, 0) { if (CASE == 0) memcpy(&to, &from, 40); else if (CASE == 1) to = from; else memset(&to, 0, 39); }
         KS_THREAD(b, 1) { ks_assert(!to.bytes[39]); }";
-    says(&fails(FailureKind::Race, check(text, 0)), &["to+39"]);
+    says(&fails(FailureKind::Race, check(text, 0)), &["to.bytes[39]"]);
     fails(FailureKind::Race, check(text, 1));
     check(text, 2).unwrap();
 }
@@ -202,7 +202,7 @@ fn each_misuse_and_endless_loop_is_named_with_its_line() {
         (
             "for (;;) ;",
             FailureKind::EndlessLoop,
-            "loop without end at",
+            "4000000 turns of loops, at",
         ),
         (
             "while (!READ_ONCE(word)) ;",

@@ -9,12 +9,12 @@ const LOST_UPDATE: &str = "#include <linux/atomic.h>\n#include <kslots/check.h>\
     KS_FINALLY() { ks_assert(count == TOTAL); }";
 
 /// The exit status, and all that it printed.
-fn run(text: &str, arguments: &[&str], environment: &[(&str, &str)]) -> (i32, String) {
+pub fn run(text: &str, arguments: &[&str], environment: &[(&str, &str)]) -> (i32, String) {
     let directory = tempfile::tempdir().unwrap();
     std::fs::create_dir(directory.path().join("my headers")).unwrap();
     std::fs::write(
         directory.path().join("my headers/bump.h"),
-        "#define BUMP(x) WRITE_ONCE(x, READ_ONCE(x) + 1)\n",
+        "#define BUMP(x) WRITE_ONCE(x, READ_ONCE(x) + 1)\nstatic void bump(int *x) { ++*x; }\n",
     )
     .unwrap();
     std::fs::write(directory.path().join("-my $(model).c"), text).unwrap();
@@ -33,7 +33,7 @@ fn run(text: &str, arguments: &[&str], environment: &[(&str, &str)]) -> (i32, St
 }
 
 #[track_caller]
-fn expect((status, text): (i32, String), wanted: i32, part: &str) -> String {
+pub fn expect((status, text): (i32, String), wanted: i32, part: &str) -> String {
     assert!(
         status == wanted && text.contains(part),
         "status {status}:\n{text}"
@@ -111,10 +111,13 @@ fn a_file_from_a_windows_editor_is_read() {
 }
 
 #[test]
-fn a_crash_is_reported() {
-    let text = "#include <kslots/check.h>\nsize_t strlen(const char *);
-        KS_THREAD(t, 0) { ks_assert(strlen((char *)(1UL << 62))); }";
-    expect(run(text, &[], &[]), 1, "crashed");
+fn a_crash_has_no_verdict() {
+    let text = "#include <kslots/check.h>\nint raise(int);\nKS_THREAD(t, 0) { raise(4); }";
+    expect(
+        run(text, &[], &[]),
+        2,
+        "no verdict: the checker ended early",
+    );
 }
 
 #[test]

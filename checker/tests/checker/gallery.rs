@@ -32,7 +32,7 @@ macro_rules! gallery {
 }
 
 gallery! {
-    array_acquire: Race, ["reads only at gallery/array_acquire.bug.c:21", "the write by first"];
+    array_acquire: Race, ["reads only.uses at gallery/array_acquire.bug.c:21", "the write by first"];
     array_false_empty: Assertion, ["get(0) >= 0 is false in scanner"];
     stack_aba: Assertion, ["== 1 is false in the final check"];
     ring_nested_put: Assertion, ["NMI sample in writer", "!= 0 is false in reader"];

@@ -40,12 +40,12 @@ fn a_spin_ends_when_its_flag_is_raised_and_otherwise_never() {
         &["thread 0 spins at checker/waiting.rs:"],
     );
     let busy = words().thread(0, |w| while P::load(&w[0], Acquire) == 0 {});
-    let failure = fails(FailureKind::EndlessLoop, busy.check());
+    let failure = fails(FailureKind::EndlessLoop, busy.turn_limit(1000).check());
     says(
         &failure,
         &[
-            "thread 0 is in a loop without end at checker/waiting.rs:",
-            "steps left out",
+            "thread 0 has not finished after 1000 turns of loops, at checker/waiting.rs:",
+            "(1000 times)",
         ],
     );
 }

@@ -65,6 +65,14 @@ pub(super) fn check_function(address: usize, site: Site) {
     }
 }
 
+/// A library function may take a null pointer, or the end of an array, but no unmapped one.
+pub(super) fn check_argument(address: usize, site: Site) {
+    let is_mapped = |address| mappings::permit(address, 1, Permission::Read);
+    if address != 0 && !is_mapped(address) && !is_mapped(address - 1) {
+        refuse("passes a wild pointer to a library function", site);
+    }
+}
+
 fn refuse(what: &str, site: Site) -> ! {
     let message = format!("{} {what}, at {site}", with(|x| x.who()));
     fail(FailureKind::BadAccess, message)

@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 
-use super::{Tag, Variable, bounds};
+use super::{Tag, bounds};
 use crate::c::instrument::mailbox::{
     ARGUMENTS, CALLEE, DIRECT, MAX_ARGUMENTS, RESULT, RETURNER, SITE,
 };
 use crate::data::Site;
+use crate::data::shape::{Shape, Variable};
 use crate::kernel::{flow, frames, limits};
 use crate::state::flow::Label;
 use crate::state::with;
@@ -55,10 +56,22 @@ pub(super) extern "C-unwind" fn callee(site: &Site, address: usize) {
     });
 }
 
-pub(super) extern "C-unwind" fn local(variable: &Variable, size: usize, align: usize) -> usize {
-    let address = frames::push(size, align, variable.name);
+pub(super) extern "C-unwind" fn local(
+    variable: &'static Variable,
+    size: usize,
+    align: usize,
+) -> usize {
+    let address = frames::push(size, align, variable);
     flow::store(address, size, Label::NONE);
     address
+}
+
+pub(super) extern "C-unwind" fn cast(address: usize, shape: &'static Shape) {
+    with(|x| x.casts.note(address, shape));
+}
+
+pub(super) extern "C-unwind" fn argument(site: &Site, address: usize) {
+    bounds::check_argument(address, *site);
 }
 
 pub(super) extern "C-unwind" fn mark() -> usize {

@@ -51,7 +51,12 @@ pub(super) extern "C-unwind" fn trap(site: &Site, trap: Trap, happens: u64) {
         Trap::DivisionOverflow => "divides the least integer by -1",
         Trap::Unreachable => "reaches code that is marked unreachable",
         Trap::Abort => "aborts",
+        Trap::Exit => "calls exit(), which would end the checker; return from the thread instead",
+    };
+    let kind = match trap {
+        Trap::Exit => FailureKind::Limit,
+        _ => FailureKind::Assertion,
     };
     let message = format!("{} {what}, at {site}", with(|x| x.who()));
-    fail(FailureKind::Assertion, message);
+    fail(kind, message);
 }

@@ -18,6 +18,7 @@ use rustc_hash::FxHashMap;
 
 use super::instrument::{Hook, Linker};
 use crate::data::Site;
+use crate::data::shape::{Shape, Variable};
 use crate::state::flow::Label;
 
 /// A label, as instrumented code holds it.
@@ -39,11 +40,6 @@ impl From<Label> for Tag {
     fn from(label: Label) -> Self {
         Self(label.0.into())
     }
-}
-
-/// A local variable whose address is taken.
-struct Variable {
-    name: &'static str,
 }
 
 /// Links code to this process. What it allocates lasts for ever, as the library does.
@@ -73,6 +69,8 @@ impl Linker for Addresses {
             Hook::Leave => calls::leave as _,
             Hook::Callee => calls::callee as _,
             Hook::Local => calls::local as _,
+            Hook::Cast => calls::cast as _,
+            Hook::Argument => calls::argument as _,
             Hook::Mark => calls::mark as _,
             Hook::Release => calls::release as _,
             Hook::Read => plain::read as _,
@@ -98,8 +96,11 @@ impl Linker for Addresses {
         self.holds_primitives.is_some_and(|test| test(file))
     }
 
-    fn variable(&mut self, name: String) -> usize {
-        let name = self.intern(name);
-        Box::into_raw(Box::new(Variable { name })).expose_provenance()
+    fn variable(&mut self, variable: Variable) -> usize {
+        Box::into_raw(Box::new(variable)).expose_provenance()
+    }
+
+    fn shape(&self, shape: &'static Shape) -> usize {
+        std::ptr::from_ref(shape).expose_provenance()
     }
 }

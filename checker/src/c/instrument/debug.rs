@@ -13,7 +13,19 @@ impl<'a> Metadata<'a> {
         self.0.extend(line.split_once(" = "));
     }
 
-    fn field(&self, node: &str, key: &str) -> Option<&'a str> {
+    /// The nodes whose text has this in it.
+    pub(super) fn containing(&self, part: &str) -> impl Iterator<Item = &'a str> {
+        let nodes = self.0.iter().filter(move |(_, text)| text.contains(part));
+        nodes.map(|(&node, _)| node)
+    }
+
+    /// The members of a node such as `!{!1, !2}`.
+    pub(super) fn list(&self, node: &str) -> Vec<&'a str> {
+        let inside = || self.0.get(node)?.strip_prefix("!{")?.strip_suffix('}');
+        inside().map(fields).unwrap_or_default()
+    }
+
+    pub(super) fn field(&self, node: &str, key: &str) -> Option<&'a str> {
         let inside = self.0.get(node)?.split_once('(')?.1.strip_suffix(')')?;
         let value = |field: &'a str| field.strip_prefix(key)?.strip_prefix(": ");
         fields(inside).into_iter().find_map(value)

@@ -12,6 +12,7 @@ use super::body::{Body, join_lines};
 use super::loops::{self, Register};
 use super::syntax::{Instruction, Operand, Signature, alignment, fields, names, rename};
 use super::{Hook, Linker, Module, Reach, Refusal, Trap, mailbox, syntax};
+use crate::data::shape::Variable;
 
 const ATOMICS: Refusal =
     Refusal::Unsupported("the compiler's own atomics (__atomic_*, __sync_*, _Atomic)");
@@ -19,8 +20,8 @@ const ATOMICS: Refusal =
 /// The values whose union is a label. It is computed only where it is needed.
 type Parts = Vec<String>;
 
-struct Rewriter<'a> {
-    module: &'a Module<'a>,
+struct Rewriter<'a, 'm> {
+    module: &'a Module<'m>,
     linker: &'a mut dyn Linker,
     body: &'a Body<'a>,
     /// The function's `DISubprogram`.
@@ -119,7 +120,7 @@ pub(super) fn rewrite<'a>(
 }
 
 /// Writing instructions.
-impl<'a> Rewriter<'a> {
+impl<'a> Rewriter<'a, '_> {
     fn emit(&mut self, instruction: impl Display) {
         _ = writeln!(self.out, "  {instruction}");
     }
@@ -265,7 +266,7 @@ impl<'a> Rewriter<'a> {
 }
 
 /// Entries, branches and returns.
-impl<'a> Rewriter<'a> {
+impl<'a> Rewriter<'a, '_> {
     fn enter(&mut self, signature: &Signature<'a>, copies: &'a [String]) {
         let pointer = self.module.pointers.to("i64");
         for (number, block) in self.body.blocks.iter().enumerate() {
@@ -432,7 +433,7 @@ impl<'a> Rewriter<'a> {
 }
 
 /// The other instructions. Each method returns the label of the result.
-impl<'a> Rewriter<'a> {
+impl<'a> Rewriter<'a, '_> {
     fn instruction(&mut self, instruction: &Instruction<'a>) -> Result<Parts, Refusal> {
         let unreadable = || Refusal::Unreadable(instruction.text.into());
         Ok(match instruction.opcode {
@@ -457,6 +458,10 @@ impl<'a> Rewriter<'a> {
                 }
                 _ => self.pure(instruction),
             },
+            "getelementptr" => {
+                self.note_cast(instruction);
+                self.pure(instruction)
+            }
             "udiv" | "urem" | "sdiv" | "srem" => {
                 self.check_division(instruction).ok_or_else(unreadable)?;
                 self.pure(instruction)
@@ -472,6 +477,30 @@ impl<'a> Rewriter<'a> {
     fn pure(&mut self, instruction: &Instruction<'a>) -> Parts {
         self.emit(instruction.text);
         self.parts(instruction.rest)
+    }
+
+    fn note_cast(&mut self, element: &Instruction<'a>) {
+        let Module {
+            shapes, metadata, ..
+        } = self.module;
+        if let [ty, base, _, _] = fields(element.rest)[..]
+            && let Some(shape) = shapes.of_struct(metadata, syntax::trailing_value(ty))
+        {
+            let (base, shape) = (self.word(Operand::new(base)), self.linker.shape(shape));
+            self.call(Hook::Cast, &[&base, &shape.to_string()]);
+        }
+    }
+
+    /// The checker does not see what such a function does with its pointers.
+    fn library_call(&mut self, at: &Instruction<'a>, call: &Signature<'a>) -> Parts {
+        let is_pointer = |operand: &&Operand<'_>| operand.ty == "ptr" || operand.ty.ends_with('*');
+        if !call.function_type().contains("...") {
+            for &operand in call.operands.iter().filter(is_pointer) {
+                let (site, address) = (self.site(at.location), self.word(operand));
+                self.call(Hook::Argument, &[&site, &address]);
+            }
+        }
+        self.pure(at)
     }
 
     /// `happens` is an `i1`.
@@ -507,8 +536,11 @@ impl<'a> Rewriter<'a> {
     fn local(&mut self, name: &str, ty: &str, size: &str, align: &str) -> String {
         let node = self.body.variables.get(name).copied();
         let called = node.and_then(|node| self.module.metadata.name(node));
-        let called = called.unwrap_or_else(|| "temporary".into());
-        let variable = self.linker.variable(called).to_string();
+        let variable = Variable {
+            name: called.unwrap_or_else(|| "temporary".into()),
+            shape: self.module.shapes.of_variable(&self.module.metadata, node),
+        };
+        let variable = self.linker.variable(variable).to_string();
         let address = self.call(Hook::Local, &[&variable, size, align]);
         let pointer = self.module.pointers.to(ty);
         self.emit(format_args!("{name} = inttoptr i64 {address} to {pointer}"));
@@ -592,6 +624,10 @@ impl<'a> Rewriter<'a> {
                 self.trap(at, Trap::Abort, "true");
                 Parts::new()
             }
+            "@exit" | "@_exit" | "@_Exit" | "@quick_exit" => {
+                self.trap(at, Trap::Exit, "true");
+                Parts::new()
+            }
             _ if is("@llvm.memcpy") || is("@llvm.memmove") => self.bulk(Hook::Copy, at, call),
             _ if is("@llvm.memset") => self.bulk(Hook::Fill, at, call),
             _ if is("@llvm.stacksave") => {
@@ -612,7 +648,8 @@ impl<'a> Rewriter<'a> {
             _ if is("\"") && !call.around.0.contains(" \"\", ") => {
                 return Err(Refusal::Unsupported("`asm`"));
             }
-            _ if is("@") || is("\"") => self.pure(at),
+            _ if is("@llvm.") || is("\"") => self.pure(at),
+            _ if is("@") => self.library_call(at, call),
             _ => self.indirect_call(at, call),
         })
     }

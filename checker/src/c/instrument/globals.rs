@@ -4,6 +4,7 @@
 use std::fmt::Write;
 
 use super::syntax::{Pointers, fields, leading_type, offset, unescape, without_metadata, words};
+use crate::data::shape::{Shape, Variable};
 
 /// The exported array that has the address and the size of each [`Global`], in order.
 pub(crate) const TABLE: &str = "shim_globals";
@@ -24,13 +25,15 @@ pub(crate) enum Storage {
 
 #[derive(Debug)]
 pub(crate) struct Global {
-    pub(crate) name: String,
+    pub(crate) variable: Variable,
     pub(crate) storage: Storage,
 }
 
 struct Definition<'a> {
     symbol: &'a str,
     ty: &'a str,
+    /// Its debug metadata.
+    node: Option<&'a str>,
     storage: Storage,
     /// Its line. Only a constant keeps its section.
     text: String,
@@ -42,7 +45,7 @@ pub(super) struct Layout<'a>(Vec<Definition<'a>>);
 impl<'a> Layout<'a> {
     /// Takes the line if it defines a global. Otherwise returns it, without its metadata.
     pub(super) fn take(&mut self, line: &'a str) -> Option<&'a str> {
-        let (line, _) = without_metadata(line);
+        let (line, node) = without_metadata(line);
         let mut fields = fields(line);
         let words = words(fields[0]);
         let is_elsewhere = |word: &&str| ["external", "extern_weak", "appending"].contains(word);
@@ -67,6 +70,7 @@ impl<'a> Layout<'a> {
         }
         self.0.push(Definition {
             symbol: words[0],
+            node,
             ty,
             storage,
             text: fields.join(", "),
@@ -75,7 +79,12 @@ impl<'a> Layout<'a> {
     }
 
     /// Writes the definitions and the table. A section keeps the order of the text.
-    pub(super) fn write(mut self, pointers: Pointers, out: &mut String) -> Vec<Global> {
+    pub(super) fn write(
+        mut self,
+        pointers: Pointers,
+        out: &mut String,
+        shape: impl Fn(Option<&str>) -> &'static Shape,
+    ) -> Vec<Global> {
         self.0.sort_by_key(|definition| definition.storage);
         let gap = format!("internal global [{GAP} x i8] zeroinitializer, {SECTION}");
         let mut table = Vec::new();
@@ -86,6 +95,7 @@ impl<'a> Layout<'a> {
                 ty,
                 text,
                 storage,
+                ..
             },
         ) in self.0.iter().enumerate()
         {
@@ -107,7 +117,10 @@ impl<'a> Layout<'a> {
             "@shim.gap = {gap}\n@{TABLE} = constant [{length} x i64] [{table}]"
         );
         let global = |definition: Definition<'_>| Global {
-            name: unescape(definition.symbol[1..].trim_matches('"')),
+            variable: Variable {
+                name: unescape(definition.symbol[1..].trim_matches('"')),
+                shape: shape(definition.node),
+            },
             storage: definition.storage,
         };
         self.0.into_iter().map(global).collect()

@@ -11,6 +11,7 @@ mod globals;
 mod graph;
 mod link;
 mod loops;
+mod shapes;
 mod syntax;
 
 use rustc_hash::FxHashSet;
@@ -18,7 +19,9 @@ use rustc_hash::FxHashSet;
 use self::debug::Metadata;
 pub(super) use self::globals::{GAP, Global, Storage, TABLE};
 pub(super) use self::link::Unit;
+use self::shapes::Shapes;
 use self::syntax::{Pointers, Signature};
+use crate::data::shape::{Shape, Variable};
 
 /// What instrumented code calls. Arguments and results are 64-bit integers, unless the shim's
 /// prototype says otherwise. A `join` is the address of a word that is 0 when its function begins.
@@ -34,6 +37,10 @@ pub(super) enum Hook {
     Callee,
     /// `(variable, size, alignment) -> address`, which is good until an earlier mark is released.
     Local,
+    /// `(address, shape)`, as the code takes a field of the structure there.
+    Cast,
+    /// `(site, address)`, for each pointer that a library function is given.
+    Argument,
     /// `() -> mark`, before a function's locals, or an array of variable length.
     Mark,
     /// `(mark)`, at the end of their scope.
@@ -79,6 +86,7 @@ pub(super) enum Trap {
     DivisionOverflow,
     Unreachable,
     Abort,
+    Exit,
 }
 
 /// The words through which labels cross a call. No hook runs between a write here and its read.
@@ -103,7 +111,8 @@ pub(super) trait Linker {
     fn site(&mut self, line: Option<(String, u32)>) -> usize;
     /// Whether the steps of this file's functions have their caller's site.
     fn holds_primitives(&self, file: &str) -> bool;
-    fn variable(&mut self, name: String) -> usize;
+    fn variable(&mut self, variable: Variable) -> usize;
+    fn shape(&self, shape: &'static Shape) -> usize;
 }
 
 /// Why a module cannot be instrumented.
@@ -125,6 +134,7 @@ pub(super) struct Instrumented {
 struct Module<'a> {
     pointers: Pointers,
     metadata: Metadata<'a>,
+    shapes: Shapes<'a>,
     defined: FxHashSet<&'a str>,
 }
 
@@ -133,6 +143,7 @@ impl<'a> Module<'a> {
         let mut module = Self {
             pointers: Pointers::Typed,
             metadata: Metadata::default(),
+            shapes: Shapes::default(),
             defined: FxHashSet::default(),
         };
         for line in ir.lines() {
@@ -147,6 +158,7 @@ impl<'a> Module<'a> {
                 module.pointers = Pointers::Opaque;
             }
         }
+        module.shapes = Shapes::new(&module.metadata);
         module
     }
 }
@@ -176,7 +188,9 @@ pub(super) fn instrument(ir: &str, linker: &mut dyn Linker) -> Result<Instrument
             text.extend([line, "\n"]);
         }
     }
-    let globals = layout.write(module.pointers, &mut text);
+    let globals = layout.write(module.pointers, &mut text, |node| {
+        module.shapes.of_variable(&module.metadata, node)
+    });
     text += &functions;
     Ok(Instrumented { text, globals })
 }

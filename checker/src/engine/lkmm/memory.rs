@@ -1,5 +1,6 @@
 //! Marked and plain accesses, as events.
 
+use super::private::Need;
 use super::run::{Cause, Known, Repeatable, Run, insist, on};
 use crate::data::{Access, Effect, FailureKind, Op, Order, Piece, Place, Role, Site, Transfer};
 use crate::lkmm::{self, Done, EventId};
@@ -139,6 +140,18 @@ pub(super) fn marked(access: &Access, waits: bool) -> Effect {
             return effect;
         }
     }
+    let writes = || op.result(place, place.read()).is_some();
+    let cause = match access.role {
+        Role::Hidden => Cause::Implied,
+        _ if access.contended || waits && !writes() => Cause::Marked,
+        _ => match on(|run, x| {
+            (run.threads[x.current].private).need(access, x.thread().deps, writes())
+        }) {
+            Need::Nothing => return place.apply(op),
+            Need::Event => Cause::Private,
+            Need::LabelledEvent => Cause::Marked,
+        },
+    };
     if is_in_graph && !on(|run, x| x.survey.grew || is_whole(run, x, place)) {
         refuse_overlap(place, access.site);
     }
@@ -170,9 +183,9 @@ pub(super) fn marked(access: &Access, waits: bool) -> Effect {
             may_fail: matches!(op, Op::Cas { .. }) && !waits,
             ..lkmm::Access::new(key, request, order_of(access))
         };
-        let (cause, deps) = match access.role {
-            Role::Hidden => (Cause::Implied, Deps::default()),
-            _ => (Cause::Marked, x.thread().deps),
+        let deps = match access.role {
+            Role::Hidden => Deps::default(),
+            _ => x.thread().deps,
         };
         run.threads[x.current].awaits = waits.then_some(*access);
         let done = run.access(x, request, deps, (cause, access.site))?;
@@ -188,7 +201,7 @@ pub(super) fn marked(access: &Access, waits: bool) -> Effect {
     }
     match op {
         Op::Store(_) => effect(before, None),
-        _ => effect(done.value, Some(done.event)),
+        _ => effect(done.value, (cause != Cause::Private).then_some(done.event)),
     }
 }
 

@@ -12,6 +12,7 @@
 mod explore;
 mod memory;
 mod ops;
+mod private;
 mod run;
 mod story;
 mod timeline;

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
+use super::private::Private;
 use crate::data::{Access, FailureKind, Site};
 use crate::lkmm::{self, Done, EventId, Explorer};
 use crate::state::flow::{Deps, Labels};
@@ -13,6 +14,8 @@ use crate::state::{Execution, fiber, with};
 pub(super) enum Cause {
     /// A marked access or a fence, whose row of the trace follows its event.
     Marked,
+    /// The same, for an access that nothing need depend on. See [`super::private`].
+    Private,
     /// A plain access, whose row comes first.
     Plain,
     Allocate,
@@ -58,6 +61,7 @@ pub(super) struct Progress {
     pub(super) repeatable: FxHashMap<usize, Repeatable>,
     /// What it has stored while probing a loop, which adds no events.
     pub(super) probed: FxHashMap<usize, u64>,
+    pub(super) private: Private,
 }
 
 #[derive(Default)]
@@ -112,6 +116,7 @@ impl Run {
             (thread.awaits, thread.is_stopped) = (None, false);
             thread.repeatable.clear();
             thread.probed.clear();
+            thread.private.clear();
         }
         self.frees.clear();
         self.srcu_sections.clear();
@@ -161,6 +166,8 @@ impl Run {
             control: x.labels.events(x.threads[x.current].deps.control),
         };
         let event = self.explorer.fence(x.current, fence, deps)?;
+        self.threads[x.current].private.has_read_barrier |=
+            matches!(fence, lkmm::Fence::Rmb | lkmm::Fence::AcquireAfterCtrl);
         self.note(x, cause, site);
         Some(event)
     }
@@ -174,8 +181,17 @@ impl Run {
             traced: x.trace.len(),
         };
         (self.origins).resize(self.explorer.graph().events().len(), origin);
-        let repeatable = &mut self.threads[x.current].repeatable;
-        if matches!(cause, Cause::Marked | Cause::Implied) && !repeatable.is_empty() {
+        let Progress {
+            repeatable,
+            private,
+            ..
+        } = &mut self.threads[x.current];
+        if cause != Cause::Private {
+            private.interrupt();
+        }
+        if matches!(cause, Cause::Marked | Cause::Private | Cause::Implied)
+            && !repeatable.is_empty()
+        {
             repeatable.clear();
         }
     }

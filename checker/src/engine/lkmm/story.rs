@@ -55,8 +55,10 @@ impl Teller<'_> {
         let (before, after) = self.x.trace.split_at_checked(origin.traced)?;
         let is_own = |step: &Step| step.thread == access.thread;
         match origin.cause {
-            Cause::Plain | Cause::Allocate | Cause::Free => before.iter().rposition(is_own),
-            Cause::Marked => {
+            Cause::Plain | Cause::Allocate | Cause::Free => {
+                (before.iter().rposition(is_own)).filter(|&row| before[row].site == origin.site)
+            }
+            Cause::Marked | Cause::Private => {
                 let next = after.iter().position(is_own)?;
                 let is_fence = matches!(access.kind, Kind::Fence(_));
                 let is_it = is_fence || after[next].address == Some(self.address(event));

@@ -70,7 +70,9 @@ impl Run {
             Ending::TooLong => {
                 x.trace.clear();
                 self.origins.clear();
-                let message = format!("an execution passes the limit of {MAX_EVENTS} events");
+                let message = format!(
+                    "an execution has more than {MAX_EVENTS} barriers and accesses to shared memory. That limit is fixed: make the model smaller."
+                );
                 x.fault = Some((FailureKind::Limit, message));
                 return Verdict::Failed;
             }

@@ -11,7 +11,6 @@ use super::steps::{BATON, MAX_THREADS, WEAK, must_restart};
 use crate::data::FailureKind;
 use crate::engine::search::{Count, Ending, Met};
 use crate::kernel::lifecycle;
-use crate::kernel::limits::STEP_LIMIT;
 use crate::state::fiber::Fiber;
 use crate::state::{guarded, with};
 
@@ -95,7 +94,7 @@ pub(crate) fn explore(bound: Option<u8>, delays: &mut Delays, count: &mut Count)
     // reaching a limit of time or permutations as a pass.
     let mut builder = loom::model::Builder::new();
     builder.max_threads = MAX_THREADS + 1;
-    builder.max_branches = 32 * MAX_THREADS * STEP_LIMIT as usize;
+    builder.max_branches = 32 * MAX_THREADS * super::ops::STEP_LIMIT as usize;
     (
         builder.max_duration,
         builder.max_permutations,

@@ -4,7 +4,7 @@ use super::steps::{draining_step, exploring};
 use super::{access, delay, parking};
 use crate::data::{Access, Effect, Op, Order, Piece, Place, Site, Transfer};
 use crate::kernel::access::hidden;
-use crate::kernel::liveness;
+use crate::kernel::{limits, liveness};
 use crate::state::hidden::Word;
 use crate::state::{EngineOps, with};
 
@@ -15,8 +15,29 @@ fn is_step(access: &Access) -> bool {
     access.contended || access.order == Order::Full
 }
 
+/// The most steps of one thread. Loom's clocks have 16 bits.
+pub(super) const STEP_LIMIT: u32 = 1000;
+
+fn count(access: &Access) {
+    let steps = with(|x| {
+        x.thread().contended += u32::from(!access.contended);
+        x.thread().contended
+    });
+    if steps > STEP_LIMIT {
+        let what = format_args!("{STEP_LIMIT} of loom's steps");
+        limits::give_up(
+            access.site,
+            what,
+            "That limit is fixed: make the model smaller.",
+        );
+    }
+}
+
 impl EngineOps for Loom {
     fn before_access(&self, access: &Access) {
+        if is_step(access) {
+            count(access);
+        }
         delay::before(access, is_step(access));
         // Landing a held store may have begun to drain the execution.
         if is_step(access) && exploring().is_none() {

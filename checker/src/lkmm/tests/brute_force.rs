@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
+use crate::lkmm::event::Source;
 
 /// A thread, and a line of it.
 type Place = (usize, usize);
