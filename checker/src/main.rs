@@ -48,6 +48,9 @@ struct Arguments {
     /// Give up on a thread with this many nested calls
     #[arg(long, value_name = "CALLS", default_value_t = 4000)]
     depth: u32,
+    /// Use this many cores for a long search [default: all]
+    #[arg(short, long, value_parser = clap::value_parser!(u16).range(1..=4096))]
+    jobs: Option<u16>,
     /// Draw an execution that shows the result, for Graphviz
     #[arg(long, value_name = "FILE")]
     graph: Option<PathBuf>,
@@ -65,6 +68,9 @@ fn check(arguments: &Arguments) -> Result<Report, Failure> {
         .execution_limit(arguments.limit)
         .turn_limit(arguments.turns)
         .depth_limit(arguments.depth);
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    // SAFETY: this process starts no thread, and the compiler has ended.
+    let model = unsafe { model.jobs(arguments.jobs.map_or_else(cores, usize::from)) };
     arguments
         .bound
         .into_iter()

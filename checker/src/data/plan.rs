@@ -4,8 +4,10 @@
 //! the plan names. Plans run like an odometer: an event's number rises until no execution has that
 //! many points.
 
+use serde::{Deserialize, Serialize};
+
 /// Which points an event counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Points {
     /// All but those before a read of what nothing writes: a handler cannot tell those from the next.
     #[default]
@@ -16,12 +18,13 @@ pub(crate) enum Points {
     Compared,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub(crate) points: Points,
     pub(crate) strikes: Vec<u32>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Plans {
     plan: Plan,
     /// The events that have struck, since their number last rose.
@@ -37,6 +40,13 @@ impl Plans {
             },
             struck: 0,
         }
+    }
+
+    /// The same odometer, from where its first event has this number.
+    pub(crate) fn starting_at(&self, first: u32) -> Self {
+        let mut plans = Self::new(self.plan.strikes.len(), self.plan.points);
+        plans.plan.strikes[0] = first;
+        plans
     }
 
     pub(crate) fn current(&self) -> &Plan {

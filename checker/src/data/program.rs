@@ -106,6 +106,8 @@ pub(crate) struct Program {
     /// The most turns of loops, and the most nested calls of C, in one thread of one execution.
     pub(crate) turn_limit: u64,
     pub(crate) depth_limit: u32,
+    /// How many processes may search at once.
+    pub(crate) jobs: usize,
     pub(crate) excepted: Vec<&'static str>,
     pub(crate) drift_excuse: Option<&'static str>,
     /// Set for a C file, whose memory need not be freed.

@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::check::run;
-use super::explore::{all_plans, prepare};
+use super::explore::prepare;
+use super::placings::all_plans;
 use crate::data::plan::Points;
 use crate::data::program::Program;
 use crate::data::weaken::Weakening;

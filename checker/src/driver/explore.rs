@@ -1,63 +1,17 @@
-//! Running one engine over every plan of a model.
+//! Running one engine on a model.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use crate::data::plan::{Plans, Points};
+use super::placings::{Tally, all_plans};
+use crate::data::plan::Points;
 use crate::data::program::Program;
 use crate::data::weaken::Weakening;
 use crate::data::{Engine, Failure, FailureKind};
 use crate::engine::loom::{self, Delays};
 use crate::engine::search::{Count, Ending};
 use crate::engine::{lkmm, sequential};
-use crate::state::{Execution, with};
-
-/// What one engine got through.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Tally {
-    pub(crate) plans: u64,
-    pub(crate) executions: u64,
-}
-
-/// Explores the current plan until the survey holds. `None` on a failure; otherwise the executions.
-pub(super) fn settle(
-    spent: &mut Count,
-    mut explore: impl FnMut(&mut Count) -> Ending,
-) -> Option<u64> {
-    loop {
-        with(|x| (x.survey.grew, x.events.struck) = (false, 0));
-        let before = spent.0;
-        match explore(spent) {
-            Ending::Complete => return Some(spent.0 - before),
-            Ending::Failed => return None,
-            Ending::Restart => {}
-        }
-    }
-}
-
-/// Runs `explore` on every plan. `None` on a failure.
-pub(crate) fn all_plans(
-    points: Points,
-    mut explore: impl FnMut(&mut Count) -> Ending,
-) -> Option<Tally> {
-    let events = with(|x| x.program.events.len());
-    let mut spent = Count::default();
-    loop {
-        let (mut plans, mut tally) = (Plans::new(events, points), Tally::default());
-        with(|x| x.survey.found_writes = false);
-        // A newly found write adds points, and so changes what each plan means.
-        let outdated =
-            || points == Points::Distinct && events > 0 && with(|x| x.survey.found_writes);
-        while !outdated() {
-            with(|x| x.events.plan = plans.current().clone());
-            tally.executions += settle(&mut spent, &mut explore)?;
-            tally.plans += 1;
-            if !outdated() && !plans.advance(with(|x| x.events.struck)) {
-                return Some(tally);
-            }
-        }
-    }
-}
+use crate::state::Execution;
 
 pub(super) fn run_engine(
     engine: Engine,

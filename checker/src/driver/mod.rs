@@ -3,6 +3,7 @@
 mod check;
 mod drift;
 mod explore;
+mod placings;
 mod replay;
 
 pub(crate) use self::check::check;

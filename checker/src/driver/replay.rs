@@ -4,7 +4,8 @@ use std::fmt;
 use std::rc::Rc;
 use std::str::FromStr;
 
-use super::explore::{admit, prepare, run_engine, settle};
+use super::explore::{admit, prepare, run_engine};
+use super::placings::settle;
 use crate::data::plan::{Plan, Points};
 use crate::data::program::Program;
 use crate::data::{Engine, Failure, FailureKind};

@@ -6,3 +6,4 @@ pub(crate) mod loom;
 pub(crate) mod search;
 pub(crate) mod sequential;
 pub(crate) mod threads;
+pub(crate) mod workers;

@@ -24,7 +24,7 @@ impl Count {
     pub(super) fn admit(&mut self) -> bool {
         self.0 += 1;
         with(|x| {
-            x.progress.add(1, &x.program.name);
+            x.progress.count(&x.program.name);
             let limit = x.program.execution_limit;
             if self.0 > limit {
                 x.trace.clear();

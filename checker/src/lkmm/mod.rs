@@ -22,7 +22,7 @@ mod tests;
 pub(crate) use self::drawing::draw;
 pub(crate) use self::event::{Access, Deps, Event, EventId, Fence, Kind, Op, Order, Role};
 pub(crate) use self::explain::{Names, explain, explain_race};
-pub(crate) use self::explorer::{Done, Ending, Explorer, Settings};
+pub(crate) use self::explorer::{Done, Ending, Explorer, Frontier, Settings, Task};
 pub(crate) use self::graph::Graph;
 pub(crate) use self::plain::{Race, has_mixed_accesses};
 pub(crate) use self::rcu::{OpenSections, sections};

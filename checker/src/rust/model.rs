@@ -50,6 +50,7 @@ impl<S: 'static> Model<S> {
             execution_limit: 100_000_000,
             turn_limit: 4_000_000,
             depth_limit: 4000,
+            jobs: 1,
             excepted: Vec::new(),
             drift_excuse: None,
             globals: None,
@@ -213,6 +214,20 @@ impl<S: 'static> Model<S> {
     /// is 20,000.
     pub fn depth_limit(mut self, calls: u32) -> Self {
         self.program.depth_limit = calls;
+        self
+    }
+
+    /// Lets a long search of a [C file's model](crate::c::Source::model) run in this many processes.
+    ///
+    /// # Safety
+    ///
+    /// While the model is checked, this process has one thread and no other children.
+    pub unsafe fn jobs(mut self, jobs: usize) -> Self {
+        self.program.jobs = if self.program.globals.is_some() {
+            jobs
+        } else {
+            1
+        };
         self
     }
 

@@ -1,39 +1,71 @@
 //! The signs of life of a long search.
 
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
 
-const FIRST: Duration = Duration::from_secs(3);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// In seconds.
+const FIRST: u64 = 3;
+const LONGEST_PAUSE: u64 = 30;
+
+#[derive(Default)]
+struct Tally {
+    executions: AtomicU64,
+    /// The second in which it last spoke.
+    spoke: AtomicU64,
+}
 
 pub(crate) struct Progress {
-    executions: u64,
     start: Instant,
-    /// When to speak next, from the start.
-    next: Duration,
+    own: Tally,
+    /// Takes over from that, once there are workers.
+    shared: Option<&'static Tally>,
 }
 
 impl Default for Progress {
     fn default() -> Self {
         Self {
-            executions: 0,
             start: Instant::now(),
-            next: FIRST,
+            own: Tally::default(),
+            shared: None,
         }
     }
 }
 
 impl Progress {
-    pub(crate) fn elapsed(&self) -> Duration {
-        self.start.elapsed()
+    /// Lets copies of this process count too.
+    pub(crate) fn share(&mut self) {
+        use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_SHARED, PROT_READ, PROT_WRITE};
+        if self.shared.is_some() {
+            return;
+        }
+        let (access, kind) = (PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS);
+        // SAFETY: the mapping is new, and is never unmapped. A page fits a tally.
+        self.shared = unsafe {
+            let page = libc::mmap(
+                std::ptr::null_mut(),
+                size_of::<Tally>(),
+                access,
+                kind,
+                -1,
+                0,
+            );
+            (page != MAP_FAILED).then(|| {
+                page.cast::<Tally>().write(std::mem::take(&mut self.own));
+                &*page.cast()
+            })
+        };
     }
 
-    pub(crate) fn add(&mut self, executions: u64, model: &str) {
-        self.executions += executions;
-        let elapsed = self.elapsed();
-        if elapsed >= self.next {
-            let (executions, seconds) = (self.executions, elapsed.as_secs());
-            eprintln!("{model}: no bug in {executions} executions so far, after {seconds} s");
-            self.next = elapsed + elapsed.min(LONGEST_PAUSE);
+    /// Counts an execution.
+    pub(crate) fn count(&self, model: &str) {
+        let Tally { executions, spoke } = self.shared.unwrap_or(&self.own);
+        let (executions, now) = (
+            executions.fetch_add(1, Relaxed),
+            self.start.elapsed().as_secs(),
+        );
+        let is_due = |last: u64| (now >= last + last.clamp(FIRST, LONGEST_PAUSE)).then_some(now);
+        if spoke.fetch_update(Relaxed, Relaxed, is_due).is_ok() {
+            eprintln!("{model}: no bug in {executions} executions so far, after {now} s");
         }
     }
 }

@@ -12,6 +12,7 @@ mod generated;
 mod histories;
 mod layers;
 mod limits;
+mod long_runs;
 mod memory;
 mod names;
 mod ordering;

@@ -1,12 +1,15 @@
 //! Running a model's executions as the explorer directs.
 
+use std::time::Instant;
+
 use super::ops::Lkmm;
 use super::run::on;
 use super::verdict::Verdict;
 use crate::engine::search::{Count, Ending};
 use crate::engine::threads::Threads;
+use crate::engine::workers::{SLICE, Workers};
 use crate::kernel::lifecycle;
-use crate::lkmm::{Explorer, OpenSections, Settings};
+use crate::lkmm::{Explorer, Frontier, OpenSections, Settings, Task};
 use crate::state::fiber::Fiber;
 use crate::state::with;
 
@@ -15,15 +18,17 @@ const SCOUT_AFTER: u64 = 1000;
 
 /// Explores executions in which at most `bound` steps take other than their first choice.
 pub(crate) fn explore(bound: Option<u8>, count: &mut Count) -> Ending {
-    install(new_explorer(bound));
+    install(Explorer::new(settings(bound)));
     search(SCOUT_AFTER, count)
         .or_else(|| scout(bound, count))
+        .or_else(|| slice(count))
+        .or_else(|| Some(share(Workers::new()?, bound, count)))
         .or_else(|| search(u64::MAX, count))
         .expect("the count has a limit")
 }
 
-fn new_explorer(bound: Option<u8>) -> Explorer {
-    Explorer::new(with(|x| Settings {
+fn settings(bound: Option<u8>) -> Settings {
+    with(|x| Settings {
         threads: x.main(),
         open_sections: OpenSections {
             rcu: true,
@@ -31,7 +36,7 @@ fn new_explorer(bound: Option<u8>) -> Explorer {
         },
         skips_barriers: true,
         bound,
-    }))
+    })
 }
 
 /// Returns the one that it replaces.
@@ -44,7 +49,7 @@ fn install(explorer: Explorer) -> Explorer {
 fn scout(bound: Option<u8>, count: &Count) -> Option<Ending> {
     let search_proper = install(Explorer::default());
     for departures in (1..=3).take_while(|&few| bound.is_none_or(|bound| few < bound)) {
-        install(new_explorer(Some(departures)));
+        install(Explorer::new(settings(Some(departures))));
         match search(SCOUT_AFTER, &mut count.clone()) {
             Some(Ending::Complete) | None => {}
             news => return news,
@@ -52,6 +57,51 @@ fn scout(bound: Option<u8>, count: &Count) -> Option<Ending> {
     }
     install(search_proper);
     None
+}
+
+/// Shares the rest of the search out.
+fn share(mut workers: Workers<Task>, bound: Option<u8>, count: &mut Count) -> Ending {
+    let mut frontier = Frontier::new(on(|run, _| run.explorer.pause()), bound);
+    let work = |task: &Task, mut count: Count| {
+        let before = count.0;
+        install(Explorer::resume(settings(bound), task.clone()));
+        match slice(&mut count) {
+            Some(Ending::Complete) | None => Ok(on(|run, x| {
+                (run.explorer.pause(), count.0 - before, x.events.struck)
+            })),
+            Some(news) => Err(news),
+        }
+    };
+    loop {
+        while let Some(task) = (workers.idle() > 0)
+            .then(|| frontier.claim(workers.idle() > 1))
+            .flatten()
+        {
+            workers.start(task, |task| work(task, *count).ok());
+        }
+        let Some((task, result)) = workers.wait() else {
+            return Ending::Complete;
+        };
+        match result.map_or_else(|| work(&task, *count), Ok) {
+            Ok((rest, executions, struck)) => {
+                frontier.give_back(rest);
+                count.0 += executions;
+                with(|x| x.events.struck |= struck);
+            }
+            Err(news) => return news,
+        }
+    }
+}
+
+/// Goes on for a while. `None` if there are more executions.
+fn slice(count: &mut Count) -> Option<Ending> {
+    let start = Instant::now();
+    loop {
+        let ending = step(count);
+        if ending.is_some() || start.elapsed() > SLICE {
+            return ending;
+        }
+    }
 }
 
 /// Goes on for at most this many executions. `None` if there are more.

@@ -29,6 +29,8 @@
 //! - Without [`Settings::skips_barriers`], any cycle that must skip a barrier.
 
 mod clocks;
+mod evidence;
+mod frontier;
 mod offers;
 mod steps;
 mod trail;
@@ -36,7 +38,8 @@ mod trail;
 use rustc_hash::FxHashSet;
 
 use self::clocks::Clocks;
-use self::offers::Evidence;
+use self::evidence::Evidence;
+pub(crate) use self::frontier::{Frontier, Task};
 use self::trail::{Choice, Trail};
 use super::consistency::{self, Consistency};
 use super::event::{EventId, Source};
@@ -282,6 +285,24 @@ impl Explorer {
         match is_new {
             true => Ending::Complete(self.races().expect("each step keeps the graph consistent")),
             false => Ending::Repeated,
+        }
+    }
+
+    /// What is left of the search, after [`Self::advance`].
+    pub(crate) fn pause(&self) -> Task {
+        let (steps, fixed) = self.trail.parts();
+        Task {
+            steps: steps.to_vec(),
+            fixed,
+            evidence: self.evidence.clone(),
+        }
+    }
+
+    pub(crate) fn resume(settings: Settings, task: Task) -> Self {
+        Self {
+            trail: Trail::new(task.steps, task.fixed),
+            evidence: task.evidence,
+            ..Self::new(settings)
         }
     }
 

@@ -1,38 +1,10 @@
 //! Telling earlier loads of the stores that they came too early to choose.
 
-use rustc_hash::FxHashSet;
-
 use super::Explorer;
+use super::evidence::Sighting;
 use super::trail::Choice;
 use crate::lkmm::event::{Event, Source};
 use crate::lkmm::load_buffering;
-
-/// A load, and the value of a store that was shown to it.
-struct Sighting {
-    load: usize,
-    value: u64,
-    /// How many steps had been taken by then.
-    steps: usize,
-}
-
-/// A promise is offered only if an execution bears out the earlier ones. Otherwise each false
-/// promise would breed more, and a retry loop would take one after another without end.
-#[derive(Default)]
-pub(super) struct Evidence {
-    postponed: Vec<Sighting>,
-    /// The promises whose value has been shown, even by a store that could not keep them.
-    met: Vec<Sighting>,
-    /// The thread, address and value of each promise that some execution has kept.
-    kept: FxHashSet<(usize, u64, u64)>,
-}
-
-impl Evidence {
-    /// Forgets what was shown after the step that has changed, the last of `steps`.
-    pub(super) fn backtrack(&mut self, steps: usize) {
-        self.postponed.retain(|sighting| sighting.steps < steps);
-        self.met.retain(|sighting| sighting.steps < steps);
-    }
-}
 
 impl Explorer {
     /// Shows a store that is about to be added. That of an update comes with its `read`, and is

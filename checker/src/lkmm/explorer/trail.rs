@@ -1,6 +1,8 @@
 //! The choices that make one execution, and those that are left to try.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Choice {
     /// Read the store at this position in coherence order, or write just after it.
     Position(usize),
@@ -16,16 +18,29 @@ pub(super) enum Choice {
     Stuck,
 }
 
-#[derive(Default)]
-struct Step {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Step {
     thread: usize,
     /// How many events came before it.
     events: usize,
     /// In the order in which they are tried.
-    choices: Vec<Choice>,
-    taken: usize,
+    pub(super) choices: Vec<Choice>,
+    pub(super) taken: usize,
     /// The promises that it was offered while it had taken another.
     second_hand: Vec<Choice>,
+}
+
+impl Step {
+    /// Takes the choices that a copy of this step has been offered.
+    pub(super) fn merge(&mut self, copy: &Self) {
+        for &choice in &copy.choices {
+            if !self.choices.contains(&choice) {
+                self.choices.push(choice);
+                self.second_hand
+                    .extend(copy.second_hand.iter().filter(|&&one| one == choice));
+            }
+        }
+    }
 }
 
 /// A depth-first search. Each execution takes the last one's steps, up to one that changes.
@@ -34,6 +49,8 @@ pub(super) struct Trail {
     /// Those past `len` keep their memory for later.
     steps: Vec<Step>,
     len: usize,
+    /// The first steps, whose other choices are left to someone else.
+    fixed: usize,
     /// How many steps this execution has taken.
     taken: usize,
     /// How many steps have taken other than their first choice.
@@ -43,6 +60,22 @@ pub(super) struct Trail {
 }
 
 impl Trail {
+    /// The search that takes these steps next, and never changes the first `fixed`.
+    pub(super) fn new(steps: Vec<Step>, fixed: usize) -> Self {
+        Self {
+            len: steps.len(),
+            departures: steps.iter().filter(|step| step.taken > 0).count(),
+            steps,
+            fixed,
+            ..Self::default()
+        }
+    }
+
+    /// What `new` takes.
+    pub(super) fn parts(&self) -> (&[Step], usize) {
+        (&self.steps[..self.len], self.fixed)
+    }
+
     /// Returns how many events come before the step that has changed, and whether that step is
     /// about a promise that the last of them might keep.
     pub(super) fn rewind(&mut self) -> (usize, bool) {
@@ -121,7 +154,7 @@ impl Trail {
 
     /// Changes the last step that has a choice left, within `bound` departures. False at the end.
     pub(super) fn advance(&mut self, bound: Option<u8>) -> bool {
-        while let Some(step) = self.steps[..self.len].last_mut() {
+        while let Some(step) = self.steps[self.fixed..self.len].last_mut() {
             self.departures -= usize::from(step.taken > 0);
             if bound.is_none_or(|bound| self.departures < bound.into())
                 && step.taken + 1 < step.choices.len()

@@ -4,6 +4,7 @@ mod brute_force;
 mod patterns;
 mod programs;
 mod reports;
+mod sharing;
 
 use super::*;
 
@@ -121,18 +122,32 @@ fn explore<T: AsRef<[Line]>>(threads: &[T], visit: impl FnMut(&Graph, &[Vec<Done
     explore_with(OpenSections::default(), threads, visit);
 }
 
-fn explore_with<T: AsRef<[Line]>>(
-    open_sections: OpenSections,
-    threads: &[T],
-    mut visit: impl FnMut(&Graph, &[Vec<Done>], &[Race]),
-) {
-    let mut explorer = Explorer::new(Settings {
-        threads: threads.len(),
+fn settings(threads: usize, open_sections: OpenSections) -> Settings {
+    Settings {
+        threads,
         open_sections,
         skips_barriers: true,
         ..Settings::default()
-    });
-    loop {
+    }
+}
+
+fn explore_with<T: AsRef<[Line]>>(
+    open_sections: OpenSections,
+    threads: &[T],
+    visit: impl FnMut(&Graph, &[Vec<Done>], &[Race]),
+) {
+    let mut explorer = Explorer::new(settings(threads.len(), open_sections));
+    go_on(&mut explorer, usize::MAX, threads, visit);
+}
+
+/// Runs at most this many executions. False if the search has ended.
+fn go_on<T: AsRef<[Line]>>(
+    explorer: &mut Explorer,
+    executions: usize,
+    threads: &[T],
+    mut visit: impl FnMut(&Graph, &[Vec<Done>], &[Race]),
+) -> bool {
+    for _ in 0..executions {
         explorer.begin();
         let mut done = vec![Vec::<Done>::new(); threads.len()];
         while let Some(thread) = explorer.next_thread() {
@@ -176,7 +191,8 @@ fn explore_with<T: AsRef<[Line]>>(
             )),
         }
         if !explorer.advance() {
-            return;
+            return false;
         }
     }
+    true
 }
