@@ -32,6 +32,8 @@ enum Check {
     Aarch64,
     /// The tests of reserved words and of sleeping, on an arm64 kernel in a guest
     Aarch64Guest,
+    /// The checker's tests of C, for aarch64 under qemu-user
+    Aarch64Checker,
     /// The tests and examples, with glibc's rseq turned off
     NoRseq,
     /// The tests and examples, linked statically
@@ -54,6 +56,7 @@ pub fn main(args: &Args) -> Result<()> {
     rows::run(rows::chosen(&args.checks, |check| match check {
         Check::Aarch64 => suite::on_aarch64(args.qemu.as_deref()),
         Check::Aarch64Guest => guest::reserved_words(),
+        Check::Aarch64Checker => suite::checker_on_aarch64(args.qemu.as_deref()),
         Check::NoRseq => suite::without_rseq(),
         Check::Static => suite::linked_statically(),
         Check::Dlopen => programs::dlopen(),

@@ -47,7 +47,11 @@ pub fn linked_statically() -> Result<String> {
     Ok(report)
 }
 
-pub fn on_aarch64(qemu: Option<&Path>) -> Result<String> {
+/// Runs `check`, which gets a way to make cargo build for aarch64 and run the result under QEMU.
+fn emulated(
+    qemu: Option<&Path>,
+    check: impl FnOnce(&dyn Fn(&mut Command)) -> Result<String>,
+) -> Result<String> {
     require_aarch64()?;
     let qemu = &qemu.map_or_else(qemu::user_aarch64, |given| Ok(given.into()))?;
     let version = output(Command::new(qemu).arg("--version"))?;
@@ -62,8 +66,29 @@ pub fn on_aarch64(qemu: Option<&Path>) -> Result<String> {
             cargo.env("QEMU_LD_PREFIX", "/usr/aarch64-linux-gnu");
         }
     };
-    let report = run_all(configure, &NOT_EMULATED).with_context(|| format!("under {version}"))?;
+    let report = check(&configure).with_context(|| format!("under {version}"))?;
     Ok(format!("{report}\n  emulated by {version}"))
+}
+
+pub fn on_aarch64(qemu: Option<&Path>) -> Result<String> {
+    emulated(qemu, |configure| run_all(configure, &NOT_EMULATED))
+}
+
+/// The checker's tests of C that start no second checker, which would not be emulated.
+pub fn checker_on_aarch64(qemu: Option<&Path>) -> Result<String> {
+    host::require([Need::program("clang", "clang")])?;
+    emulated(qemu, |configure| {
+        let mut cargo = cargo();
+        configure(cargo.args([
+            "test",
+            "--quiet",
+            "--package=kslots-check",
+            "--test=checker",
+        ]));
+        cargo.env("CLANG", "clang --target=aarch64-linux-gnu");
+        let tests = run_tests(cargo.args(["--", "c_files::", "gallery::"]))?;
+        Ok(format!("{tests} tests"))
+    })
 }
 
 /// Gets the tools that build for aarch64.
