@@ -12,6 +12,8 @@ mod diagnose;
 mod hooks;
 mod instrument;
 mod linux;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 use std::ffi::OsString;

@@ -69,3 +69,18 @@ pub(super) fn description(line: &str) -> Option<Vec<&str>> {
             .collect(),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_is_described_by_a_call_or_by_a_record() {
+        let call = "  call void @llvm.dbg.declare(metadata ptr %2, metadata !7, metadata !DIExpression()), !dbg !9";
+        let record = "    #dbg_declare(ptr %2, !7, !DIExpression(), !9)";
+        for line in [call, record] {
+            assert_eq!(description(line).unwrap()[..2], ["ptr %2", "!7"]);
+        }
+        assert_eq!(description("  call void @f(ptr %2), !dbg !9"), None);
+    }
+}
