@@ -35,6 +35,9 @@ struct Arguments {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     define: Vec<String>,
+    /// Go on past the data races of this function or FILE:LINE, or on this variable or field
+    #[arg(long, value_name = "NAME")]
+    waive: Vec<String>,
     /// Let at most this many accesses of an execution miss the newest store: quicker, but not
     /// exhaustive
     #[arg(long, value_name = "DEPARTURES")]
@@ -63,6 +66,7 @@ fn check(arguments: &Arguments) -> Result<Report, Failure> {
         .fold(Source::new(&arguments.file), Source::include);
     let source = arguments.define.iter().fold(source, Source::define);
     let source = arguments.linux.iter().fold(source, Source::linux);
+    let source = arguments.waive.iter().fold(source, Source::waive);
     // SAFETY: running the user's C is this program's purpose, and it has a process to itself.
     let model = unsafe { source.model() }?
         .execution_limit(arguments.limit)
@@ -98,6 +102,9 @@ fn judge(arguments: &Arguments) -> u8 {
         }
         Err(failure) => {
             eprintln!("{failure}");
+            if failure.kind() == FailureKind::Race && arguments.linux.is_some() {
+                eprintln!("To go on past it, add --waive with its function, line or variable");
+            }
             if let Some(path) = &arguments.graph {
                 draw(&failure, path);
             }

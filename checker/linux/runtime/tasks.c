@@ -2,6 +2,8 @@
 /* Sleeping and waking a task. Linux's own wait queues and completions run on top of these. */
 
 #include <linux/sched/signal.h>
+#include <uapi/linux/eventpoll.h>
+#include <uapi/linux/poll.h>
 
 /* Those of Linux's files want these, and not the rest of the scheduler's private header. */
 #ifndef _KERNEL_SCHED_SCHED_H

@@ -10,6 +10,10 @@
 #include <shim/enums.h>
 #include <shim/backend.h>
 
+/* These would give a function a second section, after that of __no_kcsan. */
+#undef __noinstr_section
+#define __noinstr_section(section)	noinline __no_kcsan
+
 #define barrier()		shim_light_barrier()
 
 #endif /* _SHIM_PRELUDE_H */

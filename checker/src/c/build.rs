@@ -7,7 +7,7 @@ use include_dir::{Dir, include_dir};
 
 use super::compiler::{clang, front_end, run};
 use super::diagnose::unsupported;
-use super::instrument::{Global, Instrumented, Refusal, Unit, instrument};
+use super::instrument::{Functions, Global, Instrumented, Refusal, Unit, instrument};
 use super::{Source, hooks, linux};
 
 static COMMON: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/shim/common");
@@ -17,6 +17,7 @@ pub(super) struct Library {
     code: libloading::Library,
     /// In the order of the library's table.
     pub(super) globals: Vec<Global>,
+    pub(super) functions: Functions,
 }
 
 impl Library {
@@ -61,7 +62,9 @@ pub(super) fn translate(source: &Source, directory: &Path) -> Result<Instrumente
         None => compile(&file, source, directory)?,
     };
     let mut addresses = hooks::Addresses::default();
-    addresses.holds_primitives = source.linux.is_some().then_some(linux::holds_primitives);
+    if source.linux.is_some() {
+        (addresses.primitives, addresses.marked) = (&linux::PRIMITIVES, &linux::MARKED);
+    }
     instrument(&ir, &mut addresses).map_err(|refusal| match refusal {
         Refusal::Unsupported(what) => unsupported(what),
         Refusal::Unreadable(line) => {
@@ -82,7 +85,11 @@ pub(super) fn build(source: &Source) -> Result<&'static Library, String> {
         .prefix("kslots-check")
         .tempdir()
         .map_err(scratch)?;
-    let Instrumented { text, globals } = translate(source, directory.path())?;
+    let Instrumented {
+        text,
+        globals,
+        functions,
+    } = translate(source, directory.path())?;
     let (ir, object) = (
         directory.path().join("code.ll"),
         directory.path().join("code.so"),
@@ -95,5 +102,9 @@ pub(super) fn build(source: &Source) -> Result<&'static Library, String> {
     // SAFETY: the callers of `Source::export` and `Source::model` vouch for the C, and it has no
     // constructors to run.
     let code = unsafe { libloading::Library::new(object) }.map_err(|error| error.to_string())?;
-    Ok(Box::leak(Box::new(Library { code, globals })))
+    Ok(Box::leak(Box::new(Library {
+        code,
+        globals,
+        functions,
+    })))
 }

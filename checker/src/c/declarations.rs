@@ -10,6 +10,7 @@ use super::hooks::per_cpu;
 use super::instrument::Storage;
 use super::variables::Variables;
 use crate::data::program::{Context, EventKind, Globals as _};
+use crate::data::waiver::Waiver;
 use crate::kernel::calls;
 use crate::rust::model::Model;
 use crate::state::thread::Promise;
@@ -30,6 +31,7 @@ enum Kind {
     Progress,
     Require,
     Cpus,
+    Waive,
 }
 
 /// `struct __ks_declaration`.
@@ -80,7 +82,12 @@ impl Declaration {
     }
 }
 
-pub(super) fn model(name: String, library: &'static Library) -> Result<Model<()>, String> {
+/// `waived` has the names of waivers, beside those that the file declares.
+pub(super) fn model(
+    name: String,
+    library: &'static Library,
+    waived: &[String],
+) -> Result<Model<()>, String> {
     let globals = Rc::new(Variables::new(library)?);
     let read = |variable: Range<usize>| {
         // SAFETY: only the header's macros give a variable this storage, and each is a pointer to
@@ -111,6 +118,13 @@ pub(super) fn model(name: String, library: &'static Library) -> Result<Model<()>
         setups.iter().for_each(|setup| setup(&()));
     });
     model.program.globals = Some(globals);
+    let waiver = |name: &str| Waiver {
+        name: name.into(),
+        function: library.functions.get(name).cloned(),
+    };
+    let declared = of_kind(Kind::Waive).map(Declaration::name);
+    let waived = waived.iter().map(String::as_str);
+    model.program.waivers = declared.map(waiver).chain(waived.map(waiver)).collect();
     for thread in of_kind(Kind::Thread) {
         model = model.thread(thread.number()?, thread.runner(&all));
         model.program.threads.last_mut().expect("just added").name = thread.name().into();

@@ -29,6 +29,7 @@ pub struct Source {
     file: PathBuf,
     flags: Vec<OsString>,
     linux: Option<PathBuf>,
+    waived: Vec<String>,
 }
 
 impl Source {
@@ -38,6 +39,7 @@ impl Source {
             file: file.into(),
             flags: Vec::new(),
             linux: None,
+            waived: Vec::new(),
         }
     }
 
@@ -57,6 +59,12 @@ impl Source {
     /// Defines a macro, given as `NAME` or `NAME=VALUE`.
     pub fn define(mut self, definition: impl Into<OsString>) -> Self {
         self.flags.extend(["-D".into(), definition.into()]);
+        self
+    }
+
+    /// Goes on past the data races of this function or `FILE:LINE`, or on this variable or field.
+    pub fn waive(mut self, name: impl Into<String>) -> Self {
+        self.waived.push(name.into());
         self
     }
 
@@ -104,7 +112,7 @@ impl Source {
     pub unsafe fn model(&self) -> Result<Model<()>, Failure> {
         let name = self.file.display().to_string();
         build::build(self)
-            .and_then(|library| declarations::model(name, library))
+            .and_then(|library| declarations::model(name, library, &self.waived))
             .map_err(|message| self.failure(message))
     }
 }

@@ -12,6 +12,7 @@ pub(crate) mod shape;
 mod site;
 mod step;
 pub(crate) mod table;
+pub(crate) mod waiver;
 pub(crate) mod weaken;
 
 pub(crate) use self::access::{Access, Effect, NULL_PAGE, Op, Piece, Place, Role, Seen, Transfer};

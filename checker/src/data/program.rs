@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::history::Call;
 use super::shape::Variable;
+use super::waiver::Waiver;
 
 /// Code that is given the model's state.
 pub(crate) type Body = Box<dyn Fn(*const ())>;
@@ -112,6 +113,7 @@ pub(crate) struct Program {
     pub(crate) drift_excuse: Option<&'static str>,
     /// Set for a C file, whose memory need not be freed.
     pub(crate) globals: Option<Rc<dyn Globals>>,
+    pub(crate) waivers: Vec<Waiver>,
     pub(crate) replay: Option<String>,
     /// Why the declaration is wrong, if it is.
     pub(crate) mistake: Option<String>,

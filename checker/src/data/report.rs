@@ -51,6 +51,7 @@ pub struct Report {
     pub(crate) drift: u64,
     drift_exceptions: Vec<&'static str>,
     drift_excuse: Option<&'static str>,
+    waived: Vec<String>,
 }
 
 impl Report {
@@ -71,6 +72,7 @@ impl Report {
             drift: 0,
             drift_exceptions: program.excepted.clone(),
             drift_excuse: program.drift_excuse,
+            waived: program.waivers.iter().map(|w| w.name.clone()).collect(),
         }
     }
 
@@ -148,6 +150,9 @@ impl fmt::Display for Report {
                 None => f.write_str("; one engine only,")?,
             }
             write!(f, " under {memory_model}")?;
+        }
+        if !self.waived.is_empty() {
+            write!(f, "; races waived: {}", self.waived.join(", "))?;
         }
         match self.drift_excuse {
             Some(reason) => write!(f, "; drift not checked: {reason}"),

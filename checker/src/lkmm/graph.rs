@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::event::{Deps, Event, EventId, Kind, Source};
+use super::event::{Deps, Event, EventId, Kind, Order, Source};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Location {
     pub(crate) address: u64,
     pub(crate) initial: u64,
@@ -30,7 +30,7 @@ impl Location {
 }
 
 /// Each thread's events are in program order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Graph {
     pub(super) threads: usize,
     events: Vec<Event>,
@@ -47,6 +47,15 @@ impl Graph {
         self.by_address.clear();
         self.deps.clear();
         self.locations_used = 0;
+    }
+
+    /// A copy in which these accesses are plain.
+    pub(super) fn with_plain(&self, accesses: &[usize]) -> Self {
+        let mut copy = self.clone();
+        for &access in accesses {
+            copy.events[access].order = Order::Plain;
+        }
+        copy
     }
 
     pub(crate) fn events(&self) -> &[Event] {

@@ -54,6 +54,7 @@ impl<S: 'static> Model<S> {
             excepted: Vec::new(),
             drift_excuse: None,
             globals: None,
+            waivers: Vec::new(),
             replay: std::env::var("KSLOTS_CHECK_REPLAY").ok(),
             mistake: None,
         };

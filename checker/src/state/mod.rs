@@ -3,6 +3,7 @@
 //! The layers above take short borrows of it through [`with`], and hold none while they switch
 //! threads, run a handler, call an engine or fail.
 
+pub(crate) mod annotations;
 pub(crate) mod arena;
 mod casts;
 mod current;

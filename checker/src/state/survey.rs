@@ -65,6 +65,9 @@ pub(crate) struct Survey {
     pub(crate) spins: Vec<(Site, bool)>,
     /// The loops that have been seen to wait for another thread.
     pub(crate) waits_at: Vec<Site>,
+    /// The lines whose plain accesses have had a race excused.
+    pub(crate) promoted: Vec<Site>,
+    pub(crate) has_data_race: bool,
     pub(crate) has_grace_period: bool,
     /// Some SRCU section ends on another thread than it began on.
     pub(crate) hands_over_srcu: bool,

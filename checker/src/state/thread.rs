@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use super::annotations::Annotations;
 use super::flow::{Control, Deps, Label, Shadow};
 use super::frames::Frames;
 use super::masks::Masks;
@@ -78,6 +79,7 @@ pub(crate) struct Activity {
     /// The thread's locals below this address are those of the interrupted code.
     pub(crate) interrupted_frames: usize,
     pub(crate) control: Control,
+    pub(crate) annotations: Annotations,
 
     /// Calls that have begun, but not yet taken a step.
     pub(crate) invoked: Vec<usize>,

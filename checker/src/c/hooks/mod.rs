@@ -4,6 +4,7 @@
 //! depend on, and calls a primitive.
 
 mod allocation;
+mod annotations;
 mod atomics;
 mod bounds;
 mod calls;
@@ -45,7 +46,9 @@ impl From<Label> for Tag {
 /// Links code to this process. What it allocates lasts for ever, as the library does.
 #[derive(Default)]
 pub(super) struct Addresses {
-    pub(super) holds_primitives: Option<fn(&str) -> bool>,
+    /// Parts of the paths of the files for which `holds_primitives` is true, and `marks_accesses`.
+    pub(super) primitives: &'static [&'static str],
+    pub(super) marked: &'static [&'static str],
     names: FxHashMap<String, &'static str>,
     sites: FxHashMap<(&'static str, u32), &'static Site>,
 }
@@ -78,6 +81,7 @@ impl Linker for Addresses {
             Hook::Copy => plain::copy as _,
             Hook::Fill => plain::fill as _,
             Hook::Atomic => atomics::atomic as _,
+            Hook::Annotate => annotations::annotate as _,
             Hook::Service => services::service as _,
         };
         function.expose_provenance()
@@ -93,7 +97,11 @@ impl Linker for Addresses {
     }
 
     fn holds_primitives(&self, file: &str) -> bool {
-        self.holds_primitives.is_some_and(|test| test(file))
+        self.primitives.iter().any(|part| file.contains(part))
+    }
+
+    fn marks_accesses(&self, file: &str) -> bool {
+        self.marked.iter().any(|part| file.contains(part))
     }
 
     fn variable(&mut self, variable: Variable) -> usize {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::slice;
 
-use super::{Tag, bounds};
+use super::{Tag, annotations, bounds};
 use crate::data::Site;
 use crate::kernel::{flow, plain};
 use crate::state::flow::{Deps, Label};
@@ -16,6 +16,7 @@ fn load(address: usize, bytes: &mut [u8], deps: Deps, site: Site) -> Label {
     bounds::check(address, bytes.len(), false, site);
     // SAFETY: the address has been checked, and C has no pointer to the buffer.
     let ((), loaded) = flow::depending(deps, || unsafe { plain::read(address, bytes, site) });
+    annotations::count_access(address);
     flow::union(loaded, deps.address)
 }
 
@@ -24,6 +25,7 @@ fn store(address: usize, bytes: &[u8], deps: Deps, site: Site) {
     bounds::check(address, bytes.len(), true, site);
     // SAFETY: the address has been checked, and C has no pointer to the buffer.
     flow::depending(deps, || unsafe { plain::write(address, bytes, site) });
+    annotations::count_access(address);
     flow::store(address, bytes.len(), deps.data);
 }
 

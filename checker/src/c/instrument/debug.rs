@@ -1,8 +1,10 @@
 //! Source lines and variables' names, from a module's debug metadata.
 
+use std::ops::RangeInclusive;
+
 use rustc_hash::FxHashMap;
 
-use super::syntax::{fields, unescape};
+use super::syntax::{fields, unescape, without_metadata};
 
 /// The text of each node, by its name, such as `!12`.
 #[derive(Default)]
@@ -46,6 +48,19 @@ impl<'a> Metadata<'a> {
             .field(node, "file")
             .or_else(|| self.field(self.field(node, "scope")?, "file"))?;
         Some((self.string(file, "filename")?, line))
+    }
+
+    /// The name of a function, its file, and its lines.
+    pub(super) fn extent<'b>(
+        &self,
+        header: &str,
+        body: impl Iterator<Item = &'b str>,
+    ) -> Option<(String, (String, RangeInclusive<u32>))> {
+        let node = header.trim_end_matches(" {").rsplit_once(" !dbg ")?.1;
+        let (file, first) = self.line(node)?;
+        let lines = body.filter_map(|line| self.field(without_metadata(line).1?, "line"));
+        let last = lines.filter_map(|line| line.parse().ok()).max()?;
+        Some((self.name(node)?, (file, first..=last)))
     }
 
     pub(super) fn name(&self, node: &str) -> Option<String> {

@@ -13,6 +13,10 @@ use super::loops::{self, Register};
 use super::syntax::{Instruction, Operand, Signature, alignment, fields, names, rename};
 use super::{Hook, Linker, Module, Reach, Refusal, Trap, mailbox, syntax};
 use crate::data::shape::Variable;
+use crate::state::annotations::Annotation;
+
+const ATOMIC: [Annotation; 2] = [Annotation::BeginAtomic, Annotation::EndAtomic];
+const IGNORED: [Annotation; 2] = [Annotation::BeginIgnored, Annotation::EndIgnored];
 
 const ATOMICS: Refusal =
     Refusal::Unsupported("the compiler's own atomics (__atomic_*, __sync_*, _Atomic)");
@@ -31,6 +35,8 @@ struct Rewriter<'a, 'm> {
     mailbox: String,
     /// The site of all its steps, if it is a primitive.
     caller: Option<String>,
+    /// What begins and ends the annotation that covers each of its accesses.
+    annotation: Option<[Annotation; 2]>,
     /// The mark to release on return, if it has locals in the thread's frames.
     mark: Option<String>,
     /// The new `alloca`s, which go first.
@@ -77,6 +83,11 @@ pub(super) fn rewrite<'a>(
     let body = Body::new(&lines)?;
     let header = header.trim_end_matches(" {");
     let (header, subprogram) = header.rsplit_once(" !dbg ").unwrap_or((header, ""));
+    let file = module.metadata.line(subprogram).unwrap_or_default().0;
+    let annotation = match header.contains(" section \"shim_no_kcsan\"") {
+        true => Some(IGNORED),
+        false => linker.marks_accesses(&file).then_some(ATOMIC),
+    };
     let mut rewriter = Rewriter {
         module,
         linker,
@@ -85,6 +96,7 @@ pub(super) fn rewrite<'a>(
         myself: String::new(),
         mailbox: String::new(),
         caller: None,
+        annotation,
         mark: None,
         prologue: String::new(),
         out: String::new(),
@@ -443,7 +455,9 @@ impl<'a> Rewriter<'a, '_> {
                 let (ty, address) = instruction.access().ok_or_else(unreadable)?;
                 match self.body.registers.get(address.value) {
                     Some(&varies) => self.register(instruction, ty, address.value, varies),
-                    None => self.memory(instruction, ty, address),
+                    None => {
+                        self.annotated(instruction, |this| this.memory(instruction, ty, address))
+                    }
                 }
             }
             "alloca" if !self.body.registers.contains_key(instruction.result) => {
@@ -594,6 +608,22 @@ impl<'a> Rewriter<'a, '_> {
         parts
     }
 
+    /// Wraps an access in its function's annotation. To KCSAN, a volatile one is marked.
+    fn annotated(
+        &mut self,
+        at: &Instruction<'a>,
+        access: impl FnOnce(&mut Self) -> Parts,
+    ) -> Parts {
+        let is_volatile = syntax::words(at.text).contains(&"volatile");
+        let Some([begin, end]) = self.annotation.or(is_volatile.then_some(ATOMIC)) else {
+            return access(self);
+        };
+        self.call(Hook::Annotate, &[&(begin as u64).to_string(), "0"]);
+        let parts = access(self);
+        self.call(Hook::Annotate, &[&(end as u64).to_string(), "0"]);
+        parts
+    }
+
     fn memory(&mut self, access: &Instruction<'a>, ty: &'a str, address: Operand<'a>) -> Parts {
         let pointers = self.module.pointers;
         let (pointer, size) = (pointers.to(ty), pointers.size_of(ty));
@@ -619,6 +649,11 @@ impl<'a> Rewriter<'a, '_> {
         Ok(match call.callee {
             "@shim_atomic" => self.primitive(Hook::Atomic, at, call),
             "@shim_service" => self.primitive(Hook::Service, at, call),
+            "@shim_annotate" => {
+                let arguments = Vec::from_iter(call.operands.iter().map(|operand| operand.value));
+                self.call(Hook::Annotate, &arguments);
+                Parts::new()
+            }
             name if self.module.defined.contains(name) => self.function_call(at, call, true),
             "@llvm.trap" | "@llvm.debugtrap" | "@abort" | "@__assert_fail" => {
                 self.trap(at, Trap::Abort, "true");

@@ -41,7 +41,8 @@ impl<'a> Symbol<'a> {
         if !line.starts_with('@') {
             return Some(Signature::new(line)?.function_type());
         }
-        let mut words = words(fields(line)[0]).into_iter();
+        let line = fields(line)[0];
+        let mut words = words(line).into_iter();
         words.find(|word| ["global", "constant", "alias"].contains(word));
         Some(leading_type(&line[offset(line, words.next()?)..]).into())
     }

@@ -14,7 +14,9 @@ mod loops;
 mod shapes;
 mod syntax;
 
-use rustc_hash::FxHashSet;
+use std::ops::RangeInclusive;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::debug::Metadata;
 pub(super) use self::globals::{GAP, Global, Storage, TABLE};
@@ -67,6 +69,8 @@ pub(super) enum Hook {
     Atomic,
     /// `shim_service()`, likewise.
     Service,
+    /// `shim_annotate()`, with just its own arguments.
+    Annotate,
 }
 
 /// How long the condition of a branch matters.
@@ -111,6 +115,8 @@ pub(super) trait Linker {
     fn site(&mut self, line: Option<(String, u32)>) -> usize;
     /// Whether the steps of this file's functions have their caller's site.
     fn holds_primitives(&self, file: &str) -> bool;
+    /// Whether the plain accesses of this file's functions count as marked.
+    fn marks_accesses(&self, file: &str) -> bool;
     fn variable(&mut self, variable: Variable) -> usize;
     fn shape(&self, shape: &'static Shape) -> usize;
 }
@@ -124,10 +130,14 @@ pub(super) enum Refusal {
     Unreadable(String),
 }
 
+/// The file and the lines of each function, by its name.
+pub(super) type Functions = FxHashMap<String, (String, RangeInclusive<u32>)>;
+
 pub(super) struct Instrumented {
     /// IR with no debug metadata.
     pub(super) text: String,
     pub(super) globals: Vec<Global>,
+    pub(super) functions: Functions,
 }
 
 /// What the rewriting of each function needs to know of the rest.
@@ -167,11 +177,14 @@ impl<'a> Module<'a> {
 pub(super) fn instrument(ir: &str, linker: &mut dyn Linker) -> Result<Instrumented, Refusal> {
     let module = Module::new(ir);
     let (mut text, mut functions) = (String::new(), String::new());
+    let mut extents = Functions::default();
     let mut layout = globals::Layout::default();
     let is_thread_local = |word: &&str| word.starts_with("thread_local");
     let mut lines = ir.lines();
     while let Some(line) = lines.next() {
         if line.starts_with("define ") {
+            let body = lines.clone().take_while(|&line| line != "}");
+            extents.extend(module.metadata.extent(line, body));
             let body = lines.by_ref().take_while(|&line| line != "}");
             function::rewrite(&module, linker, line, body, &mut functions)?;
         } else if line.starts_with("module asm") {
@@ -192,5 +205,9 @@ pub(super) fn instrument(ir: &str, linker: &mut dyn Linker) -> Result<Instrument
         module.shapes.of_variable(&module.metadata, node)
     });
     text += &functions;
-    Ok(Instrumented { text, globals })
+    Ok(Instrumented {
+        text,
+        globals,
+        functions: extents,
+    })
 }

@@ -30,7 +30,7 @@ const EMPTY: [&str; 7] = [
 
 /// The parts of paths that mark a file as holding primitives. A step in one of its functions is
 /// shown at the line that called it.
-const PRIMITIVES: [&str; 23] = [
+pub(super) const PRIMITIVES: [&str; 23] = [
     "/checker-linux/",
     "/include/asm-generic/bitops/",
     "/include/linux/atomic/",
@@ -56,9 +56,8 @@ const PRIMITIVES: [&str; 23] = [
     "/lib/string.c",
 ];
 
-pub(super) fn holds_primitives(file: &str) -> bool {
-    PRIMITIVES.iter().any(|part| file.contains(part))
-}
+/// Searches of bitmaps race with atomic updates by design, so their accesses count as marked.
+pub(super) const MARKED: [&str; 2] = ["/include/linux/find.h", "/lib/find_bit.c"];
 
 /// Writes the architecture's headers to `directory`.
 fn write_headers(tree: &Path, directory: &Path) -> std::io::Result<()> {

@@ -115,7 +115,10 @@ fn step(count: &mut Count) -> Option<Ending> {
         return Some(Ending::Failed);
     }
     let outcomes = with(|x| x.coverage.outcomes.len());
-    let verdict = run_threads();
+    let verdict = match run_threads() {
+        verdict if verdict == Verdict::Outdated || !on(|run, x| run.promote(x)) => verdict,
+        _ => Verdict::Outdated,
+    };
     if verdict != Verdict::Complete {
         with(|x| x.coverage.outcomes.truncate(outcomes));
     }

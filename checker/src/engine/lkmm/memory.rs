@@ -243,8 +243,15 @@ pub(super) fn plain(piece: Piece, transfer: Transfer<'_>, site: Site) -> Option<
         on(|run, x| run.threads[x.current].probed.extend(written));
         (latest(), None)
     } else {
-        let done = on(|run, x| repeat(run, x, place, stored, cause))
-            .unwrap_or_else(|| add_plain(place, stored, (cause, site)));
+        let is_marked = with(|x| {
+            cause == Cause::Plain && x.thread().activity.annotations.marks()
+                || cause != Cause::Free && x.survey.promoted.contains(&site)
+        });
+        let done = match is_marked {
+            true => add_plain(place, stored, lkmm::Order::Relaxed, (cause, site)),
+            false => on(|run, x| repeat(run, x, place, stored, cause))
+                .unwrap_or_else(|| add_plain(place, stored, lkmm::Order::Plain, (cause, site))),
+        };
         (done.value, Some(done.event))
     };
     let Transfer::Read(bytes) = transfer else {
@@ -275,25 +282,27 @@ fn repeat(
     Some(Done { event, value })
 }
 
-fn add_plain(place: Place, stored: Option<u64>, origin: (Cause, Site)) -> Done {
+fn add_plain(place: Place, stored: Option<u64>, order: lkmm::Order, origin: (Cause, Site)) -> Done {
     let (done, is_racy) = insist(|run, x| {
         let (initial, deps) = (place.read(), x.thread().deps);
         let key = run.locate(place.address(), place.size(), true, initial);
         let op = stored.map_or(lkmm::Op::Load, lkmm::Op::Store);
         let request = lkmm::Access {
             initial,
-            ..lkmm::Access::new(key, op, lkmm::Order::Plain)
+            ..lkmm::Access::new(key, op, order)
         };
         let done = run.access(x, request, deps, origin)?;
         let (event, repeatable) = (done.event, &mut run.threads[x.current].repeatable);
-        if origin.0 == Cause::Plain {
+        if order != lkmm::Order::Plain {
+            repeatable.clear();
+        } else if origin.0 == Cause::Plain {
             repeatable.insert(place.address(), Repeatable { event, deps });
         } else {
             repeatable.remove(&place.address());
         }
         run.frees.extend((origin.0 == Cause::Free).then_some(event));
         // A value that is pieced together from racing writes may be no value of its type.
-        let is_stale = stored.is_none() && done.value != initial;
+        let is_stale = order == lkmm::Order::Plain && stored.is_none() && done.value != initial;
         Some((done, is_stale.then(|| run.first_race(x)).flatten()))
     });
     if let Some(message) = is_racy {

@@ -13,6 +13,7 @@ mod explore;
 mod memory;
 mod ops;
 mod private;
+mod races;
 mod run;
 mod story;
 mod timeline;

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::private::Private;
 use crate::data::{Access, FailureKind, Site};
 use crate::lkmm::{self, Done, EventId, Explorer};
+use crate::state::annotations::Annotations;
 use crate::state::flow::{Deps, Labels};
 use crate::state::{Execution, fiber, with};
 
@@ -30,6 +31,7 @@ pub(super) struct Origin {
     pub(super) cause: Cause,
     pub(super) site: Site,
     pub(super) handler: Option<usize>,
+    pub(super) annotations: Annotations,
     /// The length of the trace when the event was added.
     pub(super) traced: usize,
 }
@@ -178,6 +180,7 @@ impl Run {
             cause,
             site,
             handler: x.thread().activity.handler,
+            annotations: x.thread().activity.annotations,
             traced: x.trace.len(),
         };
         (self.origins).resize(self.explorer.graph().events().len(), origin);

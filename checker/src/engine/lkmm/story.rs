@@ -102,12 +102,12 @@ impl Names for Teller<'_> {
 }
 
 impl Run {
-    fn races(&self) -> Vec<Race> {
-        self.explorer.races().unwrap_or_default()
+    pub(super) fn describe_location(&self, x: &Execution, event: usize) -> String {
+        Teller { run: self, x }.what(event)
     }
 
     pub(super) fn first_race(&self, x: &Execution) -> Option<String> {
-        let (Race { first, second }, teller) = (*self.races().first()?, Teller { run: self, x });
+        let (Race { first, second }, teller) = (*self.races(x).first()?, Teller { run: self, x });
         Some(format!(
             "{} {} {} at {}, and nothing orders that after the {} by {} at {}",
             teller.who(second),
@@ -154,7 +154,7 @@ impl Run {
         let teller = Teller { run: self, x };
         let rows = Vec::from_iter((0..self.origins.len()).map(|event| teller.row(event)));
         let threads = Vec::from_iter(x.trace.iter().map(|step| step.thread));
-        let mut races = self.races();
+        let mut races = self.races(x);
         races.truncate(usize::from(*kind == FailureKind::Race));
         let mut story = Story {
             order: timeline::order(graph, &threads, &rows),

@@ -65,7 +65,8 @@ impl Run {
     pub(super) fn conclude(&mut self, x: &mut Execution) -> Verdict {
         let has_race = match self.explorer.conclude() {
             Ending::Impossible | Ending::Repeated => return Verdict::Dropped,
-            Ending::Complete(races) => !races.is_empty(),
+            Ending::Complete(races) if races.is_empty() && x.survey.promoted.is_empty() => false,
+            Ending::Complete(_) => !self.races(x).is_empty(),
             Ending::Waiting => false,
             Ending::TooLong => {
                 x.trace.clear();

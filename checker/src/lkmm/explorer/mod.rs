@@ -264,6 +264,12 @@ impl Explorer {
         self.relations.races(&self.graph)
     }
 
+    /// The same, if these accesses were plain.
+    pub(crate) fn races_if_plain(&self, accesses: &[usize]) -> Option<Vec<Race>> {
+        let graph = self.graph.with_plain(accesses);
+        consistency::races(&graph, self.settings.open_sections)
+    }
+
     /// Ends an execution in which no thread can run.
     pub(crate) fn conclude(&mut self) -> Ending {
         if self.is_too_long {

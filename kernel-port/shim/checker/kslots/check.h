@@ -8,7 +8,7 @@
 /* The checker's src/c/declarations.rs has these in the same order. */
 enum __ks_declaration_kind {
 	__KS_SETUP, __KS_THREAD, __KS_SOFTIRQ, __KS_IRQ, __KS_NMI, __KS_MIGRATION,
-	__KS_ALLOCATION_FAILURE, __KS_FINALLY, __KS_PROGRESS, __KS_REQUIRE, __KS_CPUS,
+	__KS_ALLOCATION_FAILURE, __KS_FINALLY, __KS_PROGRESS, __KS_REQUIRE, __KS_CPUS, __KS_WAIVE,
 };
 
 struct __ks_declaration {
@@ -61,6 +61,8 @@ struct __ks_declaration {
 #define KS_REQUIRE(outcome)		__KS_DECLARE(__KS_REQUIRE, "" outcome)
 /* Sets nr_cpu_ids. The default is one more than the highest CPU named. */
 #define KS_CPUS(count)			__KS_DECLARE(__KS_CPUS, "KS_CPUS", NULL, count)
+/* Goes on past the data races of this function or "FILE:LINE", or on this variable or field. */
+#define KS_WAIVE(name)			__KS_DECLARE(__KS_WAIVE, "" name)
 
 /* These are statements. */
 

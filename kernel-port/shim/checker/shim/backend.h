@@ -113,6 +113,8 @@ struct shim_srcu {
 /* It may return: an engine can put off judging a failure until the execution is complete. */
 #define shim_fail(why)			__shim_ask(void, FAIL, why)
 
+#include <shim/kcsan.h>
+
 /* The checker could not see what assembly does. Linux's own headers have some that is empty. */
 #ifndef _SHIM_PRELUDE_H
 #pragma GCC poison asm __asm __asm__
