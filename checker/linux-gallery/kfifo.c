@@ -3,9 +3,6 @@
 #include "lib/kfifo.c"
 #include <kslots/check.h>
 
-/* The indices are shared through plain accesses. */
-KS_WAIVE("kfifo_unused");
-
 static DEFINE_KFIFO(fifo, int, 2);
 static int sent, received;
 

@@ -4,7 +4,7 @@
 #include <kslots/check.h>
 
 static struct objpool_head pool;
-static void *kept, *returned;
+static void *kept, *returned, *stolen;
 
 KS_SETUP()
 {
@@ -14,10 +14,6 @@ KS_SETUP()
 }
 
 KS_THREAD(owner, 0) { objpool_push(returned, &pool); }
+KS_THREAD(thief, 1) { stolen = objpool_pop(&pool); }
 
-KS_THREAD(thief, 1)
-{
-	void *object = objpool_pop(&pool);
-
-	ks_assert(!object || object == returned);
-}
+KS_FINALLY() { ks_assert((stolen ?: objpool_pop(&pool)) == returned); }

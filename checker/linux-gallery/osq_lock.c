@@ -3,6 +3,9 @@
 #include "kernel/locking/osq_lock.c"
 #include <kslots/check.h>
 
+/* A node's successor is peeked at with a plain read, and only smp_wmb() follows its plain writes. */
+KS_WAIVE("osq_node");
+
 static struct optimistic_spin_queue queue;
 static atomic_t heads;
 

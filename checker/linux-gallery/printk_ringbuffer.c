@@ -6,6 +6,11 @@
 /* Four descriptors, and 64 bytes: the text of the third record overwrites that of the first. */
 DEFINE_PRINTKRB(ring, 2, 4);
 
+/* A reader copies a record while it may be overwritten, and then checks that it was not. */
+KS_WAIVE("_ring_descs");
+KS_WAIVE("_ring_infos");
+KS_WAIVE("_ring_text");
+
 static void write_record(char letter)
 {
 	struct prb_reserved_entry entry;

@@ -3,6 +3,9 @@
 #include <linux/ptr_ring.h>
 #include <kslots/check.h>
 
+/* Before 7.3, the producer tests a slot with a plain read. */
+KS_WAIVE("__ptr_ring_produce");
+
 static struct ptr_ring ring;
 static int items[3], sent, received;
 

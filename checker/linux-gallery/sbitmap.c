@@ -3,6 +3,9 @@
 #include "lib/sbitmap.c"
 #include <kslots/check.h>
 
+/* It peeks at the freed bits with a plain read. */
+KS_WAIVE("sbitmap_deferred_clear");
+
 static struct sbitmap_queue tags;
 static int request;
 

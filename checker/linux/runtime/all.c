@@ -6,6 +6,7 @@
  * model and the files that it includes do not define. Its type need not be the declared one.
  */
 #define SHIM(name)	__attribute__((__used__)) shim_for_##name
+#define SHIM_ZERO(type, name)	static type SHIM(name)(void) { return 0; }
 
 #include <kslots/check.h>
 

@@ -25,3 +25,10 @@ static void SHIM(panic)(const char *format, ...)
 	shim_fail("panic()");
 	__builtin_trap();
 }
+
+static const int SHIM(oops_in_progress);
+static const atomic_t SHIM(panic_cpu) = ATOMIC_INIT(PANIC_CPU_INVALID);
+
+SHIM_ZERO(bool, panic_in_progress)
+SHIM_ZERO(bool, panic_on_this_cpu)
+SHIM_ZERO(bool, panic_on_other_cpu)

@@ -4,8 +4,6 @@
 static const unsigned long SHIM(jiffies) = INITIAL_JIFFIES;
 static const u64 SHIM(jiffies_64) = INITIAL_JIFFIES;
 
-#define SHIM_ZERO(type, name)	static type SHIM(name)(void) { return 0; }
-
 SHIM_ZERO(u64, sched_clock)
 SHIM_ZERO(u64, ktime_get)
 SHIM_ZERO(u64, ktime_get_mono_fast_ns)

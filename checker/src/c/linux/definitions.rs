@@ -4,12 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The files that a model gets without asking, if it needs something of theirs.
-const LIBRARIES: [&str; 18] = [
+const LIBRARIES: [&str; 19] = [
     "kernel/sched/completion.c",
     "kernel/sched/swait.c",
     "kernel/sched/wait.c",
     "lib/bitmap.c",
     "lib/bsearch.c",
+    "lib/cpumask.c",
     "lib/ctype.c",
     "lib/dec_and_lock.c",
     "lib/find_bit.c",

@@ -56,8 +56,9 @@ pub(super) const PRIMITIVES: [&str; 23] = [
     "/lib/string.c",
 ];
 
-/// Searches of bitmaps race with atomic updates by design, so their accesses count as marked.
-pub(super) const MARKED: [&str; 2] = ["/include/linux/find.h", "/lib/find_bit.c"];
+/// Searches of bitmaps and the insides of wait queues race by design, so the accesses of these
+/// files count as marked.
+pub(super) const MARKED: [&str; 4] = ["/include/linux/find.h", "/kernel/sched/completion.c", "/kernel/sched/wait.c", "/lib/find_bit.c"];
 
 /// Writes the architecture's headers to `directory`.
 fn write_headers(tree: &Path, directory: &Path) -> std::io::Result<()> {
