@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::{self, Command};
 
 use anyhow::{Context, Result};
@@ -15,7 +16,8 @@ pub struct Args {
     arguments: Vec<OsString>,
 }
 
-pub fn main(args: &Args) -> Result<()> {
+/// The path of `kslots-check`.
+pub fn build() -> Result<PathBuf> {
     // The development profile optimizes the checker, and `cargo test` has built most of it.
     run(cargo().args([
         "build",
@@ -25,10 +27,13 @@ pub fn main(args: &Args) -> Result<()> {
         "--bin",
         "kslots-check",
     ]))?;
-    let program = target_dir()
+    Ok(target_dir()
         .join("debug")
-        .join(format!("kslots-check{}", env::consts::EXE_SUFFIX));
-    let mut checker = Command::new(program);
+        .join(format!("kslots-check{}", env::consts::EXE_SUFFIX)))
+}
+
+pub fn main(args: &Args) -> Result<()> {
+    let mut checker = Command::new(build()?);
     let status = checker
         .arg("-I")
         .arg(root().join("kernel-port/include"))

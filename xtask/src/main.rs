@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod comments;
 mod fuzz;
+mod gallery;
 mod integrated;
 mod kernel;
 mod lint;
@@ -30,6 +31,8 @@ enum Command {
     /// Check a file of kernel-style C under every schedule and interrupt
     #[command(disable_help_flag = true)]
     Check(check::Args),
+    /// Check Linux's own lock-free files, as they are and with a bug planted in each
+    Gallery(gallery::Args),
     /// Run litmus tests through the checker, and compare its answers and times with herd7's
     Litmus(litmus::Args),
     /// Run the structures' models, and list them in docs/models
@@ -55,6 +58,7 @@ fn main() -> anyhow::Result<()> {
         Command::Kernel(args) => kernel::main(&args),
         Command::Profile(args) => profile::main(&args),
         Command::Check(args) => check::main(&args),
+        Command::Gallery(args) => gallery::main(&args),
         Command::Litmus(args) => litmus::main(&args),
         Command::Models(args) => models::table::main(&args),
         Command::Mutate(args) => models::mutate::main(&args),

@@ -2,6 +2,7 @@
 //! one that it must pass.
 
 mod agreement;
+mod annotations;
 mod c_files;
 mod command;
 mod compilers;

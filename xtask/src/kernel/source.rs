@@ -1,4 +1,4 @@
-//! Builds small kernels from Debian's source, each once.
+//! Unpacks Debian's source, and builds small kernels from it, each once.
 //!
 //! A build lies in its own tree of hard links to the source. Kbuild then records
 //! only relative paths, so the tree can be moved, or copied and built further.
@@ -14,27 +14,57 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::arch::Arch;
 use super::host::{self, Need};
-use super::packages::Archive;
+use super::debian::Wanted;
+use super::packages::{Archive, STABLE};
 use super::tree::Kernel;
 use super::{DEFAULT_SERIES, cache};
 use crate::util::{output, progress, root, run};
 
 const FRAGMENTS: &str = "kernel-port/integration/configs";
+pub const MODEL: &str = "tools/memory-model";
+/// What the checker needs: the memory model, the litmus tests, and the code that models include.
+const CORE: [&str; 6] = [MODEL, "Documentation/litmus-tests", "include", "kernel", "lib", "mm"];
 
 /// Kconfig's options by name. One that is off has the value `n`.
 type Options = BTreeMap<String, String>;
 
+/// Unpacks these parts of a `linux-source-*` package in `dir`; with none, all of it.
+fn unpack(archive: &Archive, source: &str, parts: &[&str], dir: &Path) -> Result<()> {
+    host::require([Need::program("xz", "xz-utils")])?;
+    let package = tempfile::tempdir_in(dir)?;
+    archive.unpack(source, package.path())?;
+    run(Command::new("tar")
+        .current_dir(dir)
+        .args(["--strip-components=1", "--no-same-owner", "-xf"])
+        .arg(package.path().join(format!("usr/src/{source}.tar.xz")))
+        .args(parts.iter().map(|part| format!("{source}/{part}"))))
+}
+
 /// Debian's source, unpacked. Builds share its files, so nothing may write to them.
 pub fn tree() -> Result<PathBuf> {
     let source = format!("linux-source-{DEFAULT_SERIES}");
-    cache::entry(&source, |dir| {
-        host::require([Need::program("xz", "xz-utils")])?;
-        let package = tempfile::tempdir_in(dir)?;
-        Archive::open(Arch::host()?)?.unpack(&source, package.path())?;
-        run(Command::new("tar")
-            .current_dir(dir)
-            .args(["--strip-components=1", "--no-same-owner", "-xf"])
-            .arg(package.path().join(format!("usr/src/{source}.tar.xz"))))
+    cache::entry(&source, |dir| unpack(&Archive::open(Arch::host()?)?, &source, &[], dir))
+}
+
+/// The part that the checker needs of a series that Debian stable offers.
+pub fn core(wanted: Wanted) -> Result<PathBuf> {
+    let open = || Archive::open_release(STABLE, Arch::host()?);
+    let (series, archive) = match wanted {
+        Wanted::Series(series) => (series, None),
+        Wanted::Newest => {
+            let series = |package: &String| match package.strip_prefix("linux-source-")?.parse() {
+                Ok(Wanted::Series(series)) => Some(series),
+                _ => None,
+            };
+            let archive = open()?;
+            let newest = archive.names("linux-source-")?.iter().filter_map(series).max();
+            (newest.context("Debian stable has no linux-source package")?, Some(archive))
+        }
+    };
+    progress(format_args!("using the source of Linux {series}"));
+    cache::entry(&format!("linux-core-{series}"), |dir| {
+        let archive = archive.map_or_else(open, Ok)?;
+        unpack(&archive, &format!("linux-source-{series}"), &CORE, dir)
     })
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::linux::MODEL;
+use crate::kernel::source::MODEL;
 use super::timed::{self, Timed};
 use crate::kernel::arch::Arch;
 use crate::kernel::packages::{Archive, UNSTABLE};

@@ -3,7 +3,6 @@
 mod answer;
 mod generate;
 mod herd;
-mod linux;
 mod table;
 mod timed;
 
@@ -17,6 +16,8 @@ use walkdir::WalkDir;
 
 use self::herd::Herd;
 use self::table::Table;
+use crate::kernel::debian::Wanted;
+use crate::kernel::source;
 use crate::util::{cargo, fresh_dir, run, target_dir};
 
 /// The checker's CPU time for one test.
@@ -46,7 +47,7 @@ pub fn main(args: &Args) -> Result<()> {
         None => args.dir.clone(),
     };
     let chosen = chosen.as_deref().map(c_tests).transpose()?;
-    let linux = linux::fetch()?;
+    let linux = source::core(Wanted::Newest)?;
     let is_linux = chosen.is_none();
     let tests = chosen.map_or_else(|| c_tests(&linux), Ok)?;
     let herd = (!args.no_herd).then(|| Herd::fetch(&linux)).transpose()?;
