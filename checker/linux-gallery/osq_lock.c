@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Three CPUs queue to spin, and one of them gives up. At most one is at the head. */
+/* Three CPUs queue to spin, and two of them give up rather than wait. At most one is at the head. */
 #include "kernel/locking/osq_lock.c"
 #include <kslots/check.h>
 
@@ -25,7 +25,7 @@ static void spin(void)
 
 KS_THREAD(first, 0) { spin(); }
 KS_THREAD(impatient, 1) { set_tsk_need_resched(current); spin(); }
-KS_THREAD(third, 2) { spin(); }
+KS_THREAD(hurried, 2) { set_tsk_need_resched(current); spin(); }
 
 KS_REQUIRE("gave up");
 KS_FINALLY() { ks_assert(!osq_is_locked(&queue)); }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use kslots_check::c::Source;
-use kslots_check::{Failure, Report};
+use kslots_check::{Failure, FailureKind, Report};
 
 /// Checks C that is written with the kernel's primitives, under the kernel's memory model and
 /// with interrupts at every step.

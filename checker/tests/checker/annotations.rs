@@ -8,7 +8,9 @@ use crate::{fails, says};
 
 /// `writes` and `reads` each run on a thread.
 fn pair(before: &str, writes: &str, reads: &str) -> String {
-    format!("static int x; {before}\nKS_THREAD(w, 0) {{ {writes}; }} KS_THREAD(r, 1) {{ {reads}; }}")
+    format!(
+        "static int x; {before}\nKS_THREAD(w, 0) {{ {writes}; }} KS_THREAD(r, 1) {{ {reads}; }}"
+    )
 }
 
 #[test]
@@ -26,12 +28,20 @@ fn an_annotation_excuses_only_its_own_races() {
         ("", "x = 1", "*(volatile int *)&x", true),
         ("", "x = 1", "if (data_race(x)) (void)x", true),
         ("", "x = 1", "if (data_race(x)) x = 2", true),
-        ("static int *p; KS_SETUP() { p = kzalloc(4, GFP_KERNEL); }", "data_race(*p)", "kfree(p)", true),
+        (
+            "static int *p; KS_SETUP() { p = kzalloc(4, GFP_KERNEL); }",
+            "data_race(*p)",
+            "kfree(p)",
+            true,
+        ),
     ] {
         let result = check(&pair(before, writes, reads), 0);
         let kind = result.map_err(|failure| failure.kind()).err();
         assert_eq!(kind.is_some(), races, "{writes}; {reads}: {kind:?}");
-        assert!(matches!(kind, None | Some(FailureKind::Race | FailureKind::BadAccess)));
+        assert!(matches!(
+            kind,
+            None | Some(FailureKind::Race | FailureKind::BadAccess)
+        ));
     }
 }
 
@@ -39,14 +49,38 @@ fn an_annotation_excuses_only_its_own_races() {
 fn assertions_of_exclusive_access_hold_against_marked_accesses() {
     for (other, assertion, failure) in [
         ("READ_ONCE(x)", "ASSERT_EXCLUSIVE_WRITER(x)", None),
-        ("WRITE_ONCE(x, 0)", "ASSERT_EXCLUSIVE_WRITER(x)", Some(FailureKind::Race)),
-        ("WRITE_ONCE(x, 0)", "ASSERT_EXCLUSIVE_WRITER_SCOPED(x)", Some(FailureKind::Race)),
-        ("READ_ONCE(x)", "ASSERT_EXCLUSIVE_ACCESS(x)", Some(FailureKind::Race)),
-        ("WRITE_ONCE(x, 2)", "ASSERT_EXCLUSIVE_BITS(x, 1); (void)x", None),
-        ("WRITE_ONCE(x, 1)", "ASSERT_EXCLUSIVE_BITS(x, 1)", Some(FailureKind::Assertion)),
+        (
+            "WRITE_ONCE(x, 0)",
+            "ASSERT_EXCLUSIVE_WRITER(x)",
+            Some(FailureKind::Race),
+        ),
+        (
+            "WRITE_ONCE(x, 0)",
+            "ASSERT_EXCLUSIVE_WRITER_SCOPED(x)",
+            Some(FailureKind::Race),
+        ),
+        (
+            "READ_ONCE(x)",
+            "ASSERT_EXCLUSIVE_ACCESS(x)",
+            Some(FailureKind::Race),
+        ),
+        (
+            "WRITE_ONCE(x, 2)",
+            "ASSERT_EXCLUSIVE_BITS(x, 1); (void)x",
+            None,
+        ),
+        (
+            "WRITE_ONCE(x, 1)",
+            "ASSERT_EXCLUSIVE_BITS(x, 1)",
+            Some(FailureKind::Assertion),
+        ),
     ] {
         let result = check(&pair("", other, assertion), 0);
-        assert_eq!(result.err().map(|failure| failure.kind()), failure, "{assertion}");
+        assert_eq!(
+            result.err().map(|failure| failure.kind()),
+            failure,
+            "{assertion}"
+        );
     }
 }
 
@@ -66,7 +100,10 @@ fn the_search_goes_on_past_a_waived_race() {
     };
     for name in ["peek", "user.c:3", "state", "flag", "state.flag"] {
         let report = check(&text(name), 0).unwrap().to_string();
-        assert!(report.ends_with(&format!("; races waived: {name}")), "{report}");
+        assert!(
+            report.ends_with(&format!("; races waived: {name}")),
+            "{report}"
+        );
     }
     fails(FailureKind::Assertion, check(&text("peek"), 1));
     for name in ["data", "user.c:2", "ser.c:3", "fla"] {
@@ -83,7 +120,10 @@ fn a_waiver_hides_no_other_race_of_the_same_line() {
         KS_THREAD(a, 1) { count(); }
         KS_THREAD(b, 2) { static int late; if (CASE && READ_ONCE(late) + peek()) count(); }";
     check(text, 0).unwrap();
-    says(&fails(FailureKind::Race, check(text, 1)), &["b ", "by a at"]);
+    says(
+        &fails(FailureKind::Race, check(text, 1)),
+        &["b ", "by a at"],
+    );
 }
 
 #[test]
@@ -106,5 +146,5 @@ fn a_directory_that_is_not_linux_is_refused() {
     let source = Source::new(format!("{root}/linux-gallery/llist.c")).linux(root);
     // SAFETY: nothing runs.
     let failure = unsafe { source.model() }.err().unwrap();
-    says(&failure.to_string(), &["is not Linux's source"]);
+    says(&failure, &["is not Linux's source"]);
 }

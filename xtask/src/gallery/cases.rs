@@ -18,8 +18,19 @@ const fn bug(words: &'static str) -> (i32, &'static str) {
     (1, words)
 }
 
-const fn case(model: &'static str, variant: &'static str, edits: &'static [Edit], expected: (i32, &'static str)) -> Case {
-    Case { model, variant, edits, options: &[], expected }
+const fn case(
+    model: &'static str,
+    variant: &'static str,
+    edits: &'static [Edit],
+    expected: (i32, &'static str),
+) -> Case {
+    Case {
+        model,
+        variant,
+        edits,
+        options: &[],
+        expected,
+    }
 }
 
 const fn unmodified(model: &'static str, expected: (i32, &'static str)) -> Case {
@@ -35,7 +46,11 @@ const fn edit(files: &'static [&'static str], from: &'static str, to: &'static s
 }
 
 const OBJPOOL: &[&str] = &["include/linux/objpool.h"];
-const OBJPOOL_ACQUIRE: Edit = edit(OBJPOOL, "READ_ONCE(slot->last) -", "smp_load_acquire(&slot->last) -");
+const OBJPOOL_ACQUIRE: Edit = edit(
+    OBJPOOL,
+    "READ_ONCE(slot->last) -",
+    "smp_load_acquire(&slot->last) -",
+);
 const OBJPOOL_SIGNED: Edit = edit(OBJPOOL, "(tail - head >", "((int)(tail - head) >");
 const OBJPOOL_IN_ORDER: Edit = edit(
     OBJPOOL,
@@ -46,9 +61,21 @@ const OBJPOOL_IN_ORDER: Edit = edit(
 const KFIFO: &[&str] = &["lib/kfifo.c"];
 const KFIFO_SEES_IN: Edit = edit(KFIFO, "= fifo->in -", "= smp_load_acquire(&fifo->in) -");
 const KFIFO_SEES_OUT: Edit = edit(KFIFO, "- fifo->out);", "- smp_load_acquire(&fifo->out));");
-const KFIFO_SETS_IN: Edit = edit(KFIFO, "fifo->in += len;", "smp_store_release(&fifo->in, fifo->in + len);");
-const KFIFO_SETS_OUT: Edit = edit(KFIFO, "fifo->out += len;", "smp_store_release(&fifo->out, fifo->out + len);");
-const KFIFO_SETS_OUT_EARLY: Edit = edit(KFIFO, "fifo->out += len;", "WRITE_ONCE(fifo->out, fifo->out + len);");
+const KFIFO_SETS_IN: Edit = edit(
+    KFIFO,
+    "fifo->in += len;",
+    "smp_store_release(&fifo->in, fifo->in + len);",
+);
+const KFIFO_SETS_OUT: Edit = edit(
+    KFIFO,
+    "fifo->out += len;",
+    "smp_store_release(&fifo->out, fifo->out + len);",
+);
+const KFIFO_SETS_OUT_EARLY: Edit = edit(
+    KFIFO,
+    "fifo->out += len;",
+    "WRITE_ONCE(fifo->out, fifo->out + len);",
+);
 
 #[rustfmt::skip]
 pub const CASES: &[Case] = &[
@@ -57,14 +84,14 @@ pub const CASES: &[Case] = &[
     planted("percpu_freelist", &[edit(&["kernel/bpf/percpu_freelist.c"], "if (node) {", "{")], "null pointer"),
 
     unmodified("printk_ringbuffer", PASS),
-    planted("printk_ringbuffer", &[edit(&["kernel/printk/printk_ringbuffer.c"], "smp_rmb(); /* LMM(desc_read:D)", "/*")], "is false in console"),
+    planted("printk_ringbuffer", &[edit(&["kernel/printk/printk_ringbuffer.c"], "smp_rmb(); /* LMM(desc_read:", "/*")], "is false in console"),
 
     unmodified("objpool_steal", bug("== returned is false")),
     case("objpool_steal", "fixed", &[OBJPOOL_ACQUIRE], PASS),
     planted("objpool_steal", &[OBJPOOL_ACQUIRE, edit(OBJPOOL, "smp_store_release(&", "WRITE_ONCE(")], "== returned is false"),
 
     unmodified("objpool_nmi", bug("WARN_ON_ONCE(tail - head")),
-    case("objpool_nmi", "with the warning fixed", &[OBJPOOL_SIGNED], bug("object is false in NMI probe")),
+    case("objpool_nmi", "with the warning fixed", &[OBJPOOL_SIGNED], bug("is false in the final check")),
     case("objpool_nmi", "fixed", &[OBJPOOL_SIGNED, OBJPOOL_IN_ORDER], PASS),
 
     unmodified("llist", PASS),
@@ -88,7 +115,7 @@ pub const CASES: &[Case] = &[
     planted("mcs_lock", &[edit(&["kernel/locking/mcs_spinlock.h"], "smp_store_release((l)", "WRITE_ONCE(*(l)")], "data race"),
 
     unmodified("osq_lock", PASS),
-    planted("osq_lock", &[edit(&["kernel/locking/osq_lock.c"], "smp_wmb();", "")], "deadlock"),
+    planted("osq_lock", &[edit(&["kernel/locking/osq_lock.c"], "xchg(&node->next, NULL)", "READ_ONCE(node->next)")], "!osq_is_locked(&queue) is false"),
 
     unmodified("sbitmap", PASS),
     planted("sbitmap", &[edit(&["lib/sbitmap.c"], "smp_mb__after_atomic();", "")], "waiter sleeps"),

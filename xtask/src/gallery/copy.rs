@@ -63,7 +63,12 @@ fn edits_add_up_in_the_copy_and_leave_the_original_alone() {
     }
     let files = &["a/b/c"];
     let edit = |from, to| Edit { files, from, to };
-    make(tree.path(), &[edit("one", "1"), edit("two", "2")], copy.path()).unwrap();
+    make(
+        tree.path(),
+        &[edit("one", "1"), edit("two", "2")],
+        copy.path(),
+    )
+    .unwrap();
     let read = |dir: &tempfile::TempDir, file| fs::read_to_string(dir.path().join(file)).unwrap();
     assert_eq!(read(&copy, "a/b/c"), "1 2");
     assert_eq!([read(&tree, "a/b/c"), read(&copy, "a/d")], ["one two"; 2]);

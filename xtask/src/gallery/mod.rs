@@ -54,7 +54,10 @@ fn run(case: &Case, tree: &Path, checker: &Path, verbose: bool) -> Result<String
     let mut command = Command::new(checker);
     command.current_dir(root().join("checker/linux-gallery"));
     command.arg("--linux").arg(edited.path()).args(case.options);
-    let done = command.arg(&file).output().context("cannot start kslots-check")?;
+    let done = command
+        .arg(&file)
+        .output()
+        .context("cannot start kslots-check")?;
     let said = String::from_utf8_lossy(&[done.stdout, done.stderr].concat()).into_owned();
     if verbose {
         println!("{said}");

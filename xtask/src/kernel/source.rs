@@ -13,8 +13,8 @@ use anyhow::{Context, Result, ensure};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::arch::Arch;
-use super::host::{self, Need};
 use super::debian::Wanted;
+use super::host::{self, Need};
 use super::packages::{Archive, STABLE};
 use super::tree::Kernel;
 use super::{DEFAULT_SERIES, cache};
@@ -23,7 +23,14 @@ use crate::util::{output, progress, root, run};
 const FRAGMENTS: &str = "kernel-port/integration/configs";
 pub const MODEL: &str = "tools/memory-model";
 /// What the checker needs: the memory model, the litmus tests, and the code that models include.
-const CORE: [&str; 6] = [MODEL, "Documentation/litmus-tests", "include", "kernel", "lib", "mm"];
+const CORE: [&str; 6] = [
+    MODEL,
+    "Documentation/litmus-tests",
+    "include",
+    "kernel",
+    "lib",
+    "mm",
+];
 
 /// Kconfig's options by name. One that is off has the value `n`.
 type Options = BTreeMap<String, String>;
@@ -43,7 +50,9 @@ fn unpack(archive: &Archive, source: &str, parts: &[&str], dir: &Path) -> Result
 /// Debian's source, unpacked. Builds share its files, so nothing may write to them.
 pub fn tree() -> Result<PathBuf> {
     let source = format!("linux-source-{DEFAULT_SERIES}");
-    cache::entry(&source, |dir| unpack(&Archive::open(Arch::host()?)?, &source, &[], dir))
+    cache::entry(&source, |dir| {
+        unpack(&Archive::open(Arch::host()?)?, &source, &[], dir)
+    })
 }
 
 /// The part that the checker needs of a series that Debian stable offers.
@@ -57,8 +66,15 @@ pub fn core(wanted: Wanted) -> Result<PathBuf> {
                 _ => None,
             };
             let archive = open()?;
-            let newest = archive.names("linux-source-")?.iter().filter_map(series).max();
-            (newest.context("Debian stable has no linux-source package")?, Some(archive))
+            let newest = archive
+                .names("linux-source-")?
+                .iter()
+                .filter_map(series)
+                .max();
+            (
+                newest.context("Debian stable has no linux-source package")?,
+                Some(archive),
+            )
         }
     };
     progress(format_args!("using the source of Linux {series}"));

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::kernel::source::MODEL;
 use super::timed::{self, Timed};
 use crate::kernel::arch::Arch;
 use crate::kernel::packages::{Archive, UNSTABLE};
+use crate::kernel::source::MODEL;
 use crate::kernel::{cache, sysroot};
 use crate::util::{output, progress};
 

@@ -58,7 +58,12 @@ pub(super) const PRIMITIVES: [&str; 23] = [
 
 /// Searches of bitmaps and the insides of wait queues race by design, so the accesses of these
 /// files count as marked.
-pub(super) const MARKED: [&str; 4] = ["/include/linux/find.h", "/kernel/sched/completion.c", "/kernel/sched/wait.c", "/lib/find_bit.c"];
+pub(super) const MARKED: [&str; 4] = [
+    "/include/linux/find.h",
+    "/kernel/sched/completion.c",
+    "/kernel/sched/wait.c",
+    "/lib/find_bit.c",
+];
 
 /// Writes the architecture's headers to `directory`.
 fn write_headers(tree: &Path, directory: &Path) -> std::io::Result<()> {
