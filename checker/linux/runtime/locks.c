@@ -32,12 +32,14 @@ static int SHIM(mutex_lock_killable)(struct mutex *lock)
 
 static int SHIM(mutex_trylock)(struct mutex *lock)
 {
+	shim_forbid(!in_task(), "calls mutex_trylock() in an interrupt");
 	return shim_trylock(shim_mutex_word(lock));
 }
 
 static void SHIM(mutex_unlock)(struct mutex *lock)
 {
-	shim_unlock(shim_mutex_word(lock));
+	shim_forbid(!in_task(), "calls mutex_unlock() in an interrupt");
+	shim_unlock_mutex(shim_mutex_word(lock), shim_mutex_word(lock) + 1);
 }
 
 static bool SHIM(mutex_is_locked)(struct mutex *lock)

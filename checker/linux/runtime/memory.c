@@ -5,11 +5,13 @@ static void *SHIM(__kmalloc_noprof)(size_t size, gfp_t gfp)
 {
 	if (gfpflags_allow_blocking(gfp))
 		shim_might_sleep();
+	shim_forbid(in_nmi(), "calls the allocator in an NMI");
 	return size ? shim_alloc(size, !!(gfp & __GFP_ZERO)) : ZERO_SIZE_PTR;
 }
 
 static void SHIM(kfree)(const void *p)
 {
+	shim_forbid(in_nmi(), "frees memory in an NMI");
 	if (!ZERO_OR_NULL_PTR(p))
 		shim_free(p);
 }

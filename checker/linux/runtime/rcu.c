@@ -24,6 +24,7 @@ static void SHIM(synchronize_rcu_expedited)(void)
 
 static void SHIM(call_rcu)(struct rcu_head *head, void (*callback)(void *head))
 {
+	shim_forbid(in_nmi(), "calls call_rcu() in an NMI");
 	shim_call_rcu(callback, head);
 }
 
@@ -31,13 +32,14 @@ static void SHIM(kvfree_call_rcu)(void *head, void *p)
 {
 	if (!head)
 		shim_might_sleep();
-	shim_free_rcu(p);
+	shim_forbid(in_nmi(), "calls kfree_rcu() in an NMI");
+	shim_free_rcu(p, head ?: p);
 }
 
 static void SHIM(rcu_barrier)(void)
 {
 	shim_might_sleep();
-	shim_run_deferred();
+	shim_rcu_barrier();
 }
 
 static int SHIM(init_srcu_struct)(void *domain)

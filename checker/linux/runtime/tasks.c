@@ -79,7 +79,7 @@ static int SHIM(try_to_wake_up)(struct task_struct *task, unsigned int states, i
 	state = READ_ONCE(task->__state);
 	while (state & states) {
 		if (try_cmpxchg_relaxed(&task->__state, &state, TASK_RUNNING)) {
-			shim_wake(shim_queue_of(task), 1);
+			shim_wake(shim_queue_of(task), 1, false);
 			return 1;
 		}
 	}

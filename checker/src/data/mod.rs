@@ -2,6 +2,7 @@
 
 mod access;
 mod digest;
+pub(crate) mod extra;
 mod failure;
 pub(crate) mod history;
 mod order;

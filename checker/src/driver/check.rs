@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::explore::{admit, all_passes, prepare};
 use super::replay::{replay_text, shrink};
+use crate::data::extra::Extras;
 use crate::data::program::Program;
 use crate::data::{Engine, Failure, FailureKind, Report, Run};
 use crate::engine::loom::Delays;
@@ -15,7 +16,7 @@ pub(crate) fn check(program: Rc<Program>) -> Result<Report, Failure> {
 }
 
 pub(crate) fn run(program: &Rc<Program>) -> Result<Run, Failure> {
-    let execution = prepare(program)?;
+    let execution = prepare(program, Extras::default())?;
     if let Some(text) = &program.replay {
         return Err(replay_text(program, text));
     }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::check::run;
 use super::explore::prepare;
 use super::placings::all_plans;
+use crate::data::extra::Extras;
 use crate::data::plan::Points;
 use crate::data::program::Program;
 use crate::data::weaken::Weakening;
@@ -54,7 +55,10 @@ fn check(original: &Rc<Program>, port: &Rc<Program>) -> Result<u64, Failure> {
             "it has other threads or events".into(),
         ));
     }
-    let (leader, follower) = (prepare(original)?, prepare(port)?);
+    let (leader, follower) = (
+        prepare(original, Extras::default())?,
+        prepare(port, Extras::default())?,
+    );
     let mut failure = None;
     let mut followed = || {
         let leader = leader.borrow();

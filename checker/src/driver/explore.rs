@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::placings::{Tally, all_plans};
+use crate::data::extra::Extras;
 use crate::data::plan::Points;
 use crate::data::program::Program;
 use crate::data::weaken::Weakening;
@@ -41,10 +42,13 @@ pub(super) fn all_passes(engine: Engine, bound: Option<u8>, delays: &mut Delays)
     Some(tally)
 }
 
-pub(crate) fn prepare(program: &Rc<Program>) -> Result<RefCell<Execution>, Failure> {
+pub(crate) fn prepare(
+    program: &Rc<Program>,
+    extras: Extras,
+) -> Result<RefCell<Execution>, Failure> {
     let misuse = |message| Failure::new(&program.name, FailureKind::Misuse, message);
     program.validate().map_err(misuse)?;
-    let mut execution = Execution::new(Rc::clone(program));
+    let mut execution = Execution::new(Rc::clone(program), extras);
     execution.coverage.barriers.weakening = Weakening::from_env().map_err(misuse)?;
     Ok(RefCell::new(execution))
 }

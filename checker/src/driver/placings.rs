@@ -38,12 +38,13 @@ pub(super) fn settle(
     mut explore: impl FnMut(&mut Count) -> Ending,
 ) -> Option<u64> {
     loop {
+        with(|x| x.make_room());
         with(|x| (x.survey.grew, x.events.struck) = (false, 0));
         let before = spent.0;
         match explore(spent) {
             Ending::Complete => return Some(spent.0 - before),
-            Ending::Failed => return None,
-            Ending::Restart => {}
+            Ending::Failed if !with(|x| x.lacks_room()) => return None,
+            Ending::Failed | Ending::Restart => {}
         }
     }
 }
@@ -67,7 +68,7 @@ impl Lane {
         with(|x| x.events.plan = plan.clone());
         self.tally.executions += settle(spent, explore).ok_or(Stop::Failed)?;
         self.tally.plans += 1;
-        let has_events = with(|x| !x.program.events.is_empty());
+        let has_events = with(|x| x.event_count() > 0);
         if plan.points == Points::Distinct && has_events && with(|x| x.survey.found_writes) {
             return Err(Stop::Outdated);
         }
@@ -154,7 +155,7 @@ pub(crate) fn all_plans(
 ) -> Option<Tally> {
     let mut spent = Count::default();
     loop {
-        let plans = Plans::new(with(|x| x.program.events.len()), points);
+        let plans = Plans::new(with(|x| x.event_count()), points);
         with(|x| x.survey.found_writes = false);
         match Lane::new(plans).finish(&mut spent, &mut explore) {
             Ok(tally) => return Some(tally),

@@ -6,8 +6,9 @@ use std::str::FromStr;
 
 use super::explore::{admit, prepare, run_engine};
 use super::placings::settle;
+use crate::data::extra::Extras;
 use crate::data::plan::{Plan, Points};
-use crate::data::program::Program;
+use crate::data::program::{MAX_THREADS, Program};
 use crate::data::{Engine, Failure, FailureKind};
 use crate::engine::loom::{Delays, Key};
 use crate::engine::search::Count;
@@ -18,7 +19,17 @@ struct Token {
     engine: Engine,
     bound: Option<u8>,
     strikes: Vec<u32>,
+    extras: Extras,
     delayed: Option<Key>,
+}
+
+impl Token {
+    fn fits(&self, program: &Program) -> bool {
+        let Extras { threads, events } = &self.extras;
+        program.threads.len() + threads.len() <= MAX_THREADS
+            && self.strikes.len() == program.events.len() + events.len()
+            && self.strikes.len() <= u32::BITS as usize
+    }
 }
 
 impl fmt::Display for Token {
@@ -35,6 +46,9 @@ impl fmt::Display for Token {
         for strike in &self.strikes {
             write!(f, "-{strike}")?;
         }
+        for extra in self.extras.iter() {
+            write!(f, ".{extra}")?;
+        }
         self.delayed.map_or(Ok(()), |key| write!(f, "+{key:x}"))
     }
 }
@@ -47,6 +61,8 @@ impl FromStr for Token {
             Some((text, key)) => (text, Some(Key::from_str_radix(key, 16).or(Err(()))?)),
             None => (text.trim(), None),
         };
+        let mut extras = text.split('.');
+        let text = extras.next().ok_or(())?;
         let mut parts = text.strip_prefix("v1-").ok_or(())?.split('-');
         let engine = match parts.next() {
             Some("sc") => Engine::Sequential,
@@ -60,6 +76,7 @@ impl FromStr for Token {
         };
         Ok(Self {
             delayed,
+            extras: extras.map(str::parse).collect::<Result<_, _>>()?,
             engine,
             bound,
             strikes: parts
@@ -73,7 +90,7 @@ impl FromStr for Token {
 /// Runs a token from a clean start, so that it ends the same way each time.
 fn replay(program: &Rc<Program>, token: &Token) -> Result<(), Failure> {
     admit(program, token.engine)?;
-    let execution = prepare(program)?;
+    let execution = prepare(program, token.extras.clone())?;
     execution.borrow_mut().events.plan = Plan {
         points: Points::All,
         strikes: token.strikes.clone(),
@@ -118,6 +135,7 @@ pub(super) fn shrink(
         engine,
         bound,
         strikes: strikes.clone(),
+        extras: failed.extras.clone(),
         delayed,
     });
     tokens
@@ -127,7 +145,7 @@ pub(super) fn shrink(
 
 pub(super) fn replay_text(program: &Rc<Program>, text: &str) -> Failure {
     let message = match text.parse::<Token>() {
-        Ok(token) if token.strikes.len() == program.events.len() => match replay(program, &token) {
+        Ok(token) if token.fits(program) => match replay(program, &token) {
             Ok(()) => {
                 format!("replaying {text} shows no failure, which says nothing of other schedules")
             }

@@ -13,7 +13,7 @@ impl Threads {
         Fiber::new(move || lifecycle::begin(engine))
             .resume()
             .then_some(())?;
-        let count = with(|x| x.program.threads.len());
+        let count = with(|x| x.main());
         let fibers = (0..count).map(|_| Fiber::new(lifecycle::run_thread));
         Some(Self(fibers.collect()))
     }
@@ -22,7 +22,7 @@ impl Threads {
     pub(crate) fn start(engine: &'static dyn EngineOps) -> Option<Self> {
         let mut threads = Self::new(engine)?;
         (0..threads.0.len())
-            .all(|thread| threads.resume(thread))
+            .all(|thread| with(|x| x.threads[thread].finished) || threads.resume(thread))
             .then_some(threads)
     }
 

@@ -7,9 +7,11 @@ use std::mem;
 use std::rc::Rc;
 
 use super::sections;
+use crate::data::extra::ExtraKind;
 use crate::data::plan::Points;
-use crate::data::program::EventKind;
+use crate::data::program::{Context, Event, EventKind};
 use crate::data::{Action, FailureKind, Site, Step};
+use crate::state::events::IRQ_WORK;
 use crate::state::masks::{Mask, Masks};
 use crate::state::thread::Activity;
 use crate::state::{fail, is_on, note, when_on, with};
@@ -26,20 +28,24 @@ pub(super) fn point(distinct: bool, compared: bool) {
         };
         let masks = x.thread().masks;
         (!x.thread().is_probing()).then_some(())?;
-        x.offer(
+        let declared = x.offer(
             counts,
             |event| matches!(event, EventKind::Interrupt(kind, _) if masks.admits(*kind)),
-        )
+        );
+        declared.or_else(|| {
+            let (is_raised, nth) = (!x.thread().irq_work.is_empty(), x.thread().irq_work_runs);
+            let strikes = is_raised
+                && masks.admits(Context::Irq)
+                && (!x.is_racing() || x.offer_extra(ExtraKind::IrqWork, nth, counts));
+            strikes.then_some(IRQ_WORK)
+        })
     }) {
         interrupt(event);
     }
 }
 
 fn interrupt(event: usize) {
-    let (program, state, masks) = with(|x| (Rc::clone(&x.program), x.state, x.thread().masks));
-    let EventKind::Interrupt(kind, handler) = &program.events[event].kind else {
-        return;
-    };
+    let (program, state) = with(|x| (Rc::clone(&x.program), x.state));
     let outer = with(|x| {
         let t = x.thread();
         let own = Activity {
@@ -53,17 +59,21 @@ fn interrupt(event: usize) {
             mem::take(&mut t.loaded),
         )
     });
-    set_masks(masks.entering(*kind));
-    note("enters", Site::Unknown);
-    handler(state);
-    if with(|x| x.thread().masks) != masks.entering(*kind) {
-        fail(
-            FailureKind::Misuse,
-            format!("{} returns with its masks changed", with(|x| x.who())),
-        );
+    let run = |context, handler: &dyn Fn()| {
+        run_in(context, || {
+            note("enters", Site::Unknown);
+            handler();
+            note("leaves", Site::Unknown);
+        });
+    };
+    match program.events.get(event).map(|event| &event.kind) {
+        Some(EventKind::Interrupt(context, handler)) => run(*context, &|| handler(state)),
+        _ => run(Context::Irq, &|| {
+            with(|x| x.thread().irq_work_runs += 1);
+            let queued = with(|x| mem::take(&mut x.thread().irq_work));
+            queued.into_iter().for_each(|work| work());
+        }),
     }
-    note("leaves", Site::Unknown);
-    set_masks(masks);
     with(|x| {
         let t = x.thread();
         t.turns.effect();
@@ -71,14 +81,32 @@ fn interrupt(event: usize) {
     });
 }
 
+/// Runs a handler or a callback, which must leave its thread as it found it.
+pub(super) fn run_in(context: Context, handler: impl FnOnce()) {
+    let outer = with(|x| x.thread().masks);
+    set_masks(outer.entering(context));
+    let holdings = || with(|x| (x.thread().masks, x.thread().rcu_depth));
+    let (masks, rcu_depth) = holdings();
+    handler();
+    let what = match holdings() {
+        (now, _) if now != masks => "its masks changed",
+        (_, now) if now != rcu_depth => "the RCU read lock changed",
+        _ => return set_masks(outer),
+    };
+    let message = format!("{} returns with {what}", with(|x| x.who()));
+    fail(FailureKind::Misuse, message);
+}
+
 /// The end of a thread: its last point, and then whatever interrupt has still not struck.
 pub(super) fn finish() {
-    if with(|x| x.thread().masks) != Masks::default() {
-        let who = with(|x| x.who());
-        fail(
-            FailureKind::Misuse,
-            format!("{who} ends with preemption, migration or interrupts off"),
-        );
+    let left = with(|x| match x.thread() {
+        t if t.masks != Masks::default() => Some("preemption, migration or interrupts off".into()),
+        t if t.rcu_depth > 0 => Some("the RCU read lock held".into()),
+        t => (t.queued_at).map(|site| format!("no finish_wait() for its wait at {site}")),
+    });
+    if let Some(left) = left {
+        let message = format!("{} ends with {left}", with(|x| x.who()));
+        fail(FailureKind::Misuse, message);
     }
     point(true, true);
     while strike_overdue() {}
@@ -153,6 +181,11 @@ pub(crate) fn unmask(mask: Mask, site: Site) {
             ),
         );
     }
+    match mask {
+        Mask::Irqs if masks.context >= Context::Irq => misuse("enables IRQs in a handler", site),
+        Mask::Softirqs if masks.has(Mask::Irqs) => misuse("enables softirqs with IRQs off", site),
+        _ => {}
+    }
     masks.depths[mask as usize] = masks.depths[mask as usize].saturating_sub(1);
     if !masks.has(mask) {
         note(
@@ -163,20 +196,49 @@ pub(crate) fn unmask(mask: Mask, site: Site) {
     set_masks(masks);
 }
 
-pub(crate) fn might_sleep(site: Site) {
-    if is_on() && with(|x| x.thread().masks.holds_cpu() || x.thread().rcu_depth > 0) {
-        fail(
-            FailureKind::Misuse,
-            format!(
-                "{} may sleep in atomic context, at {site}",
-                with(|x| x.who())
-            ),
-        );
+/// The current thread does `what`, against a primitive's rules.
+pub(crate) fn misuse(what: &str, site: Site) {
+    if is_on() {
+        let message = format!("{} {what}, at {site}", with(|x| x.who()));
+        fail(FailureKind::Misuse, message);
     }
 }
 
+/// The thread may give up its CPU here.
+pub(crate) fn might_schedule(site: Site) {
+    if with(|x| x.thread().masks.holds_cpu() || x.thread().rcu_depth > 0) {
+        misuse("may sleep in atomic context", site);
+    }
+}
+
+/// The same, in a call that sets the task's state for a sleep of its own.
+pub(crate) fn might_sleep(site: Site) {
+    might_schedule(site);
+    if with(|x| x.thread().is_drowsy) {
+        misuse("may sleep between prepare_to_wait() and schedule()", site);
+    }
+}
+
+/// Whether the thread could be on another CPU by its next step. One with no migration is pinned.
+pub(crate) fn may_migrate() -> bool {
+    with(|x| {
+        let masks = x.thread().masks;
+        let moves = |event: &Event| {
+            event.thread == x.current && matches!(event.kind, EventKind::Migration(_))
+        };
+        !masks.holds_cpu() && !masks.has(Mask::Migration) && x.program.events.iter().any(moves)
+    })
+}
+
 pub(crate) fn cpu(site: Site) -> usize {
-    let cpu = with(|x| x.thread().cpu);
+    let cpu = with(|x| {
+        let cpu = x.thread().cpu;
+        // Until it asks which CPU it is on, a callback may as well have one to itself.
+        if x.spawned().contains(&x.current) && x.hidden.share(cpu) {
+            (x.survey.grew, x.survey.found_writes) = (true, true);
+        }
+        cpu
+    });
     when_on(|x| {
         x.record(Step {
             read: Some(cpu as u64),

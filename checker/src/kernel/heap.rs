@@ -86,8 +86,13 @@ pub(super) fn check_for_leaks() {
             .blocks
             .iter()
             .filter(|block| block.freed_by.is_none() && x.program.globals.is_none());
-        live.find(|block| matches!(block.purpose, Purpose::Heap | Purpose::PerCpu(_)))
-            .copied()
+        live.find(|block| {
+            matches!(
+                block.purpose,
+                Purpose::Heap | Purpose::Vmalloc | Purpose::PerCpu(_)
+            )
+        })
+        .copied()
     });
     if let Some(block) = leaked {
         let message = format!(

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{calls, context, deferred, heap};
+use super::{calls, context, deferred, heap, spawning};
 use crate::data::{FailureKind, Site};
 use crate::state::{EngineOps, engine, fail, is_on, with};
 
@@ -19,9 +19,17 @@ pub(crate) fn begin(engine: &'static dyn EngineOps) {
 /// Runs the current thread, with all its events.
 pub(crate) fn run_thread() {
     let (program, state, me) = with(|x| (Rc::clone(&x.program), x.state, x.current));
-    (program.threads[me].body)(state);
-    context::finish();
-    deferred::run_deferred();
+    let finish = || {
+        context::finish();
+        deferred::run_deferred();
+    };
+    match program.threads.get(me) {
+        Some(thread) => {
+            (thread.body)(state);
+            finish();
+        }
+        None => spawning::run(finish),
+    }
     engine().land_stores();
     with(|x| x.thread().finished = true);
 }

@@ -1,7 +1,7 @@
 //! Spinlocks and mutexes: a word that is 0, or names its holder.
 
-use super::{access, atomics, waiting};
-use crate::data::{Access, Action, FailureKind, Order, Place, Role, Seen, Site, Step};
+use super::{access, atomics, context, waiting};
+use crate::data::{Access, Action, FailureKind, Op, Order, Place, Role, Seen, Site, Step};
 use crate::state::thread::Reason;
 use crate::state::{fail, is_on, when_on, with};
 
@@ -23,6 +23,8 @@ fn record(action: Action, place: Place, found: u64, compared: bool, site: Site) 
             thread.turns.read(seen);
         } else {
             thread.turns.toggle_lock(place.address());
+            thread.held.retain(|&lock| lock != place.address());
+            (thread.held).extend((action == Action::Lock).then_some(place.address()));
         }
         x.record(Step {
             compared,
@@ -65,5 +67,28 @@ pub(crate) fn unlock(place: Place, site: Site) {
             FailureKind::Misuse,
             format!("{} unlocks at {site} what is not locked", with(|x| x.who())),
         );
+    }
+}
+
+pub(crate) fn is_held(address: usize) -> bool {
+    with(|x| x.thread().held.contains(&address))
+}
+
+/// The kernel's unlock, which only the holder may call. A mutex's goes on to look for `waiters`, so
+/// the next holder may not free it at once.
+pub(crate) fn unlock_own(place: Place, waiters: Option<Place>, site: Site) {
+    let is_own = is_held(place.address());
+    unlock(place, site);
+    if !is_own {
+        context::misuse("unlocks what another thread has locked", site);
+    }
+    if let Some(place) = waiters {
+        access::make(Access::new(
+            Role::Hidden,
+            place,
+            Op::Load,
+            Order::Relaxed,
+            site,
+        ));
     }
 }

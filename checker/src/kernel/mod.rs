@@ -22,5 +22,6 @@ pub(crate) mod queues;
 pub(crate) mod rcu;
 mod sections;
 pub(crate) mod sequences;
+pub(crate) mod spawning;
 pub(crate) mod srcu;
 pub(crate) mod waiting;

@@ -17,7 +17,7 @@ pub(crate) fn rcu_read_lock(site: Site) {
 pub(crate) fn rcu_read_unlock(site: Site) {
     if is_on() {
         context::point(true, false);
-        if with(|x| x.thread().rcu_depth) == 0 {
+        if with(|x| x.thread().rcu_depth == u32::from(x.thread().masks.holds_cpu())) {
             fail(
                 FailureKind::Misuse,
                 format!("the RCU read lock is not held at {site}"),

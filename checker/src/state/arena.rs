@@ -22,6 +22,8 @@ pub(crate) enum Purpose {
     Checker,
     State,
     Heap,
+    /// From a `kvmalloc()` that may have fallen back to `vmalloc()`.
+    Vmalloc,
     /// A copy for each CPU, this many bytes apart.
     PerCpu(usize),
 }
@@ -41,7 +43,7 @@ pub(crate) struct Arena {
     layout: Layout,
     /// The bytes taken from each region.
     used: Vec<usize>,
-    /// For each word of the regions, 1 if it is in a live block.
+    /// For each word of the regions, how many of its bytes are in a live block.
     live: Vec<u8>,
     pub(crate) blocks: Vec<Block>,
 }
@@ -76,7 +78,10 @@ impl Arena {
 
     fn mark(&mut self, block: &Block, live: bool) {
         let first = (block.start - self.base()) / WORD;
-        self.live[first..first + block.size.div_ceil(WORD)].fill(live.into());
+        self.live[first..first + block.size.div_ceil(WORD)].fill(u8::from(live) * WORD as u8);
+        if live && !block.size.is_multiple_of(WORD) {
+            self.live[first + block.size / WORD] = (block.size % WORD) as u8;
+        }
     }
 
     /// Memory full of zeros or garbage, or `None` if the thread's region has no room.
@@ -149,10 +154,14 @@ impl Arena {
             return self.is_in_frames(address.saturating_add(len.max(1) - 1));
         }
         let offset = address - self.base();
-        let words = self
-            .live
-            .get(offset / WORD..offset.saturating_add(len).div_ceil(WORD));
-        words.is_some_and(|words| words.iter().all(|&live| live != 0))
+        let last = offset.saturating_add(len.max(1) - 1);
+        let words = self.live.get(offset / WORD..=last / WORD);
+        words
+            .and_then(<[u8]>::split_last)
+            .is_some_and(|(&tail, rest)| {
+                usize::from(tail) > last % WORD
+                    && rest.iter().all(|&live| usize::from(live) == WORD)
+            })
     }
 
     /// The index of the block that holds `address`, or whose gap does.

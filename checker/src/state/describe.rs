@@ -25,17 +25,17 @@ impl Execution {
     }
 
     pub(crate) fn name(&self, thread: usize, handler: Option<usize>) -> String {
-        let Some(thread) = self.program.threads.get(thread) else {
-            return if self.state.is_null() {
-                "the set-up"
-            } else {
-                "the final check"
-            }
-            .into();
+        let declared = self.program.threads.get(thread).map(|thread| &*thread.name);
+        let name = match declared.or(self.threads[thread].name.as_deref()) {
+            Some(name) => name,
+            None if thread != self.main() => "a thread that is never started",
+            None if self.state.is_null() => "the set-up",
+            None => "the final check",
         };
-        match handler {
-            Some(event) => format!("{} in {}", self.program.events[event].name, thread.name),
-            None => thread.name.clone(),
+        match handler.map(|event| self.program.events.get(event)) {
+            Some(Some(event)) => format!("{} in {name}", event.name),
+            Some(None) => format!("irq_work in {name}"),
+            None => name.into(),
         }
     }
 

@@ -57,6 +57,9 @@ pub(crate) trait EngineOps {
         None
     }
 
+    /// The current thread has started this one, which was `finished` until now.
+    fn start(&self, _thread: usize) {}
+
     /// Comes at each turn of a loop that waits.
     fn relax(&self) {}
 
@@ -64,6 +67,11 @@ pub(crate) trait EngineOps {
     /// another thread has stored, or freed, so far.
     fn runs_in_real_time(&self) -> bool {
         true
+    }
+
+    /// Whether it tries spurious wake-ups. One engine for each language does, which is enough.
+    fn wakes_spuriously(&self) -> bool {
+        false
     }
 
     /// Sees a failed assertion of C. True if the engine will judge it later, and the thread goes on.

@@ -4,6 +4,9 @@ use super::masks::Masks;
 use crate::data::plan::Plan;
 use crate::data::program::{Event, EventKind};
 
+/// In place of a declared event's number: the interrupt that runs queued `irq_work`.
+pub(crate) const IRQ_WORK: usize = usize::MAX;
+
 /// How far an event is from striking.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Strike {
@@ -35,19 +38,24 @@ impl Events {
         counts: bool,
         wanted: impl Fn(&Event) -> bool,
     ) -> Option<usize> {
-        for (index, (event, strike)) in all.iter().zip(&mut self.strikes).enumerate() {
-            if strike.done || !wanted(event) {
-                continue;
-            }
-            if counts && strike.counted == self.plan.strikes[index] {
-                strike.done = true;
-                self.struck |= 1 << index;
-                return Some(index);
-            }
-            strike.counted += u32::from(counts);
-            strike.passed += 1;
+        (0..all.len()).find(|&index| wanted(&all[index]) && self.offer_to(index, counts))
+    }
+
+    /// Offers a point to one event. True if it strikes, which one that the plan lacks never does.
+    #[inline]
+    pub(super) fn offer_to(&mut self, index: usize, counts: bool) -> bool {
+        let strike = &mut self.strikes[index];
+        if strike.done {
+            return false;
         }
-        None
+        if counts && Some(&strike.counted) == self.plan.strikes.get(index) {
+            strike.done = true;
+            self.struck |= 1 << index;
+            return true;
+        }
+        strike.counted += u32::from(counts);
+        strike.passed += 1;
+        false
     }
 
     /// How many of `thread`'s events have struck.
@@ -69,6 +77,8 @@ impl Events {
 
     /// The event strikes now, though not as planned.
     pub(crate) fn force(&mut self, event: usize) {
-        self.strikes[event].done = true;
+        if event != IRQ_WORK {
+            self.strikes[event].done = true;
+        }
     }
 }

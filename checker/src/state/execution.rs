@@ -7,16 +7,17 @@ use std::rc::Rc;
 use super::arena::Arena;
 use super::casts::Casts;
 use super::engine::{Alone, EngineOps};
-use super::events::Events;
+use super::events::{Events, IRQ_WORK};
 use super::flow::Labels;
 use super::hidden::Hidden;
 use super::progress::Progress;
 use super::story::Story;
 use super::survey::{Sharing, Survey, Touch};
 use super::thread::Thread;
+use crate::data::extra::Extras;
 use crate::data::history::Call;
 use crate::data::plan::Points;
-use crate::data::program::{EventKind, Program};
+use crate::data::program::{Context, EventKind, Program};
 use crate::data::weaken::Barriers;
 use crate::data::{FailureKind, Place, Site, Step};
 
@@ -61,6 +62,7 @@ pub(crate) struct Execution {
     pub(crate) survey: Survey,
     pub(crate) coverage: Coverage,
     pub(crate) progress: Progress,
+    pub(crate) extras: Extras,
 
     // The rest starts afresh each time, but for the events' plan.
     /// With none, the set-up or the final check is running.
@@ -82,16 +84,17 @@ pub(crate) struct Execution {
 }
 
 impl Execution {
-    pub(crate) fn new(program: Rc<Program>) -> Self {
-        let main = program.threads.len();
+    pub(crate) fn new(program: Rc<Program>, extras: Extras) -> Self {
+        let main = program.threads.len() + extras.threads.len();
         Self {
             cpus: program.cpus(),
             globals: program
                 .globals
                 .as_ref()
                 .map_or(0..0, |globals| globals.addresses()),
-            hidden: Hidden::new(&program),
+            hidden: Hidden::new(&program, main + 1),
             program,
+            extras,
             survey: Survey::default(),
             coverage: Coverage::default(),
             progress: Progress::default(),
@@ -121,7 +124,7 @@ impl Execution {
         self.casts.clear();
         self.history.calls.clear();
         self.history.returned = 0;
-        self.events.reset(self.program.events.len());
+        self.events.reset(self.event_count());
         self.arena.reset();
         self.hidden.reset(&mut self.arena);
         if let Some(globals) = &self.program.globals {
@@ -221,8 +224,12 @@ impl Execution {
 
     /// An interrupt that could strike `thread` now, and has not struck yet.
     pub(crate) fn pending(&self, thread: usize) -> Option<usize> {
-        self.events
-            .pending(&self.program.events, thread, self.threads[thread].masks)
+        let Thread {
+            masks, irq_work, ..
+        } = &self.threads[thread];
+        let is_raised = !irq_work.is_empty() && masks.admits(Context::Irq);
+        (self.events.pending(&self.program.events, thread, *masks))
+            .or(is_raised.then_some(IRQ_WORK))
     }
 
     #[inline]

@@ -6,6 +6,9 @@
 use super::arena::Arena;
 use crate::data::shape::Variable;
 
+/// Left before each local, to catch a small overrun.
+const GAP: usize = 16;
+
 #[derive(Clone, Copy)]
 struct Local {
     start: usize,
@@ -46,10 +49,7 @@ impl Frames {
     ) -> Option<usize> {
         let area = arena.frame_area(thread);
         // The survey judges by words, so no two locals share one.
-        let start = self
-            .top()
-            .max(area.start)
-            .checked_next_multiple_of(align.max(8))?;
+        let start = (self.top().max(area.start) + GAP).checked_next_multiple_of(align.max(8))?;
         start.checked_add(size).filter(|&end| end <= area.end)?;
         arena.scrub(start, size);
         self.live.push(Local {
@@ -74,6 +74,18 @@ impl Frames {
 
     pub(crate) fn mark(&self) -> usize {
         self.live.len()
+    }
+
+    /// The address and the size of the live local with this number.
+    pub(crate) fn get(&self, index: usize) -> Option<(usize, usize)> {
+        self.live.get(index).map(|local| (local.start, local.size))
+    }
+
+    /// Whether these bytes are all in one live local.
+    #[inline]
+    pub(crate) fn holds(&self, address: usize, len: usize) -> bool {
+        let local = self.live.iter().rfind(|local| local.start <= address);
+        local.is_some_and(|local| address.saturating_add(len) <= local.start + local.size)
     }
 
     /// Pops every local pushed since `mark`.

@@ -9,7 +9,7 @@ use super::arena::{Arena, Purpose};
 use crate::data::program::{MAX_CPUS, Program};
 use crate::data::{Place, Site};
 
-/// The most futexes of a model, and the most SRCU domains.
+/// The most futexes of a model, the most SRCU domains, and the most work items.
 pub(crate) const MAX_KEYS: usize = 8;
 
 #[derive(Clone, Copy)]
@@ -28,6 +28,10 @@ pub(crate) enum Word {
     Futex(usize),
     /// The sections of this SRCU domain.
     Srcu(usize),
+    /// Locked while this work item runs.
+    Work(usize),
+    /// Whether this thread has been started, and has ended.
+    Life(usize),
 }
 
 /// Numbers the addresses met so far.
@@ -54,13 +58,14 @@ pub(crate) struct Hidden {
     shared_cpus: u64,
     pub(crate) futexes: Keys,
     pub(crate) srcu_domains: Keys,
+    pub(crate) works: Keys,
 }
 
 impl Hidden {
     /// The words that do not belong to a thread, which come first.
-    const FIXED: usize = 2 * MAX_KEYS + 2 * MAX_CPUS;
+    const FIXED: usize = 3 * MAX_KEYS + 2 * MAX_CPUS;
 
-    pub(super) fn new(program: &Program) -> Self {
+    pub(super) fn new(program: &Program, threads: usize) -> Self {
         let shared = |&(thread, cpu): &(usize, usize)| {
             program.placements().any(|(t, c)| c == cpu && t != thread)
         };
@@ -71,14 +76,15 @@ impl Hidden {
         Self {
             start: 0,
             shared_cpus,
-            threads: program.threads.len() + 1,
+            threads,
             futexes: Keys::default(),
             srcu_domains: Keys::default(),
+            works: Keys::default(),
         }
     }
 
     pub(super) fn reset(&mut self, arena: &mut Arena) {
-        let layout = Layout::array::<u64>(Self::FIXED + 3 * self.threads).expect("a few words");
+        let layout = Layout::array::<u64>(Self::FIXED + 4 * self.threads).expect("a few words");
         let words = arena.allocate(
             self.threads - 1,
             layout,
@@ -89,23 +95,33 @@ impl Hidden {
         self.start = words.expect("an empty arena").addr();
         self.futexes.0.clear();
         self.srcu_domains.0.clear();
+        self.works.0.clear();
     }
 
     pub(crate) fn is_shared(&self, cpu: usize) -> bool {
         self.shared_cpus & 1 << cpu != 0
     }
 
+    /// Another thread has turned out to use this CPU. False if that was known.
+    pub(crate) fn share(&mut self, cpu: usize) -> bool {
+        let is_new = !self.is_shared(cpu);
+        self.shared_cpus |= 1 << cpu;
+        is_new
+    }
+
     pub(crate) fn place(&self, word: Word) -> Place {
         let index = match word {
             Word::Futex(futex) => futex,
             Word::Srcu(domain) => MAX_KEYS + domain,
-            Word::Cpu(cpu) => 2 * MAX_KEYS + cpu,
-            Word::Sequence(cpu) => 2 * MAX_KEYS + MAX_CPUS + cpu,
-            Word::Reader(thread) => Self::FIXED + 3 * thread,
-            Word::Barrier(thread) => Self::FIXED + 3 * thread + 1,
-            Word::Asleep(thread) => Self::FIXED + 3 * thread + 2,
+            Word::Work(work) => 2 * MAX_KEYS + work,
+            Word::Cpu(cpu) => 3 * MAX_KEYS + cpu,
+            Word::Sequence(cpu) => 3 * MAX_KEYS + MAX_CPUS + cpu,
+            Word::Reader(thread) => Self::FIXED + 4 * thread,
+            Word::Barrier(thread) => Self::FIXED + 4 * thread + 1,
+            Word::Asleep(thread) => Self::FIXED + 4 * thread + 2,
+            Word::Life(thread) => Self::FIXED + 4 * thread + 3,
         };
-        assert!(index < Self::FIXED + 3 * self.threads, "no such CPU");
+        assert!(index < Self::FIXED + 4 * self.threads, "no such CPU");
         // SAFETY: the index is within the block that `reset` took from the arena.
         unsafe { Place::new(self.start + 8 * index, 8) }
     }

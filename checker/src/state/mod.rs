@@ -11,6 +11,7 @@ mod describe;
 mod engine;
 pub(crate) mod events;
 mod execution;
+mod extras;
 pub(crate) mod fiber;
 pub(crate) mod flow;
 pub(crate) mod frames;

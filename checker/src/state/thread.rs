@@ -20,6 +20,8 @@ pub(crate) enum Reason {
     Sleep,
     Readers,
     Cpu,
+    /// For a thread, a callback or a work item to end.
+    Join,
 }
 
 pub(crate) struct Stall {
@@ -44,6 +46,7 @@ impl Stall {
             Reason::Lock => format!("waits for the lock at {site}"),
             Reason::Sleep => format!("sleeps at {site}"),
             Reason::Readers => format!("waits for RCU readers at {site}"),
+            Reason::Join => format!("waits for another thread's work at {site}"),
             Reason::Cpu => "waits for its CPU".into(),
         }
     }
@@ -62,13 +65,8 @@ impl Promise {
     }
 }
 
-/// Work that runs on the thread that deferred it, once that has nothing else to do.
-pub(crate) struct Deferred {
-    pub(crate) run: Box<dyn FnOnce()>,
-    /// It waits for a grace period; otherwise for a timer, which is like a spin.
-    pub(crate) after_readers: bool,
-    pub(crate) site: Site,
-}
+/// Code that runs later, or elsewhere.
+pub(crate) type Job = Box<dyn FnOnce()>;
 
 /// The part of a thread that belongs to the code now running on it. A handler starts with its own,
 /// since it is no part of the call, the promise, the loop or the primitive that it interrupts.
@@ -146,6 +144,13 @@ pub(crate) struct Thread {
     pub(crate) killable: bool,
     pub(crate) killed: bool,
     pub(crate) sleeps_killably: bool,
+    /// Where it called `prepare_to_wait()`, until it calls `finish_wait()`.
+    pub(crate) queued_at: Option<Site>,
+    /// It has set its state to a sleeping one, and has not slept yet.
+    pub(crate) is_drowsy: bool,
+
+    // Owned by `kernel::locks`.
+    pub(crate) held: Vec<usize>,
 
     // Owned by `kernel::fences`.
     /// Whether its last atomic access was a read-modify-write.
@@ -153,13 +158,29 @@ pub(crate) struct Thread {
     /// A fence that takes effect only if its next atomic access is one.
     pub(crate) before_rmw: Option<Site>,
 
-    // Owned by `kernel::sections` and `kernel::deferred`.
+    // Owned by `kernel::sections`.
     pub(crate) rcu_depth: u32,
-    pub(crate) deferred: Vec<Deferred>,
+
+    // Owned by `kernel::spawning`.
+    /// What a thread that another has started is called, and what it is to run.
+    pub(crate) name: Option<String>,
+    pub(crate) job: Option<Job>,
+    pub(crate) children: u32,
+
+    // Owned by `kernel::deferred`.
+    /// What it runs itself, once it has nothing else to do.
+    pub(crate) deferred: Vec<Job>,
+    /// The `rcu_head`s that it has queued, until their callbacks begin.
+    pub(crate) rcu_heads: Vec<usize>,
+    /// The work item that it is running.
+    pub(crate) work_item: Option<usize>,
+    pub(crate) irq_work: Vec<Job>,
+    /// How often it has been interrupted to run those.
+    pub(crate) irq_work_runs: u32,
 }
 
 impl Thread {
-    /// With no CPU, this is the thread of the set-up, which no engine schedules.
+    /// With no CPU, no engine schedules it: it runs the set-up, or has yet to be started.
     pub(super) fn reset(&mut self, cpu: Option<usize>) {
         let old = mem::take(self);
         (self.finished, self.cpu) = (cpu.is_none(), cpu.unwrap_or(0));
@@ -168,6 +189,8 @@ impl Thread {
         self.activity.invoked.clear();
         self.activity.recent = old.activity.recent;
         self.activity.recent.clear();
+        self.held = old.held;
+        self.held.clear();
         self.frames = old.frames;
         self.frames.clear();
         self.turns = old.turns.cleared();

@@ -1,17 +1,21 @@
 //! The kernel's primitives, as a user's own C file meets them.
 
 use kslots_check::c::Source;
-use kslots_check::{Failure, FailureKind, Report};
+use kslots_check::{Failure, FailureKind, Model, Report};
 
 use crate::{fails, says};
 
 /// Each text is built once for each value of `CASE` that its test tries.
 pub fn check(text: &str, case: u32) -> Result<Report, Failure> {
+    model(text, case)?.check()
+}
+
+pub fn model(text: &str, case: u32) -> Result<Model<()>, Failure> {
     let directory = tempfile::tempdir().unwrap();
     let file = directory.path().join("user.c");
     std::fs::write(&file, format!("#include <kslots/check.h>\n{text}\n")).unwrap();
     // SAFETY: no text here writes through a wild pointer.
-    unsafe { Source::new(file).define(format!("CASE={case}")).model() }?.check()
+    unsafe { Source::new(file).define(format!("CASE={case}")).model() }
 }
 
 #[test]
@@ -76,7 +80,7 @@ fn masking_holds_back_an_irq_but_not_an_nmi() {
 fn a_per_cpu_variable_is_safe_only_with_preemption_off() {
     let text = "
         static int __percpu *count;
-        static void bump(void) { if (CASE) preempt_disable(); ++*this_cpu_ptr(count); if (CASE) preempt_enable(); }
+        static void bump(void) { if (CASE) preempt_disable(); ++*raw_cpu_ptr(count); if (CASE) preempt_enable(); }
         KS_SETUP() { count = alloc_percpu(int); }
         KS_THREAD(mover, 0) { bump(); bump(); }
         KS_MIGRATION(mover, 1);
@@ -126,7 +130,7 @@ fn rcu_protects_its_readers_alone() {
         KS_THREAD(reader, 0) {
             struct item *item;
             if (CASE == 0) rcu_read_lock(); else if (CASE == 1) preempt_disable();
-            item = rcu_dereference(shared);
+            item = CASE == 2 ? rcu_dereference_raw(shared) : rcu_dereference(shared);
             ks_assert(!item || item->value == 0);
             if (CASE == 0) rcu_read_unlock(); else if (CASE == 1) preempt_enable();
         }

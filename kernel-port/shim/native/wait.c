@@ -16,6 +16,7 @@ struct sleeper {
 	struct sleeper *next;
 	u32 *queue;
 	bool exclusive;
+	enum shim_sleep state;
 	u32 asleep;
 };
 
@@ -50,6 +51,7 @@ void shim_enqueue(u32 *queue, bool exclusive, enum shim_sleep state)
 		*link_to(NULL) = &self;
 		shim_rmw(ADD, queue, 1, SHIM_RELAXED);
 	}
+	self.state = state;
 	shim_unlock(&lock);
 	shim_fence(SHIM_FULL);
 }
@@ -62,21 +64,25 @@ void shim_dequeue(u32 *queue)
 	shim_unlock(&lock);
 }
 
-void shim_wake(u32 *queue, int exclusives)
+int shim_wake(u32 *queue, int exclusives, bool only_interruptible)
 {
 	struct sleeper *sleeper, **link = &sleepers;
+	int woken = 0;
 
 	shim_lock(&lock);
 	while ((sleeper = *link)) {
-		if (sleeper->queue != queue || (sleeper->exclusive && exclusives-- <= 0)) {
+		if (sleeper->queue != queue || (sleeper->exclusive && woken == exclusives) ||
+		    (only_interruptible && sleeper->state != SHIM_INTERRUPTIBLE)) {
 			link = &sleeper->next;
 			continue;
 		}
+		woken += sleeper->exclusive;
 		take_off(link);
 		/* Its thread cannot end before it has had the lock, in shim_dequeue(). */
 		syscall(SYS_futex, &sleeper->asleep, FUTEX_WAKE_PRIVATE, 1);
 	}
 	shim_unlock(&lock);
+	return woken;
 }
 
 u64 shim_milliseconds(void)

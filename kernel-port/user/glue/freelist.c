@@ -41,7 +41,7 @@ static int create(struct ks_freelist **list, u32 capacity, bool full)
 
 static int try_add(struct ks_freelist *fl, u64 value)
 {
-	struct object *object = kmalloc(sizeof(*object), GFP_ATOMIC);
+	struct object *object = kmalloc_nolock(sizeof(*object), 0, NUMA_NO_NODE);
 	int err;
 
 	if (!object)
@@ -49,7 +49,7 @@ static int try_add(struct ks_freelist *fl, u64 value)
 	object->value = value;
 	err = ks_freelist_try_add(fl, &object->node);
 	if (err)
-		kfree(object);
+		kfree_nolock(object);
 	return err;
 }
 

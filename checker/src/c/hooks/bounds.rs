@@ -20,7 +20,18 @@ fn is_argument(address: usize, len: usize) -> bool {
 /// primitives check those that start in the arena or in the null page.
 #[inline]
 pub(super) fn check(address: usize, len: usize, write: bool, site: Site) {
-    if len > 0 && address >= NULL_PAGE && !with(|x| x.arena.contains(address)) {
+    if len == 0 || address < NULL_PAGE {
+        return;
+    }
+    // Another thread may have run ahead, so only the thread's own locals are known to have ended.
+    let (is_in_arena, misses_local) = with(|x| {
+        let is_own = x.arena.frame_area(x.current).contains(&address);
+        let misses_local = is_own && !x.thread().frames.holds(address, len);
+        (x.arena.contains(address), misses_local)
+    });
+    if misses_local {
+        refuse("uses its stack outside any live local", site);
+    } else if !is_in_arena {
         check_outside_arena(address, len, write, site);
     }
 }

@@ -3,17 +3,18 @@
 use std::ffi::{CStr, c_char, c_long};
 use std::ptr;
 
-use super::allocation::allocate;
+use super::allocation::{self, HEAPS, Heap};
 use super::{Tag, bounds, calls, per_cpu, plain};
 use crate::data::{Fence, Site};
+use crate::kernel::queues::TaskState;
 use crate::kernel::{
-    context, deferred, fences, flow, heap, lifecycle, liveness, locks, queues, rcu, srcu, waiting,
+    context, deferred, fences, flow, lifecycle, liveness, locks, queues, rcu, srcu, waiting,
 };
 use crate::rust::scenario;
 use crate::state::arena::Purpose;
 use crate::state::flow::{Deps, Label};
 use crate::state::masks::Mask;
-use crate::state::thread::Deferred;
+use crate::state::thread::Job;
 use crate::state::{is_on, with};
 
 /// `enum shim_service`.
@@ -32,14 +33,20 @@ pub(super) enum Service {
     Masked,
     Context,
     MightSleep,
+    MightSchedule,
+    MayMigrate,
+    InReader,
+    Misuse,
     Lock,
     TryLock,
     Unlock,
+    IsHeld,
     Alloc,
     AllocPerCpu,
     Free,
     PerCpu,
     Compare,
+    Disjoint,
     Enqueue,
     Dequeue,
     Sleep,
@@ -52,8 +59,12 @@ pub(super) enum Service {
     SrcuReadLock,
     SrcuReadUnlock,
     SynchronizeSrcu,
-    Defer,
-    RunDeferred,
+    CallRcu,
+    RcuBarrier,
+    QueueWork,
+    FlushWork,
+    IrqWorkQueue,
+    IrqWorkSync,
     Reached,
     Fail,
     Thread,
@@ -67,13 +78,25 @@ impl Service {
         let orders = matches!(self, Barrier | LightBarrier | HeavyBarrier | SynchronizeRcu);
         let asks = matches!(
             self,
-            Cpu | Cpus | Thread | Masked | Context | PerCpu | Compare | Killed
+            Cpu | Cpus
+                | Thread
+                | Masked
+                | Context
+                | PerCpu
+                | Compare
+                | Killed
+                | MayMigrate
+                | InReader
+                | IsHeld
         );
         let holds = matches!(self, Mask | Unmask | Lock | TryLock | Unlock);
         !(orders
             || asks
             || holds
-            || matches!(self, Relax | MightSleep | RcuReadLock | RcuReadUnlock))
+            || matches!(
+                self,
+                Relax | MightSleep | MightSchedule | Disjoint | RcuReadLock | RcuReadUnlock
+            ))
     }
 }
 
@@ -97,6 +120,25 @@ const MASKS: [Mask; 4] = [
     Mask::Irqs,
     Mask::Migration,
 ];
+
+/// By `enum shim_sleep`.
+const STATES: [TaskState; 3] = [
+    TaskState::Uninterruptible,
+    TaskState::Killable,
+    TaskState::Interruptible,
+];
+
+/// # Safety
+///
+/// `function` takes one pointer, for which `argument` will do.
+unsafe fn job(function: usize, argument: usize, site: Site) -> Job {
+    bounds::check_function(function, site);
+    // SAFETY: the address is not null, and the caller vouches for the function's type.
+    let function =
+        unsafe { std::mem::transmute::<usize, unsafe extern "C-unwind" fn(usize)>(function) };
+    // SAFETY: the C gave this function with this argument.
+    Box::new(move || unsafe { function(argument) })
+}
 
 /// # Safety
 ///
@@ -179,28 +221,40 @@ unsafe fn serve(service: Service, [a, b, c]: [usize; 3], site: Site) -> usize {
         Service::Masked => return with(|x| x.thread().masks.has(MASKS[a])).into(),
         Service::Context => return with(|x| x.thread().masks.context) as usize,
         Service::MightSleep => context::might_sleep(site),
+        Service::MightSchedule => context::might_schedule(site),
+        Service::MayMigrate => return context::may_migrate().into(),
+        // The set-up and the final check run alone, and so need no protection.
+        Service::InReader => return with(|x| !x.is_racing() || x.thread().rcu_depth > 0).into(),
+        Service::Misuse => context::misuse(text(), site),
         Service::Lock => locks::lock(word(), site),
         Service::TryLock => return locks::try_lock(word(), site).into(),
-        Service::Unlock => locks::unlock(word(), site),
-        Service::Alloc => return allocate(Purpose::Heap, a, b != 0, site),
+        Service::Unlock => {
+            let waiters = (b != 0).then(|| bounds::place(b, 4, false, site));
+            locks::unlock_own(word(), waiters, site);
+        }
+        Service::IsHeld => return locks::is_held(a).into(),
+        Service::Alloc => {
+            let purpose = match HEAPS[c] {
+                Heap::Kvmalloc => Purpose::Vmalloc,
+                _ => Purpose::Heap,
+            };
+            return allocation::allocate(purpose, a, b != 0, site);
+        }
         Service::AllocPerCpu => return per_cpu::allocate(a, site),
-        Service::Free => heap::free(a, site),
+        Service::Free => allocation::free(a, HEAPS[b], site),
         Service::PerCpu => return per_cpu::find(a, b, site),
         Service::Compare => unreachable!("it is made of plain reads"),
-        Service::Enqueue => {
-            queues::enqueue(word(), b != 0, c != 0, site);
-            // Setting the task's state is a full barrier.
-            fences::implied(site);
+        Service::Disjoint if a != b && a.abs_diff(b) < c => {
+            context::misuse("gives memcpy() ranges that overlap", site);
         }
-        Service::Dequeue => _ = queues::dequeue(word(), site),
+        Service::Disjoint => {}
+        Service::Enqueue => queues::prepare_to_wait(word(), b != 0, STATES[c], site),
+        Service::Dequeue => queues::finish_wait(word(), site),
         Service::Sleep => {
-            return if queues::sleep(a != c_long::MAX as usize, site) {
-                a
-            } else {
-                0
-            };
+            let has_time_left = queues::schedule(a != c_long::MAX as usize, b != 0, site);
+            return if has_time_left { a } else { 0 };
         }
-        Service::Wake => queues::wake(word(), b as u64, site),
+        Service::Wake => return queues::wake(word(), b as u32, c != 0, site),
         Service::Killed => return queues::is_killed().into(),
         Service::AllowKill => scenario::allow_kill(),
         Service::RcuReadLock => rcu::rcu_read_lock(site),
@@ -209,26 +263,25 @@ unsafe fn serve(service: Service, [a, b, c]: [usize; 3], site: Site) -> usize {
         Service::SrcuReadLock => return srcu::srcu_read_lock(domain(), site) as usize,
         Service::SrcuReadUnlock => srcu::srcu_read_unlock(domain(), b as u64, site),
         Service::SynchronizeSrcu => srcu::synchronize_srcu(domain(), site),
-        Service::Defer => {
-            if a != 0 {
-                bounds::check_function(a, site);
-            }
-            // SAFETY: the first argument is null, or a function that takes the second.
-            let function = unsafe {
-                std::mem::transmute::<usize, Option<unsafe extern "C-unwind" fn(usize)>>(a)
+        Service::CallRcu => {
+            let callback = match b {
+                0 => Box::new(move || allocation::free(c, Heap::Kvmalloc, site)),
+                // SAFETY: the macro passes a function that takes the `rcu_head`.
+                _ => unsafe { job(b, a, site) },
             };
-            let run = move || match function {
-                // SAFETY: the C gave this function with this argument.
-                Some(function) => unsafe { function(b) },
-                None => heap::free(b, site),
-            };
-            deferred::defer(Deferred {
-                run: Box::new(run),
-                after_readers: c != 0,
-                site,
-            });
+            deferred::call_rcu(a, callback, site);
         }
-        Service::RunDeferred => deferred::run_deferred(),
+        Service::RcuBarrier => deferred::rcu_barrier(site),
+        Service::QueueWork => {
+            // SAFETY: the macro passes the item's function, and the item.
+            return deferred::queue_work(word(), unsafe { job(b, c, site) }, site).into();
+        }
+        Service::FlushWork => deferred::flush_work(word(), site),
+        Service::IrqWorkQueue => {
+            // SAFETY: the macro passes the item's function, and the item.
+            return deferred::irq_work_queue(word(), unsafe { job(b, c, site) }, site).into();
+        }
+        Service::IrqWorkSync => deferred::irq_work_sync(word(), site),
         Service::Reached => scenario::reached(text()),
         Service::Fail => lifecycle::assertion_failed(text(), site),
     }

@@ -139,6 +139,7 @@ fn run_threads() -> Verdict {
     let Some(mut threads) = Threads::new(&Lkmm) else {
         return Verdict::Failed;
     };
+    on(|run, x| x.spawned().for_each(|thread| run.explorer.retire(thread)));
     while let Some(thread) = on(|run, _| run.explorer.next_thread()) {
         threads.resume(thread);
         if let Some(verdict) = on(|run, x| run.after_turn(x, thread)) {

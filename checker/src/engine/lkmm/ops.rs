@@ -82,6 +82,10 @@ impl EngineOps for Lkmm {
         }
     }
 
+    fn start(&self, thread: usize) {
+        on(|run, _| run.explorer.start(thread));
+    }
+
     fn relax(&self) {
         give_way();
     }
@@ -118,6 +122,10 @@ impl EngineOps for Lkmm {
 
     fn runs_in_real_time(&self) -> bool {
         false
+    }
+
+    fn wakes_spuriously(&self) -> bool {
+        true
     }
 
     fn defers_assertion(&self, message: &str) -> bool {

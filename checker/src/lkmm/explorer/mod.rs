@@ -234,6 +234,12 @@ impl Explorer {
         self.states[thread] = State::Retired;
     }
 
+    /// A thread that was retired before its first event begins after all. That event must read a
+    /// store of the thread that starts it.
+    pub(crate) fn start(&mut self, thread: usize) {
+        self.states[thread] = State::Ready;
+    }
+
     /// The thread stops, until the others have gone as far as they can. That changes the order in
     /// which threads run, and not the executions that are found.
     pub(crate) fn give_way(&mut self, thread: usize) {

@@ -20,7 +20,11 @@
 
 /* A compiler barrier acts as smp_mb() towards a CPU that interrupts all the others. */
 #define barrier()			shim_light_barrier()
-#define kick_all_cpus_sync()		shim_heavy_barrier()
+#define kick_all_cpus_sync() ({							\
+	__shim_only_in_task("kick_all_cpus_sync()");				\
+	shim_forbid(irqs_disabled(), "calls kick_all_cpus_sync() with IRQs off");	\
+	shim_heavy_barrier();							\
+})
 #define cpu_relax()			shim_relax()
 
 #define __shim_cond_load(p, condition, order) ({		\

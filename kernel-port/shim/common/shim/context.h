@@ -15,7 +15,8 @@
 #define cpu_to_node(cpu)		shim_numa_node(cpu)
 
 #define raw_smp_processor_id()		shim_cpu()
-#define smp_processor_id()		shim_cpu()
+#define smp_processor_id() \
+	({ shim_forbid(shim_may_migrate(), "relies on its CPU while preemptible"); shim_cpu(); })
 #define get_cpu()			({ preempt_disable(); smp_processor_id(); })
 #define put_cpu				preempt_enable
 

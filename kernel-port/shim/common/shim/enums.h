@@ -15,6 +15,6 @@ enum shim_barrier {
 
 enum shim_mask { SHIM_PREEMPT, SHIM_SOFTIRQS, SHIM_IRQS, SHIM_MIGRATION };
 enum shim_context { SHIM_TASK, SHIM_SOFTIRQ, SHIM_HARDIRQ, SHIM_NMI };
-enum shim_sleep { SHIM_FOR_EVER, SHIM_KILLABLE };
+enum shim_sleep { SHIM_FOR_EVER, SHIM_KILLABLE, SHIM_INTERRUPTIBLE };
 
 #endif /* _SHIM_ENUMS_H */

@@ -19,6 +19,13 @@
 #define shim_transient(...)	({ __VA_ARGS__; })
 #endif
 
+/* Only the checker knows the context, and so only it holds callers to the kernel's rules. */
+#ifndef shim_forbid
+#define shim_forbid(condition, what)	((void)0)
+#endif
+#define __shim_not_in_nmi(call)		shim_forbid(in_nmi(), "calls " call " in an NMI")
+#define __shim_only_in_task(call)	shim_forbid(!in_task(), "calls " call " in an interrupt")
+
 #include <shim/atomic.h>
 #include <shim/atomic_t.h>
 #include <shim/bitops.h>
@@ -29,5 +36,6 @@
 #include <shim/rcu.h>
 #include <shim/srcu.h>
 #include <shim/wait.h>
+#include <shim/work.h>
 
 #endif /* _SHIM_KERNEL_H */

@@ -5,7 +5,7 @@
 
 typedef struct { u32 word; } raw_spinlock_t;
 typedef raw_spinlock_t spinlock_t;
-struct mutex { u32 word; };
+struct mutex { u32 word, waiters; };
 
 /* A backend need not tell the two kinds apart. */
 #ifndef shim_spin_lock
@@ -45,10 +45,19 @@ struct mutex { u32 word; };
 
 #define might_sleep()			shim_might_sleep()
 #define mutex_init			spin_lock_init
-#define mutex_destroy(l)		((void)(l))
+#define mutex_destroy(l) \
+	({ struct mutex *_m = (l); (void)_m; shim_forbid(_m->word, "destroys a locked mutex"); })
 #define mutex_lock(l)			({ might_sleep(); shim_lock(&(l)->word); })
-#define mutex_trylock(l)		shim_trylock(&(l)->word)
-#define mutex_unlock(l)			shim_unlock(&(l)->word)
-#define lockdep_assert_held(l)		((void)(l))
+#define mutex_trylock(l) \
+	({ __shim_only_in_task("mutex_trylock()"); shim_trylock(&(l)->word); })
+#define mutex_unlock(l) ({				\
+	struct mutex *_m = (l);				\
+	__shim_only_in_task("mutex_unlock()");		\
+	shim_unlock_mutex(&_m->word, &_m->waiters);	\
+})
+
+#define lockdep_is_held(l)		shim_is_held(&(l)->word)
+#define lockdep_assert_held(l) \
+	({ (void)(l); shim_forbid(!lockdep_is_held(l), "does not hold " #l); })
 
 #endif /* _SHIM_LOCKS_H */

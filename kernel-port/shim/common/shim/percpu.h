@@ -6,16 +6,16 @@
 #define DEFINE_PER_CPU(type, name)	SHIM_PER_CPU_SECTION typeof(type) name
 #define DECLARE_PER_CPU(type, name)	extern typeof(type) name
 
-#define __alloc_percpu_gfp(size, align, gfp)	((void)(gfp), shim_alloc_percpu(size))
-#define __alloc_percpu(size, align)	shim_alloc_percpu(size)
+#define __alloc_percpu_gfp(size, align, gfp)	(__shim_might_alloc(gfp), shim_alloc_percpu(size))
+#define __alloc_percpu(size, align)	__alloc_percpu_gfp(size, align, GFP_KERNEL)
 #define alloc_percpu_gfp(type, gfp)	((typeof(type) *)__alloc_percpu_gfp(sizeof(type), 0, gfp))
 #define alloc_percpu(type)		alloc_percpu_gfp(type, GFP_KERNEL)
-#define free_percpu(p)			shim_free_percpu(p)
+#define free_percpu(p)			__shim_free(p, shim_free_percpu, "free_percpu()")
 
 #define per_cpu_ptr(p, cpu)		((typeof((p) + 0))shim_percpu(p, cpu))
 #define per_cpu(var, cpu)		(*per_cpu_ptr(&(var), cpu))
 #define this_cpu_ptr(p)			per_cpu_ptr(p, smp_processor_id())
-#define raw_cpu_ptr			this_cpu_ptr
+#define raw_cpu_ptr(p)			per_cpu_ptr(p, raw_smp_processor_id())
 #define get_cpu_ptr(p)			({ preempt_disable(); this_cpu_ptr(p); })
 #define put_cpu_ptr(p)			preempt_enable()
 #define get_cpu_var(var)		(*get_cpu_ptr(&(var)))

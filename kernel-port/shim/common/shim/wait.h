@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Sleeping, waking and deferred work. */
+/* Sleeping and waking. */
 #ifndef _SHIM_WAIT_H
 #define _SHIM_WAIT_H
 
@@ -7,7 +7,7 @@
 #define MAX_SCHEDULE_TIMEOUT		LONG_MAX
 #define msecs_to_jiffies(ms)		((unsigned long)(ms))
 #define msleep(ms)			({ might_sleep(); shim_delay(ms); })
-#define cond_resched()			might_sleep()
+#define cond_resched()			shim_might_schedule()
 
 /* With no clock in the backend, time passes only in a sleep. */
 #ifndef shim_jiffies
@@ -26,26 +26,36 @@ struct wait_queue_entry {
 #define DEFINE_WAIT(name)		struct wait_queue_entry name = {}
 
 #define TASK_UNINTERRUPTIBLE		SHIM_FOR_EVER
-#define TASK_INTERRUPTIBLE		SHIM_KILLABLE
+#define TASK_INTERRUPTIBLE		SHIM_INTERRUPTIBLE
 #define TASK_KILLABLE			SHIM_KILLABLE
 #define current				NULL
 #define fatal_signal_pending(task)	shim_killed()
 #define signal_pending			fatal_signal_pending
 
+#define __shim_prepare(q, exclusive, state) \
+	({ __shim_only_in_task("prepare_to_wait()"); shim_enqueue(&(q)->word, exclusive, state); })
 #define prepare_to_wait(q, entry, state) \
-	((void)(entry), shim_enqueue(&(q)->word, false, state))
+	((void)(entry), __shim_prepare(q, false, state))
 #define prepare_to_wait_exclusive(q, entry, state) \
-	((void)(entry), shim_enqueue(&(q)->word, true, state))
+	((void)(entry), __shim_prepare(q, true, state))
 #define finish_wait(q, entry)		shim_dequeue(&(q)->word)
 #define schedule()			((void)schedule_timeout(MAX_SCHEDULE_TIMEOUT))
-#define schedule_timeout(jiffies)	({ might_sleep(); shim_sleep(jiffies); })
+#define schedule_timeout(jiffies)	shim_sleep(jiffies)
 
 #define waitqueue_active(q)		(READ_ONCE((q)->word) != 0)
 #define wq_has_sleeper(q)		({ smp_mb(); waitqueue_active(q); })
-#define wake_up_nr(q, count)		shim_wake(&(q)->word, count)
+
+/* A @count of 0 means all. It gives the number of exclusive sleepers that it woke. */
+#define __shim_wake(q, count, only_interruptible) ({				\
+	__shim_not_in_nmi("wake_up()");						\
+	shim_wake(&(q)->word, (count) ?: INT_MAX, only_interruptible);		\
+})
+#define wake_up_nr(q, count)		__shim_wake(q, count, false)
 #define wake_up(q)			wake_up_nr(q, 1)
-#define wake_up_all(q)			wake_up_nr(q, INT_MAX)
-#define wake_up_interruptible		wake_up
+#define wake_up_all(q)			wake_up_nr(q, 0)
+#define wake_up_interruptible_nr(q, count)	__shim_wake(q, count, true)
+#define wake_up_interruptible(q)	wake_up_interruptible_nr(q, 1)
+#define wake_up_interruptible_all(q)	wake_up_interruptible_nr(q, 0)
 
 /* Gives the time left, which is at least 1 if @condition came true; or -ERESTARTSYS. */
 #define __shim_wait(q, condition, exclusive, state, timeout) ({			\
@@ -56,7 +66,8 @@ struct wait_queue_entry {
 	if (!_true) {								\
 		while (shim_enqueue(&(q).word, exclusive, state),		\
 		       !(_true = (condition)) && _left > 0)			\
-			_left = (state) && shim_killed() ? -ERESTARTSYS : shim_sleep(_left); \
+			_left = (state) && shim_killed() ? -ERESTARTSYS :	\
+				shim_sleep_in_loop(_left);			\
 		shim_dequeue(&(q).word);					\
 	}									\
 	_true && _left <= 0 ? 1 : _left;					\
@@ -68,32 +79,9 @@ struct wait_queue_entry {
 	(wait_event_killable_timeout(q, c, MAX_SCHEDULE_TIMEOUT) < 0 ? -ERESTARTSYS : 0)
 #define wait_event_killable_exclusive(q, c) \
 	(__shim_wait(q, c, true, TASK_KILLABLE, MAX_SCHEDULE_TIMEOUT) < 0 ? -ERESTARTSYS : 0)
-#define wait_event_interruptible	wait_event_killable
-
-struct irq_work {
-	void (*func)(struct irq_work *work);
-};
-
-/* The shim's wait queues work in any context, so this work runs at once. */
-#define IRQ_WORK_INIT_HARD(fn)		((struct irq_work){ .func = (fn) })
-#define init_irq_work(w, fn)		((void)((w)->func = (fn)))
-#define irq_work_queue(w)		({ (w)->func(w); true; })
-#define irq_work_sync(w)		((void)(w))
-
-struct workqueue_struct;
-
-struct work_struct {
-	void (*func)(struct work_struct *work);
-};
-
-struct delayed_work {
-	struct work_struct work;
-};
-
-#define system_wq			((struct workqueue_struct *)NULL)
-#define INIT_DELAYED_WORK(w, fn)	((void)((w)->work.func = (fn)))
-#define to_delayed_work(w)		container_of(w, struct delayed_work, work)
-#define queue_delayed_work(queue, w, delay) \
-	((void)(queue), shim_defer((void (*)(void *))(w)->work.func, &(w)->work, delay))
+#define wait_event_interruptible_timeout(q, c, t) \
+	__shim_wait(q, c, false, TASK_INTERRUPTIBLE, t)
+#define wait_event_interruptible(q, c) \
+	(wait_event_interruptible_timeout(q, c, MAX_SCHEDULE_TIMEOUT) < 0 ? -ERESTARTSYS : 0)
 
 #endif /* _SHIM_WAIT_H */

@@ -39,8 +39,10 @@
 #define shim_masked(what)		false
 #define shim_context()			SHIM_TASK
 #define shim_might_sleep()		((void)0)
+#define shim_might_schedule()		((void)0)
 
 #define shim_memmove			__builtin_memmove
+#define shim_memcpy			__builtin_memcpy
 #define shim_memset			__builtin_memset
 #define shim_memcmp			__builtin_memcmp
 
@@ -80,6 +82,8 @@ int shim_hooked_numa_node(unsigned int cpu);
 void shim_hooked_warn(const char *format, ...) __attribute__((__format__(printf, 1, 2)));
 void shim_fail(const char *why) __attribute__((__noreturn__));
 
+#define shim_kvalloc(size, zero, may_sleep)	shim_alloc(size, zero)
+#define shim_kvfree			shim_free
 #define shim_numa_node			shim_hooked_numa_node
 #define shim_warn			shim_hooked_warn
 

@@ -27,6 +27,7 @@ static __always_inline void shim_unlock(u32 *word)
 		shim_unlock_contended(word);
 }
 
+#define shim_unlock_mutex(word, waiters)	shim_unlock(word)
 #define shim_is_locked(word)	(shim_load(word, SHIM_RELAXED) != SHIM_FREE)
 
 /* As in the kernel, a spinlock's release is one store. */

@@ -44,8 +44,8 @@ static __always_inline void shim_rcu_read_unlock(void)
 
 /* A callback runs on the thread that queued it, at the end of its next grace period. */
 void shim_call_rcu(void (*fn)(void *), void *argument);
-#define shim_free_rcu(p)		shim_call_rcu((void (*)(void *))shim_free, p)
-#define shim_run_deferred		shim_synchronize_rcu
+#define shim_free_rcu(p, head)	shim_call_rcu((void (*)(void *))shim_free, p)
+#define shim_rcu_barrier		shim_synchronize_rcu
 
 /* New readers count themselves under @phase, so that the other count drains. */
 struct shim_srcu {
