@@ -4,6 +4,7 @@
 //! execution, and the survey can tell which of them are shared.
 
 use super::arena::Arena;
+use super::flow::{Label, Labels};
 use crate::data::shape::Variable;
 
 /// Left before each local, to catch a small overrun.
@@ -18,6 +19,8 @@ struct Local {
     since: usize,
     /// Its thread's count of turns when it last changed.
     changed_at: u64,
+    /// Its own thread's marked loads of it.
+    loads: Label,
 }
 
 #[derive(Default)]
@@ -58,6 +61,7 @@ impl Frames {
             variable,
             since: now,
             changed_at: 0,
+            loads: Label::NONE,
         });
         Some(start)
     }
@@ -76,9 +80,16 @@ impl Frames {
         self.live.len()
     }
 
-    /// The address and the size of the live local with this number.
-    pub(crate) fn get(&self, index: usize) -> Option<(usize, usize)> {
-        self.live.get(index).map(|local| (local.start, local.size))
+    /// The address, the size and the loads of the live local with this number.
+    pub(crate) fn get(&self, index: usize) -> Option<(usize, usize, Label)> {
+        (self.live.get(index)).map(|local| (local.start, local.size, local.loads))
+    }
+
+    /// Its thread has made a marked load of `address`, which is in one of these locals.
+    pub(crate) fn note_load(&mut self, address: usize, load: Label, labels: &mut Labels) {
+        if let Some(local) = self.live.iter_mut().rfind(|local| local.start <= address) {
+            local.loads = labels.union(local.loads, load);
+        }
     }
 
     /// Whether these bytes are all in one live local.

@@ -115,8 +115,14 @@ fn an_irq_work_interrupts_its_caller_at_any_later_step() {
     let failures = [
         (Assertion, "runs is false"),
         (Deadlock, "irq_work in t waits for the lock"),
-        (BadAccess, "irq_work in t uses heap0.flags after it was freed"),
-        (BadAccess, "irq_work in t uses heap0.flags after it was freed"),
+        (
+            BadAccess,
+            "irq_work in t uses heap0.flags after it was freed",
+        ),
+        (
+            BadAccess,
+            "irq_work in t uses heap0.flags after it was freed",
+        ),
     ];
     cases(IRQ_WORK, &failures);
 }

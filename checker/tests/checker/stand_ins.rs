@@ -145,6 +145,11 @@ fn a_local_must_outlive_its_use_by_another_thread() {
             smp_store_release(&returned, 1);
         }";
     cases(text, &[(Race, "answer of owner")]);
+    let last_word = "
+        static int *lent;
+        KS_THREAD(owner, 0) { int done = 0; smp_store_release(&lent, &done); smp_cond_load_relaxed(&done, VAL); }
+        KS_THREAD(borrower, 1) { int *done = smp_cond_load_acquire(&lent, VAL); WRITE_ONCE(*done, 1); }";
+    check(last_word, 0).unwrap();
 }
 
 #[test]

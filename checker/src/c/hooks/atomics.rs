@@ -2,7 +2,7 @@
 
 use super::{Tag, bounds, calls};
 use crate::data::{Op, Order, Site};
-use crate::kernel::{atomics, flow};
+use crate::kernel::{atomics, flow, frames};
 use crate::state::flow::{Deps, Label};
 
 /// `enum shim_op`.
@@ -67,6 +67,7 @@ pub(super) extern "C-unwind" fn atomic(
         Access::SetIfClear => atomics::set_if_clear(place, operand, order, site),
         _ => atomics::atomic(place, op, order, local, site),
     });
+    frames::note_load(address, loaded);
     // A read that is no event of the engine's passes labels on, as a plain one does.
     let read = match loaded {
         Label::NONE => flow::union(deps.address, flow::stored(address, size)),

@@ -78,6 +78,6 @@ pub(super) extern "C-unwind" fn mark() -> usize {
     frames::mark()
 }
 
-pub(super) extern "C-unwind" fn release(mark: usize) {
-    frames::pop(mark);
+pub(super) extern "C-unwind" fn release(site: &Site, mark: usize) {
+    frames::pop(mark, *site);
 }

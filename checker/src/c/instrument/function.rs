@@ -428,10 +428,10 @@ impl<'a> Rewriter<'a, '_> {
             "ret" => {
                 self.join(body.blocks.len());
                 let (label, myself) = (self.label(last.rest), self.myself.clone());
-                if let Some(mark) = self.mark.clone() {
-                    self.call(Hook::Release, &[&mark]);
-                }
                 let site = self.site(last.location);
+                if let Some(mark) = self.mark.clone() {
+                    self.call(Hook::Release, &[&site, &mark]);
+                }
                 self.call(Hook::Leave, &[&site, &myself, &label]);
             }
             "unreachable" => self.trap(last, Trap::Unreachable, "true"),
@@ -674,8 +674,8 @@ impl<'a> Rewriter<'a, '_> {
                 Parts::new()
             }
             _ if is("@llvm.stackrestore") => {
-                let mark = self.word(call.operands[0]);
-                self.call(Hook::Release, &[&mark]);
+                let (site, mark) = (self.site(at.location), self.word(call.operands[0]));
+                self.call(Hook::Release, &[&site, &mark]);
                 Parts::new()
             }
             _ if is("@__atomic_") || is("@__sync_") => return Err(ATOMICS),

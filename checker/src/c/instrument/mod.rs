@@ -45,7 +45,7 @@ pub(super) enum Hook {
     Argument,
     /// `() -> mark`, before a function's locals, or an array of variable length.
     Mark,
-    /// `(mark)`, at the end of their scope.
+    /// `(site, mark)`, at the end of their scope.
     Release,
     /// `(site, address, size, buffer, label of the address) -> label`
     Read,
