@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Two CPUs and an NMI add to a list while a third CPU takes from it. Each item arrives whole, once. */
+/* Two CPUs and an NMI add to a list while a third takes from it. Each item arrives whole, once. */
 #include "lib/llist.c"
 #include <kslots/check.h>
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Three CPUs queue to spin, and two of them give up rather than wait. At most one is at the head. */
+/* Three CPUs queue to spin, and two give up rather than wait. At most one is at the head. */
 #include "kernel/locking/osq_lock.c"
 #include <kslots/check.h>
 
-/* A node's successor is peeked at with a plain read, and only smp_wmb() follows its plain writes. */
+/* A node's successor is tested with a plain read, and only smp_wmb() follows its plain writes. */
 KS_WAIVE("osq_node");
 
 static struct optimistic_spin_queue queue;

@@ -27,6 +27,7 @@ const KERNEL_C: [&str; 4] = [
 /// checkpatch's messages that hold only where the kernel's own API is at hand.
 const KERNEL_ONLY_MESSAGES: &[&str] = &[
     // The shim defines the kernel's types and attributes from C's own.
+    "BIT_MACRO",
     "CAMELCASE",
     "NEW_TYPEDEFS",
     "PREFER_DEFINED_ATTRIBUTE_MACRO",
@@ -34,6 +35,7 @@ const KERNEL_ONLY_MESSAGES: &[&str] = &[
     "VOLATILE",
     // These take the shim's definition of a kernel call for a careless use of it.
     "AVOID_BUG",
+    "DATA_RACE",
     "EXPORT_SYMBOL",
     "MEMORY_BARRIER",
     "PRINTK_WITHOUT_KERN_LEVEL",
@@ -42,6 +44,8 @@ const KERNEL_ONLY_MESSAGES: &[&str] = &[
     "COMPLEX_MACRO",
     "MACRO_ARG_REUSE",
     "MACRO_ARG_UNUSED",
+    // Some of them define functions.
+    "MACRO_WITH_FLOW_CONTROL",
     // What Rust defines is declared where it is used.
     "AVOID_EXTERNS",
 ];

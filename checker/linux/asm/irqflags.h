@@ -7,7 +7,8 @@
 #define arch_local_irq_save()		((unsigned long)shim_mask(SHIM_IRQS))
 #define arch_local_irq_disable()	((void)shim_mask(SHIM_IRQS))
 #define arch_local_irq_enable()		shim_unmask(SHIM_IRQS)
-#define arch_local_irq_restore(flags)	((flags) ? arch_local_irq_disable() : arch_local_irq_enable())
+#define arch_local_irq_restore(flags) \
+	((flags) ? arch_local_irq_disable() : arch_local_irq_enable())
 #define arch_irqs_disabled_flags(flags)	((flags) != 0)
 #define arch_irqs_disabled()		shim_masked(SHIM_IRQS)
 

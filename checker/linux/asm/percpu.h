@@ -8,10 +8,13 @@
 #undef __PCPU_ATTRS
 #undef per_cpu_ptr
 #undef arch_raw_cpu_ptr
+#undef this_cpu_ptr
 
 #define __PCPU_ATTRS(section)		SHIM_PER_CPU_SECTION
 #define per_cpu_ptr(p, cpu)		((typeof(((void)0, (p))))shim_percpu(p, cpu))
 #define arch_raw_cpu_ptr(p)		per_cpu_ptr(p, shim_cpu())
+#define this_cpu_ptr(p)			(__shim_pinned(), raw_cpu_ptr(p))
+#define __this_cpu_preempt_check(name)	__shim_pinned()
 
 #undef this_cpu_read
 #undef this_cpu_write

@@ -17,7 +17,7 @@
 	u64 __shim_got = shim_atomic(SHIM_LOAD, sizeof(*__shim_from), order,		\
 				     (uintptr_t)__shim_from, 0, 0);			\
 	__shim_if_aggregate(__shim_from,						\
-			    ((__shim_pun(__shim_from)){ .bits = __shim_got }).value,	\
+			    ((__shim_pun(__shim_from)) { .bits = __shim_got }).value,	\
 			    (__shim_scalar(__shim_from))__shim_got);			\
 })
 
@@ -26,7 +26,7 @@
 	__shim_value_type(__shim_to) __shim_new = (v);					\
 	(void)shim_atomic(SHIM_STORE, sizeof(__shim_new), order, (uintptr_t)__shim_to,	\
 			  __shim_if_aggregate(__shim_to,				\
-				((__shim_pun(__shim_to)){ .value = __shim_new }).bits,	\
+				((__shim_pun(__shim_to)) { .value = __shim_new }).bits,	\
 				(uintptr_t)__shim_if_aggregate(__shim_to, 0, __shim_new)), 0); \
 })
 

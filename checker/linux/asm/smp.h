@@ -4,5 +4,6 @@
 #define _SHIM_ASM_SMP_H
 
 #define raw_smp_processor_id()	((int)shim_cpu())
+#define __smp_processor_id()	(__shim_pinned(), raw_smp_processor_id())
 
 #endif /* _SHIM_ASM_SMP_H */

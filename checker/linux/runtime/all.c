@@ -17,3 +17,4 @@
 #include "rcu.c"
 #include "tasks.c"
 #include "time.c"
+#include "work.c"

@@ -63,3 +63,8 @@ static int *SHIM(shim_hardirq_disables)(void)
 
 	return raw_cpu_ptr(&hardirq_disables);
 }
+
+/* No CPU comes or goes, so no callback runs. */
+SHIM_ZERO(int, __cpuhp_setup_state)
+SHIM_ZERO(int, __cpuhp_state_add_instance)
+SHIM_ZERO(int, __cpuhp_state_remove_instance)

@@ -46,3 +46,13 @@ static bool SHIM(mutex_is_locked)(struct mutex *lock)
 {
 	return shim_is_locked(shim_mutex_word(lock));
 }
+
+static bool SHIM(shim_mutex_is_held)(struct mutex *lock)
+{
+#ifdef MUTEX_FLAG_WAITERS
+	/* The model has Linux's own mutex. */
+	return true;
+#else
+	return shim_is_held(shim_mutex_word(lock));
+#endif
+}

@@ -1,65 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The allocators, which all take from the checker's heap. */
 
-static void *SHIM(__kmalloc_noprof)(size_t size, gfp_t gfp)
+static gfp_t shim_might_alloc(gfp_t gfp)
 {
-	if (gfpflags_allow_blocking(gfp))
-		shim_might_sleep();
 	shim_forbid(in_nmi(), "calls the allocator in an NMI");
-	return size ? shim_alloc(size, !!(gfp & __GFP_ZERO)) : ZERO_SIZE_PTR;
+	might_sleep_if(gfpflags_allow_blocking(gfp));
+	return gfp;
 }
 
-static void SHIM(kfree)(const void *p)
+static void *shim_kmalloc(size_t size, gfp_t gfp)
 {
-	shim_forbid(in_nmi(), "frees memory in an NMI");
-	if (!ZERO_OR_NULL_PTR(p))
-		shim_free(p);
+	return shim_alloc(size, !!(shim_might_alloc(gfp) & __GFP_ZERO));
 }
 
-#define SHIM_ALLOCATOR(name, size, gfp, ...) \
-	static void *SHIM(name)(__VA_ARGS__) { return shim_for___kmalloc_noprof(size, gfp); }
-#define SHIM_DEALLOCATOR(name) \
-	static void SHIM(name)(const void *p) { shim_for_kfree(p); }
+static void *shim_vmalloc(size_t size, gfp_t gfp)
+{
+	return shim_kvalloc(size, !!(shim_might_alloc(gfp) & __GFP_ZERO),
+			    gfpflags_allow_blocking(gfp));
+}
 
-SHIM_ALLOCATOR(__kmalloc_node_noprof, size, gfp, size_t size, gfp_t gfp)
-SHIM_ALLOCATOR(__kmalloc_node_track_caller_noprof, size, gfp, size_t size, gfp_t gfp)
+#define SHIM_ALLOCATOR(name, call, ...)	static void *SHIM(name)(__VA_ARGS__) { return call; }
+#define SHIM_DEALLOCATOR(name, free) \
+	static void SHIM(name)(void *p) { shim_forbid(in_nmi(), "frees memory in an NMI"); free(p); }
+
+SHIM_ALLOCATOR(__kmalloc_noprof, shim_kmalloc(size, gfp), size_t size, gfp_t gfp)
+SHIM_ALLOCATOR(__kmalloc_node_noprof, shim_kmalloc(size, gfp), size_t size, gfp_t gfp)
+SHIM_ALLOCATOR(__kmalloc_node_track_caller_noprof, shim_kmalloc(size, gfp), size_t size, gfp_t gfp)
 #ifdef kvmalloc_node_align
-SHIM_ALLOCATOR(__kvmalloc_node_noprof, size, gfp, size_t size, unsigned long align, gfp_t gfp)
+SHIM_ALLOCATOR(__kvmalloc_node_noprof, shim_vmalloc(size, gfp), size_t size, long align, gfp_t gfp)
 #else
-SHIM_ALLOCATOR(__kvmalloc_node_noprof, size, gfp, size_t size, gfp_t gfp)
+SHIM_ALLOCATOR(__kvmalloc_node_noprof, shim_vmalloc(size, gfp), size_t size, gfp_t gfp)
 #endif
-SHIM_ALLOCATOR(vmalloc_noprof, size, GFP_KERNEL, size_t size)
-SHIM_ALLOCATOR(vmalloc_node_noprof, size, GFP_KERNEL, size_t size)
-SHIM_ALLOCATOR(vzalloc_noprof, size, GFP_KERNEL | __GFP_ZERO, size_t size)
-SHIM_ALLOCATOR(vzalloc_node_noprof, size, GFP_KERNEL | __GFP_ZERO, size_t size)
-SHIM_ALLOCATOR(__vmalloc_noprof, size, gfp, size_t size, gfp_t gfp)
-SHIM_ALLOCATOR(__vmalloc_node_noprof, size, gfp, size_t size, unsigned long align, gfp_t gfp)
-SHIM_ALLOCATOR(alloc_pages_exact_noprof, ALIGN(size, PAGE_SIZE), gfp, size_t size, gfp_t gfp)
-SHIM_ALLOCATOR(get_free_pages_noprof, PAGE_SIZE << order, gfp, gfp_t gfp, unsigned int order)
-SHIM_ALLOCATOR(get_zeroed_page_noprof, PAGE_SIZE, gfp | __GFP_ZERO, gfp_t gfp)
-SHIM_DEALLOCATOR(kfree_sensitive)
-SHIM_DEALLOCATOR(kvfree)
-SHIM_DEALLOCATOR(vfree)
-SHIM_DEALLOCATOR(free_pages)
-SHIM_DEALLOCATOR(free_pages_exact)
+SHIM_ALLOCATOR(vmalloc_noprof, shim_vmalloc(size, GFP_KERNEL), size_t size)
+SHIM_ALLOCATOR(vmalloc_node_noprof, shim_vmalloc(size, GFP_KERNEL), size_t size)
+SHIM_ALLOCATOR(vzalloc_noprof, shim_vmalloc(size, GFP_KERNEL | __GFP_ZERO), size_t size)
+SHIM_ALLOCATOR(vzalloc_node_noprof, shim_vmalloc(size, GFP_KERNEL | __GFP_ZERO), size_t size)
+SHIM_ALLOCATOR(__vmalloc_noprof, shim_vmalloc(size, gfp), size_t size, gfp_t gfp)
+SHIM_ALLOCATOR(__vmalloc_node_noprof, shim_vmalloc(size, gfp), size_t size, long align, gfp_t gfp)
+SHIM_ALLOCATOR(alloc_pages_exact_noprof, shim_kmalloc(ALIGN(size, PAGE_SIZE), gfp),
+	       size_t size, gfp_t gfp)
+SHIM_ALLOCATOR(get_free_pages_noprof, shim_kmalloc(PAGE_SIZE << order, gfp), gfp_t gfp, int order)
+SHIM_ALLOCATOR(get_zeroed_page_noprof, shim_kmalloc(PAGE_SIZE, gfp | __GFP_ZERO), gfp_t gfp)
+SHIM_ALLOCATOR(pcpu_alloc_noprof, (shim_might_alloc(gfp), shim_alloc_percpu(size)),
+	       size_t size, size_t align, bool reserved, gfp_t gfp)
+SHIM_DEALLOCATOR(kfree, shim_free)
+SHIM_DEALLOCATOR(kfree_sensitive, shim_free)
+SHIM_DEALLOCATOR(kvfree, shim_kvfree)
+SHIM_DEALLOCATOR(vfree, shim_kvfree)
+SHIM_DEALLOCATOR(free_pages, shim_free)
+SHIM_DEALLOCATOR(free_pages_exact, shim_free)
+SHIM_DEALLOCATOR(free_percpu, shim_free_percpu)
 
 static void *SHIM(kmemdup_noprof)(const void *from, size_t size, gfp_t gfp)
 {
-	void *to = shim_for___kmalloc_noprof(size, gfp);
+	void *to = shim_kmalloc(size, gfp);
 
 	return to ? memcpy(to, from, size) : NULL;
-}
-
-static void *SHIM(pcpu_alloc_noprof)(size_t size, size_t align, bool reserved, gfp_t gfp)
-{
-	if (gfpflags_allow_blocking(gfp))
-		shim_might_sleep();
-	return shim_alloc_percpu(size);
-}
-
-static void SHIM(free_percpu)(void *p)
-{
-	shim_free_percpu(p);
 }
 
 struct shim_cache {
@@ -77,7 +73,7 @@ struct shim_cache {
 static void *SHIM(__kmem_cache_create_args)(const char *name, unsigned int size,
 					    struct kmem_cache_args *args, slab_flags_t flags)
 {
-	struct shim_cache *cache = shim_for___kmalloc_noprof(sizeof(*cache), GFP_KERNEL);
+	struct shim_cache *cache = shim_kmalloc(sizeof(*cache), GFP_KERNEL);
 
 	if (cache)
 		*cache = (struct shim_cache){
@@ -88,7 +84,7 @@ static void *SHIM(__kmem_cache_create_args)(const char *name, unsigned int size,
 	return cache;
 }
 
-SHIM_DEALLOCATOR(kmem_cache_destroy)
+SHIM_DEALLOCATOR(kmem_cache_destroy, shim_free)
 
 static void *SHIM(kmem_cache_alloc_noprof)(struct shim_cache *cache, gfp_t gfp)
 {
@@ -96,7 +92,7 @@ static void *SHIM(kmem_cache_alloc_noprof)(struct shim_cache *cache, gfp_t gfp)
 	unsigned long flags;
 
 	if (cache->reuses) {
-		might_sleep_if(gfpflags_allow_blocking(gfp));
+		shim_might_alloc(gfp);
 		local_irq_save(flags);
 		shim_lock(&cache->lock);
 		object = cache->freed;
@@ -107,7 +103,7 @@ static void *SHIM(kmem_cache_alloc_noprof)(struct shim_cache *cache, gfp_t gfp)
 	}
 	if (object)
 		return gfp & __GFP_ZERO ? memset(object, 0, cache->size) : object;
-	object = shim_for___kmalloc_noprof(cache->size << cache->reuses, gfp);
+	object = shim_kmalloc(cache->size << cache->reuses, gfp);
 	if (object && cache->construct)
 		cache->construct(object);
 	return object;
@@ -128,7 +124,7 @@ static void SHIM(kmem_cache_free)(struct shim_cache *cache, void *object)
 	unsigned long flags;
 
 	if (!cache->reuses)
-		return shim_free(object);
+		return shim_for_kfree(object);
 	local_irq_save(flags);
 	shim_lock(&cache->lock);
 	shim_cache_link(cache, object) = cache->freed;

@@ -25,6 +25,7 @@ static void SHIM(synchronize_rcu_expedited)(void)
 static void SHIM(call_rcu)(struct rcu_head *head, void (*callback)(void *head))
 {
 	shim_forbid(in_nmi(), "calls call_rcu() in an NMI");
+	*head = (struct rcu_head){ .func = (rcu_callback_t)callback };
 	shim_call_rcu(callback, head);
 }
 
@@ -33,6 +34,9 @@ static void SHIM(kvfree_call_rcu)(void *head, void *p)
 	if (!head)
 		shim_might_sleep();
 	shim_forbid(in_nmi(), "calls kfree_rcu() in an NMI");
+	/* From here on the head is RCU's. */
+	if (head)
+		*(void **)head = NULL;
 	shim_free_rcu(p, head ?: p);
 }
 

@@ -2,6 +2,7 @@
 /* Sleeping and waking a task. Linux's own wait queues and completions run on top of these. */
 
 #include <linux/sched/signal.h>
+#include <linux/sched/wake_q.h>
 #include <uapi/linux/eventpoll.h>
 #include <uapi/linux/poll.h>
 
@@ -18,7 +19,7 @@ static struct shim_task {
 	struct task_struct task;
 	/* A queue of the checker's, on which only this task sleeps. */
 	u32 queue;
-} shim_tasks[33];
+} shim_tasks[33] = { [0 ... 32].task = { .usage = REFCOUNT_INIT(1), .prio = DEFAULT_PRIO } };
 
 #define shim_queue_of(p)	(&container_of(p, struct shim_task, task)->queue)
 
@@ -32,9 +33,10 @@ static long SHIM(schedule_timeout)(long timeout)
 	struct task_struct *task = current;
 	unsigned int state;
 
-	shim_might_sleep();
+	shim_might_schedule();
 	state = READ_ONCE(task->__state);
-	shim_enqueue(shim_queue_of(task), false, !!(state & (TASK_INTERRUPTIBLE | TASK_WAKEKILL)));
+	shim_enqueue(shim_queue_of(task), false,
+		     state & (TASK_INTERRUPTIBLE | TASK_WAKEKILL) ? SHIM_KILLABLE : SHIM_FOR_EVER);
 	state = READ_ONCE(task->__state);
 	if (state != TASK_RUNNING && !signal_pending_state(state, task))
 		timeout = shim_sleep(timeout);
@@ -73,8 +75,7 @@ static int SHIM(try_to_wake_up)(struct task_struct *task, unsigned int states, i
 {
 	unsigned int state;
 
-	if (in_nmi())
-		shim_fail("a wake-up in an NMI, which may have interrupted the scheduler's locks");
+	shim_forbid(in_nmi(), "wakes a task in an NMI");
 	smp_mb();
 	state = READ_ONCE(task->__state);
 	while (state & states) {
@@ -99,6 +100,30 @@ static int SHIM(wake_up_process)(struct task_struct *task)
 static int SHIM(default_wake_function)(wait_queue_entry_t *entry, unsigned int states)
 {
 	return shim_for_try_to_wake_up(entry->private, states, 0);
+}
+
+/* A task is on at most one queue of those to be woken. Tasks never end: none is counted. */
+static void SHIM(wake_q_add)(struct wake_q_head *queue, struct task_struct *task)
+{
+	smp_mb__before_atomic();
+	if (!cmpxchg_relaxed(&task->wake_q.next, NULL, WAKE_Q_TAIL)) {
+		WRITE_ONCE(*queue->lastp, &task->wake_q);
+		queue->lastp = &task->wake_q.next;
+	}
+}
+
+static void SHIM(wake_q_add_safe)(struct wake_q_head *queue, struct task_struct *task)
+{
+	shim_for_wake_q_add(queue, task);
+}
+
+static void SHIM(wake_up_q)(struct wake_q_head *queue)
+{
+	for (struct wake_q_node *at = queue->first, *next; at != WAKE_Q_TAIL; at = next) {
+		next = READ_ONCE(at->next);
+		WRITE_ONCE(at->next, NULL);
+		shim_for_wake_up_process(container_of(at, struct task_struct, wake_q));
+	}
 }
 
 static void SHIM(__might_sleep)(void)

@@ -5,6 +5,8 @@
 
 #include <linux/atomic.h>
 #include <linux/bitops.h>
+#include <linux/delay.h>
+#include <linux/irq_work.h>
 #include <linux/kernel.h>
 #include <linux/mutex.h>
 #include <linux/percpu.h>
@@ -12,7 +14,9 @@
 #include <linux/sched.h>
 #include <linux/slab.h>
 #include <linux/spinlock.h>
+#include <linux/srcu.h>
 #include <linux/string.h>
 #include <linux/wait.h>
+#include <linux/workqueue.h>
 
 #endif /* _SHIM_KERNEL_H */

@@ -14,6 +14,7 @@
 #undef __noinstr_section
 #define __noinstr_section(section)	noinline __no_kcsan
 
-#define barrier()		shim_light_barrier()
+#define barrier()	shim_light_barrier()
+#define __shim_pinned()	shim_forbid(shim_may_migrate(), "relies on its CPU while preemptible")
 
 #endif /* _SHIM_PRELUDE_H */

@@ -122,6 +122,10 @@ impl Execution {
         self.trace.clear();
         self.labels.clear();
         self.casts.clear();
+        if !self.program.waivers.is_empty() {
+            // A waiver may name a field.
+            self.casts.keep();
+        }
         self.history.calls.clear();
         self.history.returned = 0;
         self.events.reset(self.event_count());

@@ -112,6 +112,16 @@ fn the_search_goes_on_past_a_waived_race() {
 }
 
 #[test]
+fn a_waiver_names_a_field_on_the_heap() {
+    let text = "static struct pair { int a, b; } *p; KS_WAIVE(\"b\");
+        KS_SETUP() { p = kzalloc(sizeof(*p), GFP_KERNEL); }
+        KS_THREAD(w, 0) { p->a = p->b = 1; }
+        KS_THREAD(r, 1) { (void)(CASE ? p->a : p->b); }";
+    check(text, 0).unwrap();
+    says(&fails(FailureKind::Race, check(text, 1)), &["heap0.a"]);
+}
+
+#[test]
 fn a_waiver_hides_no_other_race_of_the_same_line() {
     let text = "static int x; KS_WAIVE(\"peek\");
         static int peek(void) { return x; }

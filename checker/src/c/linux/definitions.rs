@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The files that a model gets without asking, if it needs something of theirs.
-const LIBRARIES: [&str; 19] = [
+const LIBRARIES: [&str; 21] = [
+    "kernel/locking/rwsem.c",
+    "kernel/locking/semaphore.c",
     "kernel/sched/completion.c",
     "kernel/sched/swait.c",
     "kernel/sched/wait.c",

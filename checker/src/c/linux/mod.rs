@@ -30,7 +30,7 @@ const EMPTY: [&str; 7] = [
 
 /// The parts of paths that mark a file as holding primitives. A step in one of its functions is
 /// shown at the line that called it.
-pub(super) const PRIMITIVES: [&str; 23] = [
+pub(super) const PRIMITIVES: [&str; 24] = [
     "/checker-linux/",
     "/include/asm-generic/bitops/",
     "/include/linux/atomic/",
@@ -42,11 +42,12 @@ pub(super) const PRIMITIVES: [&str; 23] = [
     "/include/linux/interrupt_rc.h",
     "/include/linux/irqflags.h",
     "/include/linux/mutex.h",
-    "/include/linux/percpu",
+    "/include/linux/percpu.h",
     "/include/linux/preempt.h",
     "/include/linux/rcupdate.h",
     "/include/linux/rwlock",
     "/include/linux/sched/signal.h",
+    "/include/linux/workqueue.h",
     "/include/linux/slab.h",
     "/include/linux/spinlock",
     "/include/linux/srcu.h",

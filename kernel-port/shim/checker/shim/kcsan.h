@@ -46,8 +46,9 @@ void shim_annotate(u64 annotation, u64 count);
 /* Some execution puts a write that nothing orders between the two reads. */
 #define ASSERT_EXCLUSIVE_BITS(var, mask) ({					\
 	__auto_type __shim_before = data_race(var);				\
-	shim_transient(if ((__shim_before ^ data_race(var)) & (mask))		\
-		shim_fail("ASSERT_EXCLUSIVE_BITS(" #var ", " #mask ")"));	\
+	bool __shim_kept = !((__shim_before ^ data_race(var)) & (mask));	\
+	shim_transient(__shim_kept ? (void)0 :					\
+		       shim_fail("ASSERT_EXCLUSIVE_BITS(" #var ", " #mask ")"));	\
 	kcsan_atomic_next(1);							\
 })
 
