@@ -77,6 +77,8 @@ const KFIFO_SETS_OUT_EARLY: Edit = edit(
     "WRITE_ONCE(fifo->out, fifo->out + len);",
 );
 
+const PERCPU_REF: &[&str] = &["include/linux/percpu-refcount.h"];
+
 #[rustfmt::skip]
 pub const CASES: &[Case] = &[
     // The slowest go first.
@@ -119,6 +121,21 @@ pub const CASES: &[Case] = &[
 
     unmodified("sbitmap", PASS),
     planted("sbitmap", &[edit(&["lib/sbitmap.c"], "smp_mb__after_atomic();", "")], "waiter sleeps"),
+
+    unmodified("rcuref", PASS),
+    planted("rcuref", &[edit(&["lib/rcuref.c"], "smp_acquire__after_ctrl_dep();", "")], "data race"),
+
+    unmodified("percpu_ref", PASS),
+    planted("percpu_ref", &[edit(PERCPU_REF, "rcu_read_lock();", ""), edit(PERCPU_REF, "rcu_read_unlock();", "")], "data race"),
+
+    unmodified("rwsem", PASS),
+    planted("rwsem", &[edit(&["kernel/locking/rwsem.c"], "fetch_add_release(", "fetch_add_relaxed(")], "data race"),
+
+    unmodified("rhashtable", PASS),
+    planted("rhashtable", &[edit(&["include/linux/rhashtable.h"], "rcu_assign_pointer(", "RCU_INIT_POINTER(")], "data race"),
+
+    unmodified("xarray", PASS),
+    planted("xarray", &[edit(&["lib/xarray.c"], "rcu_assign_pointer(", "RCU_INIT_POINTER(")], "data race"),
 
     unmodified("qspinlock", (2, "atomic accesses of different sizes overlap")),
 ];
