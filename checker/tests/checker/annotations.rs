@@ -137,20 +137,6 @@ fn a_waiver_hides_no_other_race_of_the_same_line() {
 }
 
 #[test]
-fn a_local_may_end_once_the_last_store_to_it_has_been_read() {
-    let text = "static int *shared;
-        static void ask(void) {
-            int answer = 0;
-            smp_store_release(&shared, &answer);
-            while (CASE == 0 && !READ_ONCE(answer)) cpu_relax();
-        }
-        KS_THREAD(asker, 0) { ask(); }
-        KS_THREAD(other, 1) { WRITE_ONCE(*smp_cond_load_acquire(&shared, VAL), 1); }";
-    check(text, 0).unwrap();
-    fails(FailureKind::Race, check(text, 1));
-}
-
-#[test]
 fn an_undefined_name_is_refused_only_if_it_is_used() {
     let text = "void absent(int); extern int missing[]; static int zero;
         static void (*const table[])(int) = { absent };

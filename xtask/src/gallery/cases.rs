@@ -77,8 +77,6 @@ const KFIFO_SETS_OUT_EARLY: Edit = edit(
     "WRITE_ONCE(fifo->out, fifo->out + len);",
 );
 
-const PERCPU_REF: &[&str] = &["include/linux/percpu-refcount.h"];
-
 #[rustfmt::skip]
 pub const CASES: &[Case] = &[
     // The slowest go first.
@@ -126,7 +124,7 @@ pub const CASES: &[Case] = &[
     planted("rcuref", &[edit(&["lib/rcuref.c"], "smp_acquire__after_ctrl_dep();", "")], "data race"),
 
     unmodified("percpu_ref", PASS),
-    planted("percpu_ref", &[edit(PERCPU_REF, "rcu_read_lock();", ""), edit(PERCPU_REF, "rcu_read_unlock();", "")], "data race"),
+    planted("percpu_ref", &[edit(&["lib/percpu-refcount.c"], "call_rcu_hurry(", "\n#define at_once(head, callback) callback(head)\nat_once(")], "after it was freed"),
 
     unmodified("rwsem", PASS),
     planted("rwsem", &[edit(&["kernel/locking/rwsem.c"], "fetch_add_release(", "fetch_add_relaxed(")], "data race"),

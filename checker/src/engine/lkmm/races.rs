@@ -6,7 +6,6 @@
 //! count as plain in any race that is not excused.
 
 use super::run::{Cause, Run};
-use crate::data::Site;
 use crate::lkmm::Race;
 use crate::state::Execution;
 
@@ -26,14 +25,6 @@ impl Run {
         !is_free(first)
             && !is_free(second)
             && (self.is_excusing(x, first) || self.is_excusing(x, second))
-    }
-
-    /// Whether a marked access comes before the end of the local that it is to. If it can come
-    /// after that, another execution shows so.
-    fn precedes_end_of_local(&self, Race { first, second }: Race) -> bool {
-        let end = self.origins[second];
-        (end.cause, end.site) == (Cause::Plain, Site::Unknown)
-            && self.origins[first].cause == Cause::Marked
     }
 
     /// Whether the event is plain in the source, and marked in the graph.
@@ -74,7 +65,7 @@ impl Run {
                 races.extend(self.hidden_races(x, &location.accesses));
             }
         }
-        races.retain(|&race| !self.is_excused(x, race) && !self.precedes_end_of_local(race));
+        races.retain(|&race| !self.is_excused(x, race));
         races
     }
 
