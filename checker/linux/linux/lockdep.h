@@ -12,7 +12,8 @@ struct spinlock;
 bool shim_mutex_is_held(const void *lock);
 
 #define __shim_is_a(lock, tag)		__builtin_types_compatible_p(typeof(*(lock)), struct tag)
-#define __shim_is_spinlock(lock)	(__shim_is_a(lock, spinlock) || __shim_is_a(lock, raw_spinlock))
+#define __shim_is_spinlock(lock) \
+	(__shim_is_a(lock, spinlock) || __shim_is_a(lock, raw_spinlock))
 
 #undef lockdep_assert_held
 #define lockdep_is_held(lock) \

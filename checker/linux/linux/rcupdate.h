@@ -14,8 +14,8 @@
 #define rcu_read_lock_any_held()	shim_in_reader()
 #define __shim_protected(c)		shim_forbid(!(c), "follows an RCU pointer unprotected")
 #define __rcu_dereference_check(p, local, c, space) \
-	({ __shim_protected(c); (typeof(*(p)) *)READ_ONCE(p); })
+	({ __shim_protected(c); READ_ONCE(p); })
 #define __rcu_dereference_protected(p, local, c, space) \
-	({ __shim_protected(c); (typeof(*(p)) *)(p); })
+	({ __shim_protected(c); (p); })
 
 #endif /* _SHIM_LINUX_RCUPDATE_H */

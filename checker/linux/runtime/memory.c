@@ -21,7 +21,8 @@ static void *shim_vmalloc(size_t size, gfp_t gfp)
 
 #define SHIM_ALLOCATOR(name, call, ...)	static void *SHIM(name)(__VA_ARGS__) { return call; }
 #define SHIM_DEALLOCATOR(name, free) \
-	static void SHIM(name)(void *p) { shim_forbid(in_nmi(), "frees memory in an NMI"); free(p); }
+	static void SHIM(name)(void *p) \
+	{ shim_forbid(in_nmi(), "frees memory in an NMI"); free(p); }
 
 SHIM_ALLOCATOR(__kmalloc_noprof, shim_kmalloc(size, gfp), size_t size, gfp_t gfp)
 SHIM_ALLOCATOR(__kmalloc_node_noprof, shim_kmalloc(size, gfp), size_t size, gfp_t gfp)

@@ -4,7 +4,9 @@
 //! tree's `asm-generic` has the rest. `checker/linux/runtime` stands in for the core kernel.
 
 mod definitions;
+mod options;
 
+use std::ffi::OsString;
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,14 +18,17 @@ use super::hooks::undefined;
 use super::instrument::Unit;
 
 static ARCHITECTURE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/linux");
+/// Where that is put, beside the shim.
+const OWN: &str = "checker-linux";
 
 /// The headers that each architecture must have, and in which this one has nothing to say.
-const EMPTY: [&str; 7] = [
+const EMPTY: [&str; 8] = [
     "asm/auxvec.h",
     "asm/hw_breakpoint.h",
     "asm/nmi.h",
     "asm/sigcontext.h",
     "asm/stacktrace.h",
+    "asm/vdso/clocksource.h",
     "asm/vmalloc.h",
     "generated/asm-offsets.h",
 ];
@@ -83,6 +88,7 @@ fn write_headers(tree: &Path, directory: &Path) -> std::io::Result<()> {
         }
     }
     ARCHITECTURE.extract(directory)?;
+    fs::create_dir(directory.join("asm/vdso"))?;
     (EMPTY.iter()).try_for_each(|name| fs::write(directory.join(name), ""))
 }
 
@@ -90,7 +96,7 @@ fn write_headers(tree: &Path, directory: &Path) -> std::io::Result<()> {
 pub(super) fn compile(
     tree: &Path,
     model: &Path,
-    flags: &[std::ffi::OsString],
+    flags: &[OsString],
     shim: &Path,
 ) -> Result<String, String> {
     let is_tree = |tree: &PathBuf| tree.join("include/linux/kconfig.h").is_file();
@@ -98,21 +104,36 @@ pub(super) fn compile(
         let tree = tree.display();
         format!("{tree} is not Linux's source: it has no include/linux/kconfig.h")
     })?;
-    let own = shim.join("checker-linux");
     let failed = |error| format!("cannot make the headers for {}: {error}", tree.display());
-    write_headers(&tree, &own).map_err(failed)?;
+    write_headers(&tree, &shim.join(OWN)).map_err(failed)?;
     // The stand-ins for Linux's headers would come between ours and the tree's.
     for name in ["linux", "asm"] {
         fs::remove_dir_all(shim.join(name)).map_err(failed)?;
     }
 
+    link(&tree, model, flags, shim).or_else(|error| {
+        let options = options::of_included(&tree, &fs::read_to_string(model).unwrap_or_default());
+        let defined = options.iter().map(|option| format!("-D{option}=1").into());
+        let more = Vec::from_iter(defined.chain(flags.iter().cloned()));
+        let result = match options.is_empty() {
+            true => Err(error),
+            false => link(&tree, model, &more, shim),
+        };
+        result
+            .map_err(|error| error + "\nIf it needs an option, turn that on with -D CONFIG_NAME=1")
+    })
+}
+
+/// Compiles `model` with the runtime, and again with each library that it turns out to need.
+fn link(tree: &Path, model: &Path, flags: &[OsString], shim: &Path) -> Result<String, String> {
+    let own = shim.join(OWN);
     let (rest, mut libraries) = (own.join("rest.c"), Vec::new());
     loop {
         let mut text = String::from("#include <runtime/all.c>\n");
         for library in &libraries {
             _ = writeln!(text, "#include <{library}>");
         }
-        fs::write(&rest, text).map_err(failed)?;
+        fs::write(&rest, text).map_err(|error| error.to_string())?;
         let mut clang = front_end()?;
         clang.args(["-nostdinc", "-fms-extensions", "-fshort-wchar"]);
         // A call of an undeclared function may be in code that never runs.
@@ -128,12 +149,12 @@ pub(super) fn compile(
 
         let unit = Unit::reachable(&ir);
         let before = libraries.len();
-        for library in definitions::libraries(&tree, &unit.undefined()) {
+        for library in definitions::libraries(tree, &unit.undefined()) {
             libraries.extend((!libraries.contains(&library)).then_some(library));
         }
         if libraries.len() == before {
             return Ok(unit.link(|name| {
-                let (tree, name) = (tree.clone(), name.to_owned());
+                let (tree, name) = (tree.to_owned(), name.to_owned());
                 Some(undefined::place(move || definitions::advice(&tree, &name)))
             }));
         }
