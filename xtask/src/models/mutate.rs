@@ -56,7 +56,10 @@ pub fn main(args: &Args) -> Result<()> {
             Some(file) => suite.recall(file)?,
             None => suite.run(false)?,
         };
-        for report in reports {
+        for mut report in reports {
+            for run in &mut report.runs {
+                (run.barriers).retain(|barrier| covers(&suite.structure, &barrier.file));
+            }
             witnesses::gather(&mut passed, index, report);
         }
     }
@@ -69,6 +72,8 @@ pub fn main(args: &Args) -> Result<()> {
         all.extend(mutants(&source, &barriers));
     }
     ensure!(!all.is_empty(), "no barrier was found");
+    // An excused weakening runs each of its models to the end, so it must not start last.
+    all.sort_by_key(|mutant| mutant.excuse.is_none());
 
     let killers = in_parallel(&all, |Mutant { barrier, to, .. }| {
         passed[barrier].killer(&suites, barrier, to)
@@ -111,26 +116,27 @@ fn mutants<'a>(source: &str, passed: &[&'a Barrier]) -> Vec<Mutant<'a>> {
     mutants
 }
 
+const TOPS: [&str; 2] = ["src/", "kernel-port/include/kslots/"];
+
+/// Whether it is for this structure's models to show that the file's barriers are needed.
+fn covers(structure: &str, file: &str) -> bool {
+    let within = TOPS.iter().find_map(|top| file.strip_prefix(top));
+    // The shards are XOL's too, but it is the freelist's models that cover them.
+    let owner = within.unwrap_or_default().replacen("shard", "freelist", 1);
+    owner.starts_with(&structure.replace('-', "_"))
+}
+
 /// The shipped Rust and C of these structures, or of all. The native platform is what the checker
 /// stands in for, so no model runs it.
 fn sources(structures: &[String]) -> Result<Vec<String>> {
     let mut files = Vec::new();
-    for top in ["src", "kernel-port/include/kslots"] {
+    for top in TOPS {
         for entry in WalkDir::new(root().join(top)).sort_by_file_name() {
             let entry = entry?;
-            let within = entry
-                .path()
-                .strip_prefix(root().join(top))?
-                .display()
-                .to_string();
-            // The shards are XOL's too, but it is the freelist's models that cover them.
-            let owner = within.replacen("shard", "freelist", 1);
-            let wanted = structures.is_empty()
-                || structures
-                    .iter()
-                    .any(|name| owner.starts_with(&name.replace('-', "_")));
-            if entry.file_type().is_file() && wanted && !within.starts_with("platform/") {
-                files.push(format!("{top}/{within}"));
+            let file = entry.path().strip_prefix(root())?.display().to_string();
+            let wanted = structures.is_empty() || structures.iter().any(|name| covers(name, &file));
+            if entry.file_type().is_file() && wanted && !file.starts_with("src/platform/") {
+                files.push(file);
             }
         }
     }
