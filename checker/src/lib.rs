@@ -28,14 +28,16 @@
 //! | engine | checks | explores | finds |
 //! |---|---|---|---|
 //! | sequential | Rust and C | every sequentially consistent schedule | failed assertions, histories that are not linearizable, deadlocks, waiting, use after free, leaks |
-//! | loom | Rust | schedules and stale reads, in loom's C11 model | the same but for histories, and data races |
-//! | LKMM | C | every execution that the Linux kernel's memory model allows | the same as loom |
+//! | C11 | Rust | every execution that C11 allows with no load buffering | the same but for histories, and data races |
+//! | loom | Rust, of up to 4 threads | schedules and stale reads, in loom's part of C11 | the same as C11 |
+//! | LKMM | C | every execution that the Linux kernel's memory model allows | the same as C11 |
 //!
-//! Loom's model leaves out load buffering, and values that are 7 stores old or more.
+//! Code that is written for loom needs no `Model`: import [`model()`], [`thread`], [`sync`], [`cell`]
+//! and [`hint`] from here instead, and [`boxed::Box`] too.
 //!
 //! A model must be deterministic, and its threads must communicate only through what the checker
-//! sees: atomics used through [`Checked`], a [`Plain`], or C. A `Cell` is fine for a result that
-//! one thread writes and the final check reads.
+//! sees: those types, std's atomics used through [`Checked`], a [`Plain`], or C. One of std's `Cell`s
+//! is fine for a result that one thread writes and the final check reads.
 
 pub mod c;
 mod data;
@@ -49,6 +51,8 @@ mod state;
 
 pub use data::history::Spec;
 pub use data::{Engine, Failure, FailureKind, Report};
+pub use rust::drop_in::model::model;
+pub use rust::drop_in::{boxed, cell, hint, model, sync, thread};
 pub use rust::model::Model;
 pub use rust::platform::Checked;
 pub use rust::scenario::{Plain, allow_kill, call, lock_free, move_to, reached, wait_free};

@@ -175,10 +175,11 @@ pub struct Pool<L: List> {
     pub list: L,
     /// For one thread to tell another something, past the list.
     pub flag: AtomicU64,
-    // Only the final check reads these, so they carry nothing between threads.
-    objects: Cell<usize>,
-    uses: Cell<u64>,
-    misses: Cell<u64>,
+    // Only the final check reads these, so they carry nothing between threads. The boxes keep the
+    // tallies out of the state, where two threads may not write unseen.
+    objects: Box<Cell<usize>>,
+    uses: Box<Cell<u64>>,
+    misses: Box<Cell<u64>>,
     expected_misses: Cell<Option<u64>>,
 }
 
@@ -188,9 +189,9 @@ impl<L: List> Pool<L> {
             shelf: Default::default(),
             list,
             flag: 0.into(),
-            objects: objects.into(),
-            uses: 0.into(),
-            misses: 0.into(),
+            objects: Box::new(objects.into()),
+            uses: Box::default(),
+            misses: Box::default(),
             expected_misses: None.into(),
         }
     }

@@ -132,8 +132,8 @@ pub struct Probes<A: Allocator> {
     /// What the set-up took, for threads to release; and what they keep, for the final check.
     shelf: [Cell<Option<Held<A>>>; MOST_SLOTS],
     pub xol: Placed<A, Checked>,
-    /// Only the final check reads it.
-    acquired: Cell<u64>,
+    /// Only the final check reads it. It is out of the state, where two threads may not write unseen.
+    acquired: Box<Cell<u64>>,
 }
 
 impl<A: Allocator> Probes<A> {
@@ -235,7 +235,7 @@ pub fn slots<A: Allocator>(
         let probes = Probes {
             shelf: Default::default(),
             xol: Placed::new(A::build(Page { cache, slots })),
-            acquired: 0.into(),
+            acquired: Box::default(),
         };
         prepare(&probes);
         probes

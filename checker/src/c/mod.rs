@@ -88,6 +88,7 @@ impl Source {
     /// # Safety
     ///
     /// The symbol is a `T`, whose functions are `extern "C-unwind"`. The C has no mutable globals.
+    /// While the threads of such a model run, memory that several of them use keeps its type.
     pub unsafe fn export<T>(&self, name: &str) -> Result<&'static T, Failure> {
         let library = build::build(self).map_err(|message| self.failure(message))?;
         let address = library

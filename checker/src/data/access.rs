@@ -1,5 +1,6 @@
 //! Accesses to memory, as the primitives describe them to an engine.
 
+use std::arch::asm;
 use std::ptr;
 
 use super::order::Order;
@@ -192,6 +193,10 @@ pub(crate) struct Access {
     pub(crate) place: Place,
     pub(crate) op: Op,
     pub(crate) order: Order,
+    /// The ordering of a compare-and-swap that fails.
+    pub(crate) on_failure: Order,
+    /// It is a conditional update that will be tried until it succeeds, so a failure shows nothing.
+    pub(crate) awaits: bool,
     pub(crate) site: Site,
     pub(crate) role: Role,
     /// Some thread writes the place, and another touches it. The survey fills this in.
@@ -205,6 +210,8 @@ impl Access {
             place,
             op,
             order,
+            on_failure: Order::Relaxed,
+            awaits: false,
             site,
             role,
             contended: false,
@@ -280,4 +287,11 @@ impl Transfer<'_> {
             Self::Free => Transfer::Free,
         }
     }
+}
+
+/// Makes the compiler take whatever lies behind `memory`, padding included, as initialized.
+#[inline]
+pub(crate) fn freeze(memory: *mut u8) {
+    // SAFETY: the block has no instruction. The compiler must assume that it wrote the memory.
+    unsafe { asm!("/* {0} */", in(reg) memory, options(nostack, preserves_flags)) };
 }

@@ -16,7 +16,9 @@ pub(crate) mod table;
 pub(crate) mod waiver;
 pub(crate) mod weaken;
 
-pub(crate) use self::access::{Access, Effect, NULL_PAGE, Op, Piece, Place, Role, Seen, Transfer};
+pub(crate) use self::access::{
+    Access, Effect, NULL_PAGE, Op, Piece, Place, Role, Seen, Transfer, freeze,
+};
 pub(crate) use self::digest::Digest;
 pub use self::failure::{Failure, FailureKind};
 pub(crate) use self::order::{Fence, Order};

@@ -26,6 +26,8 @@ pub enum Engine {
     Sequential,
     /// Schedules and stale reads under loom, with races detected. It checks Rust.
     Loom,
+    /// Every execution that C11 allows with no load buffering, with races detected. It checks Rust.
+    C11,
     /// Every execution that the Linux kernel's memory model allows, with races detected. It checks
     /// any model that runs C.
     Lkmm,
@@ -36,6 +38,7 @@ impl fmt::Display for Engine {
         f.pad(match self {
             Self::Sequential => "sequential",
             Self::Loom => "loom",
+            Self::C11 => "C11",
             Self::Lkmm => "LKMM",
         })
     }
@@ -103,6 +106,8 @@ pub(crate) struct Program {
     pub(crate) required_paths: Vec<&'static str>,
     pub(crate) bound: Option<u8>,
     pub(crate) only: Option<Engine>,
+    /// Its one thread starts the others.
+    pub(crate) spawns: bool,
     pub(crate) execution_limit: u64,
     /// The most turns of loops, and the most nested calls of C, in one thread of one execution.
     pub(crate) turn_limit: u64,

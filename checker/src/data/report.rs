@@ -16,7 +16,10 @@ pub(crate) struct Run {
     pub(crate) plans: u64,
     pub(crate) sequential: u64,
     pub(crate) loom: u64,
+    pub(crate) c11: u64,
     pub(crate) lkmm: u64,
+    /// Why the checker may have missed something.
+    pub(crate) untracked: Option<String>,
     /// The most atomic accesses in one execution.
     pub(crate) longest: usize,
     pub(crate) barriers: Vec<Barrier>,
@@ -27,6 +30,7 @@ impl Run {
         match engine {
             Engine::Sequential => &mut self.sequential,
             Engine::Loom => &mut self.loom,
+            Engine::C11 => &mut self.c11,
             Engine::Lkmm => &mut self.lkmm,
         }
     }
@@ -82,6 +86,7 @@ impl Report {
         let count = |run: &Run| match engine {
             Engine::Sequential => run.sequential,
             Engine::Loom => run.loom,
+            Engine::C11 => run.c11,
             Engine::Lkmm => run.lkmm,
         };
         self.runs.iter().map(count).sum()
@@ -93,10 +98,15 @@ impl Report {
         self.bound
     }
 
-    /// Whether each engine that the model needs ran, with no bound.
+    /// Whether each engine that the model needs ran, with no bound, and nothing was found to
+    /// lie outside what the checker sees.
     #[must_use]
     pub fn is_exhaustive(&self) -> bool {
-        self.bound.is_none() && self.only.is_none()
+        self.untracked().is_none() && self.bound.is_none() && self.only.is_none()
+    }
+
+    pub(crate) fn untracked(&self) -> Option<&str> {
+        self.runs.iter().find_map(|run| run.untracked.as_deref())
     }
 
     pub(crate) fn publish(self) -> Result<Self, Failure> {
@@ -124,7 +134,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let engines = [Engine::Sequential, Engine::Loom, Engine::Lkmm];
+        let engines = [Engine::Sequential, Engine::Loom, Engine::C11, Engine::Lkmm];
         let ran = || {
             engines
                 .into_iter()
@@ -141,18 +151,23 @@ impl fmt::Display for Report {
                 Engine::Sequential if self.only.is_none() => continue,
                 Engine::Sequential => ("sequential consistency", None),
                 Engine::Loom => ("loom's C11 model", Some("preemption")),
+                Engine::C11 => ("C11 without load buffering", Some("departure")),
                 Engine::Lkmm => ("the Linux kernel memory model", Some("departure")),
             };
             match self.bound.zip(step) {
                 Some((1, step)) => write!(f, "; bounded to 1 {step}")?,
                 Some((bound, step)) => write!(f, "; bounded to {bound} {step}s")?,
                 None if self.is_exhaustive() => f.write_str("; exhaustive")?,
+                None if self.only.is_none() => f.write_str("; in part,")?,
                 None => f.write_str("; one engine only,")?,
             }
             write!(f, " under {memory_model}")?;
         }
         if !self.waived.is_empty() {
             write!(f, "; races waived: {}", self.waived.join(", "))?;
+        }
+        if let Some(why) = self.untracked() {
+            write!(f, "; no verdict on the rest: {why}")?;
         }
         match self.drift_excuse {
             Some(reason) => write!(f, "; drift not checked: {reason}"),

@@ -3,12 +3,14 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::explore::{admit, all_passes, prepare};
+use super::explore::{admit, prepare, run_engine};
+use super::placings::all_plans;
 use super::replay::{replay_text, shrink};
 use crate::data::extra::Extras;
+use crate::data::plan::Points;
 use crate::data::program::Program;
 use crate::data::{Engine, Failure, FailureKind, Report, Run};
-use crate::engine::loom::Delays;
+use crate::engine::loom;
 use crate::state::{self, Execution};
 
 pub(crate) fn check(program: Rc<Program>) -> Result<Report, Failure> {
@@ -28,9 +30,9 @@ pub(crate) fn run(program: &Rc<Program>) -> Result<Run, Failure> {
     match program.only {
         Some(Engine::Sequential) if is_weakened => {}
         Some(engine) => pass(engine)?,
-        // LKMM allows each sequentially consistent execution, and finds it among far fewer.
-        None if runs_c() && program.bound.is_none() => {
-            pass(Engine::Lkmm)?;
+        // These allow each sequentially consistent execution, and find it among far fewer.
+        None if program.spawns || runs_c() && program.bound.is_none() => {
+            pass(if runs_c() { Engine::Lkmm } else { Engine::C11 })?;
             let needs_real_time = execution.borrow().coverage.needs_real_time;
             if (needs_real_time || program.judge.is_some()) && !is_weakened {
                 pass(Engine::Sequential)?;
@@ -40,21 +42,47 @@ pub(crate) fn run(program: &Rc<Program>) -> Result<Run, Failure> {
             if !is_weakened {
                 pass(Engine::Sequential)?;
             }
-            // Loom stops at once if it is the first to come upon C.
-            let under_loom = if runs_c() { Ok(()) } else { pass(Engine::Loom) };
+            let fits_loom = {
+                let execution = execution.borrow();
+                execution.main() <= loom::MAX_THREADS && execution.spawned().is_empty()
+            };
+            // These stop at once if they are the first to come upon C.
+            let engines = [Some(Engine::C11), fits_loom.then_some(Engine::Loom)];
+            let mut engines = engines.into_iter().flatten().filter(|_| !runs_c());
+            let as_rust = engines.try_for_each(&mut pass);
             if runs_c() {
                 pass(Engine::Lkmm)
             } else {
-                under_loom
+                as_rust
             }?;
         }
     }
+    refuse_unseen(&execution.borrow())?;
     let coverage = &execution.borrow().coverage;
     Ok(Run {
+        untracked: coverage.untracked.clone(),
         longest: coverage.longest,
         barriers: coverage.barriers.passed(),
         ..run
     })
+}
+
+/// A thread of Rust that never calls the checker runs from start to end in one step.
+fn refuse_unseen(x: &Execution) -> Result<(), Failure> {
+    let is_concurrent = x.main() + x.program.events.len() > 1;
+    let is_seen = |thread: &usize| x.coverage.seen & 1 << thread != 0;
+    let has_run = x.coverage.has_finished && !x.coverage.ran_c;
+    match (0..x.main()).find(|thread| !is_seen(thread)) {
+        Some(thread) if is_concurrent && has_run => {
+            let message = format!(
+                "{} does nothing that the checker sees. In place of std's atomics, cells and locks, \
+                 use those of kslots_check; and build a kslots structure on the Checked platform.",
+                x.name(thread, None)
+            );
+            Err(Failure::new(&x.program.name, FailureKind::Build, message))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn explore(execution: &RefCell<Execution>, engine: Engine, run: &mut Run) -> Result<(), Failure> {
@@ -63,9 +91,9 @@ fn explore(execution: &RefCell<Execution>, engine: Engine, run: &mut Run) -> Res
     let bound = program.bound.filter(|_| engine != Engine::Sequential);
     let fail = |kind, message| Err(Failure::new(&program.name, kind, message));
     execution.borrow_mut().coverage.begin_pass();
-    let mut delays = Delays::default();
-    let tally = state::enter(execution, || all_passes(engine, bound, &mut delays))
-        .ok_or_else(|| shrink(&execution.borrow(), engine, bound, delays.delayed))?;
+    let search = |count: &mut _| run_engine(engine, bound, count);
+    let tally = state::enter(execution, || all_plans(Points::Distinct, search))
+        .ok_or_else(|| shrink(&execution.borrow(), engine, bound))?;
     run.plans = run.plans.max(tally.plans);
     *run.executions_mut(engine) = tally.executions;
 
@@ -75,8 +103,10 @@ fn explore(execution: &RefCell<Execution>, engine: Engine, run: &mut Run) -> Res
         return fail(FailureKind::Limit, message);
     }
     let mut required = program.required.iter().chain(&program.required_paths);
+    // A bound is chosen for loom's preemptions, and the same number of departures may reach less.
+    let is_excused = engine == Engine::C11 && bound.is_some() && program.only.is_none();
     match required.find(|outcome| !coverage.outcomes.contains(outcome)) {
-        Some(missing) if coverage.barriers.weakening.is_none() => fail(
+        Some(missing) if coverage.barriers.weakening.is_none() && !is_excused => fail(
             FailureKind::NotReached,
             format!("no execution of the {engine} engine reached {missing:?}"),
         ),

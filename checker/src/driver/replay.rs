@@ -10,7 +10,6 @@ use crate::data::extra::Extras;
 use crate::data::plan::{Plan, Points};
 use crate::data::program::{MAX_THREADS, Program};
 use crate::data::{Engine, Failure, FailureKind};
-use crate::engine::loom::{Delays, Key};
 use crate::engine::search::Count;
 use crate::state::{self, Execution};
 
@@ -20,7 +19,6 @@ struct Token {
     bound: Option<u8>,
     strikes: Vec<u32>,
     extras: Extras,
-    delayed: Option<Key>,
 }
 
 impl Token {
@@ -37,6 +35,7 @@ impl fmt::Display for Token {
         f.write_str(match self.engine {
             Engine::Sequential => "v1-sc-",
             Engine::Loom => "v1-loom-",
+            Engine::C11 => "v1-c11-",
             Engine::Lkmm => "v1-lkmm-",
         })?;
         match self.bound {
@@ -49,7 +48,7 @@ impl fmt::Display for Token {
         for extra in self.extras.iter() {
             write!(f, ".{extra}")?;
         }
-        self.delayed.map_or(Ok(()), |key| write!(f, "+{key:x}"))
+        Ok(())
     }
 }
 
@@ -57,16 +56,13 @@ impl FromStr for Token {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let (text, delayed) = match text.trim().split_once('+') {
-            Some((text, key)) => (text, Some(Key::from_str_radix(key, 16).or(Err(()))?)),
-            None => (text.trim(), None),
-        };
-        let mut extras = text.split('.');
+        let mut extras = text.trim().split('.');
         let text = extras.next().ok_or(())?;
         let mut parts = text.strip_prefix("v1-").ok_or(())?.split('-');
         let engine = match parts.next() {
             Some("sc") => Engine::Sequential,
             Some("loom") => Engine::Loom,
+            Some("c11") => Engine::C11,
             Some("lkmm") => Engine::Lkmm,
             _ => return Err(()),
         };
@@ -75,7 +71,6 @@ impl FromStr for Token {
             number => Some(number.parse().or(Err(()))?),
         };
         Ok(Self {
-            delayed,
             extras: extras.map(str::parse).collect::<Result<_, _>>()?,
             engine,
             bound,
@@ -96,11 +91,7 @@ fn replay(program: &Rc<Program>, token: &Token) -> Result<(), Failure> {
         strikes: token.strikes.clone(),
     };
     execution.borrow_mut().casts.keep();
-    let mut delays = Delays {
-        delayed: token.delayed,
-        ..Delays::default()
-    };
-    let explore = |count: &mut Count| run_engine(token.engine, token.bound, &mut delays, count);
+    let explore = |count: &mut Count| run_engine(token.engine, token.bound, count);
     match state::enter(&execution, || settle(&mut Count::default(), explore)) {
         Some(_) => Ok(()),
         None => Err(execution.borrow().failure().with_replay(token.to_string())),
@@ -108,12 +99,7 @@ fn replay(program: &Rc<Program>, token: &Token) -> Result<(), Failure> {
 }
 
 /// The failure again, with as few preemptions as will show it.
-pub(super) fn shrink(
-    failed: &Execution,
-    engine: Engine,
-    bound: Option<u8>,
-    delayed: Option<Key>,
-) -> Failure {
+pub(super) fn shrink(failed: &Execution, engine: Engine, bound: Option<u8>) -> Failure {
     const MOST_TRIED: u8 = 3;
     let found = failed.failure();
     if matches!(
@@ -136,7 +122,6 @@ pub(super) fn shrink(
         bound,
         strikes: strikes.clone(),
         extras: failed.extras.clone(),
-        delayed,
     });
     tokens
         .find_map(|token| replay(&failed.program, &token).err())

@@ -87,3 +87,15 @@ impl Fingerprint {
         state
     }
 }
+
+/// The verdict of an engine for Rust on C would be wrong, either way. True if it has met some.
+pub(super) fn refuse_c() -> bool {
+    with(|x| {
+        if x.coverage.ran_c {
+            let message = "this engine checks only Rust, and this model runs C: use Engine::Lkmm";
+            x.trace.clear();
+            x.fault = Some((FailureKind::Build, message.into()));
+        }
+        x.coverage.ran_c
+    })
+}

@@ -166,8 +166,9 @@ pub(crate) fn explore(
             chosen
         };
         let ok = count.admit() && start(main).is_some_and(|threads| threads.finish(choose));
-        // A thread may have stalled without watching what has now turned out to be shared.
-        if with(|x| x.survey.grew && matches!(x.fault, Some((FailureKind::Deadlock, _)))) {
+        // A loop of C may have stalled without watching what has now turned out to be shared.
+        let is_deadlock = with(|x| matches!(x.fault, Some((FailureKind::Deadlock, _))));
+        if is_deadlock && with(|x| x.survey.grew && x.coverage.ran_c) {
             return Ending::Restart;
         }
         if !ok || !passed() {

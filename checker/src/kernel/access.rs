@@ -100,6 +100,7 @@ pub(super) fn await_update(mut access: Access, reason: Reason, stall: impl Fn(Se
         };
         return stalled(why, || engine.await_update(&access)).0;
     }
+    access.awaits = true;
     loop {
         let effect = make(access);
         if effect.wrote.is_some() || !is_on() {

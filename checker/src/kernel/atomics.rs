@@ -18,6 +18,7 @@ pub(super) fn before_compared(place: Place, write: bool, site: Site) -> bool {
         fail(FailureKind::BadAccess, message);
     }
     let (compared, distinct) = with(|x| {
+        x.note_seen();
         let distinct = x.is_racing() && x.sharing(place, write).distinct;
         (x.compares(site), distinct)
     });
@@ -32,12 +33,16 @@ pub(super) fn before_compared(place: Place, write: bool, site: Site) -> bool {
 ///
 /// A `local` one is atomic towards interrupts, but other CPUs may come between its read and write.
 pub(crate) fn atomic(place: Place, op: Op, order: Order, local: bool, site: Site) -> u64 {
+    marked(Access::new(Role::Data, place, op, order, site), local)
+}
+
+pub(crate) fn marked(access: Access, local: bool) -> u64 {
     if !is_on() {
         // `with` refuses outside a model, where other system threads might use the place.
-        return with(|_| place.apply(op).read);
+        return with(|_| access.place.apply(access.op).read);
     }
-    let compared = before_compared(place, !matches!(op, Op::Load), site);
-    perform(place, op, order, local, compared, site)
+    let compared = before_compared(access.place, access.may_write(), access.site);
+    perform(access, local, compared)
 }
 
 /// Sets the bits of `mask` unless one is set, and returns what it read. If one is, it writes
@@ -49,7 +54,8 @@ pub(crate) fn set_if_clear(place: Place, mask: u64, order: Order, site: Site) ->
     let (compared, mut old) = (before_compared(place, true, site), 0);
     loop {
         let new = old | mask;
-        let found = perform(place, Op::Cas { old, new }, order, false, compared, site);
+        let access = Access::new(Role::Data, place, Op::Cas { old, new }, order, site);
+        let found = perform(access, false, compared);
         if found == old || found & mask != 0 {
             return found;
         }
@@ -59,14 +65,14 @@ pub(crate) fn set_if_clear(place: Place, mask: u64, order: Order, site: Site) ->
 
 /// An atomic access, once `before_compared` has given interrupts their chance.
 #[inline]
-pub(super) fn perform(
-    place: Place,
-    op: Op,
-    order: Order,
-    local: bool,
-    compared: bool,
-    site: Site,
-) -> u64 {
+pub(super) fn perform(access: Access, local: bool, compared: bool) -> u64 {
+    let Access {
+        place,
+        op,
+        order,
+        site,
+        ..
+    } = access;
     let (order, substitute) = with(|x| {
         if x.is_racing() {
             x.coverage.barriers.pass_access(site, order)
@@ -79,22 +85,13 @@ pub(super) fn perform(
     }
     let is_rmw = !matches!(op, Op::Load | Op::Store(_));
     fences::before_atomic(is_rmw);
-    if let (Op::Store(value), Order::Relaxed) = (op, order)
-        && engine().holds_store(place, value, site)
-    {
-        with(|x| {
-            x.thread().saw(
-                Seen {
-                    place,
-                    value,
-                    operand: value,
-                },
-                true,
-            )
-        });
-        return 0;
-    }
-    let make = |op| access::make(Access::new(Role::Data, place, op, order, site));
+    let make = |op| {
+        access::make(Access {
+            op,
+            order,
+            ..access
+        })
+    };
     let effect = if local {
         let load = make(Op::Load);
         let wrote = op.result(place, load.read);
@@ -125,7 +122,7 @@ pub(super) fn perform(
         );
         x.record(Step {
             order: Some(if action == Action::FailedCas {
-                Order::Relaxed
+                access.on_failure
             } else {
                 order
             }),

@@ -232,6 +232,7 @@ pub(crate) fn may_migrate() -> bool {
 
 pub(crate) fn cpu(site: Site) -> usize {
     let cpu = with(|x| {
+        x.note_seen();
         let cpu = x.thread().cpu;
         // Until it asks which CPU it is on, a callback may as well have one to itself.
         if x.spawned().contains(&x.current) && x.hidden.share(cpu) {
@@ -256,6 +257,7 @@ pub(crate) fn cpu(site: Site) -> usize {
 }
 
 pub(super) fn refuses_allocation(site: Site) -> bool {
+    when_on(|x| x.note_seen());
     let event = when_on(|x| x.offer(true, |event| matches!(event, EventKind::AllocationFailure)));
     event
         .flatten()

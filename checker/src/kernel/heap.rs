@@ -6,7 +6,7 @@ use std::ptr;
 use super::{context, plain};
 use crate::data::{Action, FailureKind, Site, Step, Transfer};
 use crate::state::arena::{Purpose, REGION};
-use crate::state::{engine, fail, is_on, with};
+use crate::state::{fail, is_on, with};
 
 fn place(layout: Layout, purpose: Purpose, zeroed: bool, site: Site) -> *mut u8 {
     let memory = with(|x| x.arena.allocate(x.current, layout, purpose, zeroed, site));
@@ -27,9 +27,19 @@ pub(crate) fn allocate(layout: Layout, site: Site) -> *mut u8 {
 }
 
 pub(crate) fn allocate_for(purpose: Purpose, layout: Layout, zeroed: bool, site: Site) -> *mut u8 {
-    if context::refuses_allocation(site) {
-        return ptr::null_mut();
+    match context::refuses_allocation(site) {
+        true => ptr::null_mut(),
+        false => allocate_surely(purpose, layout, zeroed, site),
     }
+}
+
+/// Memory that the plan cannot refuse.
+pub(crate) fn allocate_surely(
+    purpose: Purpose,
+    layout: Layout,
+    zeroed: bool,
+    site: Site,
+) -> *mut u8 {
     let memory = place(layout, purpose, zeroed, site);
     // SAFETY: the arena has just filled this block, and nothing else has its address yet.
     let contents = unsafe { std::slice::from_raw_parts(memory, layout.size()) };
@@ -47,12 +57,16 @@ pub(crate) fn allocate_for(purpose: Purpose, layout: Layout, zeroed: bool, site:
 fn touch_all(what: &'static str, address: usize, len: usize, transfer: Transfer<'_>, site: Site) {
     if is_on() && with(|x| x.is_racing()) {
         with(|x| x.record(Step::at(Action::Note(what), site, address)));
-        engine().before_plain(address, len);
         plain::hand_over(address, len, transfer, site);
     }
 }
 
 pub(crate) fn free(address: usize, site: Site) {
+    release(address, true, site);
+}
+
+/// Frees a block. Only if it `can_race` must each use be ordered before that.
+pub(crate) fn release(address: usize, can_race: bool, site: Site) {
     if address == 0 || !is_on() {
         return;
     }
@@ -75,7 +89,9 @@ pub(crate) fn free(address: usize, site: Site) {
             format!("{} frees at {site} what is {what}", with(|x| x.who())),
         );
     };
-    touch_all("free", address, block.size, Transfer::Free, site);
+    if can_race {
+        touch_all("free", address, block.size, Transfer::Free, site);
+    }
     with(|x| x.arena.free(index, x.current));
 }
 
@@ -86,13 +102,7 @@ pub(super) fn check_for_leaks() {
             .blocks
             .iter()
             .filter(|block| block.freed_by.is_none() && x.program.globals.is_none());
-        live.find(|block| {
-            matches!(
-                block.purpose,
-                Purpose::Heap | Purpose::Vmalloc | Purpose::PerCpu(_)
-            )
-        })
-        .copied()
+        live.find(|block| block.purpose.must_be_freed()).copied()
     });
     if let Some(block) = leaked {
         let message = format!(

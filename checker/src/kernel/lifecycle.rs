@@ -19,6 +19,7 @@ pub(crate) fn begin(engine: &'static dyn EngineOps) {
 /// Runs the current thread, with all its events.
 pub(crate) fn run_thread() {
     let (program, state, me) = with(|x| (Rc::clone(&x.program), x.state, x.current));
+    with(|x| x.thread().stack_top = std::ptr::from_ref(&me).addr());
     let finish = || {
         context::finish();
         deferred::run_deferred();
@@ -30,7 +31,6 @@ pub(crate) fn run_thread() {
         }
         None => spawning::run(finish),
     }
-    engine().land_stores();
     with(|x| x.thread().finished = true);
 }
 

@@ -1,11 +1,10 @@
 //! Plain accesses.
 
-use std::arch::asm;
 use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use super::{calls, context, limits, liveness};
-use crate::data::{Action, NULL_PAGE, Piece, Place, Seen, Site, Step, Transfer};
+use crate::data::{Action, NULL_PAGE, Piece, Place, Seen, Site, Step, Transfer, freeze};
 use crate::state::survey::Survey;
 use crate::state::{Execution, engine, is_on, when_on, with};
 
@@ -18,6 +17,7 @@ fn begin(address: usize, len: usize, write: bool, site: Site) -> bool {
     liveness::check(address, len, site);
     let Some(distinct) = with(|x| {
         (x.is_racing() && x.tracks(address)).then(|| {
+            x.note_seen();
             let parts = Survey::split(address, len);
             parts.fold(false, |any, (at, len)| {
                 any | x.survey(at, len, write, false).distinct
@@ -36,7 +36,6 @@ fn begin(address: usize, len: usize, write: bool, site: Site) -> bool {
             Action::Read(len)
         };
         with(|x| x.record(Step::at(action, site, address)));
-        engine().before_plain(address, len);
     }
     distinct
 }
@@ -70,6 +69,18 @@ pub(crate) fn announce(address: usize, len: usize, write: bool, site: Site) {
             Transfer::AnnouncedRead
         };
         hand_over(address, len, transfer, site);
+    }
+}
+
+/// The same for one byte, with no row of the trace and no point for interrupts.
+pub(crate) fn announce_quietly(address: usize, write: bool, site: Site) {
+    if is_on() {
+        liveness::check(address, 1, site);
+        let transfer = match write {
+            true => Transfer::AnnouncedWrite,
+            false => Transfer::AnnouncedRead,
+        };
+        with(|x| x.is_racing()).then(|| hand_over(address, 1, transfer, site));
     }
 }
 
@@ -134,13 +145,6 @@ pub(crate) unsafe fn write(address: usize, bytes: &[u8], site: Site) {
     });
     // SAFETY: outside the null page the target is valid, and it is apart from `bytes`.
     unsafe { target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-}
-
-/// Makes the compiler take whatever lies behind `memory`, padding included, as initialized.
-#[inline]
-pub(crate) fn freeze(memory: *mut u8) {
-    // SAFETY: the block has no instruction. The compiler must assume that it wrote the memory.
-    unsafe { asm!("/* {0} */", in(reg) memory, options(nostack, preserves_flags)) };
 }
 
 /// A value's bytes, with arbitrary ones for its padding.

@@ -84,6 +84,7 @@ fn update(
         Order::AcqRel,
         site,
     ));
+    with(|x| x.note_seen());
     note(name, site);
     effect.read
 }

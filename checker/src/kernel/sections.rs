@@ -19,7 +19,6 @@ pub(super) fn take_cpu(strike_overdue: fn() -> bool) {
     if let Some(word) = shared_cpu() {
         engine().before_step(false);
         let stall = |held| {
-            engine().land_stores();
             if access::block(Stall {
                 watched: vec![held],
                 reason: Reason::Cpu,

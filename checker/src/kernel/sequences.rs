@@ -7,7 +7,7 @@
 //! which allows more than a kernel does.
 
 use super::{access, atomics, context, fences, waiting};
-use crate::data::{Fence, Op, Order, Place, Seen, Site};
+use crate::data::{Access, Fence, Op, Order, Place, Role, Seen, Site};
 use crate::state::hidden::Word;
 use crate::state::thread::Reason;
 use crate::state::{is_on, note, when_on, with};
@@ -74,14 +74,14 @@ pub(crate) fn replace_on(
         when_on(|x| x.reach("sequence abandoned"));
         return false;
     }
-    atomics::perform(
+    let store = Access::new(
+        Role::Data,
         place,
         Op::Store(new),
         half(Order::Release),
-        false,
-        compared,
         site,
     );
+    atomics::perform(store, false, compared);
     access::hidden(word, Op::swap(IDLE), Order::Release);
     true
 }

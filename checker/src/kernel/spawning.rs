@@ -20,6 +20,7 @@ pub(crate) enum Life {
 /// Starts a thread on the current one's CPU, and returns its number. It sees all that came before.
 pub(crate) fn spawn(name: String, life: Life, job: Job, site: Site) -> usize {
     let extra = with(|x| {
+        x.note_seen();
         x.thread().children += 1;
         x.thread().turns.effect();
         Extra {

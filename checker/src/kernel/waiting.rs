@@ -38,7 +38,6 @@ pub(super) fn stall(watched: &[Seen], reason: Reason, site: Site) {
 
 pub(super) fn stall_on(stall: Stall) {
     let Stall { reason, site, .. } = stall;
-    engine().land_stores();
     if reason != Reason::Cpu {
         context::point(true, false);
     }
@@ -83,7 +82,8 @@ pub(crate) fn relax(site: Site) {
         (!turn.is_empty() && before.ends_with(turn)).then(|| turn.to_vec())
     });
     if let Some(turn) = repeated
-        && with(|x| never_gives_up(x, site, &turn))
+        && let may_stay_stale = engine().may_stay_stale()
+        && with(|x| never_gives_up(x, site, &turn, may_stay_stale))
     {
         stall(&turn, Reason::Spin, site);
     }
@@ -91,14 +91,14 @@ pub(crate) fn relax(site: Site) {
 
 /// The first time that a loop repeats itself, its thread spins on alone to find out. The
 /// exploration then starts again, knowing the answer.
-fn never_gives_up(x: &mut Execution, site: Site, turn: &[Seen]) -> bool {
-    let (racing, is_real_time) = (x.is_racing(), x.engine().runs_in_real_time());
+fn never_gives_up(x: &mut Execution, site: Site, turn: &[Seen], may_stay_stale: bool) -> bool {
+    let racing = x.is_racing();
     let (spins, thread) = (&mut x.survey.spins, &mut x.threads[x.current]);
     if !racing {
         return false;
     }
     let Some(index) = spins.iter().position(|&(known, _)| known == site) else {
-        if is_real_time && has_changed(turn) {
+        if !may_stay_stale && has_changed(turn) {
             // It may end for that reason, which would teach nothing.
             return true;
         }

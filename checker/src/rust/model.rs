@@ -10,8 +10,7 @@ use crate::data::{Engine, Failure, Report};
 use crate::driver;
 use crate::kernel::heap;
 
-/// State of type `S`, up to 32 threads, up to 8 events that strike them, and a final check. Loom,
-/// which checks Rust, takes up to 4 threads.
+/// State of type `S`, up to 32 threads, up to 8 events that strike them, and a final check.
 ///
 /// An event belongs to the thread declared last before it. See the [crate] for an example.
 #[must_use = "a model does nothing until it is checked"]
@@ -47,6 +46,7 @@ impl<S: 'static> Model<S> {
             required_paths: Vec::new(),
             bound: None,
             only: None,
+            spawns: false,
             execution_limit: 100_000_000,
             turn_limit: 4_000_000,
             depth_limit: 4000,
@@ -175,8 +175,8 @@ impl<S: 'static> Model<S> {
         self
     }
 
-    /// Limits loom to this many preemptions in one execution, and LKMM to this many departures: a
-    /// load that does not read the newest store so far, or a store that does not come after it. The
+    /// Limits loom to this many preemptions in one execution, and the C11 and LKMM engines to this
+    /// many departures: a load that does not read the newest store so far, or a store that does not come after it. The
     /// model is then not exhaustive, and its report says so. The sequential engine is never bounded.
     pub fn bound(mut self, bound: u8) -> Self {
         self.program.bound = Some(bound);
@@ -192,7 +192,8 @@ impl<S: 'static> Model<S> {
         }
     }
 
-    /// Runs one engine only. The model is then not exhaustive. Loom refuses a model that runs C.
+    /// Runs one engine only. The model is then not exhaustive. Loom and C11 refuse a model that
+    /// runs C, and LKMM one that runs none.
     pub fn only(mut self, engine: Engine) -> Self {
         self.program.only = Some(engine);
         self

@@ -1,7 +1,8 @@
 //! The checker as a `Platform`.
 
 use std::alloc::Layout;
-use std::ptr::{self, NonNull};
+use std::any::type_name;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
 
@@ -9,7 +10,8 @@ use kslots::platform::{
     Atomic, Atomics, Locks, Machine, Observer, Platform, RseqArea, Sequences, Sleep,
 };
 
-use crate::data::{Fence, Op, Order, Place, Site};
+use super::tracking::{self, with_place};
+use crate::data::{Fence, Op, Place, Site};
 use crate::kernel::{atomics, context, fences, heap, locks, plain, queues, sequences, waiting};
 use crate::state::{when_on, with};
 
@@ -46,18 +48,32 @@ pub enum Checked<
     const RESERVE_PERIOD: u64 = 0,
 > {}
 
-fn place<A>(atomic: &A) -> Place {
-    // SAFETY: each caller passes an atomic integer that it borrows for the whole operation. The
-    // place outlives that only in a spin's reads, which the spinning loop keeps alive, and in a
-    // held store, which lands before the thread frees memory or ends.
-    unsafe { Place::new(ptr::from_ref(atomic).expose_provenance(), size_of::<A>()) }
+#[track_caller]
+fn access<A: Atomic>(atomic: &A, op: Op, order: Ordering) -> u64 {
+    let site = Site::caller();
+    let read = with_place(atomic, site, |place| {
+        atomics::atomic(place, op, order.into(), false, site)
+    });
+    if type_name::<A::Value>().starts_with('*') {
+        let found = if let Op::Store(new) = op { new } else { read };
+        tracking::note_pointer(found, site);
+    }
+    read
+}
+
+/// Runs a primitive on a word.
+#[track_caller]
+fn on<A: Atomic, R>(word: &A, primitive: impl FnOnce(Place, Site) -> R) -> R {
+    let site = Site::caller();
+    with_place(word, site, |place| primitive(place, site))
 }
 
 #[track_caller]
-fn access<A: Atomic>(atomic: &A, op: Op, order: Ordering) -> u64 {
-    // The checker follows the kernel here: only a fence is a full barrier.
-    let order = Order::from(order).min(Order::AcqRel);
-    atomics::atomic(place(atomic), op, order, false, Site::caller())
+fn announce(address: *const u8, len: usize, write: bool) {
+    if len > 0 {
+        tracking::note(address.addr(), "the plain access", Site::caller());
+    }
+    plain::announce(address.addr(), len, write, Site::caller());
 }
 
 // SAFETY: every operation acts on the real memory, and one thread runs at a time. An operation
@@ -198,15 +214,15 @@ job! {
     Locks;
 
     fn lock(word: &AtomicU32) {
-        locks::lock(place(word), Site::caller());
+        on(word, locks::lock);
     }
 
     fn try_lock(word: &AtomicU32) -> bool {
-        locks::try_lock(place(word), Site::caller())
+        on(word, locks::try_lock)
     }
 
     fn unlock(word: &AtomicU32) {
-        locks::unlock(place(word), Site::caller());
+        on(word, locks::unlock);
     }
 
     fn spin_lock(word: &AtomicU32) {
@@ -227,11 +243,11 @@ job! {
 
     /// A wait with a deadline may time out at any moment, whatever the clock says.
     fn wait(word: &AtomicU32, expected: u32, deadline: Option<Instant>) -> bool {
-        queues::futex_wait(place(word), expected, deadline.is_some(), Site::caller())
+        on(word, |place, site| queues::futex_wait(place, expected, deadline.is_some(), site))
     }
 
     fn wake(word: &AtomicU32, sleepers: u32) {
-        queues::futex_wake(place(word).address(), sleepers, Site::caller());
+        on(word, |place, site| queues::futex_wake(place.address(), sleepers, site));
     }
 }
 
@@ -239,11 +255,11 @@ job! {
     Observer;
 
     fn reading(address: *const u8, len: usize) {
-        plain::announce(address.addr(), len, false, Site::caller());
+        announce(address, len, false);
     }
 
     fn writing(address: *const u8, len: usize) {
-        plain::announce(address.addr(), len, true, Site::caller());
+        announce(address, len, true);
     }
 
     fn reached(path: &'static str) {
@@ -274,8 +290,9 @@ impl Sequences for Explorer {
         new: u64,
         order: Ordering,
     ) -> bool {
-        let (order, site) = (Order::from(order), Site::caller());
-        sequences::replace_on(cpu, place(word), (current, new), order, site)
+        on(word, |place, site| {
+            sequences::replace_on(cpu, place, (current, new), order.into(), site)
+        })
     }
 
     #[track_caller]

@@ -4,10 +4,11 @@ use std::cell::Cell;
 use std::fmt::Debug;
 use std::mem::MaybeUninit;
 
-use crate::data::Site;
+use super::tracking;
+use crate::data::{FailureKind, Site};
 use crate::kernel::{calls, plain};
 use crate::state::thread::Promise;
-use crate::state::{when_on, with};
+use crate::state::{fail, when_on, with};
 
 /// Runs one call of a history, and records what `describe` makes of its result.
 ///
@@ -63,7 +64,8 @@ pub fn move_to(cpu: usize) {
 /// Data that is not atomic: two accesses fail the model if one is a write and neither happens
 /// before the other.
 ///
-/// It must lie in the model's state, or in memory from the platform's allocator.
+/// It must lie in the model's state, or in memory from the platform's allocator or the checker's
+/// [`Box`](crate::boxed::Box).
 #[derive(Debug, Default)]
 pub struct Plain<T: Copy>(Cell<T>);
 
@@ -76,11 +78,15 @@ impl<T: Copy> Plain<T> {
     #[track_caller]
     fn address(&self) -> usize {
         let address = self.0.as_ptr().expose_provenance();
-        let lost = when_on(|x| size_of::<T>() > 0 && x.is_racing() && !x.tracks(address));
-        assert!(
-            lost != Some(true),
-            "this Plain is in memory that the checker does not track"
-        );
+        tracking::refuse_lkmm();
+        if size_of::<T>() > 0 && tracking::is_untracked(address) {
+            let message = format!(
+                "the Plain at {} is in memory that the checker does not track: put it in a \
+                 kslots_check::boxed::Box, or use kslots_check::cell::Cell",
+                Site::caller()
+            );
+            fail(FailureKind::Build, message);
+        }
         address
     }
 

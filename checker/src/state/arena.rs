@@ -7,8 +7,10 @@
 use std::alloc::{self, Layout};
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::data::Site;
+use crate::data::{Site, freeze};
 
 pub(crate) const REGION: usize = 4 << 20;
 pub(crate) const FRAME_AREA: usize = 1 << 20;
@@ -24,8 +26,21 @@ pub(crate) enum Purpose {
     Heap,
     /// From a `kvmalloc()` that may have fallen back to `vmalloc()`.
     Vmalloc,
+    /// What stands for one of the checker's atomics, cells or locks.
+    Slot,
+    /// The checker's `Box`.
+    Boxed,
+    /// The checker's `Arc`.
+    Shared,
     /// A copy for each CPU, this many bytes apart.
     PerCpu(usize),
+}
+
+impl Purpose {
+    /// Whether code could still refer to such a block after its execution.
+    pub(crate) fn must_be_freed(self) -> bool {
+        !matches!(self, Self::Checker | Self::Slot)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +61,8 @@ pub(crate) struct Arena {
     /// For each word of the regions, how many of its bytes are in a live block.
     live: Vec<u8>,
     pub(crate) blocks: Vec<Block>,
+    /// Differs for each execution of the process.
+    pub(crate) generation: u64,
 }
 
 impl Arena {
@@ -61,6 +78,7 @@ impl Arena {
             used: vec![0; threads],
             live: vec![0; threads * REGION / WORD],
             blocks: Vec::new(),
+            generation: 0,
         }
     }
 
@@ -74,6 +92,8 @@ impl Arena {
             self.mark(&block, false);
         }
         self.used.fill(0);
+        static GENERATIONS: AtomicU64 = AtomicU64::new(1);
+        self.generation = GENERATIONS.fetch_add(1, Relaxed);
     }
 
     fn mark(&mut self, block: &Block, live: bool) {
@@ -112,6 +132,16 @@ impl Arena {
         // SAFETY: the block lies within the thread's region.
         unsafe { memory.write_bytes(if zeroed { 0 } else { GARBAGE }, layout.size()) };
         Some(memory)
+    }
+
+    /// What the block with this index holds, with arbitrary bytes for its padding.
+    #[inline]
+    pub(crate) fn contents(&self, index: usize) -> &[u8] {
+        let Block { start, size, .. } = self.blocks[index];
+        let memory = self.memory.as_ptr().with_addr(start);
+        freeze(memory);
+        // SAFETY: the block lies in the arena, and no code of the model runs while that is borrowed.
+        unsafe { std::slice::from_raw_parts(memory, size) }
     }
 
     #[inline]
@@ -178,7 +208,7 @@ impl Drop for Arena {
         if self
             .blocks
             .iter()
-            .all(|block| block.freed_by.is_some() || block.purpose == Purpose::Checker)
+            .all(|block| block.freed_by.is_some() || !block.purpose.must_be_freed())
         {
             // SAFETY: `new` allocated it with this layout, and no block is in use.
             unsafe { alloc::dealloc(self.memory.as_ptr(), self.layout) }

@@ -59,6 +59,11 @@ pub(crate) fn with<R>(act: impl FnOnce(&mut Execution) -> R) -> R {
         .borrow_mut())
 }
 
+/// `None` outside a model, or while the checker itself is at work.
+pub(crate) fn try_with<R>(act: impl FnOnce(&mut Execution) -> R) -> Option<R> {
+    Some(act(&mut *current()?.try_borrow_mut().ok()?))
+}
+
 /// Whether steps count. While a thread unwinds, its destructors act on memory unobserved.
 #[inline]
 pub(crate) fn is_on() -> bool {

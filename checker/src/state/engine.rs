@@ -3,7 +3,7 @@
 //! Each method is called on the fiber of the current thread, with the execution not borrowed, so
 //! it may let other threads run. The defaults are those of a thread that runs alone.
 
-use crate::data::{Access, Effect, Fence, Order, Piece, Place, Site, Transfer};
+use crate::data::{Access, Effect, Fence, Order, Piece, Site, Transfer};
 
 /// Decides what an access sees, and which thread goes next.
 pub(crate) trait EngineOps {
@@ -17,17 +17,6 @@ pub(crate) trait EngineOps {
     fn access(&self, access: &Access) -> Effect {
         access.place.apply(access.op)
     }
-
-    /// Sees a relaxed store first. True if the engine will make it later, by itself.
-    fn holds_store(&self, _place: Place, _value: u64, _site: Site) -> bool {
-        false
-    }
-
-    /// The thread is about to stall or end, so its held stores must land.
-    fn land_stores(&self) {}
-
-    /// Comes before the pieces of a plain access to bytes that some thread writes.
-    fn before_plain(&self, _address: usize, _len: usize) {}
 
     /// Sees one contended piece of a plain access. Returns the engine's number for a read.
     fn plain(&self, _piece: Piece, _transfer: Transfer<'_>, _site: Site) -> Option<u32> {
@@ -67,6 +56,11 @@ pub(crate) trait EngineOps {
     /// another thread has stored, or freed, so far.
     fn runs_in_real_time(&self) -> bool {
         true
+    }
+
+    /// Whether a loop could go on reading what it has, though real memory has changed.
+    fn may_stay_stale(&self) -> bool {
+        !self.runs_in_real_time()
     }
 
     /// Whether it tries spurious wake-ups. One engine for each language does, which is enough.

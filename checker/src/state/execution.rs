@@ -32,6 +32,10 @@ pub(crate) struct Coverage {
     pub(crate) longest: usize,
     /// Whether any C has run.
     pub(crate) ran_c: bool,
+    /// The set of threads that have done something that the checker sees.
+    pub(crate) seen: u64,
+    /// The first sign that the code does what the checker cannot see.
+    pub(crate) untracked: Option<String>,
     /// Some call promises progress, or some reader could hold up a grace period for ever. Only
     /// an engine that runs in real time can judge those.
     pub(crate) needs_real_time: bool,
@@ -168,6 +172,12 @@ impl Execution {
     #[inline]
     pub(crate) fn tracks(&self, address: usize) -> bool {
         self.arena.contains(address) || self.globals.contains(&address)
+    }
+
+    /// The current thread, or its handler, uses one of the checker's primitives.
+    #[inline]
+    pub(crate) fn note_seen(&mut self) {
+        self.coverage.seen |= 1 << self.current;
     }
 
     /// Shows the survey an access of 1 to 8 bytes within one word.

@@ -10,7 +10,7 @@ use std::{panic, ptr};
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, Yielder};
 
-use super::current::{guarded, is_on, with};
+use super::current::{guarded, is_on, try_with, with};
 use crate::data::FailureKind;
 
 pub(crate) const STACK_SIZE: usize = 32 << 20;
@@ -47,6 +47,10 @@ impl Fiber {
 
 impl Drop for Fiber {
     fn drop(&mut self) {
+        // Safe Rust may have lent out its frames, as to a scoped thread, so those stay for good.
+        if self.0.started() && !self.0.done() && try_with(|x| x.coverage.ran_c) != Some(true) {
+            return;
+        }
         // SAFETY: the coroutine is not used again. If it is unfinished, the execution has failed,
         // and nothing sees its frames or the state that they point into again.
         let stack = unsafe {

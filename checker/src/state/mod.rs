@@ -23,7 +23,7 @@ pub(crate) mod survey;
 pub(crate) mod thread;
 pub(crate) mod turns;
 
-pub(crate) use self::current::{engine, enter, guarded, is_on, note, when_on, with};
+pub(crate) use self::current::{engine, enter, guarded, is_on, note, try_with, when_on, with};
 pub(crate) use self::engine::{Blocking, EngineOps, GracePeriods};
 pub(crate) use self::execution::Execution;
 pub(crate) use self::fiber::fail;

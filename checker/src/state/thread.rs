@@ -107,6 +107,8 @@ pub(crate) struct Thread {
     pub(crate) frames: Frames,
     pub(crate) turns: Turns,
     pub(crate) panic: Option<String>,
+    /// An address above all that its code has on the native stack.
+    pub(crate) stack_top: usize,
 
     /// What the next primitive depends on. The front end sets it.
     pub(crate) deps: Deps,

@@ -217,9 +217,9 @@ fn the_sequential_engine_reaches_exactly_the_outcomes_there_are_and_the_others_a
             under_loom.is_superset(&expected),
             "seed {seed}: {program:?}"
         );
-        let under_lkmm = explore(&program, Engine::Lkmm, false);
+        let under_c11 = explore(&program, Engine::C11, false);
         assert!(
-            under_lkmm.is_superset(&expected),
+            under_c11.is_superset(&under_loom),
             "seed {seed}: {program:?}"
         );
         weak += usize::from(under_loom != expected);
@@ -234,7 +234,7 @@ fn with_full_fences_each_engine_reaches_the_sequential_outcomes_and_no_others() 
     let under_loom = (0..40)
         .filter(|seed| seed % 3 != 0)
         .map(|seed| (seed, Engine::Loom));
-    for (seed, engine) in under_loom.chain((0..400).map(|seed| (seed, Engine::Lkmm))) {
+    for (seed, engine) in under_loom.chain((0..400).map(|seed| (seed, Engine::C11))) {
         let program = generate(seed);
         assert_eq!(
             explore(&program, engine, true),

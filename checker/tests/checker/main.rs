@@ -3,11 +3,13 @@
 
 mod agreement;
 mod annotations;
+mod c11;
 mod c_files;
 mod command;
 mod compilers;
 mod deferred;
 mod drift;
+mod drop_in;
 mod events;
 mod gallery;
 mod generated;
@@ -19,6 +21,7 @@ mod memory;
 mod names;
 mod ordering;
 mod stand_ins;
+mod unseen;
 mod verdicts;
 mod waiting;
 mod weakening;

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use kslots::platform::Platform;
-use kslots_check::{Failure, FailureKind, Model, Plain, Report};
+use kslots_check::{Engine, Failure, FailureKind, Model, Plain, Report};
 
 use crate::{P, Words, fails, says, words};
 
@@ -64,11 +64,58 @@ fn neighbouring_bytes_do_not_race_but_overlapping_ones_do() {
 }
 
 #[test]
-fn a_plain_that_the_checker_cannot_watch_is_refused() {
-    let model = Model::new("boxed", || Box::new(Plain::new(0))).thread(0, |data| data.set(1));
-    says(
-        &fails(FailureKind::Assertion, model.check()),
-        &["does not track"],
+fn an_acquire_fence_acquires_only_what_its_own_thread_has_read() {
+    let model = |order| {
+        Model::new("fence", <(Words, Plain<u8>)>::default)
+            .thread(0, |(w, data)| {
+                data.set(1);
+                P::store(&w[0], 1, Release);
+            })
+            .thread(1, move |(w, _)| {
+                P::store(&w[1], P::load(&w[0], order), Release)
+            })
+            .thread(2, |(w, data)| {
+                let is_ready = P::load(&w[1], Acquire) == 1;
+                P::fence(Acquire);
+                is_ready.then(|| data.get());
+            })
+    };
+    model(Acquire).check().unwrap();
+    model(Relaxed).only(Engine::Loom).check().unwrap();
+    fails(FailureKind::Race, model(Relaxed).check());
+}
+
+/// Thread 1 sees the flag that thread 0 raises, with no ordering, after `writes`.
+fn after_a_relaxed_flag(writes: fn(&AtomicU64), check: fn(&AtomicU64)) {
+    let model = || {
+        let raise = move |w: &Words| {
+            writes(&w[0]);
+            P::store(&w[1], 1, Relaxed);
+        };
+        let look = move |w: &Words| _ = (P::load(&w[1], Relaxed) == 1).then(|| check(&w[0]));
+        words().thread(0, raise).thread(1, look)
+    };
+    model().only(Engine::Loom).check().unwrap();
+    fails(FailureKind::Assertion, model().check());
+}
+
+#[test]
+fn a_load_may_read_a_value_of_any_age() {
+    after_a_relaxed_flag(
+        |word| (1..=9).for_each(|value| P::store(word, value, Relaxed)),
+        |word| assert_ne!(P::load(word, Relaxed), 0),
+    );
+}
+
+#[test]
+fn an_update_may_overtake_a_store_and_may_fail_on_a_stale_value() {
+    after_a_relaxed_flag(
+        |word| P::store(word, 1, Relaxed),
+        |word| assert_eq!(P::swap(word, 2, Relaxed), 1),
+    );
+    after_a_relaxed_flag(
+        |word| P::store(word, 1, Relaxed),
+        |word| P::compare_exchange(word, 1, 2, Relaxed).unwrap(),
     );
 }
 

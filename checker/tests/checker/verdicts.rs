@@ -92,7 +92,7 @@ fn two_threads() -> Model<Words> {
 
 #[test]
 fn a_model_that_is_cut_short_fails() {
-    for engine in [Engine::Sequential, Engine::Loom] {
+    for engine in [Engine::Sequential, Engine::Loom, Engine::C11] {
         says(
             &fails(
                 FailureKind::Limit,
@@ -104,7 +104,7 @@ fn a_model_that_is_cut_short_fails() {
 }
 
 #[test]
-fn only_a_model_with_both_engines_and_no_bound_is_exhaustive() {
+fn only_a_model_with_every_engine_and_no_bound_is_exhaustive() {
     let (whole, bounded) = (
         two_threads().check().unwrap(),
         two_threads().bound(0).check().unwrap(),
@@ -113,13 +113,13 @@ fn only_a_model_with_both_engines_and_no_bound_is_exhaustive() {
         whole.is_exhaustive()
             && whole
                 .to_string()
-                .ends_with("; exhaustive under loom's C11 model")
+                .ends_with("; exhaustive under C11 without load buffering")
     );
     assert!(
         !bounded.is_exhaustive()
-            && bounded
-                .to_string()
-                .ends_with("bounded to 0 preemptions under loom's C11 model")
+            && bounded.to_string().contains(
+                "0 preemptions under loom's C11 model; bounded to 0 departures under C11"
+            )
     );
     assert!(bounded.executions(Engine::Loom) < whole.executions(Engine::Loom));
     assert_eq!(
@@ -153,7 +153,7 @@ fn a_wrong_declaration_is_named() {
     let five = (0..5).fold(words(), |model, cpu| model.thread(cpu, |_| ()));
     for (model, message) in [
         (words(), "1 to 32 threads, not 0"),
-        (five, "1 to 4 threads, not 5"),
+        (five.only(Engine::Loom), "1 to 4 threads, not 5"),
         (
             words().irq(|_| ()).thread(0, |_| ()),
             "the IRQ has no thread",

@@ -37,7 +37,10 @@ struct Run {
     plans: u64,
     sequential: u64,
     loom: u64,
+    c11: u64,
     lkmm: u64,
+    /// Why the checker may have missed something.
+    untracked: Option<String>,
     longest: usize,
     barriers: Vec<Barrier>,
 }

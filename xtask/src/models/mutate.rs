@@ -185,7 +185,7 @@ fn unaccounted(file: &str, source: &str, passed: &[&Barrier]) -> Vec<String> {
 fn malformed(excuse: &Excuse, is_rust: bool, forms: &[&str]) -> Option<String> {
     match excuse {
         Excuse::Unchecked { .. } if !is_rust => {
-            Some("loom's limits excuse nothing in the C, which is checked under LKMM".into())
+            Some("C11's limits excuse nothing in the C, which is checked under LKMM".into())
         }
         Excuse::Unchecked { limit } => (!LIMITS.contains(&limit.as_str()))
             .then(|| format!("UNCHECKED names one of: {}", LIMITS.join(", "))),

@@ -4,14 +4,8 @@ use std::ops::RangeInclusive;
 
 use crate::comments::blank;
 
-/// What loom never explores or gets wrong, and so all that can excuse a survivor in the Rust.
-pub const LIMITS: [&str; 5] = [
-    "load buffering",
-    "stale failed CAS",
-    "more than 7 stores old",
-    "full fences synchronize",
-    "dependency ordering",
-];
+/// What the C11 engine never explores, and so all that can excuse a survivor in the Rust.
+pub const LIMITS: [&str; 1] = ["load buffering"];
 
 /// How many lines of code after its comment a barrier may be.
 const REACH: usize = 6;
@@ -27,7 +21,7 @@ pub struct Order {
 /// Why a weakening fails no model.
 #[derive(Debug, PartialEq)]
 pub enum Excuse {
-    /// `UNCHECKED (limit)`: the Rust needs the barrier, but loom cannot show it.
+    /// `UNCHECKED (limit)`: the Rust needs the barrier, but no engine can show it.
     Unchecked { limit: String },
     /// `ENOUGH (form): reason`: under LKMM, the C would be right with this weaker form.
     Enough { form: String, reason: String },

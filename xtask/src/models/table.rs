@@ -51,8 +51,8 @@ fn page(name: &str, flag: &str, which: &str, rows: &[String]) -> String {
         "# Models: {name}\n\n\
          The models {which}, as `cargo xtask models {name}{flag}` lists them.\n\
          [The checker](../checker.md#the-tables) explains the columns.\n\n\
-         | model | threads | events | placings | steps | sequential | loom | LKMM | bound | drift |\n\
-         |---|---|---|---|---|---|---|---|---|---|\n{}\n",
+         | model | threads | events | placings | steps | sequential | loom | C11 | LKMM | bound | drift |\n\
+         |---|---|---|---|---|---|---|---|---|---|---|\n{}\n",
         rows.join("\n")
     )
 }
@@ -61,6 +61,9 @@ fn page(name: &str, flag: &str, which: &str, rows: &[String]) -> String {
 fn bound(report: &Report) -> String {
     if report.only.is_some() {
         return "one engine".into();
+    }
+    if report.runs.iter().any(|run| run.untracked.is_some()) {
+        return "in part".into();
     }
     let Some(bound) = report.bound else {
         return "exhaustive".into();
@@ -82,7 +85,7 @@ fn row(report: &Report) -> String {
             .collect();
         figures.join(" / ")
     };
-    // An engine that did not run has no figure, so loom's is the Rust's and LKMM's the C's.
+    // An engine that did not run has no figure, so LKMM's is the C's and the others the Rust's.
     let any = |figure: fn(&Run) -> u64| {
         let figures = report.runs.iter().map(figure).filter(|&figure| figure > 0);
         Vec::from_iter(figures.map(|figure| figure.to_string())).join(" / ")
@@ -101,6 +104,7 @@ fn row(report: &Report) -> String {
         each(|run| run.longest as u64),
         each(|run| run.sequential),
         any(|run| run.loom),
+        any(|run| run.c11),
         any(|run| run.lkmm),
         bound(report),
         drift,
@@ -121,7 +125,7 @@ mod tests {
     fn a_row_gives_each_engine_its_own_executions_and_unit() {
         let run = |sequential, loom, lkmm| {
             json!({"plans": 1, "longest": 9, "barriers": [],
-                   "sequential": sequential, "loom": loom, "lkmm": lkmm})
+                   "sequential": sequential, "loom": loom, "c11": loom / 2, "lkmm": lkmm})
         };
         let row = |bound: Option<u8>| {
             let report = json!({"version": 1, "name": "a_b", "threads": 2, "events": [],
@@ -131,7 +135,7 @@ mod tests {
         };
         assert_eq!(
             row(None),
-            "| a b | 2 |  | 1 / 1 | 9 / 9 | 3 / 0 | 5 | 7 | exhaustive | none in 3 |"
+            "| a b | 2 |  | 1 / 1 | 9 / 9 | 3 / 0 | 5 | 2 | 7 | exhaustive | none in 3 |"
         );
         assert!(row(Some(2)).contains("| 2 preemptions / 2 departures |"));
     }

@@ -16,7 +16,7 @@ pub struct Witnesses(BTreeMap<(usize, String), u64>);
 
 pub fn gather(passed: &mut BTreeMap<Barrier, Witnesses>, suite: usize, report: Report) {
     for run in report.runs {
-        let steps = (run.loom + run.lkmm) * run.longest as u64;
+        let steps = (run.loom + run.c11 + run.lkmm) * run.longest as u64;
         for barrier in run.barriers {
             let Witnesses(tests) = passed.entry(barrier).or_default();
             // One thread and its handlers see program order, whatever the barriers.

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::slice;
 
 use super::{Tag, annotations, bounds};
-use crate::data::Site;
+use crate::data::{Site, freeze};
 use crate::kernel::{flow, plain};
 use crate::state::flow::{Deps, Label};
 
@@ -55,7 +55,7 @@ pub(super) unsafe extern "C-unwind" fn read(
     buffer: *mut u8,
     by: Tag,
 ) -> Tag {
-    plain::freeze(buffer);
+    freeze(buffer);
     // SAFETY: the buffer is ours alone and of this size, and `freeze` has initialized it.
     let bytes = unsafe { slice::from_raw_parts_mut(buffer, size) };
     let loaded = load(address, bytes, deps(by, Label::NONE, Tag::NONE), *site);
@@ -73,7 +73,7 @@ pub(super) unsafe extern "C-unwind" fn write(
     by: Tag,
     data: Tag,
 ) {
-    plain::freeze(buffer);
+    freeze(buffer);
     // SAFETY: the buffer is ours alone and of this size, and `freeze` has initialized its padding.
     let bytes = unsafe { slice::from_raw_parts(buffer, size) };
     store(address, bytes, deps(by, data.label(), Tag::NONE), *site);

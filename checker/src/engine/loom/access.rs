@@ -13,7 +13,7 @@ use super::steps::{
     Binding, NEVER, WEAK, Weak, drain, draining_step, end_step, exploring, must_restart, on,
     touch_baton, without_choice,
 };
-use crate::data::{Effect, FailureKind, Op, Order, Place, Site};
+use crate::data::{Access, Effect, FailureKind, Op, Order, Place, Site};
 use crate::state::{fail, with};
 
 /// Names a store or fence of the current thread, the same way in every execution.
@@ -89,15 +89,22 @@ fn latest(place: Place) -> (u32, u64) {
     })
 }
 
-pub(super) fn access(place: Place, op: Op, order: Order, site: Site) -> Effect {
-    let (me, is_load) = (with(|x| x.current), matches!(op, Op::Load));
+pub(super) fn access(access: &Access) -> Effect {
+    let &Access {
+        place,
+        op,
+        order,
+        site,
+        ..
+    } = access;
+    let is_load = matches!(op, Op::Load);
     let explore = || {
         let atomic = bind(place.address())?;
         check_size(place, site);
         if is_load {
-            load(place, atomic, me, order)
+            load(place, atomic, order)
         } else {
-            modify(place, atomic, op, me, order)
+            modify(access, atomic)
         }
     };
     catching_races(place.address(), !is_load, site, explore).unwrap_or_else(|| {
@@ -108,10 +115,7 @@ pub(super) fn access(place: Place, op: Op, order: Order, site: Site) -> Effect {
 }
 
 /// `None` if the execution must drain.
-///
-/// Loom lets a read-modify-write overwrite a store that it never read, which no hardware does. So
-/// no thread may see two stores against the order in which they ran; loom runs them in both.
-fn load(place: Place, atomic: usize, me: usize, order: Order) -> Option<Effect> {
+fn load(place: Place, atomic: usize, order: Order) -> Option<Effect> {
     let order = if order.acquires() { Acquire } else { Relaxed };
     // The load must be loom's point of choice, as it chooses the store to read too.
     let name = on(atomic, |atomic| atomic.load(order));
@@ -119,10 +123,8 @@ fn load(place: Place, atomic: usize, me: usize, order: Order) -> Option<Effect> 
     without_choice(touch_baton);
     let (newest, _) = latest(place);
     let read = bound(place.address(), |binding| {
-        let index = binding.stores.iter().position(|store| store.0 == name)?;
-        (index >= binding.reached[me]).then_some(())?;
-        binding.reached[me] = index;
-        Some(binding.stores[index].1)
+        let store = binding.stores.iter().find(|store| store.0 == name)?;
+        Some(store.1)
     })?;
     end_step(name);
     Some(Effect {
@@ -134,59 +136,51 @@ fn load(place: Place, atomic: usize, me: usize, order: Order) -> Option<Effect> 
 }
 
 /// `None` as for `load`.
-fn modify(place: Place, atomic: usize, op: Op, me: usize, order: Order) -> Option<Effect> {
+fn modify(access: &Access, atomic: usize) -> Option<Effect> {
+    let &Access {
+        place, op, order, ..
+    } = access;
+    let on_failure = if access.on_failure.acquires() {
+        Acquire
+    } else {
+        Relaxed
+    };
     touch_baton();
     exploring()?;
     let (name, is_rmw) = (fresh_name(), !matches!(op, Op::Store(_)));
-    let (last, stores) = loop {
-        let (last, value) = latest(place);
-        let stores = op.result(place, value).is_some();
-        // A compare-and-swap that fails orders nothing.
-        if stores && order == Order::Full {
-            full_fence();
+    let (last, value) = latest(place);
+    let stores = op.result(place, value).is_some();
+    // A compare-and-swap that fails reads the newest store, so it needs no fence.
+    if stores && order == Order::Full {
+        full_fence();
+    }
+    let operation = |atomic: &mut AtomicU32| {
+        // Loom orders a store only after those that its thread has read, so it reads the last too.
+        let expected = if stores && is_rmw { last } else { NEVER };
+        let (Ok(read) | Err(read)) =
+            atomic.compare_exchange(expected, name, ordering(order), on_failure);
+        if !is_rmw {
+            atomic.store(
+                name,
+                if order.promises() == 0 {
+                    Relaxed
+                } else {
+                    Release
+                },
+            );
         }
-        let operation = |atomic: &mut AtomicU32| {
-            if !is_rmw {
-                atomic.store(
-                    name,
-                    if order.promises() == 0 {
-                        Relaxed
-                    } else {
-                        Release
-                    },
-                );
-                return last;
-            }
-            let expected = if stores { last } else { NEVER };
-            atomic
-                .compare_exchange(expected, name, ordering(order), Relaxed)
-                .unwrap_or_else(|found| found)
-        };
-        let read = if is_rmw && bound(place.address(), |binding| binding.unordered) {
-            // Other threads may run here too, and then the operation may have to be tried again.
-            let read = on(atomic, operation);
-            exploring()?;
-            without_choice(touch_baton);
-            read
-        } else {
-            without_choice(|| on(atomic, operation))
-        };
-        (read == latest(place).0).then_some(())?;
-        if read == last {
-            break (last, stores);
-        }
+        read
     };
+    (without_choice(|| on(atomic, operation)) == last).then_some(())?;
     if stores && order == Order::Full {
         full_fence();
     }
 
     let effect = place.apply(op);
     bound(place.address(), |binding| {
-        binding.unordered |= !is_rmw && binding.reached[me] + 1 < binding.stores.len();
         binding
             .stores
             .extend(effect.wrote.map(|value| (name, value)));
-        binding.reached[me] = binding.stores.len() - 1;
     });
     if stores {
         note_order(last, name);

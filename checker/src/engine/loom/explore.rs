@@ -4,12 +4,10 @@ use std::panic::{self, AssertUnwindSafe};
 
 use loom::sync::atomic::AtomicU32;
 
-use super::delay::{self, Delays};
 use super::ops::Loom;
 use super::parking::hand_over;
 use super::steps::{BATON, MAX_THREADS, WEAK, must_restart};
-use crate::data::FailureKind;
-use crate::engine::search::{Count, Ending, Met};
+use crate::engine::search::{Count, Ending, Met, refuse_c};
 use crate::kernel::lifecycle;
 use crate::state::fiber::Fiber;
 use crate::state::{guarded, with};
@@ -44,17 +42,6 @@ fn run_thread(me: usize) {
     });
 }
 
-/// Loom's verdict on C would be wrong, either way.
-fn refuse_c() {
-    with(|x| {
-        if x.coverage.ran_c {
-            let message = "loom checks only Rust, and this model runs C: use Engine::Lkmm";
-            x.trace.clear();
-            x.fault = Some((FailureKind::Build, message.into()));
-        }
-    });
-}
-
 fn run_execution() {
     /// In words. Only loom's own frames are on it.
     const STACK: usize = 0x1000;
@@ -78,7 +65,6 @@ fn run_execution() {
         w.draining = false;
         w.fingerprint.reset(threads);
     });
-    delay::reset();
     for thread in 1..threads {
         let spawned = loom::thread::Builder::new()
             .stack_size(STACK)
@@ -89,7 +75,7 @@ fn run_execution() {
 }
 
 /// Explores executions with at most `bound` preemptions.
-pub(crate) fn explore(bound: Option<u8>, delays: &mut Delays, count: &mut Count) -> Ending {
+pub(crate) fn explore(bound: Option<u8>, count: &mut Count) -> Ending {
     // Every field is set, because the defaults come from the environment, and loom treats
     // reaching a limit of time or permutations as a pass.
     let mut builder = loom::model::Builder::new();
@@ -117,7 +103,7 @@ pub(crate) fn explore(bound: Option<u8>, delays: &mut Delays, count: &mut Count)
         w.path.clear();
     });
     let check = AssertUnwindSafe(|| builder.check(run_execution));
-    let stopped = delay::during(delays, || panic::catch_unwind(check).err());
+    let stopped = panic::catch_unwind(check).err();
     (*count, _) = WEAK.with_borrow_mut(|w| (w.count, std::mem::take(&mut w.met)));
     if stopped.is_some_and(|payload| !payload.is::<Stop>()) {
         guarded(|| panic::resume_unwind(Box::new(Stop)));

@@ -1,4 +1,4 @@
-//! Schedules and stale reads under loom, with its gaps closed from outside.
+//! Schedules and stale reads under loom, which owes nothing to the C11 engine.
 //!
 //! **No missed schedules.** To find what a store races with, loom looks at the atomic's last access
 //! alone, so the storing thread's own load hides every other thread's. Here every step also touches
@@ -14,12 +14,10 @@
 //! for. So wake-ups add no ordering to anything that is explored.
 
 mod access;
-mod delay;
 mod explore;
 mod ops;
 mod parking;
 mod steps;
 
-pub(crate) use self::delay::{Delays, Key};
 pub(crate) use self::explore::explore;
 pub(crate) use self::steps::MAX_THREADS;

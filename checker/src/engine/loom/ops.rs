@@ -1,12 +1,12 @@
 //! The primitives' requests, answered with loom.
 
 use super::steps::{draining_step, exploring};
-use super::{access, delay, parking};
-use crate::data::{Access, Effect, Op, Order, Piece, Place, Site, Transfer};
+use super::{access, parking};
+use crate::data::{Access, Effect, FailureKind, Op, Order, Piece, Site, Transfer};
 use crate::kernel::access::hidden;
 use crate::kernel::{limits, liveness};
 use crate::state::hidden::Word;
-use crate::state::{EngineOps, with};
+use crate::state::{EngineOps, fail, with};
 
 pub(super) struct Loom;
 
@@ -38,40 +38,25 @@ impl EngineOps for Loom {
         if is_step(access) {
             count(access);
         }
-        delay::before(access, is_step(access));
-        // Landing a held store may have begun to drain the execution.
         if is_step(access) && exploring().is_none() {
             draining_step();
         }
     }
 
     fn access(&self, access: &Access) -> Effect {
-        let &Access {
-            place,
-            op,
-            order,
-            site,
-            ..
-        } = access;
-        if !is_step(access) || exploring().is_none() {
-            return place.apply(op);
+        let &Access { place, site, .. } = access;
+        // Loom takes `SeqCst` for acquire and release, so each such access gets fences. That orders
+        // too much, and the C11 engine finds what it hides.
+        if access.order == Order::Full && matches!(access.op, Op::Load) {
+            access::fence(Order::Full);
         }
-        let effect = access::access(place, op, order, site);
+        if !is_step(access) || exploring().is_none() {
+            return place.apply(access.op);
+        }
+        let effect = access::access(access);
         // Another thread may have freed it while this one waited for its turn.
         liveness::check(place.address(), place.size(), site);
         effect
-    }
-
-    fn holds_store(&self, place: Place, value: u64, site: Site) -> bool {
-        delay::holds(place, value, site)
-    }
-
-    fn land_stores(&self) {
-        delay::release();
-    }
-
-    fn before_plain(&self, address: usize, len: usize) {
-        delay::touch(address, len);
     }
 
     fn plain(&self, piece: Piece, transfer: Transfer<'_>, site: Site) -> Option<u32> {
@@ -82,9 +67,6 @@ impl EngineOps for Loom {
     }
 
     fn c11_fence(&self, order: Order) {
-        if order.releases() {
-            delay::release();
-        }
         // A light barrier and a heavy one are ordered one way or the other. Two light ones are not.
         let meet = |thread| _ = hidden(Word::Barrier(thread), Op::add(0), Order::AcqRel);
         match order {
@@ -96,6 +78,11 @@ impl EngineOps for Loom {
             }
             _ => access::fence(order),
         }
+    }
+
+    fn start(&self, _: usize) {
+        let message = "loom does not check a thread that another starts: use Engine::C11";
+        fail(FailureKind::Build, message.into());
     }
 
     fn stall(&self) -> bool {

@@ -23,10 +23,6 @@ pub(super) struct Binding {
     pub(super) size: usize,
     /// The name and value of each store, in the order in which they ran. The first is named 0.
     pub(super) stores: Vec<(u32, u64)>,
-    /// For each thread, the last of `stores` that it has read or written.
-    pub(super) reached: [usize; MAX_THREADS],
-    /// Loom may not know which store is the last, and must be let try each.
-    pub(super) unordered: bool,
 }
 
 /// The name of no store, with which a compare-and-swap always fails.

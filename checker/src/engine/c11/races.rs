@@ -1,0 +1,109 @@
+//! Data races.
+
+use super::clock::{Clock, Epoch};
+use crate::data::{FailureKind, Site};
+use crate::state::Execution;
+use crate::state::arena::Purpose;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Deed {
+    Load,
+    Store,
+    Read,
+    Write,
+    Allocate,
+    Free,
+    /// Memory has changed with no access that the checker saw.
+    UnseenWrite,
+}
+
+impl Deed {
+    fn conflicts(self, other: Self) -> bool {
+        let is_atomic = |deed| matches!(deed, Self::Load | Self::Store);
+        let is_read = |deed| matches!(deed, Self::Load | Self::Read);
+        !(is_atomic(self) && is_atomic(other) || is_read(self) && is_read(other))
+    }
+
+    /// As a verb, and as a noun.
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Load => ("reads", "load"),
+            Self::Store => ("writes", "store"),
+            Self::Read => ("reads", "read"),
+            Self::Write | Self::UnseenWrite => ("writes", "write"),
+            Self::Allocate => ("allocates", "allocation"),
+            Self::Free => ("frees", "free"),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Touch {
+    pub(super) deed: Deed,
+    pub(super) epoch: Epoch,
+    pub(super) handler: Option<usize>,
+    pub(super) site: Site,
+}
+
+/// Each thread's last access of each kind to one location.
+#[derive(Default)]
+pub(super) struct Touches(pub(super) Vec<Touch>);
+
+impl Touches {
+    /// Adds an access that `clock` happens before. Returns one that it races with, a seen one if
+    /// there is any.
+    #[inline]
+    pub(super) fn add(&mut self, new: Touch, clock: &Clock) -> Option<Touch> {
+        let races = |old: &Touch| !clock.includes(old.epoch) && old.deed.conflicts(new.deed);
+        let rivals = self.0.iter().copied().filter(races);
+        let rival = rivals.min_by_key(|old| old.deed == Deed::UnseenWrite);
+        let key = |touch: &Touch| (touch.deed, touch.epoch.thread);
+        match self.0.iter_mut().find(|old| key(old) == key(&new)) {
+            Some(old) => *old = new,
+            None => self.0.push(new),
+        }
+        rival
+    }
+}
+
+/// Judges two accesses to `address` that nothing orders.
+#[cold]
+pub(super) fn judge(
+    x: &mut Execution,
+    address: usize,
+    old: Touch,
+    new: Touch,
+) -> Result<(), (FailureKind, String)> {
+    let who = |touch: Touch| x.name(touch.epoch.thread, touch.handler);
+    let at = |touch: Touch| match touch.site {
+        Site::Unknown => String::new(),
+        site => format!(" at {site}"),
+    };
+    let deed = |touch: Touch| {
+        format!(
+            "the {} by {}{}",
+            touch.deed.words().1,
+            who(touch),
+            at(touch)
+        )
+    };
+    let (what, mut pairs) = (x.describe(address), [(old, new), (new, old)].into_iter());
+    let Some((one, other)) = pairs.find(|(one, _)| one.deed == Deed::UnseenWrite) else {
+        let (who, verb, at, other) = (who(new), new.deed.words().0, at(new), deed(old));
+        let message = format!("{who} {verb} {what}{at}, and nothing orders that after {other}");
+        return Err((FailureKind::Race, message));
+    };
+    let message = format!(
+        "{} changes {what} in a way that the checker cannot see, and nothing that it sees orders \
+         that with {}. In place of std's atomics, cells and locks, use those of kslots_check",
+        who(one),
+        deed(other),
+    );
+    // In a model's own state it may be a harmless tally, so the rest is still worth checking.
+    let block = x.arena.find(address).map(|index| x.arena.blocks[index]);
+    if block.is_none_or(|block| block.purpose != Purpose::State) {
+        return Err((FailureKind::Build, message));
+    }
+    x.coverage.untracked.get_or_insert(message);
+    Ok(())
+}
