@@ -23,6 +23,8 @@ mod cpu;
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
 pub(crate) mod executable;
+#[cfg(feature = "alloc")]
+pub(crate) mod fork;
 mod lock;
 #[cfg(feature = "alloc")]
 mod locked;

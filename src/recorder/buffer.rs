@@ -1,119 +1,112 @@
-//! One CPU's ring of records, and its writer's side.
+//! One CPU's buffer: its shared words, and its memory.
 //!
-//! Positions count up by [`STEP`], and a lap is one step for each slot. The stamp of the slot for
-//! position `p` says whose turn it is:
+//! ```text
+//!           tail                            head          limit
+//!            v                               v              v
+//! ring   | . |rec|rec|unfinished|rec|padding|claimed| . . . |hole| . . . | overhang |
+//!                    ^              ^                       ^
+//! descriptors     Writing        Padding                   Hole
+//! ```
 //!
-//! | stamp | drop newest | overwrite oldest |
-//! |---|---|---|
-//! | `p` | free for `p` | free for `p` |
-//! | `p + 1` | `p` is committed | `p` is being written |
-//! | `p + lap` | `p` has been read | `p` is committed |
+//! A record that passes the ring's end runs on into the overhang, and leaves as much unused at the
+//! start. Nearly always no descriptor is in use, and this is a ring for one writer and one reader.
 //!
-//! So a writer looks only at the head and at its slot, and a reader that keeps up never looks at
-//! the head.
+//! Invariant (sized): a CPU's items are the words that [`Buffers::new`] lays out.
 //!
-//! Invariant (turns): when dropping the newest, a slot's contents belong to the writer that claimed
-//! `p` until it commits, and then to the reader until it frees the slot. When overwriting they
-//! race, and are reached atomically.
+//! Invariant (turns): a claim belongs to its writer until that commits it, or gives its hole up. When
+//! dropping the newest, a record then belongs to the reader until the tail passes it. When
+//! overwriting they race, and every access to the ring is atomic.
 
 use core::marker::PhantomData;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::ptr::NonNull;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
 
-use bytemuck::Pod;
 use crossbeam_utils::CachePadded;
 
-use super::reader::Seat;
-use super::slot::Slot;
-use super::{Full, Mode};
+use super::cursor::FIRST_COUNT;
+use super::record::{Prefix, Record, WORD};
+use super::seat::Seat;
+use super::shape::{Position, Shape};
+use super::words::Tail;
 use crate::Error;
 use crate::platform::{PerCpu, Platform, Word};
 
-pub(super) const STEP: u64 = 2;
-// Both counters start just before their wrap.
-const FIRST_POSITION: u64 = STEP.wrapping_neg();
-const FIRST_DROPS: u64 = u64::MAX;
-
-/// Whether counter `a` is before `b`, across the wrap.
-#[inline(always)]
-pub(super) fn before(a: u64, b: u64) -> bool {
-    (a.wrapping_sub(b) as i64) < 0
+/// What each write uses.
+#[cfg_attr(not(feature = "std"), allow(dead_code))]
+pub(super) struct WriterSide<P> {
+    /// A [`Head`](super::words::Head).
+    pub(super) head: Word<P>,
+    /// From the head up to this position, the ring is free. An old value is still true.
+    pub(super) limit: Word<P>,
+    pub(super) drops: Word<P>,
+    /// 0, or one more than the position at which a sleeping reader is to be woken.
+    pub(super) watermark: Word<P>,
+    /// At least as many as the descriptors that are not empty.
+    pub(super) described: Word<P>,
+    /// Changes with each wake-up. Only the first CPU's is used.
+    pub(super) wakes: Word<P, AtomicU32>,
 }
 
-/// What all the buffers of a recorder share.
-#[derive(Clone, Copy)]
-pub(super) struct Shape {
-    pub(super) lap: u64,
-    pub(super) mode: Mode,
+/// What each read uses.
+pub(super) struct ReaderSide<P> {
+    /// A [`Tail`].
+    pub(super) tail: Word<P>,
+    /// The records overwritten, but for the last batch.
+    pub(super) overwritten: Word<P>,
+    /// The count of drops, as far as a reader has been told of them.
+    pub(super) told: Word<P>,
+    pub(super) seat: Seat<P>,
 }
 
-impl Shape {
-    pub(super) fn new(capacity: usize, mode: Mode) -> Self {
-        debug_assert!(capacity.is_power_of_two());
-        let lap = capacity as u64 * STEP;
-        Self { lap, mode }
-    }
-
-    #[inline(always)]
-    pub(super) fn capacity(self) -> usize {
-        (self.lap / STEP) as usize
-    }
-
-    #[inline(always)]
-    pub(super) fn overwrites(self) -> bool {
-        self.mode == Mode::OverwriteOldest
-    }
-
-    #[inline(always)]
-    fn index(self, position: u64) -> usize {
-        ((position & (self.lap - 1)) / STEP) as usize
-    }
-
-    /// The position that slot `index` is free for in an empty buffer.
-    fn first_position(self, index: usize) -> u64 {
-        let steps = self.index((index as u64 * STEP).wrapping_sub(FIRST_POSITION));
-        FIRST_POSITION.wrapping_add(steps as u64 * STEP)
-    }
-
-    /// The stamp that says that `position` is committed.
-    #[inline(always)]
-    pub(super) fn committed(self, position: u64) -> u64 {
-        position.wrapping_add(if self.overwrites() { self.lap } else { 1 })
-    }
-}
-
-/// What a buffer has besides its slots.
 #[repr(C)]
 pub(super) struct Header<P> {
-    /// The next position to claim.
-    pub(super) head: CachePadded<Word<P>>,
-    pub(super) drops: CachePadded<Word<P>>,
-    pub(super) seat: CachePadded<Seat<P>>,
+    pub(super) writer: CachePadded<WriterSide<P>>,
+    pub(super) reader: CachePadded<ReaderSide<P>>,
 }
 
 /// Every CPU's buffer.
-///
-/// Invariant (sized): a CPU's items are the words of `shape.capacity()` slots.
-pub(super) struct Buffers<T, P: Platform> {
+pub(super) struct Buffers<T: ?Sized, P: Platform> {
     parts: PerCpu<Header<P>, Word<P>, P>,
-    shape: Shape,
-    records: PhantomData<fn(T) -> T>,
+    pub(super) shape: Shape,
+    /// Where the descriptors and the reader's copy of a record start, among a CPU's words.
+    descriptors: usize,
+    copy: usize,
+    records: PhantomData<fn(&T) -> &T>,
 }
 
-impl<T: Pod, P: Platform> Buffers<T, P> {
+impl<T: Record + ?Sized, P: Platform> Buffers<T, P> {
     /// Empty buffers. This touches every page, so that no write has to fault one in.
     pub(super) fn new(cpus: usize, shape: Shape) -> Result<Self, Error> {
+        let granules = (shape.ring + T::granules(shape.max_len) - 1) as usize;
+        let descriptors = granules.checked_mul(T::GRANULE);
+        let copy_words = match shape.overwrites() || T::ALIGN > WORD {
+            true => (shape.max_len + T::ALIGN.saturating_sub(WORD)).div_ceil(WORD),
+            false => 0,
+        };
+        let words = descriptors.and_then(|at| at.checked_add(shape.ring as usize + copy_words));
+        let (descriptors, words) = descriptors.zip(words).ok_or(Error::SizeOverflow)?;
+        let first = shape.first();
         let header = |_| Header {
-            head: Word::new(FIRST_POSITION).into(),
-            drops: Word::new(FIRST_DROPS).into(),
-            seat: Seat::new(FIRST_POSITION, FIRST_DROPS).into(),
+            writer: CachePadded::new(WriterSide {
+                head: Word::new(first.0),
+                limit: Word::new(shape.advance(first, shape.ring).0),
+                drops: Word::new(FIRST_COUNT),
+                watermark: Word::new(0),
+                described: Word::new(0),
+                wakes: Word::from_atomic(AtomicU32::new(0)),
+            }),
+            reader: CachePadded::new(ReaderSide {
+                tail: Word::new(Tail::new(first, FIRST_COUNT).0),
+                overwritten: Word::new(FIRST_COUNT),
+                told: Word::new(FIRST_COUNT),
+                seat: Seat::new(first),
+            }),
         };
-        let word = |_, index| match index % Slot::<T, P>::WORDS {
-            0 => Word::new(shape.first_position(index / Slot::<T, P>::WORDS)),
-            _ => Word::new(0),
-        };
-        let words = shape.capacity().checked_mul(Slot::<T, P>::WORDS);
         Ok(Self {
-            parts: PerCpu::new(cpus, words.ok_or(Error::SizeOverflow)?, header, word)?,
+            parts: PerCpu::new(cpus, words, header, |_, _| Word::new(0))?,
+            descriptors,
+            copy: words - copy_words,
             shape,
             records: PhantomData,
         })
@@ -123,85 +116,187 @@ impl<T: Pod, P: Platform> Buffers<T, P> {
         self.parts.cpus()
     }
 
-    pub(super) fn shape(&self) -> Shape {
-        self.shape
-    }
-
-    /// The number of the buffer that serves `cpu`.
-    #[inline(always)]
-    pub(super) fn index(&self, cpu: usize) -> usize {
-        self.parts.fold(cpu)
-    }
-
+    /// The buffer that serves `cpu`.
     #[inline(always)]
     pub(super) fn for_cpu(&self, cpu: usize) -> Buffer<'_, T, P> {
+        let cpu = self.parts.fold(cpu);
         let part = self.parts.for_cpu(cpu);
         Buffer {
+            all: self,
+            cpu,
             header: &part.header,
-            shape: self.shape,
-            slots: &part.items,
-            records: PhantomData,
+            words: NonNull::from(&part.items).cast(),
         }
     }
 }
 
 /// A view of one buffer.
-pub(super) struct Buffer<'a, T, P> {
+pub(super) struct Buffer<'a, T: ?Sized, P: Platform> {
+    pub(super) all: &'a Buffers<T, P>,
+    pub(super) cpu: usize,
     pub(super) header: &'a Header<P>,
-    pub(super) shape: Shape,
-    slots: &'a [Word<P>],
-    records: PhantomData<fn(T) -> T>,
+    /// They are atomics, so a shared borrow of them may write.
+    words: NonNull<Word<P>>,
 }
 
-impl<'a, T: Pod, P: Platform> Buffer<'a, T, P> {
+impl<T: ?Sized, P: Platform> Clone for Buffer<'_, T, P> {
     #[inline(always)]
-    pub(super) fn slot(&self, position: u64) -> Slot<'a, T, P> {
-        let first = self.shape.index(position) * Slot::<T, P>::WORDS;
-        // SAFETY: the index is below the capacity, so these words are in the buffer (sized).
-        Slot::new(unsafe { self.slots.get_unchecked(first..first + Slot::<T, P>::WORDS) })
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized, P: Platform> Copy for Buffer<'_, T, P> {}
+
+impl<'a, T: Record + ?Sized, P: Platform> Buffer<'a, T, P> {
+    #[inline(always)]
+    pub(super) fn shape(self) -> &'a Shape {
+        &self.all.shape
     }
 
-    #[inline(always)]
-    pub(super) fn append(&self, mut make: impl FnMut() -> T) -> Result<(), Full> {
-        let Header { head, drops, .. } = self.header;
-        let mut position = head.load(Relaxed);
-        let (slot, drops, record) = loop {
-            let slot = self.slot(position);
-            // ORDER reuse: the last lap is done with the slot before this one writes to it.
-            let stamp = slot.stamp().load(Acquire);
-            if before(stamp, position) {
-                return Err(count_drop(drops));
-            }
-            // Read between the head and its claim, both rise with the position.
-            let (drops, record) = (drops.load(Relaxed), make());
-            match head.compare_exchange(position, position.wrapping_add(STEP), Relaxed) {
-                Ok(()) => break (slot, drops, record),
-                Err(found) => position = found,
-            }
-            P::reached("recorder: claim lost");
-        };
-        if self.shape.overwrites() {
-            slot.stamp().store(position.wrapping_add(1), Relaxed);
-            // ORDER torn: a reader that copies any of this record sees the stamp change.
-            P::fence(Release);
-            slot.store(drops, &record);
-        } else {
-            // SAFETY: the claim made it this writer's turn (turns), and `reuse` orders the last
-            // lap's accesses before it.
-            unsafe { slot.write(drops, record) };
+    /// The descriptor of the granule that is `offset` past `position`, by less than a lap.
+    #[inline]
+    pub(super) fn descriptor(self, position: Position, offset: u64) -> &'a Word<P> {
+        let (index, ring) = (self.shape().index(position) + offset, self.shape().ring);
+        let index = if index < ring { index } else { index % ring };
+        // SAFETY: each granule of the ring has a descriptor (sized).
+        unsafe {
+            self.words
+                .add(self.all.descriptors + index as usize)
+                .as_ref()
         }
-        // ORDER commit: a reader that sees this stamp sees the whole record.
-        slot.stamp().store(self.shape.committed(position), Release);
-        Ok(())
+    }
+
+    /// With the overhang, the longest record fits from there on (sized).
+    #[inline(always)]
+    fn start_of(self, position: Position) -> NonNull<Word<P>> {
+        // SAFETY: a position's index is in the ring.
+        unsafe {
+            self.words
+                .add(self.shape().index(position) as usize * T::GRANULE)
+        }
+    }
+
+    /// Copies a record in.
+    ///
+    /// # Safety
+    ///
+    /// The caller has claimed room for it at `position`.
+    #[inline(always)]
+    pub(super) unsafe fn put(self, position: Position, prefix: Prefix, parts: [&[u8]; 2]) {
+        let (start, [first, second]) = (self.start_of(position), parts);
+        if self.shape().overwrites() {
+            // SAFETY: the record's words are in the buffer (sized).
+            let store = |index, value| unsafe { start.add(index).as_ref() }.store(value, Relaxed);
+            store(0, prefix.0);
+            return each_word(first, second, |index, value| store(1 + index, value));
+        }
+        P::writing(start.as_ptr().cast(), WORD + first.len() + second.len());
+        // SAFETY: these bytes are in the buffer (sized), and the caller's alone (turns).
+        unsafe {
+            start.cast().write(prefix.0);
+            let bytes = start.add(1).cast::<u8>().as_ptr();
+            bytes.copy_from_nonoverlapping(first.as_ptr(), first.len());
+            (bytes.add(first.len())).copy_from_nonoverlapping(second.as_ptr(), second.len());
+        }
+    }
+
+    /// The length in a prefix. One that is being overwritten has any.
+    #[inline(always)]
+    pub(super) fn len_in(self, prefix: Prefix) -> usize {
+        T::FIXED.unwrap_or(prefix.len().min(self.shape().max_len))
+    }
+
+    /// The first word of a record, when overwriting.
+    #[inline(always)]
+    pub(super) fn load_prefix(self, position: Position) -> Prefix {
+        // SAFETY: the word is in the buffer (sized).
+        Prefix(unsafe { self.start_of(position).as_ref() }.load(Relaxed))
+    }
+
+    /// Where the reader keeps its copy of a record, aligned for that.
+    #[inline(always)]
+    fn copy(self) -> NonNull<u64> {
+        // SAFETY: a buffer that needs a copy has room for one, and for aligning it (sized).
+        unsafe {
+            let start = self.words.add(self.all.copy).cast::<u64>();
+            start.byte_add(start.addr().get().wrapping_neg() % T::ALIGN.max(WORD))
+        }
+    }
+
+    /// Makes a record ready for [`view`](Self::view). When overwriting, it may be torn.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the buffer's only reader, and has no view. When dropping the newest, there is a
+    /// committed record at `position`, which the tail has not passed.
+    #[inline(always)]
+    pub(super) unsafe fn fetch(self, position: Position) -> Prefix {
+        let start = self.start_of(position);
+        if self.shape().overwrites() {
+            let prefix = self.load_prefix(position);
+            for index in 0..self.len_in(prefix).div_ceil(WORD) {
+                // SAFETY: the longest record fits in both (sized), and the copy is the reader's.
+                unsafe {
+                    self.copy()
+                        .add(index)
+                        .write(start.add(1 + index).as_ref().load(Relaxed))
+                };
+            }
+            return prefix;
+        }
+        P::reading(start.as_ptr().cast(), WORD);
+        // SAFETY: the record is the reader's (turns), and so is the copy.
+        unsafe {
+            let prefix = Prefix(start.cast().read());
+            P::reading(start.add(1).as_ptr().cast(), self.len_in(prefix));
+            if T::ALIGN > WORD {
+                (self.copy().cast::<u8>()).copy_from(start.add(1).cast(), self.len_in(prefix));
+            }
+            prefix
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The reader's last `fetch` was of this record, and it does not move the tail or fetch again
+    /// while the view lives.
+    #[inline(always)]
+    pub(super) unsafe fn view(self, position: Position, len: usize) -> &'a T {
+        // SAFETY: the record is the reader's (turns), and so is the copy. All words are initialized.
+        T::view(unsafe {
+            let start = match self.shape().overwrites() || T::ALIGN > WORD {
+                true => self.copy(),
+                false => self.start_of(position).add(1).cast(),
+            };
+            NonNull::slice_from_raw_parts(start.cast(), T::FIXED.unwrap_or(len)).as_ref()
+        })
     }
 }
 
-#[cold]
-#[inline]
-fn count_drop<P: Platform>(drops: &Word<P>) -> Full {
-    P::reached("recorder: drop");
-    // ORDER drop: a reader that sees this drop sees the claims before it.
-    P::fence(Release);
-    drops.fetch_add(1, Relaxed);
-    Full
+/// Passes on two slices as one, in words. The last is padded with zeros.
+#[inline(always)]
+fn each_word(first: &[u8], second: &[u8], mut store: impl FnMut(usize, u64)) {
+    let (words, rest) = first.as_chunks();
+    let (joined, second) = second.split_at(second.len().min(rest.len().wrapping_neg() % WORD));
+    let (more, last) = second.as_chunks();
+    let padded = |first: &[u8], second: &[u8]| {
+        let bytes = first.iter().chain(second).rev();
+        u64::from_le(bytes.fold(0, |word, &byte| word << u8::BITS | u64::from(byte)))
+    };
+    let mut index = 0;
+    let mut next = |word| {
+        store(index, word);
+        index += 1;
+    };
+    words
+        .iter()
+        .for_each(|&word| next(u64::from_ne_bytes(word)));
+    if !rest.is_empty() {
+        next(padded(rest, joined));
+    }
+    more.iter().for_each(|&word| next(u64::from_ne_bytes(word)));
+    if !last.is_empty() {
+        next(padded(last, &[]));
+    }
 }

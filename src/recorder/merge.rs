@@ -1,14 +1,16 @@
 //! Draining all the buffers in the order of time.
 
-use alloc::collections::binary_heap::{BinaryHeap, PeekMut};
+use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
+use core::convert::Infallible;
 use core::fmt;
 use core::iter::FusedIterator;
 
 use bytemuck::Pod;
 
-use super::{Drain, Event, Recorder};
+use super::drain::Turn;
+use super::{Drain, Event, Record, Recorder};
 use crate::Error;
 use crate::platform::{Native, Platform};
 
@@ -19,13 +21,13 @@ use crate::platform::{Native, Platform};
 /// [`Drain`] would end, and tells its last losses then. A record costs O(log CPUs). Dropping the
 /// merge early loses nothing.
 #[must_use = "a drain takes only what it yields"]
-pub struct Merged<'a, T: Pod, F, P: Platform = Native> {
+pub struct Merged<'a, T: Record + ?Sized, F, P: Platform = Native> {
     drains: Vec<Drain<'a, T, P>>,
     /// How many of the drains have been started.
     started: usize,
     /// The time and the CPU of each drain's next record.
     fronts: BinaryHeap<Reverse<(u64, usize)>>,
-    /// Whether the record on top of the heap has been taken.
+    /// Whether the record on top of the heap may have been taken.
     taken: bool,
     time: F,
     last: u64,
@@ -38,7 +40,7 @@ fn with_room<T>(len: usize) -> Result<Vec<T>, Error> {
     Ok(items)
 }
 
-impl<'a, T: Pod, F: FnMut(&T) -> u64, P: Platform> Merged<'a, T, F, P> {
+impl<'a, T: Record + ?Sized, F: FnMut(&T) -> u64, P: Platform> Merged<'a, T, F, P> {
     pub(super) fn new(recorder: &'a Recorder<T, P>, time: F) -> Result<Self, Error> {
         let cpus = recorder.cpus();
         let (mut drains, fronts) = (with_room(cpus)?, with_room(cpus)?.into());
@@ -61,43 +63,74 @@ impl<'a, T: Pod, F: FnMut(&T) -> u64, P: Platform> Merged<'a, T, F, P> {
     pub fn until(self, last: u64) -> Self {
         Self { last, ..self }
     }
+
+    /// As [`Drain::try_visit`].
+    ///
+    /// # Errors
+    ///
+    /// The first of `visit`.
+    pub fn try_visit<E>(
+        &mut self,
+        mut visit: impl FnMut(Event<&T>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        while self.step(&mut visit).transpose()?.is_some() {}
+        Ok(())
+    }
+
+    fn step<R, E>(
+        &mut self,
+        mut visit: impl FnMut(Event<&T>) -> Result<R, E>,
+    ) -> Option<Result<R, E>> {
+        loop {
+            // One drain at a time has no place in the heap, or an outdated one.
+            let is_starting = self.started < self.drains.len();
+            let Reverse((time, cpu)) = match is_starting {
+                true => Reverse((0, self.started)),
+                false => *self.fronts.peek()?,
+            };
+            let mut turn = self.drains[cpu].turn();
+            if !is_starting && !self.taken {
+                (time <= self.last).then_some(())?;
+                let mut is_record = true;
+                let result = turn.and_then(|mut turn| {
+                    turn.step(|event| {
+                        is_record = matches!(event, Event::Record { .. });
+                        visit(event)
+                    })
+                });
+                self.taken = is_record;
+                if result.is_some() {
+                    return result;
+                }
+                continue;
+            }
+            let time = turn.as_mut().and_then(Turn::front).map(&mut self.time);
+            if let Some(losses) = turn
+                .filter(|_| time.is_none())
+                .and_then(|mut turn| turn.step(&mut visit))
+            {
+                return Some(losses);
+            }
+            if !is_starting {
+                self.fronts.pop();
+            }
+            self.fronts.extend(time.map(|time| Reverse((time, cpu))));
+            (self.started, self.taken) = (self.started + usize::from(is_starting), false);
+        }
+    }
 }
 
 impl<T: Pod, F: FnMut(&T) -> u64, P: Platform> Iterator for Merged<'_, T, F, P> {
     type Item = Event<T>;
 
     fn next(&mut self) -> Option<Event<T>> {
-        while let Some(drain) = self.drains.get_mut(self.started) {
-            if let Some(time) = drain.fetch().map(&mut self.time) {
-                self.fronts.push(Reverse((time, self.started)));
-            } else if let Some(losses) = drain.next() {
-                return Some(losses);
-            }
-            self.started += 1;
-        }
-        if self.taken {
-            let mut top = self.fronts.peek_mut()?;
-            let Reverse((_, cpu)) = *top;
-            let drain = &mut self.drains[cpu];
-            if let Some(time) = drain.fetch().map(&mut self.time) {
-                *top = Reverse((time, cpu));
-            } else if let Some(losses) = drain.next() {
-                return Some(losses);
-            } else {
-                PeekMut::pop(top);
-            }
-            self.taken = false;
-        }
-        let &Reverse((_, cpu)) = self.fronts.peek().filter(|top| top.0.0 <= self.last)?;
-        let event = self.drains[cpu].next();
-        self.taken = matches!(event, Some(Event::Record { .. }));
-        event
+        self.step(|event| Ok::<_, Infallible>(event.copied()))?.ok()
     }
 }
 
 impl<T: Pod, F: FnMut(&T) -> u64, P: Platform> FusedIterator for Merged<'_, T, F, P> {}
 
-impl<T: Pod, F, P: Platform> fmt::Debug for Merged<'_, T, F, P> {
+impl<T: Record + ?Sized, F, P: Platform> fmt::Debug for Merged<'_, T, F, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Merged")
             .field("cpus", &self.drains.len())

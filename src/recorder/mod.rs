@@ -1,21 +1,33 @@
-//! A buffer of fixed-size records for each CPU, written from inside the code being measured.
+//! A buffer of records for each CPU, written from inside the code being measured.
 //!
 //! `docs/recorder.md` has the contract: whole records, their order, and exact losses.
 //!
 //! Contexts: a write works in [any](crate#what-every-hot-path-promises), and is lock-free. A reader
-//! waits only for another reader.
+//! waits only for another reader, or [for records](Recorder::wait).
 //!
-//! A record is any [`Pod`] type of the `bytemuck` crate, which can derive that for a struct.
+//! A record is any [`Pod`] type of the `bytemuck` crate, which can derive that for a struct. A
+//! [`Recorder<[u8]>`](Recorder::with_bytes) takes records of any length.
 
 mod buffer;
 mod builder;
+mod bytes;
+mod cursor;
+mod descriptors;
 mod drain;
+mod head;
 mod merge;
 mod reader;
-mod slot;
+mod record;
+mod seat;
+mod shape;
+mod tail;
+mod wake;
+mod words;
+mod writer;
 
 use core::fmt;
-use core::sync::atomic::Ordering::{Acquire, Release};
+use core::sync::atomic::Ordering::Release;
+use core::time::Duration;
 
 use bytemuck::Pod;
 
@@ -23,9 +35,14 @@ use crate::Error;
 use crate::platform::{Native, Platform};
 use buffer::Buffers;
 pub use builder::{Builder, Mode};
+pub use bytes::WriteError;
 pub use drain::{Drain, Event};
 pub use merge::Merged;
-use reader::Reader;
+pub use record::Record;
+
+/// How long a drain waits for an idle one, before it takes that for forgotten. Without `std` it
+/// spins for about as long.
+pub const PATIENCE: Duration = Duration::from_secs(1);
 
 /// The largest record, in bytes.
 pub const MAX_RECORD_SIZE: usize = 1 << 16;
@@ -53,7 +70,7 @@ pub const MAX_RECORD_SIZE: usize = 1 << 16;
 /// ```compile_fail,E0277
 /// kslots::recorder::Recorder::<std::rc::Rc<u8>>::with_capacity(2);
 /// ```
-pub struct Recorder<T: Pod, P: Platform = Native> {
+pub struct Recorder<T: Record + ?Sized, P: Platform = Native> {
     buffers: Buffers<T, P>,
 }
 
@@ -70,20 +87,19 @@ impl<T: Pod> Recorder<T> {
     }
 }
 
+/// Calls `make` so that what it reads is in the order of the claims.
+#[inline(always)]
+fn in_order<P: Platform, H>(mut make: impl FnMut() -> H) -> impl FnMut() -> H {
+    move || {
+        let made = make();
+        // ORDER time: `make` is done before the claim that later writers see, on any CPU.
+        P::fence(Release);
+        made
+    }
+}
+
 impl<T: Pod, P: Platform> Recorder<T, P> {
-    /// How many records each CPU holds, after rounding.
-    #[must_use]
-    pub fn capacity(&self) -> usize {
-        self.buffers.shape().capacity()
-    }
-
-    /// How many buffers there are.
-    #[must_use]
-    pub fn cpus(&self) -> usize {
-        self.buffers.cpus()
-    }
-
-    /// Copies `record` into this CPU's buffer. Lock-free: one compare-and-swap, unless another
+    /// Copies `record` into this CPU's buffer. Lock-free: a claim and a commit, unless another
     /// write to that buffer comes between.
     ///
     /// # Errors
@@ -91,7 +107,17 @@ impl<T: Pod, P: Platform> Recorder<T, P> {
     /// If the record was dropped, which the reader will be told.
     #[inline]
     pub fn try_write(&self, record: T) -> Result<(), Full> {
-        self.try_write_on(P::cpu(), record)
+        self.write(P::cpu(), &record)
+    }
+
+    /// Like [`try_write`](Self::try_write), for a record that is too large to pass by value.
+    ///
+    /// # Errors
+    ///
+    /// As for that.
+    #[inline]
+    pub fn try_write_ref(&self, record: &T) -> Result<(), Full> {
+        self.write(P::cpu(), record)
     }
 
     /// Like [`try_write`](Self::try_write), into the buffer of `cpu`, modulo [`cpus`](Self::cpus).
@@ -101,7 +127,17 @@ impl<T: Pod, P: Platform> Recorder<T, P> {
     /// As for that.
     #[inline]
     pub fn try_write_on(&self, cpu: usize, record: T) -> Result<(), Full> {
-        self.buffers.for_cpu(cpu).append(|| record)
+        self.write(cpu, &record)
+    }
+
+    #[inline(always)]
+    fn write(&self, cpu: usize, record: &T) -> Result<(), Full> {
+        // SAFETY: these are the bytes of one record.
+        unsafe {
+            self.buffers
+                .for_cpu(cpu)
+                .append(|| (), bytemuck::bytes_of(record))
+        }
     }
 
     /// Writes the record that `make` returns, so that a time in it is in order.
@@ -122,39 +158,86 @@ impl<T: Pod, P: Platform> Recorder<T, P> {
     ///
     /// As for [`try_write`](Self::try_write).
     #[inline]
-    pub fn try_write_with(&self, mut make: impl FnMut() -> T) -> Result<(), Full> {
-        self.buffers.for_cpu(P::cpu()).append(|| {
-            // ORDER time: `make` sees what the makers of earlier records saw, on any CPU.
-            P::fence(Acquire);
-            let record = make();
-            // ORDER time: `make` is done before the claim that later writers see.
-            P::fence(Release);
-            record
-        })
+    pub fn try_write_with(&self, make: impl FnMut() -> T) -> Result<(), Full> {
+        // SAFETY: `make` gives one record.
+        unsafe {
+            self.buffers
+                .for_cpu(P::cpu())
+                .append(in_order::<P, _>(make), &[])
+        }
     }
 
     /// Drains each CPU's buffer in turn, as [`drain_on`](Self::drain_on) does.
     pub fn drain(&self) -> impl Iterator<Item = Event<T>> {
         (0..self.cpus()).flat_map(|cpu| self.drain_on(cpu))
     }
+}
+
+impl<T: Record + ?Sized, P: Platform> Recorder<T, P> {
+    /// What `capacity` and a watermark count in, for each granule.
+    const UNIT: usize = match T::FIXED {
+        Some(_) => 1,
+        None => T::GRANULE * record::WORD,
+    };
+
+    /// How much each CPU holds, after rounding: records, or for `[u8]` bytes.
+    #[must_use]
+    pub fn capacity(&self) -> usize {
+        self.buffers.shape.capacity as usize * Self::UNIT
+    }
+
+    /// How many buffers there are.
+    #[must_use]
+    pub fn cpus(&self) -> usize {
+        self.buffers.cpus()
+    }
+
+    /// Sleeps until some buffer holds `watermark` or has dropped a record, and returns true; or
+    /// until the time is up. The watermark counts what [`capacity`](Self::capacity) does, and is
+    /// taken to be at least one record and at most that. With `Duration::MAX` there is no time-out.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let recorder = kslots::recorder::Recorder::<u64>::with_capacity(64)?;
+    /// assert!(!recorder.wait(1, Duration::from_millis(1)));
+    /// std::thread::scope(|scope| {
+    ///     scope.spawn(|| recorder.try_write(7));
+    ///     assert!(recorder.wait(1, Duration::MAX));
+    /// });
+    /// # Ok::<(), kslots::Error>(())
+    /// ```
+    #[cfg(feature = "std")]
+    pub fn wait(&self, watermark: usize, timeout: Duration) -> bool {
+        let size = watermark.clamp(1, self.capacity()).div_ceil(Self::UNIT);
+        (self.buffers).wait(size as u64, std::time::Instant::now().checked_add(timeout))
+    }
+
+    /// Lends the events of each CPU's buffer in turn, as [`Drain::try_visit`] does.
+    ///
+    /// # Errors
+    ///
+    /// The first of `visit`.
+    pub fn try_visit<E>(&self, mut visit: impl FnMut(Event<&T>) -> Result<(), E>) -> Result<(), E> {
+        (0..self.cpus()).try_for_each(|cpu| self.drain_on(cpu).try_visit(&mut visit))
+    }
 
     /// Drains the buffer of `cpu`, modulo [`cpus`](Self::cpus), oldest first.
     ///
-    /// This sleeps while another drain of that buffer exists, so it is not for a signal handler,
-    /// or for a thread that holds such a drain.
+    /// This sleeps while another drain of that buffer is in use, so it is not for a signal handler,
+    /// or for a closure that such a drain calls. It takes over from one that stays idle for
+    /// [`PATIENCE`], or that a `fork` left behind.
     pub fn drain_on(&self, cpu: usize) -> Drain<'_, T, P> {
-        Drain::new(
-            self.buffers.index(cpu),
-            Reader::lock(self.buffers.for_cpu(cpu)),
-        )
+        let buffer = self.buffers.for_cpu(cpu);
+        Drain::new(&self.buffers, buffer.cpu, buffer.header.reader.seat.take())
     }
 
     /// Like [`drain_on`](Self::drain_on), but gives `None` in place of waiting. A signal handler
     /// may use it, to dump the last records before a crash.
     #[must_use]
     pub fn try_drain_on(&self, cpu: usize) -> Option<Drain<'_, T, P>> {
-        Reader::try_lock(self.buffers.for_cpu(cpu))
-            .map(|reader| Drain::new(self.buffers.index(cpu), reader))
+        let buffer = self.buffers.for_cpu(cpu);
+        let ticket = buffer.header.reader.seat.try_take()?;
+        Some(Drain::new(&self.buffers, buffer.cpu, ticket))
     }
 
     /// Drains all the buffers at once, by the time that `time` finds in each record. It allocates,
@@ -174,23 +257,23 @@ impl<T: Pod, P: Platform> Recorder<T, P> {
     ///
     /// # Errors
     ///
-    /// If the global allocator has no memory for one record a CPU.
+    /// If the global allocator has no memory for a few words a CPU.
     pub fn drain_merged<F: FnMut(&T) -> u64>(&self, time: F) -> Result<Merged<'_, T, F, P>, Error> {
         Merged::new(self, time)
     }
 }
 
-impl<T: Pod, P: Platform> fmt::Debug for Recorder<T, P> {
+impl<T: Record + ?Sized, P: Platform> fmt::Debug for Recorder<T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Recorder")
             .field("cpus", &self.cpus())
             .field("capacity", &self.capacity())
-            .field("mode", &self.buffers.shape().mode)
+            .field("mode", &self.buffers.shape.mode)
             .finish_non_exhaustive()
     }
 }
 
-/// A record was dropped, because its slot held one that was unread or still being written.
+/// A record was dropped, because its buffer had no room beside the unread and the unfinished ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Full;
 

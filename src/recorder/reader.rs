@@ -1,188 +1,219 @@
 //! The reader's side of one buffer.
 
-use core::cell::Cell;
-use core::panic::RefUnwindSafe;
-use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use bytemuck::Pod;
+use super::buffer::Buffer;
+use super::cursor::Cursor;
+use super::record::Record;
+use super::seat::Ticket;
+use super::shape::Position;
+use crate::platform::{Platform, cold_path};
 
-use super::buffer::{Buffer, STEP, before};
-use crate::platform::{Platform, Word};
-
-/// How often one read lets the writers lap it before it gives up.
+/// How often one read lets the writers overtake it before it gives up.
 const CHASES: u32 = 32;
 
-#[derive(Clone, Copy)]
-struct Cursor {
-    /// The position to read.
-    next: u64,
-    /// The buffer's count of drops, as far as they have gone into `lost`.
-    counted: u64,
-    /// The losses yet to be told.
-    lost: u64,
-}
-
-/// What one reader of a buffer leaves for the next.
-pub(super) struct Seat<P> {
-    lock: Word<P, AtomicU32>,
-    cursor: Cell<Cursor>,
-}
-
-// SAFETY: only the holder of `lock` reaches the cursor.
-unsafe impl<P> Sync for Seat<P> {}
-
-// A reader that unwinds puts a whole cursor back.
-impl<P> RefUnwindSafe for Seat<P> {}
-
-impl<P: Platform> Seat<P> {
-    pub(super) fn new(next: u64, counted: u64) -> Self {
-        Self {
-            lock: Word::from_atomic(AtomicU32::new(0)),
-            cursor: Cell::new(Cursor {
-                next,
-                counted,
-                lost: 0,
-            }),
-        }
-    }
-}
-
-/// A buffer's only reader: it holds the seat's lock, and so its cursor.
-pub(super) struct Reader<'a, T: Pod, P: Platform> {
+/// A buffer's only reader: it has entered the seat.
+pub(super) struct Reader<'a, T: Record + ?Sized, P: Platform> {
     buffer: Buffer<'a, T, P>,
+    ticket: &'a mut Ticket,
     cursor: Cursor,
 }
 
-impl<'a, T: Pod, P: Platform> Reader<'a, T, P> {
-    #[inline]
-    pub(super) fn lock(buffer: Buffer<'a, T, P>) -> Self {
-        P::lock(buffer.header.seat.lock.raw());
-        Self::seated(buffer)
-    }
-
-    #[inline]
-    pub(super) fn try_lock(buffer: Buffer<'a, T, P>) -> Option<Self> {
-        P::try_lock(buffer.header.seat.lock.raw()).then(|| Self::seated(buffer))
-    }
-
-    #[inline]
-    fn seated(buffer: Buffer<'a, T, P>) -> Self {
-        let cursor = &buffer.header.seat.cursor;
-        P::reading(cursor.as_ptr().cast(), size_of::<Cursor>());
-        let cursor = cursor.get();
-        Self { buffer, cursor }
-    }
-
-    #[inline]
-    pub(super) fn capacity(&self) -> usize {
-        self.buffer.shape.capacity()
-    }
-
-    /// Counts as lost the drops up to `drops`, unless they have been counted.
+impl<'a, T: Record + ?Sized, P: Platform> Reader<'a, T, P> {
+    /// `None` if another drain has taken over. A drain's first reader `is_new`.
     #[inline(always)]
-    fn count(&mut self, drops: u64) {
-        if before(self.cursor.counted, drops) {
-            self.cursor.lost += drops.wrapping_sub(self.cursor.counted);
-            self.cursor.counted = drops;
+    pub(super) fn enter(
+        buffer: Buffer<'a, T, P>,
+        ticket: &'a mut Ticket,
+        is_new: bool,
+    ) -> Option<Self> {
+        let mut cursor = buffer.header.reader.seat.enter(*ticket)?;
+        if ticket.is_usurper() && !buffer.shape().overwrites() {
+            // A reader that a fork cut short may have moved the tail, and not its cursor.
+            cursor.tail = buffer.tail();
+            cursor.look_again();
+        } else if is_new && buffer.shape().overwrites() {
+            cursor.look_again();
+        }
+        Some(Self {
+            buffer,
+            ticket,
+            cursor,
+        })
+    }
+
+    /// Loads the head. When overwriting, it leaves the tail no further behind than the capacity, and
+    /// is false if writers have overtaken it.
+    #[inline(always)]
+    fn look(&mut self) -> bool {
+        let (buffer, shape) = (self.buffer, self.buffer.shape());
+        if shape.overwrites() && !self.catch_up() {
+            return false;
+        }
+        self.cursor.head = buffer.head().position();
+        self.cursor.has_descriptors = buffer.has_descriptors();
+        if !shape.overwrites() {
+            return true;
+        }
+        let used = shape.distance(self.cursor.tail.position(), self.cursor.head) as u64;
+        if used <= shape.capacity {
+            return true;
+        }
+        buffer.retire(self.cursor.tail, used - shape.capacity);
+        self.catch_up() && !self.cursor.head.is_before(self.cursor.tail.position())
+    }
+
+    /// Follows the tail, and counts the records overwritten. False if it moves meanwhile.
+    #[inline(always)]
+    fn catch_up(&mut self) -> bool {
+        let tail = self.buffer.tail();
+        if tail != self.cursor.tail {
+            P::reached("recorder: lapped");
+            let Some((_, count)) = self.buffer.overwritten(tail) else {
+                return false;
+            };
+            self.cursor.lost += count.wrapping_sub(self.cursor.overwritten);
+            (self.cursor.tail, self.cursor.overwritten) = (tail, count);
+        }
+        true
+    }
+
+    /// False if a writer has moved the tail first.
+    #[inline(always)]
+    fn pass(&mut self, size: u64) -> bool {
+        let old = self.cursor.tail;
+        let new = old.moved_to(self.buffer.shape().advance(old.position(), size));
+        let has_moved = self.buffer.move_tail(old, new);
+        if has_moved {
+            self.cursor.tail = new;
+        }
+        has_moved
+    }
+
+    #[inline(always)]
+    fn count_drops(&mut self, more: i64) {
+        if more > 0 {
+            cold_path();
+            self.cursor.lost += more as u64;
+            self.cursor.drops = self.cursor.drops.wrapping_add(more as u64);
         }
     }
 
     /// Counts the drops that no record follows, once every record before them is read.
     #[inline(always)]
     fn count_last(&mut self) {
-        let drops = self.buffer.header.drops.load(Relaxed);
-        if drops == self.cursor.counted {
+        let shared = &self.buffer.header.writer;
+        let more = shared.drops.load(Relaxed).wrapping_sub(self.cursor.drops);
+        if more == 0 {
             return;
         }
-        // ORDER drop: sees the claims that came before these drops.
+        // ORDER drop: sees the records that came before these drops.
         P::fence(Acquire);
-        if self.buffer.header.head.load(Relaxed) == self.cursor.next {
-            self.count(drops);
+        if Position::of(shared.head.load(Relaxed)) == self.cursor.tail.position() {
+            self.count_drops(more as i64);
         } else {
             P::reached("recorder: drops held back");
         }
     }
 
-    /// Moves a lapped reader to the oldest record. That is the next to go, so a reader that is
-    /// lapped again and again leaves a growing margin.
+    /// Fetches the record at the tail, which is before the head. False if it was overwritten.
     #[inline(always)]
-    fn skip(&mut self, chase: u32) {
-        P::reached("recorder: lapped");
-        let lap = self.buffer.shape.lap;
-        let margin = ((1 << chase) - 1).min(lap / STEP / 2);
-        let oldest = self.buffer.header.head.load(Relaxed).wrapping_sub(lap);
-        let mut next = oldest.wrapping_add(margin * STEP);
-        if !before(self.cursor.next, next) {
-            next = self.cursor.next.wrapping_add(STEP);
-        }
-        self.cursor.lost += next.wrapping_sub(self.cursor.next) / STEP;
-        self.cursor.next = next;
-    }
-
-    /// Copies the oldest record out, if it is committed, and counts the losses before it.
-    #[inline(always)]
-    pub(super) fn peek(&mut self) -> Option<T> {
-        for chase in 0..CHASES {
-            let slot = self.buffer.slot(self.cursor.next);
-            let committed = self.buffer.shape.committed(self.cursor.next);
-            // ORDER commit: sees the whole record.
-            let stamp = slot.stamp().load(Acquire);
-            if before(stamp, committed) {
-                self.count_last();
-                return None;
-            }
-            if !self.buffer.shape.overwrites() {
-                // SAFETY: it is the reader's turn (turns), this is the only reader, and `commit`
-                // orders the writer's accesses before it.
-                let (drops, record) = unsafe { slot.read() };
-                self.count(drops);
-                return Some(record);
-            }
-            if stamp == committed {
-                let (drops, record) = slot.load();
-                // ORDER torn: if the copy has any of a later record, the stamp shows it.
-                P::fence(Acquire);
-                if slot.stamp().load(Relaxed) == committed {
-                    self.count(drops);
-                    return Some(record);
-                }
+    fn fetch(&mut self) -> bool {
+        let (buffer, tail) = (self.buffer, self.cursor.tail);
+        // SAFETY: this is the only reader, and a view borrows it. The head, and the descriptor if
+        // there is one, have shown that the record is committed.
+        let prefix = unsafe { buffer.fetch(tail.position()) };
+        if buffer.shape().overwrites() {
+            // ORDER torn: if the copy has any of a later record, the tail shows it.
+            P::fence(Acquire);
+            if buffer.header.reader.tail.load(Relaxed) != tail.0 {
                 P::reached("recorder: torn copy");
+                return false;
             }
-            self.skip(chase);
         }
-        None
+        self.count_drops(prefix.drops_since(self.cursor.drops));
+        self.cursor.front = Some(buffer.len_in(prefix) as u32);
+        true
     }
 
-    /// Moves past a record.
-    ///
-    /// # Safety
-    ///
-    /// The last `peek` gave one, which has not been consumed.
+    /// Finds the oldest finished record, and counts the losses before it. False if there is none.
     #[inline(always)]
-    pub(super) unsafe fn consume(&mut self) {
-        let position = self.cursor.next;
-        self.cursor.next = position.wrapping_add(STEP);
-        if !self.buffer.shape.overwrites() {
-            let free = position.wrapping_add(self.buffer.shape.lap);
-            // ORDER reuse: the record is copied out before the next lap writes over it.
-            self.buffer.slot(position).stamp().store(free, Release);
+    pub(super) fn peek(&mut self) -> bool {
+        let (mut chases, mut has_looked) = (0, false);
+        while self.cursor.front.is_none() {
+            let position = self.cursor.tail.position();
+            let keeps_up = if position == self.cursor.head {
+                cold_path();
+                if core::mem::replace(&mut has_looked, true) {
+                    self.count_last();
+                    return false;
+                }
+                self.look()
+            } else {
+                match self
+                    .cursor
+                    .has_descriptors
+                    .then(|| self.buffer.step_over(position))
+                    .flatten()
+                {
+                    Some(size) => self.pass(size),
+                    None => self.fetch(),
+                }
+            };
+            if !keeps_up {
+                self.cursor.look_again();
+                (chases, has_looked) = (chases + 1, false);
+                if chases == CHASES {
+                    return false;
+                }
+            }
+        }
+        true
+    }
+
+    /// The record that `peek` has found.
+    #[inline(always)]
+    pub(super) fn front(&self) -> Option<&T> {
+        let (position, len) = (self.cursor.tail.position(), self.cursor.front?);
+        // SAFETY: the front was the last to be fetched, and the view borrows the reader.
+        Some(unsafe { self.buffer.view(position, len as usize) })
+    }
+
+    /// Moves past that record.
+    #[inline(always)]
+    pub(super) fn consume(&mut self) {
+        if let Some(len) = self.cursor.front.take()
+            && !self.pass(T::granules(len as usize))
+        {
+            P::reached("recorder: overwritten once read");
+            self.cursor.overwritten = self.cursor.overwritten.wrapping_add(1);
+            self.cursor.look_again();
         }
     }
 
-    /// The losses that `peek` has counted since the last call.
+    /// The losses that `peek` has counted, and that have not been told.
     #[inline(always)]
-    pub(super) fn take_lost(&mut self) -> u64 {
-        core::mem::take(&mut self.cursor.lost)
+    pub(super) fn lost(&self) -> u64 {
+        self.cursor.lost
+    }
+
+    #[inline(always)]
+    pub(super) fn tell_lost(&mut self) {
+        self.cursor.lost = 0;
+        (self.buffer.header.reader.told).store(self.cursor.drops, Relaxed);
     }
 }
 
-impl<T: Pod, P: Platform> Drop for Reader<'_, T, P> {
-    #[inline]
+impl<T: Record + ?Sized, P: Platform> Drop for Reader<'_, T, P> {
+    #[inline(always)]
     fn drop(&mut self) {
-        let seat = &self.buffer.header.seat;
-        P::writing(seat.cursor.as_ptr().cast(), size_of::<Cursor>());
-        seat.cursor.set(self.cursor);
-        P::unlock(seat.lock.raw());
+        // SAFETY: this has entered with the ticket, and ends here.
+        unsafe {
+            self.buffer
+                .header
+                .reader
+                .seat
+                .leave(self.ticket, self.cursor)
+        };
     }
 }

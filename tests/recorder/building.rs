@@ -21,6 +21,12 @@ fn a_size_past_its_limit_is_refused_by_name() {
     }
     let error = Recorder::<[u8; MAX_RECORD_SIZE + 1]>::with_capacity(1).err();
     assert_eq!(refused(error), ("record size", MAX_RECORD_SIZE + 1));
+    for bytes in [0, (512 << 20) + 1] {
+        assert_eq!(
+            refused(Recorder::with_bytes(bytes).err()),
+            ("capacity", bytes)
+        );
+    }
     let widest = Builder::new().cpus(MAX_CPUS).build::<u8>(1).unwrap();
     assert_eq!(widest.cpus(), MAX_CPUS);
     assert!(Recorder::<[u8; MAX_RECORD_SIZE]>::with_capacity(1).is_ok());
@@ -46,7 +52,7 @@ fn running_out_of_memory_is_an_error_that_loses_nothing() {
 fn a_record_costs_sixteen_bytes_more_than_its_words_and_all_is_freed() {
     let build = || Builder::new().cpus(3).build::<[u8; 21]>(1024).unwrap();
     drop(build());
-    let header = 3 * size_of::<crossbeam_utils::CachePadded<u8>>();
+    let header = 2 * size_of::<crossbeam_utils::CachePadded<u8>>();
     assert_eq!(measure(build).1.kept as usize, 3 * (header + 1024 * 40));
     assert_eq!(measure(|| drop(build())).1.kept, 0);
 }

@@ -2,7 +2,7 @@
 
 use kslots::recorder::MAX_RECORD_SIZE;
 use kslots::{MAX_CPUS, MAX_OBJECTS};
-use kslots_c::recorder::{DROP_NEWEST, Recorder};
+use kslots_c::recorder::{ANY_LENGTH, DROP_NEWEST, Recorder};
 use kslots_c::script::{fail_allocation_after, live_allocations};
 use kslots_support::recorder::Machine;
 use libc::{E2BIG, EINVAL, ENOMEM, EOVERFLOW};
@@ -23,6 +23,8 @@ fn bad_sizes_and_modes_are_errors() {
         (1, MAX_RECORD_SIZE + 1, DROP_NEWEST, E2BIG),
         (1, (1 << 32) + 8, DROP_NEWEST, E2BIG),
         (MAX_OBJECTS, 112, DROP_NEWEST, EOVERFLOW),
+        (0, ANY_LENGTH, DROP_NEWEST, EINVAL),
+        ((512 << 20) + 1, ANY_LENGTH, DROP_NEWEST, E2BIG),
     ] {
         assert_eq!(new::<2>(capacity, size, mode).err(), Some(error));
     }
@@ -44,10 +46,14 @@ fn each_failed_allocation_is_an_error_that_leaks_nothing() {
 }
 
 #[test]
-fn a_wrong_call_is_refused_and_changes_nothing() {
+fn a_wrong_call_is_refused_and_only_a_write_counts() {
     let recorder = new::<2>(4, 12, DROP_NEWEST).unwrap();
     recorder.write(&[7; 12]).unwrap();
     assert_eq!(recorder.write(&[0; 13]), Err(EINVAL));
+    assert_eq!(
+        recorder.write_parts(&mut [0; 4], &[0; 8], None),
+        Err(EINVAL)
+    );
     let mut record = [0; 12];
     let mut never = |_, _: Option<&[u8]>, _| panic!("visited");
     // SAFETY: this is the only reader.
@@ -63,7 +69,7 @@ fn a_wrong_call_is_refused_and_changes_nothing() {
         assert_eq!(recorder.drain_merged(4, &mut |_, _, _| 9), 9);
         assert_eq!(recorder.read(0, &mut record), Ok((true, 0)));
         assert_eq!(record, [7; 12]);
-        assert_eq!(recorder.read(0, &mut record), Ok((false, 0)));
+        assert_eq!(recorder.read(0, &mut record), Ok((false, 2)));
     }
 }
 

@@ -5,28 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use kslots::platform::Native;
 use kslots::recorder::{Event, Mode};
-use kslots_c::recorder::{Api, NATIVE};
-use kslots_support::recorder::{CRecorder, Machine, RustRecorder, Subject};
+use kslots_support::recorder::{CLog, CRecorder, Machine, Mixed, RustLog, RustRecorder, Subject};
 use kslots_support::signals::storm;
 
-use crate::MODES;
-
-enum Host {}
-
-impl Machine for Host {
-    type Platform = Native;
-
-    fn cpus() -> usize {
-        // SAFETY: `sysconf` has no preconditions. It is what the shim takes for `nr_cpu_ids`.
-        unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) as usize }
-    }
-
-    fn api() -> &'static Api {
-        &NATIVE
-    }
-}
+use crate::{Host, MODES};
 
 /// A time, a serial number, and words that follow from the number.
 type Record = [u64; 6];
@@ -107,4 +90,12 @@ fn every_write_to_the_c_is_delivered_whole_or_counted() {
     MODES
         .into_iter()
         .for_each(storm_and_drain::<CRecorder<Record, Host>>);
+}
+
+#[test]
+fn every_write_of_mixed_lengths_is_delivered_whole_or_counted() {
+    for mode in MODES {
+        storm_and_drain::<Mixed<RustLog<Host>, 120>>(mode);
+        storm_and_drain::<Mixed<CLog<Host>, 120>>(mode);
+    }
 }

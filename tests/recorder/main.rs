@@ -7,8 +7,14 @@ mod building;
 mod c;
 #[cfg(not(miri))]
 mod concurrent;
+mod lengths;
+#[cfg(not(miri))]
+mod reserved;
 mod rust;
 mod sequential;
+mod stalls;
+#[cfg(not(miri))]
+mod waiting;
 
 use bytemuck::Pod;
 use kslots::recorder::{Event, Mode};
@@ -36,6 +42,24 @@ impl<const COUNT: usize> Machine for Cpus<COUNT> {
     fn api() -> &'static Api {
         script::set_cpus(Some(COUNT as u32));
         move_to(0);
+        &NATIVE
+    }
+}
+
+/// The machine that the tests run on.
+#[cfg(not(miri))]
+enum Host {}
+
+#[cfg(not(miri))]
+impl Machine for Host {
+    type Platform = kslots::platform::Native;
+
+    fn cpus() -> usize {
+        // SAFETY: `sysconf` has no preconditions. It is what the shim takes for `nr_cpu_ids`.
+        unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) as usize }
+    }
+
+    fn api() -> &'static Api {
         &NATIVE
     }
 }

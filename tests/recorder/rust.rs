@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use kslots::recorder::{Builder, Drain, Event, Mode, Recorder};
+use kslots::recorder::{Builder, Drain, Event, MAX_RECORD_SIZE, Mode, Recorder};
 use kslots_support::scripted::{Access, Scripted, at_every_step, move_to, trace};
 
 use crate::MODES;
@@ -42,15 +42,18 @@ fn cpus_share_no_line_that_either_writes() {
 }
 
 #[test]
-fn a_reader_that_keeps_up_never_touches_the_head() {
+fn a_drain_looks_at_the_head_once_and_positions_start_at_their_wrap() {
     for mode in MODES {
         let recorder = scripted(1, 4, mode);
         let write = trace(|| recorder.try_write(1).unwrap());
-        let claims: Vec<_> = write.iter().filter(|a| a.replaced.is_some()).collect();
-        assert_eq!(claims.len(), 1);
-        assert!(claims[0].replaced > Some(u64::MAX - 8), "far from the wrap");
-        let read = trace(|| assert_eq!(recorder.drain().count(), 1));
-        assert!(read.iter().all(|a| a.address != claims[0].address));
+        let claim = write.iter().find(|a| a.replaced.is_some()).unwrap();
+        assert!(claim.replaced > Some(u64::MAX << 20), "far from the wrap");
+        (2..5).for_each(|record| recorder.try_write(record).unwrap());
+        let read = trace(|| assert_eq!(recorder.drain_on(0).take(4).count(), 4));
+        assert_eq!(
+            read.iter().filter(|a| a.address == claim.address).count(),
+            1
+        );
     }
 }
 
@@ -131,11 +134,78 @@ fn a_reader_that_is_always_lapped_gives_up_and_counts_exactly() {
     TO_LAP.set(Some(recorder));
     let events: Vec<_> = kslots_support::without_hanging(|| recorder.drain().collect());
     TO_LAP.set(None);
-    // By then its margin is half the buffer.
-    let count = WRITES.get() - 2;
-    assert_eq!(events, [Event::Lost { cpu: 0, count }]);
-    let rest = recorder.drain().map(Event::record);
-    assert!(rest.eq([Some(count), Some(count + 1)]));
+    assert!(events.iter().all(|event| event.record().is_none()));
+    let count = WRITES.get() - 4;
+    let mut rest = events.into_iter().chain(recorder.drain()).peekable();
+    let mut lost = 0;
+    while let Some(Event::Lost { count, .. }) = rest.next_if(|event| event.record().is_none()) {
+        lost += count;
+    }
+    assert_eq!(lost, count);
+    assert!(rest.filter_map(Event::record).eq(count..count + 4));
+}
+
+/// The tail keeps 16 bits of the count.
+#[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
+fn a_flight_recorder_keeps_its_capacity_and_counts_the_rest() {
+    for writes in [1025, (1 << 16) + 1024, 200_000] {
+        let builder = Builder::new().cpus(1).mode(Mode::OverwriteOldest);
+        let recorder = builder.build::<u64>(1024).unwrap();
+        (0..writes).for_each(|record| recorder.try_write(record).unwrap());
+        let (mut events, count) = (recorder.drain(), writes - 1024);
+        assert_eq!(events.next(), Some(Event::Lost { cpu: 0, count }));
+        assert!(events.map(Event::record).eq((count..writes).map(Some)));
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "waits for a second")]
+fn a_drain_takes_over_from_one_that_is_forgotten_or_idle() {
+    let recorder = Builder::new().cpus(1).build::<u64>(4).unwrap();
+    (1..=3).for_each(|record| recorder.try_write(record).unwrap());
+    let mut idle = recorder.drain_on(0);
+    assert_eq!(idle.next().and_then(Event::record), Some(1));
+    let mut second = kslots_support::without_hanging(|| recorder.drain_on(0));
+    assert_eq!(idle.next(), None);
+    drop(idle);
+    assert!(recorder.try_drain_on(0).is_none());
+    assert!(second.by_ref().filter_map(Event::record).eq([2, 3]));
+}
+
+#[test]
+fn a_record_that_the_visitor_refuses_stays() {
+    for mode in MODES {
+        let recorder = scripted(1, 2, mode);
+        recorder.try_write_ref(&5).unwrap();
+        assert_eq!(
+            recorder.try_visit(|event| Err(*event.record().unwrap())),
+            Err(5)
+        );
+        assert!(recorder.drain().eq([Event::Record { cpu: 0, record: 5 }]));
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
+fn the_largest_record_needs_little_stack() {
+    type Large = [u8; MAX_RECORD_SIZE];
+    static LARGE: Large = [7; MAX_RECORD_SIZE];
+    for mode in MODES {
+        let pass = move || {
+            let recorder = Builder::new().cpus(1).mode(mode).build::<Large>(2).unwrap();
+            (0..2).for_each(|_| recorder.try_write_ref(&LARGE).unwrap());
+            let mut whole = 0;
+            let mut merged = recorder.drain_merged(|_| 0).unwrap();
+            let count = |event: Event<&Large>| {
+                whole += u32::from(event.record() == Some(&LARGE));
+                Ok::<(), ()>(())
+            };
+            merged.try_visit(count).map(|()| whole)
+        };
+        let thread = std::thread::Builder::new().stack_size(MAX_RECORD_SIZE / 2);
+        assert_eq!(thread.spawn(pass).unwrap().join().unwrap(), Ok(2));
+    }
 }
 
 #[test]

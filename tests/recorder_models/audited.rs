@@ -4,18 +4,20 @@ use std::cell::{Cell, RefCell};
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use kslots::platform::Platform;
 use kslots::recorder::{Event, Mode};
 use kslots_c::recorder::{Api, Clock};
 use kslots_check::c::Source;
-use kslots_check::{Checked, Model, lock_free, wait_free};
-use kslots_support::recorder::{CRecorder, Machine, RustRecorder, Subject};
+use kslots_check::{Checked, Engine, Model, lock_free, wait_free};
+use kslots_support::recorder::{CLog, CRecorder, Machine, Mixed, RustLog, RustRecorder, Subject};
 
-pub enum Checker {}
+/// The Rust may reserve a head once in `PERIOD` positions.
+pub enum Checker<const PERIOD: u64 = 0> {}
 
-impl Machine for Checker {
-    type Platform = Checked;
+impl<const PERIOD: u64> Machine for Checker<PERIOD> {
+    type Platform = Checked<1, 1, 1, PERIOD>;
 
     fn cpus() -> usize {
         <Checked>::cpus()
@@ -35,9 +37,25 @@ impl Machine for Checker {
 pub type Record = [u64; 2];
 pub type Rust = RustRecorder<Record, Checker>;
 pub type C = CRecorder<Record, Checker>;
+/// A writer's first record takes one granule, and its second takes two.
+pub type RustMixed = Mixed<RustLog<Checker>, 15>;
+pub type CMixed = Mixed<CLog<Checker>, 15>;
 
-pub trait Recorder: Subject<Record> {}
-impl<R: Subject<Record>> Recorder for R {}
+pub trait Recorder: Subject<Record> {
+    /// The engine of its memory model.
+    const WEAK: Engine = Engine::Loom;
+}
+
+impl<const PERIOD: u64> Recorder for RustRecorder<Record, Checker<PERIOD>> {}
+impl Recorder for RustMixed {}
+
+impl Recorder for C {
+    const WEAK: Engine = Engine::Lkmm;
+}
+
+impl Recorder for CMixed {
+    const WEAK: Engine = Engine::Lkmm;
+}
 
 const WRITERS: usize = 4;
 /// The writer that the set-up is.
@@ -131,6 +149,26 @@ impl<R: Recorder> Audited<R> {
         lock_free(|| self.read_shared(cpu, most));
     }
 
+    /// Reads all, as a crash handler would, and requires the last write of `writer` among it.
+    pub fn dump(&self, writer: usize) {
+        self.read(0, usize::MAX);
+        let last = name(writer, self.taken[writer].borrow().len() - 1);
+        let is_last =
+            |event: &Event<Record>| event.record().is_some_and(|record| record[1] == last);
+        assert!(
+            self.events.borrow().iter().any(is_last),
+            "a finished record is held up"
+        );
+    }
+
+    pub fn wait(&self, watermark: usize) {
+        assert!(self.recorder.wait(watermark, Duration::MAX));
+    }
+
+    pub fn poll(&self, watermark: usize) {
+        self.recorder.wait(watermark, Duration::ZERO);
+    }
+
     pub fn merge(&self) {
         let mut last = 0;
         self.recorder.merge(u64::MAX, |event| {
@@ -144,7 +182,7 @@ impl<R: Recorder> Audited<R> {
 
     /// Every write is delivered whole and once, or counted as lost, and in its place.
     fn audit(&self) {
-        let cpus = Checker::cpus();
+        let cpus = <Checked>::cpus();
         (0..cpus).for_each(|cpu| self.read_shared(cpu, usize::MAX));
         let taken = self.taken.each_ref().map(RefCell::take);
         let attempted: usize = taken.iter().map(Vec::len).sum();
@@ -166,6 +204,11 @@ impl<R: Recorder> Audited<R> {
             let (writer, turn) = (name as usize >> 4 & 0xf, name as usize & 0xf);
             assert!(taken[writer][turn], "a dropped record was delivered");
             assert!(!names.contains(&name), "a repeated record");
+            let is_later = |&other: &u64| other >> 4 == name >> 4 && other > name;
+            assert!(
+                cpus > 1 || !names.iter().any(is_later),
+                "a writer's records are out of order"
+            );
             names.push(name);
             if cpus == 1 {
                 // With one writer beside the set-up, this leaves one place.
@@ -201,5 +244,27 @@ pub fn audited<R: Recorder>(mode: Mode, capacity: usize, writes: usize) -> Model
         recorder.writes(SET_UP, writes);
         recorder
     };
-    Model::new("", setup).cpus(1).finally(Audited::audit)
+    let model = Model::new("", setup).cpus(1).finally(Audited::audit);
+    // Each language keeps its readers apart, and puts them to sleep, in its own way.
+    let own = [
+        "recorder/seat.rs",
+        "glue/recorder.c",
+        "recorder/wake.rs",
+        "recorder_wake.h",
+    ];
+    own.into_iter().fold(model, Model::drift_except)
+}
+
+/// The same, for a scenario with too many schedules to try all. The deep tier's bound is one more.
+pub fn bounded<R: Recorder>(
+    bound: u8,
+    mode: Mode,
+    capacity: usize,
+    writes: usize,
+) -> Model<Audited<R>> {
+    let model = audited(mode, capacity, writes).only(R::WEAK);
+    model
+        .bound(bound + 1)
+        .quick_bound(bound)
+        .without_drift("it is too large")
 }

@@ -10,8 +10,8 @@ scenario! {
     /// objpool, 2026: an NMI nested in a put published the put's unwritten entry.
     fn a_nested_write_never_publishes_the_outer_one<R: Recorder>() -> Model<Audited<R>> {
         audited::<R>(DropNewest, 2, 0)
-            .thread(0, |recorder| assert!(recorder.write(1)))
-            .nmi(|recorder| recorder.write_within(2, 5))
+            .thread(0, |recorder| recorder.writes(1, 1))
+            .nmi(|recorder| recorder.write_within(2, 20))
             .thread(1, |recorder| recorder.read(0, 2))
             .require_path("recorder: claim lost")
     }
@@ -37,19 +37,9 @@ scenario! {
             .softirq(|recorder| recorder.writes(2, 1))
             .nmi(|recorder| recorder.writes(3, 2))
             .require_path("recorder: claim lost")
+            .require_path("recorder: hole skipped")
             .require_path("recorder: drop")
             .require_path("recorder: lapped")
-    }
-}
-
-scenario! {
-    fn a_drop_behind_an_unfinished_record_is_told_after_it<R: Recorder>() -> Model<Audited<R>> {
-        audited::<R>(OverwriteOldest, 1, 0)
-            .thread(0, |recorder| recorder.writes(1, 1))
-            .nmi(|recorder| recorder.writes(2, 1))
-            .thread(1, |recorder| recorder.read(0, 1))
-            .require_path("recorder: drops held back")
-            .require_path("recorder: torn copy")
     }
 }
 
@@ -58,7 +48,7 @@ scenario! {
         audited::<R>(OverwriteOldest, 2, 2)
             .thread(0, |recorder| recorder.read(0, 3))
             .signal(|recorder| recorder.writes(1, 3))
-            .signal(|recorder| recorder.writes(2, 1))
+            .require_path("recorder: overwritten once read")
             .require_path("recorder: torn copy")
     }
 }

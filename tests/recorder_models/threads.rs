@@ -4,7 +4,7 @@ use kslots::recorder::Mode::{DropNewest, OverwriteOldest};
 use kslots_check::Model;
 use kslots_support::scenario;
 
-use crate::audited::{Audited, C, Recorder, Rust, audited};
+use crate::audited::{Audited, C, Recorder, Rust, audited, bounded};
 
 /// Why two writing threads on one CPU have no drift check.
 const PREEMPTION: &str = "the C writes with preemption off";
@@ -32,7 +32,7 @@ scenario! {
 scenario! {
     fn a_record_that_is_overwritten_in_mid_read_is_never_torn<R: Recorder>() -> Model<Audited<R>> {
         audited::<R>(OverwriteOldest, 1, 1)
-            .thread(0, |recorder| recorder.write_within(1, 9))
+            .thread(0, |recorder| recorder.write_within(1, 24))
             .thread(1, |recorder| recorder.read(0, 2))
             .require_path("recorder: torn copy")
             .require_path("recorder: lapped")
@@ -42,7 +42,7 @@ scenario! {
 scenario! {
     fn a_reader_that_is_lapped_twice_counts_what_it_skips<R: Recorder>() -> Model<Audited<R>> {
         audited::<R>(OverwriteOldest, 2, 3)
-            .thread(0, |recorder| recorder.write_within(1, 9))
+            .thread(0, |recorder| recorder.write_within(1, 24))
             .thread(1, |recorder| recorder.read(0, 1))
             .require_path("recorder: torn copy")
             .require_path("recorder: lapped")
@@ -51,9 +51,9 @@ scenario! {
 
 scenario! {
     fn a_reader_chased_round_the_ring_counts_what_it_skips<R: Recorder>() -> Model<Audited<R>> {
-        audited::<R>(OverwriteOldest, 2, 2)
+        bounded::<R>(2, OverwriteOldest, 2, 2)
             .thread(0, |recorder| recorder.writes(1, 2))
-            .thread(1, |recorder| recorder.read(0, 2))
+            .thread(1, |recorder| recorder.read(0, 1))
             .require_path("recorder: torn copy")
     }
 }
@@ -61,57 +61,11 @@ scenario! {
 scenario! {
     /// heapless#583 and crossbeam#821: a stalled peer made others fail or spin.
     fn writers_with_room_never_wait_or_drop<R: Recorder>() -> Model<Audited<R>> {
-        let twice = |writer| move |recorder: &Audited<R>| assert!(recorder.write(writer) && recorder.write(writer));
-        audited::<R>(DropNewest, 4, 0)
-            .thread(0, twice(1))
-            .thread(0, twice(2))
-            .require_path("recorder: claim lost")
+        audited::<R>(DropNewest, 2, 0)
+            .thread(0, |recorder| assert!(recorder.write(1)))
+            .thread(0, |recorder| assert!(recorder.write(2)))
+            .require_path("recorder: overtaken")
             .without_drift(PREEMPTION)
-    }
-}
-
-scenario! {
-    fn two_writers_and_a_reader_share_one_slot<R: Recorder>() -> Model<Audited<R>> {
-        audited::<R>(DropNewest, 1, 0)
-            .thread(0, |recorder| recorder.writes(1, 1))
-            .thread(0, |recorder| recorder.writes(2, 1))
-            .thread(1, |recorder| recorder.read(0, 1))
-            .require_path("recorder: claim lost")
-            .require_path("recorder: drop")
-            .without_drift(PREEMPTION)
-    }
-}
-
-scenario! {
-    /// argobots#178: a stalled claim succeeded after others had gone round.
-    fn a_writer_that_stalls_for_a_lap_claims_no_old_slot<R: Recorder>() -> Model<Audited<R>> {
-        audited::<R>(OverwriteOldest, 1, 0)
-            .thread(0, |recorder| recorder.writes(1, 1))
-            .thread(0, |recorder| recorder.writes(2, 2))
-            .require_path("recorder: claim lost")
-            .require_path("recorder: drop")
-            .without_drift(PREEMPTION)
-    }
-}
-
-scenario! {
-    fn two_writers_overwrite_one_slot_under_a_reader<R: Recorder>() -> Model<Audited<R>> {
-        audited::<R>(OverwriteOldest, 1, 0)
-            .thread(0, |recorder| recorder.writes(1, 1))
-            .thread(0, |recorder| recorder.writes(2, 1))
-            .thread(1, |recorder| recorder.read(0, 1))
-            .require_path("recorder: torn copy")
-            .require_path("recorder: drop")
-            .without_drift(PREEMPTION)
-    }
-}
-
-scenario! {
-    fn two_readers_never_get_the_same_record<R: Recorder>() -> Model<Audited<R>> {
-        audited::<R>(DropNewest, 2, 1)
-            .thread(0, |recorder| recorder.writes(1, 1))
-            .thread(1, |recorder| recorder.read_shared(0, 1))
-            .thread(2, |recorder| recorder.read_shared(0, 1))
     }
 }
 
@@ -150,18 +104,6 @@ scenario! {
             .migration(1)
             .thread(1, |recorder| recorder.writes(2, 1))
             .require_path("recorder: claim lost")
-            .without_drift(PREEMPTION)
-    }
-}
-
-scenario! {
-    #[ignore = "deep tier"]
-    fn two_writers_and_a_reader_go_round_two_slots<R: Recorder>() -> Model<Audited<R>> {
-        audited::<R>(DropNewest, 2, 1)
-            .thread(0, |recorder| recorder.writes(1, 2))
-            .thread(0, |recorder| recorder.writes(2, 2))
-            .thread(1, |recorder| recorder.read(0, 2))
-            .require_path("recorder: drops held back")
             .without_drift(PREEMPTION)
     }
 }

@@ -2,6 +2,7 @@
 #ifndef _KSLOTS_RECORDER_H
 #define _KSLOTS_RECORDER_H
 
+#include <linux/align.h>
 #include <linux/cpumask.h>
 #include <linux/errno.h>
 #include <linux/gfp.h>
@@ -13,17 +14,20 @@
 #include <linux/smp.h>
 #include <linux/topology.h>
 
-#include "recorder_buffer.h"
+#include "limits.h"
+#include "recorder_reader.h"
+#include "recorder_writer.h"
 
 /**
  * DOC: Recorder
  *
- * A buffer of fixed-size records for each CPU, written from inside the code
- * that is being measured.
+ * A buffer of records for each CPU, written from inside the code that is being
+ * measured. They have one size, or any length.
  *
  * Contexts: a write works in any context, NMI and PREEMPT_RT included, nested
  * to any depth. It is inlined, and masks only preemption, for as long as the copy
- * takes. On x86-64 it takes no locked instruction.
+ * takes. On x86-64 it takes no locked instruction, unless it is interrupted by
+ * another write, wakes a reader, or overwrites a batch of records.
  *
  * Readers: one at a time for each CPU's buffer, on any CPU. The caller sees to
  * that, with a mutex for instance.
@@ -38,8 +42,7 @@
 /**
  * enum ks_recorder_mode - what a write to a full buffer does
  * @KS_RECORDER_DROP_NEWEST: it is dropped
- * @KS_RECORDER_OVERWRITE_OLDEST: it replaces the oldest record; but if that is
- *	still being written, it is dropped
+ * @KS_RECORDER_OVERWRITE_OLDEST: it replaces the oldest finished records
  */
 enum ks_recorder_mode {
 	KS_RECORDER_DROP_NEWEST,
@@ -47,7 +50,7 @@ enum ks_recorder_mode {
 };
 
 /**
- * struct ks_recorder - per-CPU buffers of fixed-size records
+ * struct ks_recorder - per-CPU buffers of records
  *
  * Every field is private, and none changes between init and destroy.
  */
@@ -55,140 +58,74 @@ struct ks_recorder {
 	/* private: */
 	struct __ks_recorder_buffer **buffers;
 	struct __ks_recorder_shape shape;
+	struct __ks_recorder_sleepers *sleepers;
 };
 
-/**
- * ks_recorder_destroy - free a recorder, with any records that it holds
- * @rec: the recorder. No call may be using it: unregister the writers first,
- *	and wait for them, as tracepoint_synchronize_unregister() does.
- *
- * Context: Any in which kvfree() may be called.
- */
-static inline void ks_recorder_destroy(struct ks_recorder *rec)
+/* What the capacity and a watermark count in, for each granule. */
+static __always_inline u32 __ks_recorder_unit(const struct ks_recorder *rec)
 {
-	unsigned int cpu;
-
-	for (cpu = 0; rec->buffers && cpu < nr_cpu_ids; cpu++) {
-		if (rec->buffers[cpu])
-			kvfree(rec->buffers[cpu]->allocation);
-	}
-	kvfree(rec->buffers);
-	*rec = (struct ks_recorder){};
-}
-
-/* Makes @allocation, which is zeroed, an empty buffer. */
-static inline struct __ks_recorder_buffer *
-__ks_recorder_lay_out(void *allocation, struct __ks_recorder_shape shape)
-{
-	struct __ks_recorder_buffer *buffer = PTR_ALIGN(allocation, SMP_CACHE_BYTES);
-	u64 first = __KS_RECORDER_FIRST_POSITION, position;
-
-	*buffer = (struct __ks_recorder_buffer){
-		.head = first,
-		.drops = LOCAL_INIT(__KS_RECORDER_FIRST_DROPS),
-		.cursor = { .next = first, .counted = __KS_RECORDER_FIRST_DROPS },
-		.allocation = allocation,
-	};
-	for (position = first; position != first + shape.lap; position += __KS_RECORDER_STEP) {
-		__ks_recorder_slot(buffer, shape, position)->stamp = position;
-		/* There may be 2^24 slots, for each of thousands of CPUs. */
-		if (position % (1024 * __KS_RECORDER_STEP) == 0)
-			cond_resched();
-	}
-	return buffer;
+	return __ks_recorder_is_fixed(rec->shape) ? 1 : __KS_RECORDER_GRANULE;
 }
 
 /**
- * ks_recorder_init - make an empty buffer for each possible CPU
- * @rec: the recorder
- * @capacity: how many records each CPU holds; rounded up to a power of two
- * @size: a record's size in bytes
- * @mode: what a write to a full buffer does
- * @gfp: how to allocate, as for kvmalloc()
- *
- * Context: Process context. It may sleep, whatever @gfp says.
- * Return: 0; -EINVAL for a capacity of 0 or an unknown mode; -E2BIG past
- * KS_MAX_OBJECTS, KS_RECORDER_MAX_SIZE or KS_MAX_CPUS; -EOVERFLOW if one CPU's
- * buffer would reach 2 GiB; -ENOMEM. After an error nothing is allocated, and
- * destroying @rec is harmless.
- */
-static inline __must_check int
-ks_recorder_init(struct ks_recorder *rec, u32 capacity, size_t size, enum ks_recorder_mode mode,
-		 gfp_t gfp)
-{
-	struct __ks_recorder_shape shape = {
-		.size = size,
-		.overwrite = mode == KS_RECORDER_OVERWRITE_OLDEST,
-	};
-	unsigned int cpu;
-	void *allocation;
-	size_t bytes;
-
-	*rec = (struct ks_recorder){};
-	if (!capacity || (!shape.overwrite && mode != KS_RECORDER_DROP_NEWEST))
-		return -EINVAL;
-	if (capacity > KS_MAX_OBJECTS || size > KS_RECORDER_MAX_SIZE || nr_cpu_ids > KS_MAX_CPUS)
-		return -E2BIG;
-	capacity = roundup_pow_of_two(capacity);
-	shape.lap = capacity * __KS_RECORDER_STEP;
-	/* kmalloc() aligns only some sizes, so take enough to align by hand. */
-	bytes = sizeof(**rec->buffers) + SMP_CACHE_BYTES - 1 +
-		ALIGN(capacity * __ks_recorder_pitch(size), SMP_CACHE_BYTES);
-	/* Past INT_MAX, kvmalloc() warns and refuses. */
-	if (bytes > INT_MAX)
-		return -EOVERFLOW;
-
-	rec->buffers = kvzalloc_node(nr_cpu_ids * sizeof(*rec->buffers), gfp, NUMA_NO_NODE);
-	if (!rec->buffers)
-		return -ENOMEM;
-	for_each_possible_cpu(cpu) {
-		allocation = kvzalloc_node(bytes, gfp, cpu_to_node(cpu));
-		if (!allocation) {
-			ks_recorder_destroy(rec);
-			return -ENOMEM;
-		}
-		rec->buffers[cpu] = __ks_recorder_lay_out(allocation, shape);
-	}
-	rec->shape = shape;
-	return 0;
-}
-
-/**
- * ks_recorder_capacity - how many records each CPU holds
+ * ks_recorder_capacity - how much each CPU holds
  * @rec: the recorder
  *
  * Context: Any.
- * Return: the capacity, after rounding.
+ * Return: the capacity after rounding, in records; or after
+ * ks_recorder_init_bytes(), in bytes.
  */
 static __always_inline u32 ks_recorder_capacity(const struct ks_recorder *rec)
 {
-	return rec->shape.lap / __KS_RECORDER_STEP;
+	return rec->shape.capacity * __ks_recorder_unit(rec);
 }
 
-/* The shape, with the caller's @size, which the compiler may know. */
+/**
+ * ks_recorder_max_length - the length of the longest record
+ * @rec: the recorder
+ *
+ * Context: Any.
+ * Return: the size of each record; or after ks_recorder_init_bytes(),
+ * KS_RECORDER_MAX_SIZE or what fills a buffer.
+ */
+static __always_inline u32 ks_recorder_max_length(const struct ks_recorder *rec)
+{
+	return rec->shape.max_length;
+}
+
+/* The shape, with the caller's @length, which the compiler may know. */
 static __always_inline struct __ks_recorder_shape
-__ks_recorder_sized(const struct ks_recorder *rec, size_t size)
+__ks_recorder_sized(const struct ks_recorder *rec, u32 length)
 {
 	struct __ks_recorder_shape shape = rec->shape;
 
-	shape.size = size;
+	shape.length = length;
 	return shape;
 }
 
 static __always_inline int
-__ks_recorder_write(struct ks_recorder *rec, const void *record, size_t size, u64 *timestamp,
-		    u64 (*clock)(void))
+__ks_recorder_write(struct ks_recorder *rec, bool is_fixed, struct __ks_recorder_parts parts,
+		    u64 *timestamp, u64 (*clock)(void))
 {
-	struct __ks_recorder_shape shape = __ks_recorder_sized(rec, size);
-	bool written;
+	struct __ks_recorder_shape shape =
+		__ks_recorder_sized(rec, is_fixed ? parts.first_length : __KS_RECORDER_ANY_LENGTH);
+	struct __ks_recorder_buffer *buffer;
+	int err = 0;
 
-	if (unlikely(size != rec->shape.size))
-		return -EINVAL;
 	preempt_disable_notrace();
-	written = __ks_recorder_append(rec->buffers[raw_smp_processor_id()], shape, record,
-				       timestamp, clock);
+	buffer = rec->buffers[raw_smp_processor_id()];
+	if (unlikely(shape.length != rec->shape.length ||
+		     (is_fixed && parts.first_length > KS_RECORDER_MAX_SIZE)))
+		err = -EINVAL;
+	else if (unlikely(!is_fixed && (parts.first_length > shape.max_length ||
+					parts.second_length > shape.max_length - parts.first_length)))
+		err = -EMSGSIZE;
+	if (err)
+		__ks_recorder_count_drop(buffer);
+	else if (!__ks_recorder_append(buffer, shape, &rec->shape, parts, timestamp, clock))
+		err = -ENOSPC;
 	preempt_enable_notrace();
-	return written ? 0 : -ENOSPC;
+	return err;
 }
 
 /**
@@ -199,13 +136,15 @@ __ks_recorder_write(struct ks_recorder *rec, const void *record, size_t size, u6
  * @size: its size, as given to ks_recorder_init(). A constant is fastest.
  *
  * Context: Any.
- * Return: 0; -ENOSPC if the record was dropped, which the reader will be told;
- * -EINVAL for a wrong size, which is not counted.
+ * Return: 0; -ENOSPC if there was no room; -EINVAL for a wrong size, or a recorder
+ * of any length. Either way the record is counted as lost.
  */
 static __always_inline int
 ks_recorder_write(struct ks_recorder *rec, const void *record, size_t size)
 {
-	return __ks_recorder_write(rec, record, size, NULL, NULL);
+	struct __ks_recorder_parts parts = { record, size, NULL, 0 };
+
+	return __ks_recorder_write(rec, true, parts, NULL, NULL);
 }
 
 /**
@@ -229,51 +168,58 @@ static __always_inline int
 ks_recorder_write_timed(struct ks_recorder *rec, void *record, size_t size, u64 *timestamp,
 			u64 (*clock)(void))
 {
-	return __ks_recorder_write(rec, record, size, timestamp, clock);
-}
+	struct __ks_recorder_parts parts = { record, size, NULL, 0 };
 
-static __always_inline bool
-__ks_recorder_is_readable(const struct ks_recorder *rec, unsigned int cpu, size_t size)
-{
-	return likely(size == rec->shape.size && cpu < nr_cpu_ids && rec->buffers[cpu]);
+	return __ks_recorder_write(rec, true, parts, timestamp, clock);
 }
 
 /**
- * ks_recorder_read - take the oldest record from one CPU's buffer
- * @rec: the recorder
- * @cpu: a possible CPU, online or not, whose buffer nobody else is reading
- * @record: where to copy the record. Unless 1 is returned, it holds rubbish.
- * @size: its size, as given to ks_recorder_init()
- * @lost: set to how many records were lost since the last read and before this
- *	record. It can be above 0 when there is no record, too.
- *
- * Writers may keep a buffer from ever being empty. A loop that stops at 0, or
- * after ks_recorder_capacity() + 1 reads, gets all that the buffer held.
+ * ks_recorder_write_parts - copy a header and a payload in, as one record
+ * @rec: a recorder from ks_recorder_init_bytes()
+ * @header: the first part, or NULL if that is empty
+ * @header_length: its length. A constant is fastest.
+ * @payload: the second part, or NULL if that is empty
+ * @payload_length: its length
  *
  * Context: Any.
- * Return: 1 for a record; 0 if there is none, or the oldest is still being
- * written, or writers overwrote it 32 times running; -EINVAL for a wrong CPU or size.
+ * Return: 0; -ENOSPC if there was no room; -EMSGSIZE past ks_recorder_max_length();
+ * -EINVAL for a recorder of one size. In each case the record is counted as lost.
  */
-static __always_inline __must_check int
-ks_recorder_read(struct ks_recorder *rec, unsigned int cpu, void *record, size_t size, u64 *lost)
+static __always_inline int
+ks_recorder_write_parts(struct ks_recorder *rec, const void *header, size_t header_length,
+			const void *payload, size_t payload_length)
 {
-	struct __ks_recorder_shape shape = __ks_recorder_sized(rec, size);
-	struct __ks_recorder_buffer *buffer;
-	bool found;
+	struct __ks_recorder_parts parts = { header, header_length, payload, payload_length };
 
-	*lost = 0;
-	if (!__ks_recorder_is_readable(rec, cpu, size))
-		return -EINVAL;
-	buffer = rec->buffers[cpu];
-	found = __ks_recorder_peek(buffer, shape, &buffer->cursor, record);
-	if (found)
-		__ks_recorder_consume(buffer, shape, &buffer->cursor);
-	*lost = buffer->cursor.lost;
-	buffer->cursor.lost = 0;
-	return found;
+	return __ks_recorder_write(rec, false, parts, NULL, NULL);
 }
 
+/**
+ * ks_recorder_write_parts_timed - the same, with a time that is in order
+ * @rec: as for ks_recorder_write_parts()
+ * @header: likewise
+ * @header_length: likewise
+ * @payload: likewise
+ * @payload_length: likewise
+ * @timestamp: the member of @header that takes the time
+ * @clock: as for ks_recorder_write_timed()
+ *
+ * Context: Any.
+ * Return: as for ks_recorder_write_parts().
+ */
+static __always_inline int
+ks_recorder_write_parts_timed(struct ks_recorder *rec, void *header, size_t header_length,
+			      const void *payload, size_t payload_length, u64 *timestamp,
+			      u64 (*clock)(void))
+{
+	struct __ks_recorder_parts parts = { header, header_length, payload, payload_length };
+
+	return __ks_recorder_write(rec, false, parts, timestamp, clock);
+}
+
+#include "recorder_init.h"
 #include "recorder_drain.h"
 #include "recorder_merge.h"
+#include "recorder_wait.h"
 
 #endif /* _KSLOTS_RECORDER_H */

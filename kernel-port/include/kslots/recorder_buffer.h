@@ -1,272 +1,194 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * One CPU's ring of records. Include <kslots/recorder.h>.
+ * One CPU's buffer: its shared words, and its memory. Internal: include
+ * <kslots/recorder.h>.
  *
- * Positions count up by __KS_RECORDER_STEP, and a lap is one step for each
- * slot. The stamp of the slot for position p says whose turn it is:
+ *           tail                            head          limit
+ *            v                               v              v
+ * ring   | . |rec|rec|unfinished|rec|padding|claimed| . . . |hole| . . . | overhang |
+ *                    ^              ^                       ^
+ * descriptors     WRITING        PADDING                   HOLE
  *
- *	stamp		drop newest		overwrite oldest
- *	p		free for p		free for p
- *	p + 1		p is committed		p is being written
- *	p + lap		p has been read		p is committed
+ * A record that passes the ring's end runs on into the overhang, and leaves as
+ * much unused at the start. Nearly always no descriptor is in use, and this is a
+ * ring for one writer and one reader.
  *
- * So a writer looks only at the head and at its slot, and a reader that keeps
- * up never looks at the head.
+ * A claim belongs to its writer until that commits it, or gives its hole up. When
+ * dropping the newest, a record then belongs to the reader until the tail passes
+ * it. When overwriting they race, and every access to the ring is marked.
  */
 #ifndef _KSLOTS_RECORDER_BUFFER_H
 #define _KSLOTS_RECORDER_BUFFER_H
 
-#include <linux/align.h>
 #include <linux/atomic.h>
 #include <linux/cache.h>
-#include <linux/compiler.h>
+#include <linux/irq_work.h>
 #include <linux/minmax.h>
 #include <linux/string.h>
-#include <linux/types.h>
 #include <asm/barrier.h>
 #include <asm/local.h>
 
-#include "limits.h"
+#include "recorder_words.h"
 
-#define __KS_RECORDER_STEP		2ULL
-/* Both counters start just before their wrap. */
-#define __KS_RECORDER_FIRST_POSITION	(-__KS_RECORDER_STEP)
-#define __KS_RECORDER_FIRST_DROPS	(-1ULL)
-/* How often one read lets the writers lap it before it gives up. */
-#define __KS_RECORDER_CHASES		32
+/* The counters start just before their wrap. */
+#define __KS_RECORDER_FIRST_COUNT	(-1ULL)
 
-/* What all the buffers of a recorder share. */
-struct __ks_recorder_shape {
-	u64 lap;
-	u32 size;
-	bool overwrite;
-};
-
-struct __ks_recorder_slot {
-	u64 stamp;
-	/* The buffer's count of drops when this record was claimed. */
-	u64 drops;
-	u64 words[];
-};
-
-/* The reader's place. */
+/* What one reader leaves for the next. */
 struct __ks_recorder_cursor {
-	u64 next;	/* the position to read */
-	u64 counted;	/* the buffer's count of drops, as far as they have gone into lost */
-	u64 lost;	/* the losses yet to be told */
+	u64 tail;		/* as the reader last saw or left it */
+	u64 head;		/* up to here there is no need to look at the head */
+	const u64 *front;	/* the record at the tail, after its prefix, if it has been fetched */
+	u64 drops;		/* the buffer's counts, as far as they have gone into lost */
+	u64 overwritten;
+	u64 lost;		/* the losses yet to be told */
+	bool has_descriptors;	/* whether any position before head may have one */
 };
 
-/* The slots follow it. */
 struct __ks_recorder_buffer {
-	/* The next position to claim. Only the buffer's own CPU changes these two. */
+	/* What each write uses. Only the buffer's own CPU changes the first three. */
 	u64 head ____cacheline_aligned;
-	local_t drops ____cacheline_aligned;
-
-	struct __ks_recorder_cursor cursor ____cacheline_aligned;
+	u64 limit;		/* from the head up to here the ring is free; an old value is still true */
+	local_t drops;
+	u64 watermark;		/* 0, or one more than the position at which to wake the readers */
+	atomic64_t described;	/* at least as many as the descriptors that are not empty */
+	u64 *descriptors;	/* one for each granule of the ring */
+	struct irq_work *wake;
 	void *allocation;
+
+	/* What each read uses. */
+	u64 tail ____cacheline_aligned;
+	u64 overwritten;	/* the records overwritten, but for the last batch */
+	u64 told;		/* the count of drops, as far as a reader has been told of them */
+	u64 *copy;		/* the reader's, of a prefix and a record, when overwriting */
+	struct __ks_recorder_cursor cursor;
+
+	u64 ring[] ____cacheline_aligned;
 };
 
-/* Whether counter @a is before @b, across the wrap. */
-static __always_inline bool __ks_recorder_before(u64 a, u64 b)
+/* The descriptor of the granule that is @offset past @position. */
+static __always_inline u64 *
+__ks_recorder_descriptor(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
+			 u64 position, u32 offset)
 {
-	return (s64)(a - b) < 0;
+	u32 index = __ks_recorder_index(shape, position) + offset;
+
+	return &buffer->descriptors[index < shape.ring ? index : index % shape.ring];
 }
 
-static __always_inline size_t __ks_recorder_pitch(size_t size)
+/* With the overhang, the longest record fits from there on. */
+static __always_inline u64 *
+__ks_recorder_start_of(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
+		       u64 position)
 {
-	return sizeof(struct __ks_recorder_slot) + ALIGN(size, sizeof(u64));
+	return &buffer->ring[__ks_recorder_index(shape, position) * __ks_recorder_granule(shape)];
 }
 
-static __always_inline struct __ks_recorder_slot *
-__ks_recorder_slot(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
-		   u64 position)
-{
-	u64 index = (position & (shape.lap - 1)) / __KS_RECORDER_STEP;
+/* A record to write: two runs of bytes, one after the other. */
+struct __ks_recorder_parts {
+	const void *first;
+	size_t first_length;
+	const void *second;
+	size_t second_length;
+};
 
-	return (void *)(buffer + 1) + index * __ks_recorder_pitch(shape.size);
-}
-
-/* The stamp that says that @position is committed. */
-static __always_inline u64 __ks_recorder_committed(struct __ks_recorder_shape shape, u64 position)
+/* Stores the whole words among @length bytes, and returns where the next goes. */
+static __always_inline u64 *__ks_recorder_store_words(u64 *to, const void *from, size_t length)
 {
-	return position + (shape.overwrite ? shape.lap : 1);
+	size_t at;
+	u64 word;
+
+	for (at = 0; at + sizeof(word) <= length; at += sizeof(word), to++) {
+		memcpy(&word, from + at, sizeof(word));
+		WRITE_ONCE(*to, word);
+	}
+	return to;
 }
 
 /* Copies a record in, while a reader may be copying the last one out. */
-static __always_inline void __ks_recorder_store(u64 *words, const void *record, size_t size)
+static __always_inline void __ks_recorder_store(u64 *to, struct __ks_recorder_parts parts)
 {
-	size_t at;
-	u64 word;
+	size_t rest = parts.first_length % sizeof(u64), joined = 0;
+	u64 word = 0;
 
-	for (at = 0; at + sizeof(word) <= size; at += sizeof(word)) {
-		memcpy(&word, record + at, sizeof(word));
-		WRITE_ONCE(words[at / sizeof(word)], word);
+	to = __ks_recorder_store_words(to, parts.first, parts.first_length);
+	if (rest) {
+		joined = min(parts.second_length, sizeof(word) - rest);
+		memcpy(&word, parts.first + parts.first_length - rest, rest);
+		if (joined)
+			memcpy((void *)&word + rest, parts.second, joined);
+		WRITE_ONCE(*to, word);
+		to++;
 	}
-	if (at < size) {
+	if (parts.second_length == joined)
+		return;
+	to = __ks_recorder_store_words(to, parts.second + joined, parts.second_length - joined);
+	rest = (parts.second_length - joined) % sizeof(word);
+	if (rest) {
 		word = 0;
-		memcpy(&word, record + at, size % sizeof(word));
-		WRITE_ONCE(words[at / sizeof(word)], word);
+		memcpy(&word, parts.second + parts.second_length - rest, rest);
+		WRITE_ONCE(*to, word);
 	}
 }
 
-/* Copies a record out, while a writer may be copying the next one in. */
-static __always_inline void __ks_recorder_load(const u64 *words, void *record, size_t size)
+/* Copies a record in, at a position that the caller has claimed. */
+static __always_inline void
+__ks_recorder_put(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
+		  u64 position, u64 prefix, struct __ks_recorder_parts parts)
 {
-	size_t at;
-	u64 word;
+	u64 *start = __ks_recorder_start_of(buffer, shape, position);
 
-	for (at = 0; at + sizeof(word) <= size; at += sizeof(word)) {
-		word = READ_ONCE(words[at / sizeof(word)]);
-		memcpy(record + at, &word, sizeof(word));
-	}
-	if (at < size) {
-		word = READ_ONCE(words[at / sizeof(word)]);
-		memcpy(record + at, &word, size % sizeof(word));
-	}
-}
-
-/* Runs on the buffer's CPU, with preemption off. @clock is optional. */
-static __always_inline bool
-__ks_recorder_append(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
-		     const void *record, u64 *timestamp, u64 (*clock)(void))
-{
-	u64 position = READ_ONCE(buffer->head);
-	struct __ks_recorder_slot *slot;
-	u64 stamp, drops, found;
-
-	for (;;) {
-		slot = __ks_recorder_slot(buffer, shape, position);
-		/* ORDER reuse: the last lap is done with the slot before this one writes to it. */
-		stamp = smp_load_acquire(&slot->stamp);
-		if (unlikely(__ks_recorder_before(stamp, position))) {
-			/* ORDER drop: a reader that sees this drop sees the claims before it. */
-			smp_wmb();
-			local_inc(&buffer->drops);
-			return false;
-		}
-		/* Read between the head and its claim, both rise with the position. */
-		drops = local_read(&buffer->drops);
-		if (clock)
-			*timestamp = clock();
-		found = cmpxchg_local(&buffer->head, position, position + __KS_RECORDER_STEP);
-		if (likely(found == position))
-			break;
-		position = found;
-	}
 	if (shape.overwrite) {
-		WRITE_ONCE(slot->stamp, position + 1);
-		/* ORDER torn: a reader that copies any of this record sees the stamp change. */
-		smp_wmb();
-		WRITE_ONCE(slot->drops, drops);
-		__ks_recorder_store(slot->words, record, shape.size);
-	} else {
-		slot->drops = drops;
-		memcpy(slot->words, record, shape.size);
-	}
-	/*
-	 * ORDER commit: a reader that sees this stamp sees the whole record.
-	 * ENOUGH (wmb): this writer stored all of the record, and loads none of
-	 * it.
-	 */
-	smp_store_release(&slot->stamp, __ks_recorder_committed(shape, position));
-	return true;
-}
-
-/* Counts as lost the drops up to @drops, unless they have been counted. */
-static __always_inline void __ks_recorder_count(struct __ks_recorder_cursor *cursor, u64 drops)
-{
-	if (unlikely(__ks_recorder_before(cursor->counted, drops))) {
-		cursor->lost += drops - cursor->counted;
-		cursor->counted = drops;
-	}
-}
-
-/* Counts the drops that no record follows, once every record before them is read. */
-static __always_inline void
-__ks_recorder_count_last(struct __ks_recorder_buffer *buffer, struct __ks_recorder_cursor *cursor)
-{
-	u64 drops = local_read(&buffer->drops);
-
-	if (drops == cursor->counted)
+		WRITE_ONCE(*start, prefix);
+		__ks_recorder_store(start + 1, parts);
 		return;
-	/* ORDER drop: sees the claims that came before these drops. */
-	smp_rmb();
-	if (READ_ONCE(buffer->head) == cursor->next)
-		__ks_recorder_count(cursor, drops);
+	}
+	*start = prefix;
+	if (parts.first_length)
+		memcpy(start + 1, parts.first, parts.first_length);
+	if (parts.second_length)
+		memcpy((void *)(start + 1) + parts.first_length, parts.second, parts.second_length);
 }
 
-/*
- * Moves a lapped reader to the oldest record. That is the next to go, so a
- * reader that is lapped again and again leaves a growing margin.
- */
-static __always_inline void
-__ks_recorder_skip(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
-		   struct __ks_recorder_cursor *cursor, u32 chase)
+/* The length in a prefix. One that is being overwritten has any. */
+static __always_inline u32 __ks_recorder_length_in(struct __ks_recorder_shape shape, u64 prefix)
 {
-	u64 margin = min((1ULL << chase) - 1, shape.lap / __KS_RECORDER_STEP / 2);
-	u64 next = READ_ONCE(buffer->head) - shape.lap + margin * __KS_RECORDER_STEP;
-
-	if (!__ks_recorder_before(cursor->next, next))
-		next = cursor->next + __KS_RECORDER_STEP;
-	cursor->lost += (next - cursor->next) / __KS_RECORDER_STEP;
-	cursor->next = next;
+	if (__ks_recorder_is_fixed(shape))
+		return shape.length;
+	return min(__ks_recorder_prefix_length(prefix), shape.max_length);
 }
 
-/* Copies the oldest record out, if it is committed, and counts the losses before it. */
+/* Where the reader can look at a record and its prefix. When overwriting, they may be torn. */
+static __always_inline const u64 *
+__ks_recorder_fetch_at(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
+		       u64 position)
+{
+	const u64 *start = __ks_recorder_start_of(buffer, shape, position);
+	u64 *copy = buffer->copy;
+	size_t index, length;
+
+	if (!shape.overwrite)
+		return start + 1;
+	copy[0] = READ_ONCE(*start);
+	length = __ks_recorder_length_in(shape, copy[0]);
+	for (index = 0; index * sizeof(u64) < length; index++)
+		copy[1 + index] = READ_ONCE(start[1 + index]);
+	return copy + 1;
+}
+
+static __always_inline u64 __ks_recorder_head(struct __ks_recorder_buffer *buffer)
+{
+	/* ORDER commit: sees the records and the descriptors that are before the head. */
+	return smp_load_acquire(&buffer->head);
+}
+
+/* Runs on the buffer's CPU. It @publishes what the caller has written. */
 static __always_inline bool
-__ks_recorder_peek(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
-		   struct __ks_recorder_cursor *cursor, void *record)
+__ks_recorder_replace_head(struct __ks_recorder_buffer *buffer, u64 old, u64 new, bool publishes)
 {
-	struct __ks_recorder_slot *slot;
-	u64 stamp, committed, drops;
-	u32 chase;
-
-	for (chase = 0; chase < __KS_RECORDER_CHASES; chase++) {
-		slot = __ks_recorder_slot(buffer, shape, cursor->next);
-		committed = __ks_recorder_committed(shape, cursor->next);
-		/*
-		 * ORDER commit: sees the whole record.
-		 * ENOUGH (rmb): the reader's one store to the slot is the
-		 * release in __ks_recorder_consume().
-		 */
-		stamp = smp_load_acquire(&slot->stamp);
-		if (unlikely(__ks_recorder_before(stamp, committed))) {
-			__ks_recorder_count_last(buffer, cursor);
-			return false;
-		}
-		if (!shape.overwrite) {
-			memcpy(record, slot->words, shape.size);
-			__ks_recorder_count(cursor, slot->drops);
-			return true;
-		}
-		if (stamp == committed) {
-			drops = READ_ONCE(slot->drops);
-			__ks_recorder_load(slot->words, record, shape.size);
-			/* ORDER torn: if the copy has any of a later record, the stamp shows it. */
-			smp_rmb();
-			if (READ_ONCE(slot->stamp) == committed) {
-				__ks_recorder_count(cursor, drops);
-				return true;
-			}
-		}
-		__ks_recorder_skip(buffer, shape, cursor, chase);
-	}
-	return false;
-}
-
-/* Moves past the record that __ks_recorder_peek() gave. */
-static __always_inline void
-__ks_recorder_consume(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
-		      struct __ks_recorder_cursor *cursor)
-{
-	u64 position = cursor->next;
-	struct __ks_recorder_slot *slot = __ks_recorder_slot(buffer, shape, position);
-
-	cursor->next = position + __KS_RECORDER_STEP;
-	if (shape.overwrite)
-		return;
-	/* ORDER reuse: the record is copied out before the next lap writes over it. */
-	smp_store_release(&slot->stamp, position + shape.lap);
+	/* ORDER commit: a reader that sees the head past a record sees all of it. */
+	if (publishes)
+		smp_wmb();
+	return likely(cmpxchg_local(&buffer->head, old, new) == old);
 }
 
 #endif /* _KSLOTS_RECORDER_BUFFER_H */

@@ -22,8 +22,6 @@ struct __ks_recorder_merge {
 	void *context;
 	struct __ks_recorder_front *heap;
 	u32 len;
-	/* A copy of each CPU's next record. */
-	void *records;
 };
 
 static inline bool
@@ -48,32 +46,36 @@ static inline void __ks_recorder_sink(struct __ks_recorder_merge *merge, u32 at)
 	heap[at] = sinking;
 }
 
-static inline void *__ks_recorder_copy(struct __ks_recorder_merge *merge, u32 cpu)
+static inline struct __ks_recorder_reader
+__ks_recorder_reader_of(struct __ks_recorder_merge *merge, u32 cpu)
 {
-	return merge->records + cpu * ALIGN((size_t)merge->rec->shape.size, sizeof(u64));
+	return __ks_recorder_reader(merge->rec, cpu, merge->rec->shape.length);
 }
 
-/* Fetches the next record of @front's CPU, if it has one. */
+/* Finds the next record of @front's CPU, if it has one. One that is too short has the time 0. */
 static inline bool
-__ks_recorder_fetch(struct __ks_recorder_merge *merge, struct __ks_recorder_front *front)
+__ks_recorder_refill(struct __ks_recorder_merge *merge, struct __ks_recorder_front *front)
 {
-	struct __ks_recorder_buffer *buffer = merge->rec->buffers[front->cpu];
-	void *record = __ks_recorder_copy(merge, front->cpu);
+	const void *record;
 
-	if (!front->budget ||
-	    !__ks_recorder_peek(buffer, merge->rec->shape, &buffer->cursor, record))
+	if (!front->budget)
+		return false;
+	record = __ks_recorder_peek(__ks_recorder_reader_of(merge, front->cpu));
+	if (!record)
 		return false;
 	front->budget--;
-	memcpy(&front->time, record + merge->time_offset, sizeof(front->time));
+	front->time = 0;
+	if (merge->time_offset + sizeof(front->time) <= ks_recorder_length(record))
+		memcpy(&front->time, record + merge->time_offset, sizeof(front->time));
 	return true;
 }
 
-static inline int __ks_recorder_pass_on(struct __ks_recorder_merge *merge, u32 cpu, void *record)
+/* Offers the losses of @cpu, and the record if it has one. */
+static inline int __ks_recorder_pass_on(struct __ks_recorder_merge *merge, u32 cpu)
 {
-	struct __ks_recorder_buffer *buffer = merge->rec->buffers[cpu];
+	struct __ks_recorder_reader reader = __ks_recorder_reader_of(merge, cpu);
 
-	return __ks_recorder_offer(buffer, merge->rec->shape, &buffer->cursor, cpu, record,
-				   merge->visit, merge->context);
+	return __ks_recorder_offer(reader, cpu, reader.cursor->front, merge->visit, merge->context);
 }
 
 static inline int __ks_recorder_run_merge(struct __ks_recorder_merge *merge)
@@ -85,11 +87,12 @@ static inline int __ks_recorder_run_merge(struct __ks_recorder_merge *merge)
 	for_each_possible_cpu(cpu) {
 		front = &merge->heap[merge->len];
 		front->cpu = cpu;
-		front->budget = ks_recorder_capacity(merge->rec) + 1;
-		if (__ks_recorder_fetch(merge, front))
+		front->budget = merge->rec->shape.capacity + 1;
+		__ks_recorder_begin(__ks_recorder_reader_of(merge, cpu));
+		if (__ks_recorder_refill(merge, front))
 			merge->len++;
 		else
-			stop = __ks_recorder_pass_on(merge, cpu, NULL);
+			stop = __ks_recorder_pass_on(merge, cpu);
 		if (stop)
 			return stop;
 	}
@@ -99,9 +102,9 @@ static inline int __ks_recorder_run_merge(struct __ks_recorder_merge *merge)
 	front = merge->heap;
 	while (merge->len && !stop) {
 		cpu = front->cpu;
-		stop = __ks_recorder_pass_on(merge, cpu, __ks_recorder_copy(merge, cpu));
-		if (!stop && !__ks_recorder_fetch(merge, front)) {
-			stop = __ks_recorder_pass_on(merge, cpu, NULL);
+		stop = __ks_recorder_pass_on(merge, cpu);
+		if (!stop && !__ks_recorder_refill(merge, front)) {
+			stop = __ks_recorder_pass_on(merge, cpu);
 			*front = merge->heap[--merge->len];
 		}
 		__ks_recorder_sink(merge, 0);
@@ -112,16 +115,17 @@ static inline int __ks_recorder_run_merge(struct __ks_recorder_merge *merge)
 
 /**
  * ks_recorder_drain_merged - take the records of all CPUs, earliest first
- * @rec: the recorder. Nobody else may be reading any of its buffers.
- * @time_offset: where in a record its time is, as a u64
+ * @rec: the recorder, of either kind. Nobody else may be reading any of its buffers.
+ * @time_offset: where in a record its time is, as a u64. A record that is too
+ *	short for that comes as soon as it is its buffer's oldest.
  * @visit: called for each record, which is aligned to 8, and for losses that no
  *	record follows
  * @context: passed to @visit
- * @gfp: how to allocate room for one record a CPU, as for kvmalloc()
+ * @gfp: how to allocate 16 bytes a CPU, as for kvmalloc()
  *
  * Each CPU's order is kept, so the result is sorted if each buffer is: see
  * ks_recorder_write_timed(). Equal times go by CPU number. A CPU leaves the
- * merge when it runs dry, or has given one record more than its capacity. A
+ * merge when it runs dry, or has given one record more than it can hold. A
  * record costs O(log CPUs).
  *
  * While writers run, the next drain may begin earlier than this one ended. To
@@ -129,7 +133,7 @@ static inline int __ks_recorder_run_merge(struct __ks_recorder_merge *merge)
  *
  * Context: Process context. It may sleep, whatever @gfp says, and so may @visit.
  * Return: 0; what @visit returned, if it ended the drain; -EINVAL if the time
- * is not inside the record; -ENOMEM.
+ * is inside no record; -ENOMEM.
  */
 static inline __must_check int
 ks_recorder_drain_merged(struct ks_recorder *rec, size_t time_offset, ks_recorder_visit_fn visit,
@@ -141,16 +145,14 @@ ks_recorder_drain_merged(struct ks_recorder *rec, size_t time_offset, ks_recorde
 		.visit = visit,
 		.context = context,
 	};
-	size_t size = rec->shape.size;
+	size_t size = rec->shape.max_length;
 	int stop;
 
 	if (size < sizeof(u64) || time_offset > size - sizeof(u64))
 		return -EINVAL;
-	merge.heap = kvzalloc_node(nr_cpu_ids * (sizeof(*merge.heap) + ALIGN(size, sizeof(u64))),
-				   gfp, NUMA_NO_NODE);
+	merge.heap = kvzalloc_node(nr_cpu_ids * sizeof(*merge.heap), gfp, NUMA_NO_NODE);
 	if (!merge.heap)
 		return -ENOMEM;
-	merge.records = merge.heap + nr_cpu_ids;
 	stop = __ks_recorder_run_merge(&merge);
 	kvfree(merge.heap);
 	return stop;

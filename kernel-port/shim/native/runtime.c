@@ -112,17 +112,40 @@ struct deferred {
 	void *argument;
 	unsigned long ms;
 	const struct shim_hooks *hooks;
+	struct deferred *next;
 };
+
+/* The work that has not ended. */
+static struct deferred *unfinished;
+static pthread_mutex_t unfinished_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void *run_deferred(void *pointer)
 {
-	struct deferred work = *(struct deferred *)pointer;
+	struct deferred *work = pointer, **link = &unfinished;
 
-	free(pointer);
-	shim_script.hooks = work.hooks;
-	shim_delay(work.ms);
-	work.fn(work.argument);
+	shim_script.hooks = work->hooks;
+	shim_delay(work->ms);
+	work->fn(work->argument);
+	pthread_mutex_lock(&unfinished_lock);
+	while (*link != work)
+		link = &(*link)->next;
+	*link = work->next;
+	pthread_mutex_unlock(&unfinished_lock);
+	free(work);
 	return NULL;
+}
+
+void shim_flush_work(const void *argument)
+{
+	struct deferred *work;
+
+	do {
+		pthread_mutex_lock(&unfinished_lock);
+		for (work = unfinished; work && work->argument != argument; work = work->next)
+			;
+		pthread_mutex_unlock(&unfinished_lock);
+		shim_delay(!!work);
+	} while (work);
 }
 
 /* Each piece of work gets a thread of its own. */
@@ -133,7 +156,10 @@ void shim_defer(void (*fn)(void *), void *argument, unsigned long ms)
 
 	if (!work)
 		shim_fail("no memory for deferred work");
-	*work = (struct deferred){ fn, argument, ms, shim_script.hooks };
+	pthread_mutex_lock(&unfinished_lock);
+	*work = (struct deferred){ fn, argument, ms, shim_script.hooks, unfinished };
+	unfinished = work;
+	pthread_mutex_unlock(&unfinished_lock);
 	if (pthread_create(&thread, NULL, run_deferred, work))
 		shim_fail("no thread for deferred work");
 	pthread_detach(thread);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 //! `<kslots/recorder.h>`, with records as bytes. Errors are positive `errno`s.
 
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{c_int, c_long, c_uint, c_void};
+use std::time::Duration;
 use std::{ptr, slice};
 
 use crate::status;
@@ -10,6 +11,9 @@ use crate::status;
 pub const DROP_NEWEST: c_int = 0;
 /// `KS_RECORDER_OVERWRITE_OLDEST`.
 pub const OVERWRITE_OLDEST: c_int = 1;
+
+/// In place of a size: records have any length, and the capacity is in bytes.
+pub const ANY_LENGTH: usize = usize::MAX;
 
 /// A clock for [`Recorder::write_timed`].
 pub type Clock = extern "C-unwind" fn() -> u64;
@@ -37,6 +41,18 @@ pub struct Api {
     unlock: unsafe extern "C-unwind" fn(*mut c_void, c_uint),
     drain_merged: unsafe extern "C-unwind" fn(*mut c_void, usize, Visit, *mut c_void) -> c_int,
     destroy: unsafe extern "C-unwind" fn(*mut c_void),
+    write_parts: unsafe extern "C-unwind" fn(
+        *mut c_void,
+        *mut u8,
+        usize,
+        *const u8,
+        usize,
+        Option<Clock>,
+    ) -> c_int,
+    peek: unsafe extern "C-unwind" fn(*mut c_void, c_uint, *mut u64) -> *const u8,
+    length: unsafe extern "C-unwind" fn(*const u8) -> usize,
+    consume: unsafe extern "C-unwind" fn(*mut c_void, c_uint),
+    wait: unsafe extern "C-unwind" fn(*mut c_void, usize, c_long) -> c_long,
 }
 
 unsafe extern "C" {
@@ -49,7 +65,6 @@ unsafe extern "C" {
 pub struct Recorder {
     api: &'static Api,
     recorder: *mut c_void,
-    size: usize,
 }
 
 // SAFETY: the header's calls work from any thread, and the reading ones are `unsafe`.
@@ -58,7 +73,7 @@ unsafe impl Send for Recorder {}
 unsafe impl Sync for Recorder {}
 
 impl Recorder {
-    /// `ks_recorder_init`.
+    /// `ks_recorder_init`, or with [`ANY_LENGTH`] `ks_recorder_init_bytes`.
     ///
     /// # Safety
     ///
@@ -73,11 +88,7 @@ impl Recorder {
         let mut recorder = ptr::null_mut();
         // SAFETY: `recorder` is a valid place for the result.
         status(unsafe { (api.create)(&mut recorder, capacity, size, mode) })?;
-        Ok(Self {
-            api,
-            recorder,
-            size,
-        })
+        Ok(Self { api, recorder })
     }
 
     /// `ks_recorder_capacity`.
@@ -101,6 +112,58 @@ impl Recorder {
         status(unsafe { (self.api.write_timed)(self.recorder, record.as_mut_ptr(), size, clock) })
     }
 
+    /// `ks_recorder_write_parts`; or with a clock `ks_recorder_write_parts_timed`, with the time in
+    /// the header's first word.
+    pub fn write_parts(
+        &self,
+        header: &mut [u8],
+        payload: &[u8],
+        clock: Option<Clock>,
+    ) -> Result<(), i32> {
+        let (start, len) = (header.as_mut_ptr(), header.len());
+        assert!(
+            clock.is_none() || len >= 8 && start.cast::<u64>().is_aligned(),
+            "the header has no room for a time"
+        );
+        // SAFETY: as for `write`, and a time fits if there is one.
+        status(unsafe {
+            (self.api.write_parts)(
+                self.recorder,
+                start,
+                len,
+                payload.as_ptr(),
+                payload.len(),
+                clock,
+            )
+        })
+    }
+
+    /// `ks_recorder_peek`, and if `visitor` returns 0 `ks_recorder_consume`. Returns whether a record
+    /// was taken.
+    ///
+    /// # Safety
+    ///
+    /// As for [`read`](Self::read).
+    pub unsafe fn peek(&self, cpu: u32, visitor: Visitor<'_>) -> bool {
+        let (mut lost, mut context) = (u64::MAX, (self, ANY_LENGTH, visitor));
+        // SAFETY: the recorder is live and has no other reader, and it lends the record.
+        unsafe {
+            let record = (self.api.peek)(self.recorder, cpu, &mut lost);
+            let is_taken = visit(cpu, record, lost, (&raw mut context).cast()) == 0;
+            if is_taken {
+                (self.api.consume)(self.recorder, cpu);
+            }
+            is_taken && !record.is_null()
+        }
+    }
+
+    /// `ks_recorder_wait`: false if the time is up.
+    pub fn wait(&self, watermark: usize, timeout: Duration) -> bool {
+        let milliseconds = timeout.as_millis().try_into().unwrap_or(-1);
+        // SAFETY: the recorder is live.
+        unsafe { (self.api.wait)(self.recorder, watermark, milliseconds) > 0 }
+    }
+
     /// `ks_recorder_read`: whether there was a record, and the losses before it.
     ///
     /// # Safety
@@ -122,7 +185,7 @@ impl Recorder {
     /// As for [`read`](Self::read).
     pub unsafe fn drain(&self, cpu: u32, record: &mut [u8], visitor: Visitor<'_>) -> c_int {
         let (to, size) = (record.as_mut_ptr(), record.len());
-        let mut context = (self.size, visitor);
+        let mut context = (self, size, visitor);
         let context = (&raw mut context).cast();
         // SAFETY: as for `write`, and the caller's promise.
         unsafe { (self.api.drain)(self.recorder, cpu, to, size, visit, context) }
@@ -154,7 +217,7 @@ impl Recorder {
     ///
     /// Nobody else is reading any buffer.
     pub unsafe fn drain_merged(&self, time_offset: usize, visitor: Visitor<'_>) -> c_int {
-        let mut context = (self.size, visitor);
+        let mut context = (self, ANY_LENGTH, visitor);
         let context = (&raw mut context).cast();
         // SAFETY: the recorder is live, and the caller's promise.
         unsafe { (self.api.drain_merged)(self.recorder, time_offset, visit, context) }
@@ -167,10 +230,17 @@ unsafe extern "C-unwind" fn visit(
     lost: u64,
     context: *mut c_void,
 ) -> c_int {
-    // SAFETY: the context is a size and a visitor, and a record has the recorder's size.
+    // SAFETY: the context is a recorder, a size and a visitor. A record has that size, or was lent.
     unsafe {
-        let (size, visitor) = &mut *context.cast::<(usize, Visitor<'_>)>();
-        let record = (!record.is_null()).then(|| slice::from_raw_parts(record, *size));
+        let (recorder, size, visitor) = &mut *context.cast::<(&Recorder, usize, Visitor<'_>)>();
+        let len = || {
+            if *size == ANY_LENGTH {
+                (recorder.api.length)(record)
+            } else {
+                *size
+            }
+        };
+        let record = (!record.is_null()).then(|| slice::from_raw_parts(record, len()));
         visitor(cpu as usize, record, lost)
     }
 }

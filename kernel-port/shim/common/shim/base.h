@@ -59,6 +59,7 @@ typedef s64 __s64;
 #define ENODEV			19
 #define EINVAL			22
 #define ENOSPC			28
+#define EMSGSIZE		90
 #define EMLINK			31
 #define ERANGE			34
 #define EOVERFLOW		75

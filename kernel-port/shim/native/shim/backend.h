@@ -78,6 +78,7 @@ void *shim_alloc_percpu(size_t size);
 void shim_free_percpu(void *memory);
 void shim_delay(unsigned long ms);
 void shim_defer(void (*fn)(void *), void *argument, unsigned long ms);
+void shim_flush_work(const void *argument);
 int shim_hooked_numa_node(unsigned int cpu);
 void shim_hooked_warn(const char *format, ...) __attribute__((__format__(printf, 1, 2)));
 void shim_fail(const char *why) __attribute__((__noreturn__));
