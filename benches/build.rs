@@ -4,12 +4,13 @@ use std::env;
 use std::path::Path;
 use std::process::Command;
 
-const HEADERS: [&str; 5] = [
+const HEADERS: [&str; 6] = [
     "freelist",
     "xol",
     "breakpoint",
     "function_table",
     "recorder",
+    "recorder_unlocked",
 ];
 const INCLUDES: [&str; 3] = [
     "../kernel-port/include",

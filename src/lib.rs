@@ -6,7 +6,7 @@
 //! | [`xol`] | slots in which probed instructions run out of line |
 //! | [`breakpoint`] | the ledger that admits hardware breakpoints, and its histogram |
 //! | [`function_table`] | function addresses to metadata, and tracing links |
-//! | [`recorder`] | per-CPU buffers of fixed-size records |
+//! | [`recorder`] | per-CPU buffers of records, of one size or of any length |
 //!
 //! ```
 //! let pool = kslots::Freelist::from_fn(1024, |_| [0u8; 512])?;

@@ -63,4 +63,8 @@ static unsigned long drain(struct ring *ring, unsigned int cpu, unsigned long mo
 
 #include "ring_loops.h"
 
-const struct ring_calls *const ks_bench_recorder = &ring_calls;
+#ifndef RECORDER_CALLS
+#define RECORDER_CALLS ks_bench_recorder
+#endif
+
+const struct ring_calls *const RECORDER_CALLS = &ring_calls;

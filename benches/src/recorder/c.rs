@@ -21,6 +21,7 @@ pub struct Calls {
 
 unsafe extern "C" {
     safe static ks_bench_recorder: &'static Calls;
+    safe static ks_bench_recorder_unlocked: Option<&'static Calls>;
     safe static ks_bench_ck_spsc: Option<&'static Calls>;
     safe static ks_bench_ck_mpmc: Option<&'static Calls>;
 }
@@ -42,6 +43,21 @@ impl Kind for Header {
 
     fn calls() -> Option<&'static Calls> {
         Some(ks_bench_recorder)
+    }
+
+    fn shape(writers: usize, capacity: usize) -> (usize, usize) {
+        (writers, capacity)
+    }
+}
+
+/// The same with the instructions of an x86-64 kernel, so each writer must have a CPU to itself.
+pub(super) enum Unlocked {}
+
+impl Kind for Unlocked {
+    const NAME: &'static str = "kslots in C, unlocked";
+
+    fn calls() -> Option<&'static Calls> {
+        ks_bench_recorder_unlocked
     }
 
     fn shape(writers: usize, capacity: usize) -> (usize, usize) {

@@ -1,19 +1,21 @@
 //! The recorder's benchmarks: which workloads run, and what they must show.
 
 mod c;
+mod crowd;
+mod lengths;
 pub mod locked;
 pub mod rings;
 mod tails;
 mod workloads;
 
-use crate::harness::{FLOOR, Host, OURS, Suite, cpu_count, floor};
-use c::{CkEach, CkShared, Header, InC, Kind};
+use crate::harness::{FLOOR, Host, OURS, OURS_IN_C, Suite, cpu_count, floor};
+use c::{CkEach, CkShared, Header, InC, Kind, Unlocked};
 use rings::{Kslots, Locked, Queue, Ring, Rtrb};
 use workloads::{Phase, Workload};
 
-/// 128 KiB of our slots, which is past the first-level cache and within the second.
+/// 96 KiB of our records, which is past the first-level cache and within the second.
 const BATCH: usize = 4096;
-/// 8 MiB of them.
+/// 6 MiB of them.
 const LARGE_BATCH: usize = 1 << 18;
 
 // Each is a name for the fill and one for the drain.
@@ -34,6 +36,8 @@ pub fn suite(host: &Host) -> Suite {
         add_cases(&mut suite, ELSEWHERE, 1, BATCH, true);
     }
     add_requirements(&mut suite);
+    lengths::add(&mut suite);
+    crowd::add(&mut suite);
     add_peers_and_tails(&mut suite);
     suite
 }
@@ -81,6 +85,7 @@ fn add_cases(suite: &mut Suite, names: [&str; 2], writers: usize, batch: usize, 
             continue;
         }
         add::<Kslots>(suite, name, load);
+        add::<Kslots<false, true>>(suite, name, load);
         add_c::<Header>(suite, name, load);
         add::<Rtrb>(suite, name, load);
         add_c::<CkEach>(suite, name, load);
@@ -91,12 +96,22 @@ fn add_cases(suite: &mut Suite, names: [&str; 2], writers: usize, batch: usize, 
         }
         if names == OWN_CPU && writers == 1 {
             add::<Kslots<true>>(suite, name, load);
+            add_c::<Unlocked>(suite, name, load);
         }
     }
 }
 
 fn add_requirements(suite: &mut Suite) {
     const OVERWRITING: &str = Kslots::<true>::NAME;
+    const LOCKED: &str = Kslots::<false, true>::NAME;
+    for threads in [1, 2] {
+        let text = "A write: 0.75× the speed of an rtrb for each thread";
+        suite.require_speed(text, (FILL, threads, OURS), &[Rtrb::NAME], 0.75);
+    }
+    for ours in [LOCKED, OURS_IN_C] {
+        let text = "A write with no rseq, and the C's: within 1.3× of the floor";
+        suite.require_time(text, (FILL, 1, ours), (FILL, 1, FLOOR), 1.3);
+    }
     for ours in [OURS, OVERWRITING] {
         let text = "A write, 1 thread: within 1.5× of the floor";
         suite.require_time(text, (FILL, 1, ours), (FILL, 1, FLOOR), 1.5);
@@ -115,5 +130,5 @@ fn add_requirements(suite: &mut Suite) {
         let text = "Draining: faster than one writer fills";
         suite.require_time(text, (drain, threads, ours), (fill, threads, ours), 1.0);
     }
-    suite.require_c_level_with("The C: within 1.1× of the Rust", OURS);
+    suite.require_c_level_with("The C: within 1.1× of the Rust with no rseq", LOCKED);
 }

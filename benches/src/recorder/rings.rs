@@ -55,14 +55,14 @@ fn shared<T>(writers: usize, ring: T) -> Vec<(Shared<T>, Shared<T>)> {
     vec![(ring.clone(), ring); writers]
 }
 
-/// Our recorder.
-pub enum Kslots<const OVERWRITE: bool = false> {}
+/// Our recorder. One that is `LOCKED` writes as it does on a system with no rseq.
+pub enum Kslots<const OVERWRITE: bool = false, const LOCKED: bool = false> {}
 
-impl<const OVERWRITE: bool> Ring for Kslots<OVERWRITE> {
-    const NAME: &'static str = if OVERWRITE {
-        "kslots, overwriting"
-    } else {
-        OURS
+impl<const OVERWRITE: bool, const LOCKED: bool> Ring for Kslots<OVERWRITE, LOCKED> {
+    const NAME: &'static str = match (OVERWRITE, LOCKED) {
+        (false, false) => OURS,
+        (false, true) => "kslots, locked",
+        (true, _) => "kslots, overwriting",
     };
     type Writer = Shared<Recorder<Record>>;
     type Reader = Self::Writer;
@@ -72,7 +72,7 @@ impl<const OVERWRITE: bool> Ring for Kslots<OVERWRITE> {
             true => Mode::OverwriteOldest,
             false => Mode::DropNewest,
         };
-        let recorder = Builder::new().mode(mode).build(capacity);
+        let recorder = Builder::new().mode(mode).reserve_words(!LOCKED).build(capacity);
         shared(writers, recorder.expect("the recorder fits in memory"))
     }
 
