@@ -68,8 +68,7 @@ impl Lane {
         with(|x| x.events.plan = plan.clone());
         self.tally.executions += settle(spent, explore).ok_or(Stop::Failed)?;
         self.tally.plans += 1;
-        let has_events = with(|x| x.event_count() > 0);
-        if plan.points == Points::Distinct && has_events && with(|x| x.survey.found_writes) {
+        if with(|x| x.plans_are_outdated()) {
             return Err(Stop::Outdated);
         }
         self.is_over = !self.plans.advance(with(|x| x.events.struck));

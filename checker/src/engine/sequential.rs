@@ -178,7 +178,10 @@ pub(crate) fn explore(
             return Ending::Restart;
         }
         while path.pop_if(|choice| choice.untried == 0).is_some() {}
-        let Some(choice) = path.last_mut() else {
+        let Some(choice) = path
+            .last_mut()
+            .filter(|_| !with(|x| x.plans_are_outdated()))
+        else {
             return Ending::Complete;
         };
         choice.chosen = choice.untried.trailing_zeros() as usize;

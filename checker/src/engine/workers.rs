@@ -36,6 +36,7 @@ fn knowledge(x: &mut Execution) -> impl PartialEq + use<> {
         coverage.outcomes.len(),
         coverage.has_finished,
         coverage.needs_real_time,
+        x.plans_are_outdated(),
     )
 }
 

@@ -236,6 +236,13 @@ impl Execution {
         })
     }
 
+    /// Whether a newly found write has added points, and so changed what each plan means. An engine
+    /// then ends its search, since the next execution might not repeat this one's steps.
+    pub(crate) fn plans_are_outdated(&self) -> bool {
+        let counts_writes = self.events.plan.points == Points::Distinct;
+        self.survey.found_writes && counts_writes && self.event_count() > 0
+    }
+
     /// An interrupt that could strike `thread` now, and has not struck yet.
     pub(crate) fn pending(&self, thread: usize) -> Option<usize> {
         let Thread {

@@ -51,7 +51,7 @@ fn scout(bound: Option<u8>, count: &Count) -> Option<Ending> {
     for departures in (1..=3).take_while(|&few| bound.is_none_or(|bound| few < bound)) {
         install(Explorer::new(settings(Some(departures))));
         match search(SCOUT_AFTER, &mut count.clone()) {
-            Some(Ending::Complete) | None => {}
+            Some(Ending::Complete) | None if !with(|x| x.plans_are_outdated()) => {}
             news => return news,
         }
     }
@@ -66,6 +66,7 @@ fn share(mut workers: Workers<Task>, bound: Option<u8>, count: &mut Count) -> En
         let before = count.0;
         install(Explorer::resume(settings(bound), task.clone()));
         match slice(&mut count) {
+            Some(ending) if with(|x| x.plans_are_outdated()) => Err(ending),
             Some(Ending::Complete) | None => Ok(on(|run, x| {
                 (run.explorer.pause(), count.0 - before, x.events.struck)
             })),
@@ -131,7 +132,7 @@ fn step(count: &mut Count) -> Option<Ending> {
             return Some(Ending::Failed);
         }
     }
-    (!on(|run, _| run.explorer.advance())).then_some(Ending::Complete)
+    on(|run, x| x.plans_are_outdated() || !run.explorer.advance()).then_some(Ending::Complete)
 }
 
 fn run_threads() -> Verdict {
