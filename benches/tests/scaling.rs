@@ -19,8 +19,12 @@ fn verdict(mut workload: Workload) -> Verdict {
 
 #[test]
 fn a_steady_state_makes_no_transfer_and_scales_in_proportion() {
-    for workload in workloads().into_iter().filter(|it| it.kind != Kind::Hard) {
+    for mut workload in workloads().into_iter().filter(|it| it.kind != Kind::Hard) {
         let name = workload.name;
+        // With no rseq, a recorder's write takes two locked instructions. Its counts are published.
+        if workload.structure == "recorder" {
+            workload.kind = Kind::Steady { one_locked: false };
+        }
         assert_eq!(verdict(workload), Verdict::Met, "{name}");
     }
 }

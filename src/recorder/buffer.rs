@@ -37,7 +37,6 @@ use crate::platform::{PerCpu, Platform, Word};
 pub(super) struct WriterSide<P> {
     /// A [`Head`](super::words::Head).
     pub(super) head: Word<P>,
-    /// From the head up to this position, the ring is free. An old value is still true.
     pub(super) limit: Word<P>,
     pub(super) drops: Word<P>,
     /// 0, or one more than the position at which a sleeping reader is to be woken.

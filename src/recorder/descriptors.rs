@@ -23,12 +23,13 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
     /// If not, no position up to the last head or tail that the caller loaded has a descriptor.
     #[inline]
     pub(super) fn has_descriptors(self) -> bool {
-        // ORDER cleared: acquires the last use of a hole, with no look at its descriptor.
+        // ORDER emptied: with no look at the descriptors, sees the last use of each former hole, and
+        // the tail that had passed it.
         self.header.writer.described.load(Acquire) != 0
     }
 
     fn uncount(self) {
-        // ORDER cleared: releases what `load` acquired; pairs with `has_descriptors`.
+        // ORDER emptied: releases those to `has_descriptors`.
         self.header.writer.described.fetch_add(u64::MAX, Release);
     }
 

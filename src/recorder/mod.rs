@@ -15,6 +15,7 @@ mod cursor;
 mod descriptors;
 mod drain;
 mod head;
+mod limit;
 mod merge;
 mod reader;
 mod record;

@@ -1,6 +1,6 @@
 //! The writer's side of one buffer.
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use bytemuck::Pod;
 
@@ -33,8 +33,7 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
         loop {
             let head = self.head();
             let end = self.shape().advance(head.position(), size);
-            // ORDER limit: acquires `reuse` at second hand.
-            if !head.is_ready() || Position(shared.limit.load(Acquire)).is_before(end) {
+            if !head.is_ready() || self.limit().is_before(end) {
                 if self.make_room(head, size) {
                     continue;
                 }
@@ -135,8 +134,7 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
             }
         }
         if free >= size {
-            // ORDER limit: releases what `reuse`, `describe` and `cleared` have acquired.
-            (self.header.writer.limit).store(shape.advance(position, free).0, Release);
+            self.set_limit(shape.advance(position, free));
         } else if shape.overwrites() {
             self.retire(tail, used + size - shape.capacity);
         }

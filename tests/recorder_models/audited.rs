@@ -37,23 +37,23 @@ impl<const PERIOD: u64> Machine for Checker<PERIOD> {
 pub type Record = [u64; 2];
 pub type Rust = RustRecorder<Record, Checker>;
 pub type C = CRecorder<Record, Checker>;
-/// A writer's first record takes one granule, and its second takes two.
-pub type RustMixed = Mixed<RustLog<Checker>, 15>;
-pub type CMixed = Mixed<CLog<Checker>, 15>;
+/// By default, a writer's first record takes one granule, and its second takes two.
+pub type RustMixed<const LONGEST: usize = 15> = Mixed<RustLog<Checker>, LONGEST>;
+pub type CMixed<const LONGEST: usize = 15> = Mixed<CLog<Checker>, LONGEST>;
 
 pub trait Recorder: Subject<Record> {
     /// The engine of its memory model.
-    const WEAK: Engine = Engine::Loom;
+    const WEAK: Engine = Engine::C11;
 }
 
 impl<const PERIOD: u64> Recorder for RustRecorder<Record, Checker<PERIOD>> {}
-impl Recorder for RustMixed {}
+impl<const LONGEST: usize> Recorder for RustMixed<LONGEST> {}
 
 impl Recorder for C {
     const WEAK: Engine = Engine::Lkmm;
 }
 
-impl Recorder for CMixed {
+impl<const LONGEST: usize> Recorder for CMixed<LONGEST> {
     const WEAK: Engine = Engine::Lkmm;
 }
 
@@ -245,8 +245,10 @@ pub fn audited<R: Recorder>(mode: Mode, capacity: usize, writes: usize) -> Model
         recorder
     };
     let model = Model::new("", setup).cpus(1).finally(Audited::audit);
-    // Each language keeps its readers apart, and puts them to sleep, in its own way.
+    // Each language orders the limit, keeps readers apart and puts them to sleep in its own way.
     let own = [
+        "recorder/limit.rs",
+        "recorder_limit.h",
         "recorder/seat.rs",
         "glue/recorder.c",
         "recorder/wake.rs",
@@ -255,16 +257,13 @@ pub fn audited<R: Recorder>(mode: Mode, capacity: usize, writes: usize) -> Model
     own.into_iter().fold(model, Model::drift_except)
 }
 
-/// The same, for a scenario with too many schedules to try all. The deep tier's bound is one more.
-pub fn bounded<R: Recorder>(
-    bound: u8,
-    mode: Mode,
-    capacity: usize,
-    writes: usize,
-) -> Model<Audited<R>> {
+/// The same under the memory model alone, for a scenario with too many schedules to try each.
+pub fn weakly<R: Recorder>(mode: Mode, capacity: usize, writes: usize) -> Model<Audited<R>> {
     let model = audited(mode, capacity, writes).only(R::WEAK);
-    model
-        .bound(bound + 1)
-        .quick_bound(bound)
-        .without_drift("it is too large")
+    model.without_drift("it has too many schedules")
+}
+
+/// For one that has too many executions even so.
+pub fn bounded<R: Recorder>(mode: Mode, capacity: usize, writes: usize) -> Model<Audited<R>> {
+    weakly(mode, capacity, writes).bound(6).quick_bound(4)
 }

@@ -4,7 +4,7 @@ use kslots::recorder::Mode::{DropNewest, OverwriteOldest};
 use kslots_check::Model;
 use kslots_support::scenario;
 
-use crate::audited::{Audited, C, Recorder, Rust, audited, bounded};
+use crate::audited::{Audited, C, Recorder, Rust, audited, weakly};
 
 /// Writes a record and finds it in a dump, again and again.
 pub fn laps<R: Recorder>(writer: usize, times: usize) -> impl Fn(&Audited<R>) {
@@ -26,7 +26,6 @@ scenario! {
             })
             .require_path("recorder: hole skipped")
             .require_path("recorder: written again")
-            .require_path("recorder: descriptor emptied")
     }
 }
 
@@ -57,11 +56,12 @@ scenario! {
 
 scenario! {
     fn a_reader_elsewhere_and_a_writer_both_step_over_a_frozen_record<R: Recorder>() -> Model<Audited<R>> {
-        bounded::<R>(1, OverwriteOldest, 1, 0)
+        weakly::<R>(OverwriteOldest, 1, 0)
             .thread(0, |recorder| recorder.writes(1, 1))
             .nmi(|recorder| recorder.writes(2, 1))
             .thread(1, |recorder| recorder.read(0, 1))
             .require_path("recorder: stepped over")
+            .require_path("recorder: descriptor emptied")
             .require_path("recorder: drop")
     }
 }
@@ -76,5 +76,15 @@ scenario! {
             })
             .require_path("recorder: written again")
             .without_drift("only the Rust, whose writers migrate, fences its clock")
+    }
+}
+
+scenario! {
+    fn a_descriptor_is_emptied_once_the_tail_has_passed_it<R: Recorder>() -> Model<Audited<R>> {
+        audited::<R>(OverwriteOldest, 2, 0)
+            .thread(0, |recorder| recorder.writes(1, 4))
+            .nmi(|recorder| recorder.writes(2, 2))
+            .require_path("recorder: written again")
+            .require_path("recorder: descriptor emptied")
     }
 }

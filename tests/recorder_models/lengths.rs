@@ -4,7 +4,7 @@ use kslots::recorder::Mode::{DropNewest, OverwriteOldest};
 use kslots_check::Model;
 use kslots_support::scenario;
 
-use crate::audited::{Audited, CMixed, Recorder, RustMixed, audited};
+use crate::audited::{Audited, CMixed, Recorder, RustMixed, audited, weakly};
 use crate::frozen::laps;
 
 /// Why these have no drift check.
@@ -52,5 +52,18 @@ scenario! {
             })
             .require_path("recorder: hole skipped")
             .without_drift(CALLS)
+    }
+}
+
+scenario! {
+    /// The set-up fills the ring, spare granule and all. The outer record takes one granule and the
+    /// inner three, so the tail may move twice with no barrier in between.
+    fn a_reader_that_skips_the_spare_never_pairs_a_count_with_an_older_tail<R: Recorder = RustMixed<42>, CMixed<42>>() -> Model<Audited<R>> {
+        weakly::<R>(OverwriteOldest, 8, 5)
+            .thread(0, |recorder| recorder.writes(1, 1))
+            .nmi(|recorder| recorder.writes(3, 1))
+            .thread(1, |recorder| recorder.read(0, 0))
+            .bound(4)
+            .quick_bound(3)
     }
 }

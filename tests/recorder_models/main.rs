@@ -13,6 +13,7 @@ macro_rules! model {
 
 mod audited;
 
+mod empty;
 mod frozen;
 mod interrupts;
 mod lengths;

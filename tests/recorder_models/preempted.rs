@@ -1,6 +1,4 @@
 //! Writers that preempt one another, as only the Rust's do, and readers that wait for one another.
-//!
-//! Each helps the other, which gives too many schedules to try all.
 
 use kslots::recorder::Mode::{DropNewest, OverwriteOldest};
 
@@ -8,31 +6,29 @@ use crate::audited::{Rust, RustMixed, bounded};
 
 model! {
     fn two_writers_and_a_reader_share_one_slot() {
-        bounded::<Rust>(2, DropNewest, 1, 0)
+        bounded::<Rust>(DropNewest, 1, 1)
             .thread(0, |recorder| recorder.writes(1, 1))
             .thread(0, |recorder| recorder.writes(2, 1))
             .thread(1, |recorder| recorder.read(0, 1))
             .require("recorder: claim lost")
             .require("recorder: drop")
-            .require("recorder: written again")
     }
 }
 
 model! {
     /// argobots#178: a stalled claim succeeded after others had gone round.
     fn a_writer_that_stalls_for_a_lap_claims_no_old_slot() {
-        bounded::<Rust>(1, OverwriteOldest, 2, 0)
+        bounded::<Rust>(OverwriteOldest, 2, 0)
             .thread(0, |recorder| recorder.writes(1, 1))
             .thread(0, |recorder| recorder.writes(2, 4))
             .require("recorder: claim lost")
             .require("recorder: hole skipped")
-            .require("recorder: descriptor emptied")
     }
 }
 
 model! {
     fn two_writers_overwrite_one_slot_under_a_reader() {
-        bounded::<Rust>(1, OverwriteOldest, 1, 0)
+        bounded::<Rust>(OverwriteOldest, 1, 0)
             .thread(0, |recorder| recorder.writes(1, 1))
             .thread(0, |recorder| recorder.writes(2, 1))
             .thread(1, |recorder| recorder.read(0, 1))
@@ -43,7 +39,7 @@ model! {
 
 model! {
     fn a_hole_is_used_again_only_once_its_writer_is_done() {
-        bounded::<RustMixed>(2, DropNewest, 3, 0)
+        bounded::<RustMixed>(DropNewest, 3, 0)
             .thread(0, |recorder| recorder.writes(1, 1))
             .thread(0, |recorder| {
                 for _ in 0..3 {
@@ -52,13 +48,12 @@ model! {
                 }
             })
             .require("recorder: hole skipped")
-            .require("recorder: descriptor emptied")
     }
 }
 
 model! {
     fn two_readers_never_get_the_same_record() {
-        bounded::<Rust>(1, DropNewest, 2, 2)
+        bounded::<Rust>(DropNewest, 2, 2)
             .thread(1, |recorder| recorder.read_shared(0, 1))
             .thread(2, |recorder| recorder.read_shared(0, 1))
     }

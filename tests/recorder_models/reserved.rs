@@ -5,7 +5,7 @@ use kslots::recorder::Mode::{self, DropNewest, OverwriteOldest};
 use kslots_check::Model;
 use kslots_support::recorder::RustRecorder;
 
-use crate::audited::{Audited, Checker, Record, audited, bounded};
+use crate::audited::{Audited, Checker, Record, audited, weakly};
 use crate::frozen::laps;
 
 /// The set-up's write passes the wrap, and so reserves the one buffer for CPU 0. No later one does.
@@ -17,7 +17,9 @@ fn reserved(mode: Mode, capacity: usize) -> Model<Audited<Reserving>> {
 
 model! {
     fn a_writer_on_another_cpu_revokes_the_head_first() {
-        bounded::<Reserving>(2, DropNewest, 4, 1)
+        weakly::<Reserving>(DropNewest, 4, 1)
+            .bound(8)
+            .quick_bound(6)
             .thread(0, |recorder| assert!(recorder.write(1)))
             .thread(1, |recorder| assert!(recorder.write(2)))
             .require("recorder: revoke")

@@ -4,7 +4,7 @@ use kslots::recorder::Mode::{DropNewest, OverwriteOldest};
 use kslots_check::Model;
 use kslots_support::scenario;
 
-use crate::audited::{Audited, C, Recorder, Rust, audited, bounded};
+use crate::audited::{Audited, C, Recorder, Rust, audited, weakly};
 
 /// Why two writing threads on one CPU have no drift check.
 const PREEMPTION: &str = "the C writes with preemption off";
@@ -51,7 +51,7 @@ scenario! {
 
 scenario! {
     fn a_reader_chased_round_the_ring_counts_what_it_skips<R: Recorder>() -> Model<Audited<R>> {
-        bounded::<R>(2, OverwriteOldest, 2, 2)
+        weakly::<R>(OverwriteOldest, 1, 2)
             .thread(0, |recorder| recorder.writes(1, 2))
             .thread(1, |recorder| recorder.read(0, 1))
             .require_path("recorder: torn copy")

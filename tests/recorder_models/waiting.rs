@@ -22,7 +22,7 @@ scenario! {
 
 model! {
     fn a_wake_up_for_one_reader_leaves_no_other_asleep() {
-        bounded::<Rust>(2, DropNewest, 2, 0)
+        bounded::<Rust>(DropNewest, 2, 0)
             .thread(0, |recorder| {
                 // This leaves an earlier watermark behind.
                 recorder.poll(1);

@@ -85,6 +85,7 @@ scenario! {
             .thread(1, |p| p.step(2))
             .require_path("xol: CPU past the count")
             .require_path("xol: steal")
+            .quick_bound(2)
     }
 }
 

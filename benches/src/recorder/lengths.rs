@@ -42,7 +42,13 @@ pub(super) fn add(suite: &mut Suite) {
                 });
                 assert_eq!(delivered, written);
             };
-            on_first_cpu(|| time(count, |record| _ = recorder.try_write_parts((), record), empty))
+            on_first_cpu(|| {
+                time(
+                    count,
+                    |record| _ = recorder.try_write_parts((), record),
+                    empty,
+                )
+            })
         }
     });
     suite.case(WORKLOAD, 1, BARE, || {

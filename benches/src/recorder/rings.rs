@@ -72,7 +72,10 @@ impl<const OVERWRITE: bool, const LOCKED: bool> Ring for Kslots<OVERWRITE, LOCKE
             true => Mode::OverwriteOldest,
             false => Mode::DropNewest,
         };
-        let recorder = Builder::new().mode(mode).reserve_words(!LOCKED).build(capacity);
+        let recorder = Builder::new()
+            .mode(mode)
+            .reserve_words(!LOCKED)
+            .build(capacity);
         shared(writers, recorder.expect("the recorder fits in memory"))
     }
 

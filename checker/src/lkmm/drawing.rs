@@ -223,7 +223,7 @@ fn dependencies(graph: &Graph) -> Vec<Arrow> {
                 color: DEPENDENCY,
             });
         };
-        if !matches!(event.kind, Kind::Fence(_)) && !(event.is_write() && event.is_paired) {
+        if !(matches!(event.kind, Kind::Fence(_)) || event.is_write() && event.is_paired) {
             deps.address.iter().for_each(|load| add(load, "addr"));
         }
         if event.is_write() && event.role != Role::Hidden {

@@ -331,6 +331,15 @@ impl<const W: usize> ProgramOrder<W> {
             {
                 scan.handed_over.add(self.earlier[unlock].all);
             }
+        } else if event.role == Role::Hidden && event.is_paired && event.order == Order::Acquire {
+            // A CPU or a work item passes from thread to thread under the scheduler's locks.
+            let is_unlock = |write: &Event| !write.is_update && write.thread != event.thread;
+            if let Some(unlock) = event
+                .source()
+                .filter(|&write| is_unlock(&graph.events()[write]))
+            {
+                scan.handed_over.add(self.earlier[unlock].all);
+            }
         } else if event.is_srcu_unlock() {
             scan.through_srcu_unlock = upto();
         }

@@ -274,3 +274,21 @@ fn a_flag_can_be_polled_under_a_lock() {
         KS_THREAD(other, 1) { spin_lock(&lock); ready = CASE; spin_unlock(&lock); }";
     says(&needs(FailureKind::Deadlock, 1, text), &["waiter spins at"]);
 }
+
+/// The second thread's barrier covers the first one's store only if they share a CPU.
+#[test]
+fn a_context_switch_passes_on_what_its_cpu_has_stored() {
+    let text = "
+        static int data, seen, flag;
+        KS_THREAD(first, 0) { preempt_disable(); WRITE_ONCE(data, 1); preempt_enable(); }
+        KS_THREAD(second, CASE) {
+            preempt_disable();
+            seen = READ_ONCE(data);
+            smp_wmb();
+            WRITE_ONCE(flag, seen ? 1 : 2);
+            preempt_enable();
+        }
+        KS_THREAD(other, 2) { if (smp_load_acquire(&flag) == 1) ks_assert(READ_ONCE(data)); }";
+    check(text, 0).unwrap();
+    fails(FailureKind::Assertion, check(text, 1));
+}

@@ -47,7 +47,7 @@ struct __ks_recorder_cursor {
 struct __ks_recorder_buffer {
 	/* What each write uses. Only the buffer's own CPU changes the first three. */
 	u64 head ____cacheline_aligned;
-	u64 limit;		/* from the head up to here the ring is free; an old value is still true */
+	u64 limit;
 	local_t drops;
 	u64 watermark;		/* 0, or one more than the position at which to wake the readers */
 	atomic64_t described;	/* at least as many as the descriptors that are not empty */
@@ -177,7 +177,11 @@ __ks_recorder_fetch_at(struct __ks_recorder_buffer *buffer, struct __ks_recorder
 
 static __always_inline u64 __ks_recorder_head(struct __ks_recorder_buffer *buffer)
 {
-	/* ORDER commit: sees the records and the descriptors that are before the head. */
+	/*
+	 * ORDER commit: sees the records and the descriptors that are before the
+	 * head.
+	 * ENOUGH (rmb): only a reader is on another CPU, and its stores release.
+	 */
 	return smp_load_acquire(&buffer->head);
 }
 

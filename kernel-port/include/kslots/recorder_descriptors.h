@@ -14,13 +14,17 @@ static __always_inline u64 __ks_descriptor_load(const u64 *word)
 	 * ORDER describe: sees what its last writer had seen of the head and the
 	 * tail, and what the writer of a committed record or of a former hole
 	 * put in the ring.
+	 * ENOUGH (rmb): only a reader is on another CPU, and its stores release.
 	 */
 	return smp_load_acquire(word);
 }
 
 static __always_inline bool __ks_descriptor_replace(u64 *word, u64 old, u64 new)
 {
-	/* ORDER describe: releases all that to __ks_descriptor_load(). */
+	/*
+	 * ORDER describe: releases all that to __ks_descriptor_load().
+	 * ENOUGH (wmb): a reader relies only on what its CPU stored.
+	 */
 	return cmpxchg64_release(word, old, new) == old;
 }
 
@@ -32,13 +36,21 @@ static __always_inline bool __ks_descriptor_set(u64 *word, u64 old, u32 state)
 /* If not, no position up to the last head or tail that the caller loaded has a descriptor. */
 static __always_inline bool __ks_recorder_has_descriptors(struct __ks_recorder_buffer *buffer)
 {
-	/* ORDER cleared: acquires the last use of a hole, with no look at its descriptor. */
+	/*
+	 * ORDER emptied: with no look at the descriptors, sees the tail that had
+	 * passed them.
+	 * ENOUGH (rmb, relaxed): only a reader is on another CPU, and it looks at
+	 * the tail again after the barrier of torn.
+	 */
 	return unlikely(atomic64_read_acquire(&buffer->described));
 }
 
 static __always_inline void __ks_recorder_uncount(struct __ks_recorder_buffer *buffer)
 {
-	/* ORDER cleared: releases what __ks_descriptor_load() acquired. */
+	/*
+	 * ORDER emptied: releases that to __ks_recorder_has_descriptors().
+	 * ENOUGH (wmb): a tail that the reader has not seen was stored by this CPU.
+	 */
 	(void)atomic64_fetch_add_release(-1, &buffer->described);
 }
 

@@ -10,7 +10,11 @@
 
 static __always_inline u64 __ks_recorder_tail(struct __ks_recorder_buffer *buffer)
 {
-	/* ORDER reuse: the records before the tail are done with, and its holes are marked. */
+	/*
+	 * ORDER reuse: the records before the tail are done with, and its holes
+	 * are marked.
+	 * ENOUGH (rmb): a writer acquires the head again before it stores.
+	 */
 	return smp_load_acquire(&buffer->tail);
 }
 
@@ -19,7 +23,11 @@ static __always_inline bool
 __ks_recorder_move_tail(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
 			u64 old, u64 new)
 {
-	/* ORDER reuse: releases the marks on holes, the head that was seen, and the count. */
+	/*
+	 * ORDER reuse: releases the marks on holes, the head that was seen, and
+	 * the count.
+	 * ENOUGH (wmb): a CPU that did not store one of those has no need of it.
+	 */
 	if (shape.overwrite)
 		return cmpxchg64_release(&buffer->tail, old, new) == old;
 	/* ORDER reuse: the record is read before the next lap writes over it. */
@@ -31,7 +39,10 @@ __ks_recorder_move_tail(struct __ks_recorder_buffer *buffer, struct __ks_recorde
 static __always_inline bool
 __ks_recorder_overwritten(struct __ks_recorder_buffer *buffer, u64 tail, u64 *stored, u64 *count)
 {
-	/* ORDER count: if the count is of a later tail, the next load shows that. */
+	/*
+	 * ORDER count: if the count is of a later tail, the next load shows that.
+	 * ENOUGH (rmb): that load is all that it orders.
+	 */
 	*stored = smp_load_acquire(&buffer->overwritten);
 	*count = *stored + (u16)(tail - *stored);
 	return READ_ONCE(buffer->tail) == tail;
@@ -64,7 +75,11 @@ __ks_recorder_retire(struct __ks_recorder_buffer *buffer, struct __ks_recorder_s
 
 	if (!__ks_recorder_overwritten(buffer, tail, &stored, &count))
 		return;
-	/* ORDER count: releases the tail that it is of. Whoever got here first stored no less. */
+	/*
+	 * ORDER count: releases the tail that it is of. Whoever got here first
+	 * stored no less.
+	 * ENOUGH (wmb): of the two CPUs, the other has seen a tail that it stored.
+	 */
 	if (stored != count)
 		(void)cmpxchg64_release(&buffer->overwritten, stored, count);
 	has_descriptors = __ks_recorder_has_descriptors(buffer);

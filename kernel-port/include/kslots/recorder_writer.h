@@ -6,6 +6,7 @@
 #ifndef _KSLOTS_RECORDER_WRITER_H
 #define _KSLOTS_RECORDER_WRITER_H
 
+#include "recorder_limit.h"
 #include "recorder_tail.h"
 #include "recorder_wake.h"
 
@@ -91,9 +92,8 @@ __ks_recorder_make_room(struct __ks_recorder_buffer *buffer,
 		}
 		free = offset;
 	}
-	/* ORDER limit: releases what reuse, describe and cleared have acquired. */
 	if (free >= size)
-		smp_store_release(&buffer->limit, __ks_recorder_advance(shape, head, free));
+		__ks_recorder_set_limit(buffer, __ks_recorder_advance(shape, head, free));
 	else if (shape.overwrite)
 		__ks_recorder_retire(buffer, shape, tail, used + size - shape.capacity);
 	return free >= size || shape.overwrite;
@@ -124,9 +124,8 @@ __ks_recorder_append(struct __ks_recorder_buffer *buffer, struct __ks_recorder_s
 	do {
 		head = __ks_recorder_head(buffer);
 		end = __ks_recorder_advance(shape, __ks_recorder_position(head), size);
-		/* ORDER limit: acquires reuse at second hand. */
 		if (unlikely(__ks_recorder_state(head) != __KS_HEAD_IDLE ||
-			     __ks_recorder_before(smp_load_acquire(&buffer->limit), end))) {
+			     __ks_recorder_before(__ks_recorder_limit(buffer), end))) {
 			if (__ks_recorder_make_room(buffer, shared, head, size))
 				continue;
 			break;

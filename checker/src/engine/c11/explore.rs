@@ -18,7 +18,7 @@ pub(crate) fn explore(bound: Option<u8>, count: &mut Count) -> Ending {
         if with(|x| x.survey.grew) {
             return Ending::Restart;
         }
-        if !on(|run, _| run.trail.advance(bound)) {
+        if on(|run, x| x.plans_are_outdated() || !run.trail.advance(bound)) {
             return Ending::Complete;
         }
     }
