@@ -11,8 +11,11 @@
 
 /* With all that our headers include, whose inline functions must keep the real names. */
 #include <linux/delay.h>
+#include <linux/fs.h>
 #include <linux/irq_work.h>
+#include <linux/module.h>
 #include <linux/percpu.h>
+#include <linux/poll.h>
 #include <linux/rcupdate.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>

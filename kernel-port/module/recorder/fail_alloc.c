@@ -3,7 +3,7 @@
 
 #include "harness/fail_alloc.h"
 
-#include <kslots/recorder.h>
+#include <kslots/recorder_file.h>
 
 #include "suite.h"
 
@@ -13,7 +13,7 @@ static int count_record(unsigned int cpu, const void *record, u64 lost, void *co
 	return 0;
 }
 
-static int scenario(struct ks_test *t)
+static int merge(struct ks_test *t)
 {
 	struct ks_recorder rec;
 	int err, records = 0;
@@ -32,6 +32,24 @@ static int scenario(struct ks_test *t)
 	}
 	ks_recorder_destroy(&rec);
 	return err;
+}
+
+static int make_file(void)
+{
+	struct ks_recorder_file stream = {};
+	struct ks_recorder rec;
+	int err;
+
+	err = ks_recorder_init_bytes(&rec, 256, KS_RECORDER_OVERWRITE_OLDEST, GFP_KERNEL) ?:
+	      ks_recorder_file_init(&stream, &rec, 1, NULL, GFP_KERNEL);
+	ks_recorder_file_destroy(&stream);
+	ks_recorder_destroy(&rec);
+	return err;
+}
+
+static int scenario(struct ks_test *t)
+{
+	return merge(t) ?: make_file();
 }
 
 void ks_recorder_fail_alloc(struct ks_test *t)

@@ -2,6 +2,7 @@
 
 #include <linux/cpu.h>
 #include <linux/delay.h>
+#include <linux/random.h>
 #include <linux/workqueue.h>
 
 #include <kslots/recorder.h>
@@ -176,17 +177,112 @@ static void bad_sizes_and_cpus_are_errors(struct ks_test *t)
 	KS_EXPECT_EQ(t, ks_recorder_init(&rec, KS_MAX_OBJECTS + 1, 8, mode, GFP_KERNEL), -E2BIG);
 	KS_EXPECT_EQ(t, ks_recorder_init(&rec, KS_MAX_OBJECTS, 112, mode, GFP_KERNEL), -EOVERFLOW);
 	ks_recorder_destroy(&rec);
+	migrate_disable();
 	if (init(t, &rec, mode)) {
 		KS_EXPECT_EQ(t, ks_recorder_write(&rec, &record, sizeof(u32)), -EINVAL);
+		KS_EXPECT_EQ(t, ks_recorder_write_parts(&rec, &record, sizeof(record), NULL, 0),
+			     -EINVAL);
+		expect_end(t, &rec, 2);
 		KS_EXPECT_EQ(t, ks_recorder_read(&rec, nr_cpu_ids, &record, sizeof(record), &lost),
 			     -EINVAL);
 	}
+	migrate_enable();
 	ks_recorder_destroy(&rec);
 }
 
-static void the_example_runs(struct ks_test *t)
+/* Writes a record of @length bytes from @bytes, in two parts, and reads it back. */
+static bool round_trip(struct ks_test *t, struct ks_recorder *rec, const u8 *bytes, size_t length)
 {
+	size_t split = length % 11;
+	const void *record;
+	bool is_whole;
+	u64 lost;
+
+	KS_EXPECT_EQ(t, ks_recorder_write_parts(rec, bytes, split, bytes + split, length - split), 0);
+	record = ks_recorder_peek(rec, smp_processor_id(), &lost);
+	is_whole = KS_EXPECT(t, record && !lost) &&
+		   KS_EXPECT_EQ(t, ks_recorder_length(record), length) &&
+		   KS_EXPECT(t, !memcmp(record, bytes, length));
+	ks_recorder_consume(rec, smp_processor_id());
+	return is_whole;
+}
+
+static void try_lengths(struct ks_test *t, const u8 *bytes, enum ks_recorder_mode mode)
+{
+	struct ks_recorder rec;
+	size_t length;
+	u64 lost;
+
+	if (!KS_EXPECT_EQ(t, ks_recorder_init_bytes(&rec, 70000, mode, GFP_KERNEL), 0))
+		return;
+	migrate_disable();
+	for (length = 0; length < KS_RECORDER_MAX_SIZE; length += 1 + length / 32) {
+		if (!round_trip(t, &rec, bytes, length))
+			break;
+	}
+	round_trip(t, &rec, bytes, KS_RECORDER_MAX_SIZE);
+	KS_EXPECT_EQ(t, ks_recorder_write_parts(&rec, bytes, 1, bytes, KS_RECORDER_MAX_SIZE),
+		     -EMSGSIZE);
+	KS_EXPECT(t, !ks_recorder_peek(&rec, smp_processor_id(), &lost));
+	KS_EXPECT_EQ(t, lost, 1);
+	migrate_enable();
+	ks_recorder_destroy(&rec);
+}
+
+static void records_of_any_length_come_out_whole(struct ks_test *t)
+{
+	u8 *bytes = kvmalloc(KS_RECORDER_MAX_SIZE, GFP_KERNEL);
+
+	if (!KS_EXPECT(t, bytes))
+		return;
+	get_random_bytes(bytes, KS_RECORDER_MAX_SIZE);
+	try_lengths(t, bytes, KS_RECORDER_DROP_NEWEST);
+	try_lengths(t, bytes, KS_RECORDER_OVERWRITE_OLDEST);
+	kvfree(bytes);
+}
+
+struct late_writer {
+	struct delayed_work work;
+	struct ks_recorder rec;
+};
+
+static void write_two(struct work_struct *work)
+{
+	migrate_disable();
+	write_range(&container_of(work, struct late_writer, work.work)->rec, 1, 2);
+	migrate_enable();
+}
+
+static void a_reader_sleeps_until_its_watermark(struct ks_test *t)
+{
+	struct late_writer writer;
+
+	if (!init(t, &writer.rec, KS_RECORDER_DROP_NEWEST))
+		return;
+	KS_EXPECT_EQ(t, ks_recorder_wait(&writer.rec, 2, 2), 0);
+	INIT_DELAYED_WORK_ONSTACK(&writer.work, write_two);
+	schedule_delayed_work(&writer.work, HZ / 20);
+	/* It is 1 if the records were found only when the time was up. */
+	KS_EXPECT(t, ks_recorder_wait(&writer.rec, 2, 20 * HZ) > 1);
+	flush_delayed_work(&writer.work);
+	destroy_delayed_work_on_stack(&writer.work);
+	KS_EXPECT_EQ(t, ks_recorder_wait(&writer.rec, 3, 2), 0);
+	ks_recorder_destroy(&writer.rec);
+}
+
+/* The file stays for user space to read, as xtask's load.sh does. */
+static void the_examples_run(struct ks_test *t)
+{
+	int err = ks_recorder_example_file_init();
+
 	KS_EXPECT_EQ(t, ks_recorder_example(), 1);
+	if (!KS_EXPECT_EQ(t, err, 0))
+		return;
+	migrate_disable();
+	ks_recorder_example_file_log(1, "hello");
+	ks_recorder_example_file_log(2, "from the kernel");
+	migrate_enable();
+	ks_recorder_example_file_end();
 }
 
 const struct ks_case ks_recorder_selftests[] = {
@@ -195,6 +291,13 @@ const struct ks_case ks_recorder_selftests[] = {
 	KS_CASE(a_merge_puts_all_cpus_in_order),
 	KS_CASE(a_long_merge_lets_other_tasks_run),
 	KS_CASE(bad_sizes_and_cpus_are_errors),
-	KS_CASE(the_example_runs),
+	KS_CASE(records_of_any_length_come_out_whole),
+	KS_CASE(a_reader_sleeps_until_its_watermark),
+	KS_CASE(a_file_gives_the_same_bytes_to_reads_of_any_size),
+	KS_CASE(a_bad_address_or_a_close_loses_nothing),
+	KS_CASE(a_file_wakes_its_poller_at_the_watermark),
+	KS_CASE(a_blocking_read_ends_for_records_time_signals_and_the_end),
+	KS_CASE(a_busy_recorder_starves_no_other_in_its_file),
+	KS_CASE(the_examples_run),
 	{}
 };

@@ -7,4 +7,5 @@ KS_DEFINE_SUITE(recorder) = {
 	.selftests = ks_recorder_selftests,
 	.tortures = ks_recorder_tortures,
 	.benchmarks = ks_recorder_benchmarks,
+	.exit = ks_recorder_example_file_exit,
 };

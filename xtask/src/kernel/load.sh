@@ -6,6 +6,16 @@ set -e
 insmod /kslots.ko "$@"
 top=/sys/kernel/debug/kslots-function-table/top
 [ ! -e $top ] || cat $top >/out/top
+# The example's file: a header, and two frames with a level and a text each.
+log=/sys/kernel/debug/kslots-recorder-log
+if [ -e $log ]; then
+	dd if=$log of=/tmp/log bs=7 2>/dev/null
+	found="$(wc -c </tmp/log) $(strings -n 5 /tmp/log | xargs) $(wc -c <$log)"
+	[ "$found" = "88 ksrecord hello from the kernel 16" ] || {
+		echo "the recorder's example file gave: $found"
+		exit 1
+	}
+fi
 rmmod kslots
 # A kernel with our patches has this of its own.
 counters=/sys/kernel/debug/kslots
