@@ -7,7 +7,6 @@
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
-#include <linux/sched/signal.h>
 #include <linux/seq_file.h>
 #include <linux/uaccess.h>
 
@@ -17,8 +16,6 @@
 #define MAX_RECORDS	KS_MAX_OBJECTS
 /* Each kind of balancing gets this many times less room than waits. */
 #define BALANCE_SHARE	4
-/* The hooks cannot wake the reader from inside the scheduler, so it polls. */
-#define POLL_MS		50
 
 static unsigned int records = 32768;
 
@@ -43,9 +40,10 @@ static void discard(void)
 {
 	enum ks_metric metric;
 
+	ks_recorder_file_destroy(&recording.stream);
 	for (metric = 0; metric < KS_NR_METRICS; metric++)
 		ks_recorder_destroy(&recording.recorders[metric]);
-	recording = (struct ks_recording){};
+	memset(&recording, 0, sizeof(recording));
 	state = EMPTY;
 }
 
@@ -79,7 +77,7 @@ static int start(void)
 	if (state == RECORDING || has_reader)
 		return -EBUSY;
 	discard();
-	error = allocate() ?: ks_hooks_attach(&recording);
+	error = allocate() ?: ks_stream_init(&recording) ?: ks_hooks_attach(&recording);
 	if (error)
 		discard();
 	else
@@ -91,6 +89,7 @@ static void stop(void)
 {
 	if (state == RECORDING) {
 		ks_hooks_detach(&recording);
+		ks_recorder_file_end(&recording.stream);
 		state = STOPPED;
 	}
 }
@@ -144,100 +143,36 @@ static const struct file_operations control_fops = {
 	.release = single_release,
 };
 
-struct reader {
-	/* Guards the rest: threads may share the file. */
-	struct mutex lock;
-	/* How many of the stream's bytes have been read. */
-	loff_t sent;
-	struct ks_stream stream;
-};
-
 static int capture_open(struct inode *inode, struct file *file)
 {
-	struct reader *reader;
-	int error = 0;
+	int error;
 
 	if (!capable(CAP_SYS_ADMIN))
 		return -EPERM;
-	reader = kvzalloc(sizeof(*reader), GFP_KERNEL);
-	if (!reader)
-		return -ENOMEM;
 	mutex_lock(&lock);
-	if (state == EMPTY)
-		error = -ENODATA;
-	else if (has_reader)
-		error = -EBUSY;
-	else
+	error = state == EMPTY ? -ENODATA : ks_recorder_file_open(&recording.stream, inode, file);
+	if (!error)
 		has_reader = true;
 	mutex_unlock(&lock);
-	if (error) {
-		kvfree(reader);
-		return error;
-	}
-	mutex_init(&reader->lock);
-	ks_stream_begin(&reader->stream, &recording);
-	file->private_data = reader;
-	return stream_open(inode, file);
-}
-
-/* Returns 0 once there are bytes to send, or the capture is over. */
-static int wait_for_bytes(struct reader *reader, bool may_sleep)
-{
-	struct ks_stream *stream = &reader->stream;
-	bool stopped;
-	int error;
-
-	while (reader->sent == stream->length && !stream->finished) {
-		/* Even if records are ready: a reader that chased them would cause more. */
-		if (stream->caught_up && may_sleep)
-			schedule_timeout_interruptible(msecs_to_jiffies(POLL_MS));
-		if (signal_pending(current))
-			return -ERESTARTSYS;
-		mutex_lock(&lock);
-		stopped = state == STOPPED;
-		mutex_unlock(&lock);
-		reader->sent = 0;
-		error = ks_stream_fill(stream, stopped);
-		if (error)
-			return error;
-		if (!stream->length && !may_sleep)
-			return -EAGAIN;
-	}
-	return 0;
-}
-
-static ssize_t capture_read(struct file *file, char __user *to, size_t length, loff_t *unused)
-{
-	struct reader *reader = file->private_data;
-	ssize_t result;
-
-	if (mutex_lock_interruptible(&reader->lock))
-		return -ERESTARTSYS;
-	result = wait_for_bytes(reader, !(file->f_flags & O_NONBLOCK));
-	if (!result)
-		result = simple_read_from_buffer(to, length, &reader->sent, reader->stream.bytes,
-						 reader->stream.length);
-	mutex_unlock(&reader->lock);
-	return result;
+	return error;
 }
 
 static int capture_release(struct inode *inode, struct file *file)
 {
-	struct reader *reader = file->private_data;
-
 	mutex_lock(&lock);
+	ks_recorder_file_release(inode, file);
 	has_reader = false;
-	if (reader->stream.finished)
+	if (recording.finished)
 		discard();
 	mutex_unlock(&lock);
-	kvfree(reader);
 	return 0;
 }
 
 static const struct file_operations capture_fops = {
 	.owner = THIS_MODULE,
 	.open = capture_open,
-	.read = capture_read,
+	.read = ks_recorder_file_read,
+	.poll = ks_recorder_file_poll,
 	.release = capture_release,
 };
 

@@ -33,6 +33,9 @@ enum ks_kind {
 	KS_FINISH,
 };
 
+/* A flag of the KS_FINISH record: a sched_ext scheduler ran a task. */
+#define KS_SAW_SCHED_EXT	1
+
 struct ks_capture_header {
 	char magic[16];
 	__le32 version;
@@ -56,7 +59,10 @@ struct ks_capture_record {
 	__le16 cpu;
 	__le32 pid;
 	__le32 birth;
-	__le32 turn;
+	union {
+		__le32 turn;
+		__le32 flags;
+	};
 	union {
 		char name[16];
 		struct {

@@ -3,7 +3,8 @@
  * The scheduler's events, as the starts and ends of spans.
  *
  * The hooks run under run-queue locks. They write only to their own CPU's
- * memory, wake nobody, and keep nothing for a task: the report pairs the records.
+ * memory, wake the reader only through an irq_work, and keep nothing for a task:
+ * the report pairs the records.
  */
 #define pr_fmt(format) KBUILD_MODNAME ": " format
 
@@ -67,6 +68,17 @@ static void on_wakeup(void *unused, struct task_struct *task)
 		write_task(KS_START, task);
 }
 
+/* Such a scheduler may come and go during a recording, so each switch looks. */
+static void note_sched_ext(struct task_struct *task)
+{
+#ifdef CONFIG_SCHED_CLASS_EXT
+	struct ks_recording *recording = READ_ONCE(target);
+
+	if (recording && (task->scx.flags & SCX_TASK_QUEUED) && !READ_ONCE(recording->saw_sched_ext))
+		WRITE_ONCE(recording->saw_sched_ext, true);
+#endif
+}
+
 static void on_switch(void *unused, bool preempt, struct task_struct *prev,
 		      struct task_struct *next, unsigned int prev_state)
 {
@@ -76,6 +88,7 @@ static void on_switch(void *unused, bool preempt, struct task_struct *prev,
 	else if (prev_state & TASK_DEAD)
 		write_task(KS_EXIT, prev);
 	write_task(KS_END, next);
+	note_sched_ext(next);
 }
 
 static DEFINE_PER_CPU(u32, balance_turn);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Turns a recording into a capture's bytes, with each metric's records in the order of time. */
+/* A recording as a capture's bytes, with each metric's records in the order of time. */
 
 #include <linux/ktime.h>
 #include <linux/string.h>
@@ -12,112 +12,86 @@
  * clock. So a drain that stops at a time already past never gives an end before
  * its start. The margin covers the clock, whose reads are not ordered with memory.
  */
-#define MARGIN_NS	NSEC_PER_MSEC
-
-/* Why a drain ends early. */
-enum { FULL = 1, TOO_RECENT };
-
-struct drain {
-	struct ks_stream *stream;
-	enum ks_metric metric;
-	u64 until;
-};
-
-static bool has_room(const struct ks_stream *stream, size_t records)
+static u64 a_moment_ago(void)
 {
-	return stream->length + records * sizeof(struct ks_capture_record) <= sizeof(stream->bytes);
+	return ktime_get_mono_fast_ns() - NSEC_PER_MSEC;
 }
 
-static void append(struct ks_stream *stream, unsigned int cpu, struct ks_capture_record record)
+static size_t write_header(void *to, void *context)
 {
-	u64 time = record.native_time;
+	struct ks_recording *recording = context;
+	struct ks_capture_header *header = to;
 
-	record.time = cpu_to_le64(time);
-	record.cpu = cpu_to_le16(cpu);
-	memcpy(stream->bytes + stream->length, &record, sizeof(record));
-	stream->length += sizeof(record);
-	stream->records++;
-	stream->recording->drained = true;
-}
-
-static int visit(unsigned int cpu, const void *data, u64 lost, void *context)
-{
-	const struct ks_capture_record *record = data;
-	struct drain *drain = context;
-
-	if (record && record->native_time > drain->until)
-		return TOO_RECENT;
-	if (!has_room(drain->stream, 2))
-		return FULL;
-	if (lost) {
-		struct ks_capture_record loss = {
-			.kind = KS_LOST,
-			.metric = drain->metric,
-			.count = cpu_to_le64(lost),
-		};
-
-		append(drain->stream, cpu, loss);
-	}
-	if (record)
-		append(drain->stream, cpu, *record);
-	return 0;
-}
-
-void ks_stream_begin(struct ks_stream *stream, struct ks_recording *recording)
-{
-	struct ks_capture_header header = {
+	*header = (struct ks_capture_header){
 		.version = cpu_to_le32(KS_CAPTURE_VERSION),
 		.cpus = cpu_to_le32(nr_cpu_ids),
 		.started = cpu_to_le64(recording->started),
 		.missing = cpu_to_le32(recording->missing),
 		.resumed = cpu_to_le32(recording->drained),
 	};
-
-	memcpy(header.magic, KS_CAPTURE_MAGIC, sizeof(header.magic));
-	strscpy_pad(header.release, init_utsname()->release, sizeof(header.release));
-	memcpy(stream->bytes, &header, sizeof(header));
-	stream->length = sizeof(header);
-	stream->recording = recording;
+	memcpy(header->magic, KS_CAPTURE_MAGIC, sizeof(header->magic));
+	strscpy_pad(header->release, init_utsname()->release, sizeof(header->release));
+	recording->sent = 0;
+	recording->finished = false;
+	return sizeof(*header);
 }
 
-static void finish(struct ks_stream *stream)
+static size_t write_item(void *to, const struct ks_recorder_item *item, void *context)
 {
-	struct ks_capture_record last = {
-		.native_time = stream->recording->stopped,
-		.kind = KS_FINISH,
-		.count = cpu_to_le64(stream->records),
-		.missed = cpu_to_le64(stream->recording->missed),
-	};
+	struct ks_recording *recording = context;
+	struct ks_capture_record *records = to;
+	size_t count = 0, i;
 
-	append(stream, 0, last);
-	stream->finished = true;
-}
-
-int ks_stream_fill(struct ks_stream *stream, bool stopped)
-{
-	struct drain drain = {
-		.stream = stream,
-		.until = stopped ? U64_MAX : ktime_get_mono_fast_ns() - MARGIN_NS,
-	};
-	int tried, result;
-
-	stream->length = 0;
-	stream->caught_up = false;
-	for (tried = 0; tried < KS_NR_METRICS; tried++) {
-		/* They take turns, or a slow reader would never get past the first. */
-		drain.metric = stream->next_metric;
-		stream->next_metric = (drain.metric + 1) % KS_NR_METRICS;
-		result = ks_recorder_drain_merged(&stream->recording->recorders[drain.metric],
-						  offsetof(struct ks_capture_record, native_time),
-						  visit, &drain, GFP_KERNEL);
-		if (result == FULL)
-			return 0;
-		if (result < 0)
-			return result;
+	if (item->lost)
+		records[count++] = (struct ks_capture_record){
+			.kind = KS_LOST,
+			.metric = item->recorder,
+			.count = cpu_to_le64(item->lost),
+		};
+	if (item->record)
+		records[count++] = *(const struct ks_capture_record *)item->record;
+	for (i = 0; i < count; i++) {
+		cpu_to_le64s(&records[i].native_time);
+		records[i].cpu = cpu_to_le16(item->cpu);
 	}
-	if (!stopped)
-		stream->caught_up = true;
-	else if (has_room(stream, 1))
-		finish(stream);
-	return 0;
+	recording->sent += count;
+	recording->drained = true;
+	return count * sizeof(*records);
+}
+
+static size_t write_trailer(void *to, void *context)
+{
+	struct ks_recording *recording = context;
+	struct ks_capture_record *last = to;
+
+	*last = (struct ks_capture_record){
+		.time = cpu_to_le64(recording->stopped),
+		.kind = KS_FINISH,
+		.flags = cpu_to_le32(recording->saw_sched_ext ? KS_SAW_SCHED_EXT : 0),
+		.count = cpu_to_le64(recording->sent),
+		.missed = cpu_to_le64(recording->missed),
+	};
+	recording->finished = true;
+	return sizeof(*last);
+}
+
+int ks_stream_init(struct ks_recording *recording)
+{
+	static const struct ks_recorder_format format = {
+		.header = write_header,
+		.item = write_item,
+		.trailer = write_trailer,
+	};
+	/* The reader wakes seldom, since one that chased the records would cause more. */
+	struct ks_recorder_file_options options = {
+		.watermark = ks_recorder_capacity(&recording->recorders[KS_IDLE_BALANCE]) / 2,
+		.timeout = HZ,
+		.until = a_moment_ago,
+		.time_offset = offsetof(struct ks_capture_record, native_time),
+		.format = &format,
+		.context = recording,
+	};
+
+	return ks_recorder_file_init(&recording->stream, recording->recorders, KS_NR_METRICS,
+				     &options, GFP_KERNEL);
 }

@@ -66,7 +66,7 @@ pub enum Event {
     End(Edge),
     Exit(TaskId),
     Lost(u64),
-    Finish { missed: u64 },
+    Finish { missed: u64, saw_sched_ext: bool },
 }
 
 pub struct Record {
@@ -141,7 +141,11 @@ impl<R: Read> Reader<R> {
                     "more follows the last record; keep each capture in a file of its own"
                 );
                 let missed = u64::from_le_bytes(field(bytes, 32));
-                Event::Finish { missed }
+                let saw_sched_ext = bytes[20] & 1 == 1;
+                Event::Finish {
+                    missed,
+                    saw_sched_ext,
+                }
             }
             kind => bail!("there is no kind of record {kind}"),
         };

@@ -49,7 +49,7 @@ pub struct Profile {
     pub label: String,
     /// The longest total wait comes first.
     pub tasks: Vec<Task>,
-    /// What the figures do not cover: missing probes, missed calls, a missing
+    /// What the figures do not cover: missing probes, missed calls, sched_ext, a missing
     /// beginning or end, and a wait that outlasted the capture.
     pub warnings: Vec<String>,
     pub(crate) description: String,
@@ -73,7 +73,7 @@ impl Profile {
             warnings.push("an earlier reader took part of this recording".into());
         }
         let mut pairing = Pairing::new(header.cpus, options.tasks);
-        let mut ended = header.started;
+        let (mut ended, mut under_sched_ext) = (header.started, false);
         loop {
             let Some(record) = reader.next()? else {
                 let truncated = format!("truncated after {} records", reader.records);
@@ -86,7 +86,12 @@ impl Profile {
                 break;
             };
             ended = ended.max(record.time);
-            if let Event::Finish { missed } = record.event {
+            if let Event::Finish {
+                missed,
+                saw_sched_ext,
+            } = record.event
+            {
+                under_sched_ext = saw_sched_ext;
                 if missed > 0 {
                     warnings.push(format!("the probe missed {missed} calls of the balancer"));
                 }
@@ -96,6 +101,7 @@ impl Profile {
         }
         warnings.extend(pairing.starving());
         let (totals, tasks) = pairing.finish();
+        warnings.extend(under_sched_ext.then(|| sched_ext_warning(&totals.overall).into()));
         Ok(Self {
             label,
             tasks,
@@ -114,5 +120,14 @@ impl Profile {
     /// One metric, on all CPUs together.
     pub fn overall(&self, metric: Metric) -> &Stats {
         &self.overall[metric as usize]
+    }
+}
+
+/// The balancer that is timed is the fair class's. It still runs if sched_ext has only some of the
+/// tasks, or has them for only some of the time.
+fn sched_ext_warning([_, balancing @ ..]: &[Stats; 3]) -> &'static str {
+    match (balancing.iter()).all(|stats| stats.durations.count() == 0 && stats.lost == 0) {
+        true => "a sched_ext scheduler ran the tasks, which left no load balancing to time",
+        false => "a sched_ext scheduler ran some tasks, and its own load balancing is not timed",
     }
 }

@@ -270,6 +270,41 @@ fn missing_probes_and_missed_calls_are_shown() {
 }
 
 #[test]
+fn sched_ext_is_named_where_it_leaves_no_balancing_or_only_some() {
+    for (flag, balances, warning) in [
+        (0, false, None),
+        (1, false, Some("which left no load balancing to time")),
+        (1, true, Some("its own load balancing is not timed")),
+    ] {
+        let mut capture = capture();
+        capture.metric = 2 * u8::from(balances);
+        capture.span(5, 0, (7, 0), 0);
+        let mut bytes = capture.finish(0);
+        let last = bytes.len() - 40;
+        bytes[last + 20] = flag;
+        let report = run(&[&bytes], &[]).unwrap();
+        for text in [report.table, report.svg] {
+            assert_eq!(text.contains("sched_ext"), warning.is_some(), "{text}");
+            assert!(text.contains(warning.unwrap_or_default()), "{text}");
+        }
+    }
+}
+
+/// The first module that had this format wrote the file, in an emulated guest with small buffers.
+#[test]
+fn a_stored_capture_of_version_1_still_opens() {
+    let report = run(&[include_bytes!("version-1.capture")], &[]).unwrap();
+    assert!(!report.table.contains("sched_ext"), "{}", report.table);
+    for (metric, tally) in [
+        ("wait", "27 97685901 146 3 3"),
+        ("idle_balance", "6 297596 4 0 0"),
+        ("periodic_balance", "8 477626 264 0 0"),
+    ] {
+        assert_eq!(report.select(metric, "all", TALLY), [tally]);
+    }
+}
+
+#[test]
 fn a_task_that_starves_to_the_end_is_named_unless_its_end_may_be_lost() {
     for (since, lost, named) in [(1000, 0, true), (1000, 1, false), (8999, 0, false)] {
         let mut capture = capture();

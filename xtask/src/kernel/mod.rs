@@ -18,7 +18,7 @@ mod kcsan;
 mod matrix;
 pub mod module;
 pub mod packages;
-mod program;
+pub mod program;
 pub mod qemu;
 mod sites;
 pub mod source;

@@ -75,7 +75,7 @@ fn script(words: impl IntoIterator<Item = String>) -> String {
 }
 
 /// Copies in the loader and the shared libraries, from where gcc would link them.
-fn add_libraries(initramfs: &Initramfs, arch: Arch, program: &Path) -> Result<()> {
+pub fn add_libraries(initramfs: &Initramfs, arch: Arch, program: &Path) -> Result<()> {
     let find = |library: &str| {
         let mut gcc = Command::new(format!("{}gcc", arch.tool_prefix()));
         let path = output(gcc.arg(format!("-print-file-name={library}")))?;

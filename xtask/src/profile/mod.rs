@@ -3,6 +3,7 @@
 
 mod accounts;
 mod checks;
+mod command;
 
 use std::fs::File;
 use std::io;
@@ -63,8 +64,16 @@ fn judge(kernel: &Kernel, args: &Args) -> Result<()> {
 fn profile(kernel: &Kernel, args: &Args) -> Result<Vec<String>> {
     let workspace = Workspace::open("kernel", kernel)?;
     let module = workspace.build()?.join("profiler/kslots_profiler.ko");
-    let script = format!("sh /workloads.sh {}\nsh /interface.sh\n", args.seconds);
+    let mut script = format!("sh /workloads.sh {}\nsh /interface.sh\n", args.seconds);
+    // For another architecture, the command would need Rust's target for it.
+    let tries_command = kernel.arch.is_host();
+    if tries_command {
+        script += "sh /command.sh\n";
+    }
     let initramfs = Initramfs::new(kernel.arch, &script)?;
+    if tries_command {
+        command::add(&initramfs, kernel.arch, &workspace.dir)?;
+    }
     initramfs.add(&module, "kslots_profiler.ko")?;
     for script in ["workloads.sh", "interface.sh"] {
         initramfs.add(&root().join("xtask/src/profile").join(script), script)?;
@@ -72,9 +81,12 @@ fn profile(kernel: &Kernel, args: &Args) -> Result<Vec<String>> {
     let mut guest = Guest::new(kernel, args.cpus);
     guest.kernel_args.push("schedstats=enable".into());
     // Most of it is for the captures' way out, through a serial port.
-    guest.timeout += Duration::from_secs(30 * u64::from(args.seconds));
+    guest.timeout += Duration::from_secs(120 + 30 * u64::from(args.seconds));
     let dir = guest.run(&initramfs, &workspace.dir.join("profile"))?.files;
 
+    if tries_command {
+        command::check(&dir)?;
+    }
     let mut profiles = WORKLOADS
         .iter()
         .map(|name| read(&dir, name))
