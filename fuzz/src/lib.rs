@@ -73,7 +73,7 @@ mod keeps_its_contract_on_seeded_and_kept_inputs {
         )*};
     }
 
-    tests!(freelist: 50, xol: 50, breakpoint: 50, function_table: 50, recorder: 50);
+    tests!(freelist: 50, xol: 50, breakpoint: 50, function_table: 50, recorder: 100);
     #[cfg(feature = "parsers")]
     tests!(capture: 100, replay_token: 100, c_file: 6, litmus: 300);
 }

@@ -1,11 +1,15 @@
-//! The recorder: whole records, once each and in order, and exact losses.
+//! The recorder, with one size and with mixed lengths: whole records, once each and in order, and
+//! exact losses.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 
 use kslots::platform::Platform;
 use kslots::recorder::{Event, Mode};
 use kslots_c::recorder::Api;
-use kslots_support::recorder::{CRecorder, RustRecorder, Subject};
+use kslots_support::recorder::{
+    CLog, CRecorder, GRANULE, Log, Mixed, RustLog, RustRecorder, Subject,
+};
 
 use crate::machine::{self, Cpu, Machine, Stepped};
 
@@ -25,12 +29,41 @@ impl kslots_support::recorder::Machine for Stepped {
     }
 }
 
-/// A time, and then words that follow from the CPU and the number of the attempt on it.
+/// A time, and then words that follow from the CPU, the number of the attempt on it and a salt.
 type Record = [u64; 4];
 
-fn record(time: u64, cpu: usize, number: usize) -> Record {
+fn record(time: u64, cpu: usize, number: usize, salt: usize) -> Record {
     let name = (cpu << 32 | number) as u64;
-    [time, name, !name, name.wrapping_mul(0x9e37_79b9_7f4a_7c15)]
+    [
+        time,
+        name,
+        !name.wrapping_mul(0x9e37_79b9_7f4a_7c15),
+        salt as u64,
+    ]
+}
+
+/// The longest tail after a record of mixed length. The salt chooses it.
+const LONGEST: usize = 150;
+
+/// A recorder whose capacity is in granules.
+trait Granular: Subject<Record> {
+    const IS_MIXED: bool = false;
+
+    /// How many this record takes.
+    fn size(_: Record) -> usize {
+        1
+    }
+}
+
+impl Granular for RustRecorder<Record, Stepped> {}
+impl Granular for CRecorder<Record, Stepped> {}
+
+impl<L: Log> Granular for Mixed<L, LONGEST> {
+    const IS_MIXED: bool = true;
+
+    fn size(record: Record) -> usize {
+        (8 + size_of::<Record>() + Self::tail(record[3]).len()).div_ceil(GRANULE)
+    }
 }
 
 thread_local!(static NOW: Cell<u64> = const { Cell::new(0) });
@@ -45,6 +78,7 @@ struct Attempt {
     began: u64,
     ended: u64,
     is_timed: bool,
+    salt: usize,
     /// It was delivered or refused.
     is_settled: bool,
 }
@@ -58,8 +92,13 @@ struct Buffer {
     lost: usize,
     /// Among the delivered records: the latest beginning of a write, and the latest timed one.
     latest: (u64, u64),
-    /// The records that it holds. Exact only while the machine is calm.
-    queued: usize,
+    /// The granules of the writes that have not been refused, and of the records delivered.
+    claimed: usize,
+    freed: usize,
+    /// An unfinished record may have been stepped over, which leaves gaps.
+    may_have_gaps: bool,
+    /// The sizes of the records that it holds. Exact only while the machine is calm.
+    queued: VecDeque<usize>,
 }
 
 struct Run<'a, R> {
@@ -67,29 +106,35 @@ struct Run<'a, R> {
     recorder: R,
     mode: Mode,
     capacity: usize,
+    /// The size of the largest record.
+    largest: usize,
     buffers: RefCell<Vec<Buffer>>,
     reading: Cell<bool>,
 }
 
-impl<R: Subject<Record>> Run<'_, R> {
+impl<R: Granular> Run<'_, R> {
     fn call<T>(&self, call: impl FnOnce() -> T) -> T {
         self.machine.call(|| self.operation(), call)
     }
 
     fn write(&self) {
         let (cpu, is_timed, began) = (self.machine.cpu(), self.machine.dice.rarely(2), tick());
-        let (number, delivered) = {
+        let salt = self.machine.dice.below(if R::IS_MIXED { 256 } else { 1 });
+        let size = R::size(record(0, 0, 0, salt));
+        let (number, freed) = {
             let buffer = &mut self.buffers.borrow_mut()[cpu];
             buffer.writing += 1;
+            buffer.claimed += size;
             buffer.attempts.push(Attempt {
                 began,
                 ended: u64::MAX,
                 is_timed,
+                salt,
                 is_settled: false,
             });
-            (buffer.attempts.len() - 1, buffer.delivered)
+            (buffer.attempts.len() - 1, buffer.freed)
         };
-        let record = record(began, cpu, number);
+        let record = record(began, cpu, number, salt);
         let taken = self.call(|| match is_timed {
             true => self.recorder.write_timed(record, tick),
             false => self.recorder.write(record),
@@ -98,10 +143,17 @@ impl<R: Subject<Record>> Run<'_, R> {
         let buffer = &mut self.buffers.borrow_mut()[cpu];
         buffer.writing -= 1;
         buffer.attempts[number].ended = tick();
-        if self.machine.is_calm() && self.mode == Mode::DropNewest {
-            assert_eq!(taken, buffer.queued < self.capacity);
+        if self.machine.is_calm() {
+            let room = match self.mode {
+                Mode::DropNewest => self.capacity - buffer.queued.iter().sum::<usize>(),
+                _ => self.capacity,
+            };
+            assert_eq!(taken, size <= room);
         }
-        buffer.queued = self.capacity.min(buffer.queued + 1);
+        buffer.queued.extend(taken.then_some(size));
+        while buffer.queued.iter().sum::<usize>() > self.capacity {
+            buffer.queued.pop_front();
+        }
         if !taken {
             assert!(
                 !buffer.attempts[number].is_settled,
@@ -109,11 +161,15 @@ impl<R: Subject<Record>> Run<'_, R> {
             );
             buffer.attempts[number].is_settled = true;
             buffer.refused += 1;
-            // An interrupted reader may have told of a record whose slot it has yet to free.
-            let most = buffer.attempts.len() - buffer.refused + usize::from(self.reading.get());
-            let may_be_full = most >= delivered + self.capacity;
+            // An interrupted reader may have told of a record that it has yet to free.
+            let most = buffer.claimed - freed + usize::from(self.reading.get()) * self.largest;
+            buffer.claimed -= size;
             match self.mode {
-                Mode::DropNewest => assert!(may_be_full, "dropped with room to spare"),
+                _ if size > self.capacity => {}
+                Mode::DropNewest => assert!(
+                    most > self.capacity || buffer.may_have_gaps,
+                    "dropped with room to spare"
+                ),
                 _ => assert!(buffer.writing > 0, "dropped with no write in its way"),
             }
         }
@@ -127,7 +183,12 @@ impl<R: Subject<Record>> Run<'_, R> {
             Event::Lost { count, .. } => buffer.lost += count as usize,
             Event::Record { record: got, .. } => {
                 let number = got[1] as u32 as usize;
-                assert_eq!(got, record(got[0], cpu, number), "a torn or stray record");
+                let salt = buffer.attempts[number].salt;
+                assert_eq!(
+                    got,
+                    record(got[0], cpu, number, salt),
+                    "a torn or stray record"
+                );
                 if self.machine.is_calm() {
                     assert_eq!(
                         number,
@@ -144,7 +205,8 @@ impl<R: Subject<Record>> Run<'_, R> {
                     assert!(got[0] > std::mem::replace(time, got[0]), "time went back");
                 }
                 buffer.delivered += 1;
-                buffer.queued = buffer.queued.saturating_sub(1);
+                buffer.freed += R::size(got);
+                buffer.queued.pop_front();
             }
         }
         assert!(buffer.delivered + buffer.lost <= buffer.attempts.len());
@@ -153,6 +215,9 @@ impl<R: Subject<Record>> Run<'_, R> {
     fn read(&self) {
         let dice = &self.machine.dice;
         self.reading.set(true);
+        for buffer in &mut *self.buffers.borrow_mut() {
+            buffer.may_have_gaps |= R::IS_MIXED && buffer.writing > 0;
+        }
         if !self.machine.in_interrupt() && dice.rarely(4) {
             let last = NOW.get().saturating_sub(dice.below(40) as u64);
             let mut time = 0;
@@ -183,16 +248,27 @@ impl<R: Subject<Record>> Run<'_, R> {
     }
 }
 
-fn run<R: Subject<Record>>(machine: &Machine) {
+fn run<R: Granular>(machine: &Machine) {
     let mode = machine
         .dice
         .pick(&[Mode::DropNewest, Mode::OverwriteOldest]);
-    let asked = machine.dice.pick(&[1usize, 2, 2, 3, 4, 5, 16]);
+    let asked = machine.dice.pick(match R::IS_MIXED {
+        true => &[2usize, 5, 6, 7, 9, 13, 40],
+        false => &[1, 2, 2, 3, 4, 5, 16],
+    });
     let run = Run {
         machine,
         recorder: R::new(asked, mode),
         mode,
-        capacity: asked.next_power_of_two(),
+        capacity: if R::IS_MIXED {
+            asked
+        } else {
+            asked.next_power_of_two()
+        },
+        largest: (0..256)
+            .map(|salt| R::size(record(0, 0, 0, salt)))
+            .max()
+            .unwrap(),
         buffers: RefCell::new((0..machine.cpus).map(|_| Buffer::default()).collect()),
         reading: Cell::new(false),
     };
@@ -208,7 +284,17 @@ fn run<R: Subject<Record>>(machine: &Machine) {
         let buffer = &run.buffers.borrow()[cpu];
         assert_eq!(buffer.delivered + buffer.lost, buffer.attempts.len());
         assert!(mode != Mode::DropNewest || buffer.lost == buffer.refused);
-        assert!(!machine.is_calm() || buffer.queued == 0, "a needless loss");
+        assert!(
+            !machine.is_calm() || buffer.queued.is_empty(),
+            "a needless loss"
+        );
+    }
+}
+
+fn run_either<F: Granular, L: Log>(machine: &Machine) {
+    match machine.dice.rarely(2) {
+        true => run::<Mixed<L, LONGEST>>(machine),
+        false => run::<F>(machine),
     }
 }
 
@@ -217,7 +303,7 @@ pub fn play(bytes: &[u8]) {
     machine::compare(
         bytes,
         Cpu::Held,
-        run::<RustRecorder<_, Stepped>>,
-        run::<CRecorder<_, Stepped>>,
+        run_either::<RustRecorder<_, Stepped>, RustLog<Stepped>>,
+        run_either::<CRecorder<_, Stepped>, CLog<Stepped>>,
     );
 }

@@ -312,7 +312,7 @@ impl<M: Machine> Log for CLog<M> {
 pub struct Mixed<L, const LONGEST: usize>(pub L);
 
 impl<L: Log, const LONGEST: usize> Mixed<L, LONGEST> {
-    fn tail(last: u64) -> impl ExactSizeIterator<Item = u8> {
+    pub fn tail(last: u64) -> impl ExactSizeIterator<Item = u8> {
         let len = (last.wrapping_mul(LONGEST as u64 / 2 + 7) % (LONGEST as u64 + 1)) as usize;
         (0..len).map(move |index| (last as u8).wrapping_add(index as u8))
     }

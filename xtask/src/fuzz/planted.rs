@@ -35,11 +35,11 @@ const BUGS: [(&str, &str, &str); 9] = [
         "None if !group.full => None",
         "None => None",
     ),
-    // recorder: a write claims its slot without a compare-and-swap.
+    // recorder: an unfinished record is taken to be one granule long.
     (
-        "src/recorder/buffer.rs",
-        "head.compare_exchange(position, position.wrapping_add(STEP), Relaxed)",
-        "Ok::<(), u64>(head.store(position.wrapping_add(STEP), Relaxed))",
+        "kernel-port/include/kslots/recorder_descriptors.h",
+        "__ks_recorder_with(head, state)",
+        "__ks_recorder_word(position, 1, state)",
     ),
     // capture: a task's name may hold an escape.
     (
