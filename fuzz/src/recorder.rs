@@ -95,7 +95,8 @@ struct Buffer {
     /// The granules of the writes that have not been refused, and of the records delivered.
     claimed: usize,
     freed: usize,
-    /// An unfinished record may have been stepped over, which leaves gaps.
+    /// An unfinished record may have been stepped over. The gaps count as unread until a drain
+    /// has passed them.
     may_have_gaps: bool,
     /// The sizes of the records that it holds. Exact only while the machine is calm.
     queued: VecDeque<usize>,
@@ -215,9 +216,6 @@ impl<R: Granular> Run<'_, R> {
     fn read(&self) {
         let dice = &self.machine.dice;
         self.reading.set(true);
-        for buffer in &mut *self.buffers.borrow_mut() {
-            buffer.may_have_gaps |= R::IS_MIXED && buffer.writing > 0;
-        }
         if !self.machine.in_interrupt() && dice.rarely(4) {
             let last = NOW.get().saturating_sub(dice.below(40) as u64);
             let mut time = 0;
@@ -231,10 +229,14 @@ impl<R: Granular> Run<'_, R> {
             self.call(|| self.recorder.merge(last, each));
         } else {
             let (cpu, most) = (self.machine.cpu(), dice.pick(&[1, 2, 3, 99]));
+            let is_over_a_write = self.buffers.borrow()[cpu].writing > 0;
+            self.buffers.borrow_mut()[cpu].may_have_gaps |= is_over_a_write;
             self.call(|| {
                 self.recorder
                     .drain(cpu, most, |event| self.check_event(event))
             });
+            let buffer = &mut self.buffers.borrow_mut()[cpu];
+            buffer.may_have_gaps &= is_over_a_write || most <= self.capacity;
         }
         self.reading.set(false);
     }

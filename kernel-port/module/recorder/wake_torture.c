@@ -66,6 +66,12 @@ static void sleep_and_read(void *data, unsigned int thread)
 		do
 			f->asked = (f->asked + 1) % KS_NR_CONTEXTS;
 		while (!test_bit(f->asked, &f->seen));
+		/*
+		 * A new watermark brings a wake-up of its own, for writes that race
+		 * it. On every other lap that is let pass, and only the write's is left.
+		 */
+		if (f->records / KS_NR_CONTEXTS % 2 == 0 && !ks_recorder_watch(&f->rec, 1))
+			flush_work(&f->rec.sleepers->recheck);
 		atomic_set(&f->turn, f->asked);
 	}
 }
