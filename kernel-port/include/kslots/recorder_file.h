@@ -205,7 +205,9 @@ ks_recorder_file_open(struct ks_recorder_file *stream, struct inode *inode, stru
 	stream->is_finished = false;
 	stream->held = NULL;
 	stream->sent = 0;
-	stream->length = format->header ? format->header(stream->bytes, stream->options.context) : 0;
+	stream->length = 0;
+	if (format->header)
+		stream->length = format->header(stream->bytes, stream->options.context);
 	stream->has_bytes = stream->length;
 	mutex_unlock(&stream->lock);
 	file->private_data = stream;
@@ -244,6 +246,12 @@ static inline bool __ks_recorder_file_watch(struct ks_recorder_file *stream)
 	return false;
 }
 
+static inline long __ks_recorder_file_wait(struct ks_recorder_file *stream)
+{
+	return wait_event_interruptible_timeout(stream->queue, __ks_recorder_file_watch(stream),
+						stream->options.timeout);
+}
+
 /**
  * ks_recorder_file_read - a file's read()
  * @file: from ks_recorder_file_open()
@@ -266,9 +274,7 @@ ks_recorder_file_read(struct file *file, char __user *to, size_t room, loff_t *p
 	if (!room)
 		return 0;
 	for (;;) {
-		if (may_sleep &&
-		    wait_event_interruptible_timeout(stream->queue, __ks_recorder_file_watch(stream),
-						     stream->options.timeout) < 0)
+		if (may_sleep && __ks_recorder_file_wait(stream) < 0)
 			return -ERESTARTSYS;
 		if (mutex_lock_interruptible(&stream->lock))
 			return -ERESTARTSYS;

@@ -74,7 +74,8 @@ static void note_sched_ext(struct task_struct *task)
 #ifdef CONFIG_SCHED_CLASS_EXT
 	struct ks_recording *recording = READ_ONCE(target);
 
-	if (recording && (task->scx.flags & SCX_TASK_QUEUED) && !READ_ONCE(recording->saw_sched_ext))
+	if (recording && (task->scx.flags & SCX_TASK_QUEUED) &&
+	    !READ_ONCE(recording->saw_sched_ext))
 		WRITE_ONCE(recording->saw_sched_ext, true);
 #endif
 }

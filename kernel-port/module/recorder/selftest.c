@@ -198,7 +198,7 @@ static bool round_trip(struct ks_test *t, struct ks_recorder *rec, const u8 *byt
 	bool is_whole;
 	u64 lost;
 
-	KS_EXPECT_EQ(t, ks_recorder_write_parts(rec, bytes, split, bytes + split, length - split), 0);
+	KS_EXPECT(t, !ks_recorder_write_parts(rec, bytes, split, bytes + split, length - split));
 	record = ks_recorder_peek(rec, smp_processor_id(), &lost);
 	is_whole = KS_EXPECT(t, record && !lost) &&
 		   KS_EXPECT_EQ(t, ks_recorder_length(record), length) &&

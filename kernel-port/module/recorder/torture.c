@@ -178,7 +178,7 @@ static bool interrupted_a_copy(struct fixture *f)
  * As a crash handler would, writes a last record and empties this CPU's buffer.
  * Every finished write must then be accounted for, whatever lies unfinished below.
  */
-static void dump(struct ks_actor *actor, struct fixture *f)
+static void write_and_dump(struct ks_actor *actor, struct fixture *f)
 {
 	unsigned int cpu = smp_processor_id();
 	struct account *account = &f->accounts[cpu];
@@ -211,7 +211,7 @@ static void step(struct ks_actor *actor)
 
 	if (actor->context >= DUMPER &&
 	    (interrupted_a_copy(actor->data) || !ks_actor_random(actor, 4)))
-		dump(actor, actor->data);
+		write_and_dump(actor, actor->data);
 	/* Now and then a handler goes right round, to the record that it interrupted. */
 	if (actor->context != KS_TASK && !ks_actor_random(actor, 4))
 		writes += CAPACITY;

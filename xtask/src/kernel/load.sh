@@ -11,10 +11,8 @@ log=/sys/kernel/debug/kslots-recorder-log
 if [ -e $log ]; then
 	dd if=$log of=/tmp/log bs=7 2>/dev/null
 	found="$(wc -c </tmp/log) $(strings -n 5 /tmp/log | xargs) $(wc -c <$log)"
-	[ "$found" = "88 ksrecord hello from the kernel 16" ] || {
-		echo "the recorder's example file gave: $found"
-		exit 1
-	}
+	echo "The recorder's example file gave: $found"
+	[ "$found" = "88 ksrecord hello from the kernel 16" ]
 fi
 rmmod kslots
 # A kernel with our patches has this of its own.

@@ -29,7 +29,7 @@ static int bpf(int command)
 
 	memset(&attr, 0, sizeof(attr));
 	if (result < 0)
-		err(1, "bpf(%d)", command);
+		err(1, "command %d", command);
 	return result;
 }
 
@@ -119,7 +119,7 @@ int main(int argc, char **argv)
 	ops = find_struct("sched_ext_ops", &id);
 	wrapper = find_struct("bpf_struct_ops_sched_ext_ops", &id);
 	value = calloc(1, wrapper->size);
-	strcpy(value + offset_in(wrapper, "data") + offset_in(ops, "name"), "least");
+	memcpy(value + offset_in(wrapper, "data") + offset_in(ops, "name"), "least", 5);
 	attr.btf_fd = load_one_type();
 	attr.map_type = BPF_MAP_TYPE_STRUCT_OPS;
 	attr.key_size = sizeof(key);

@@ -82,7 +82,7 @@ fn build_module() -> Result<PathBuf> {
     );
     eprintln!("Building the module.");
     let mut make = Command::new("make");
-    make.args(["--silent", "-C"]).arg(&port).arg("profiler");
+    make.args(["--silent", "-C"]).arg(port).arg("profiler");
     let status = make.stdout(io::stderr()).status();
     ensure!(
         status.context("cannot run make")?.success(),
