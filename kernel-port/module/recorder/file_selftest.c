@@ -265,9 +265,9 @@ static void block(struct fixture *f)
 	/* As a signal would, but with none to deliver afterwards. */
 	set_thread_flag(TIF_SIGPENDING);
 	KS_EXPECT_EQ(f->t, read_at(f, 0, 100), -ERESTARTSYS);
-	spin_lock_irq(&current->sighand->siglock);
+	spin_lock_irq(&unrcu_pointer(current->sighand)->siglock);
 	recalc_sigpending();
-	spin_unlock_irq(&current->sighand->siglock);
+	spin_unlock_irq(&unrcu_pointer(current->sighand)->siglock);
 
 	KS_EXPECT_EQ(f->t, read_until(f, end_late), 0);
 }

@@ -172,8 +172,11 @@ static void bad_sizes_and_cpus_are_errors(struct ks_test *t)
 	enum ks_recorder_mode mode = KS_RECORDER_DROP_NEWEST;
 	struct ks_recorder rec;
 	u64 record = 0, lost;
+	u32 none = 0;
 
-	KS_EXPECT_EQ(t, ks_recorder_init(&rec, 0, 8, mode, GFP_KERNEL), -EINVAL);
+	/* Given the constant, sparse warns of code that is never reached. */
+	OPTIMIZER_HIDE_VAR(none);
+	KS_EXPECT_EQ(t, ks_recorder_init(&rec, none, 8, mode, GFP_KERNEL), -EINVAL);
 	KS_EXPECT_EQ(t, ks_recorder_init(&rec, KS_MAX_OBJECTS + 1, 8, mode, GFP_KERNEL), -E2BIG);
 	KS_EXPECT_EQ(t, ks_recorder_init(&rec, KS_MAX_OBJECTS, 112, mode, GFP_KERNEL), -EOVERFLOW);
 	ks_recorder_destroy(&rec);
