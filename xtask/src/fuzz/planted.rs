@@ -50,8 +50,8 @@ const BUGS: [(&str, &str, &str); 9] = [
     // replay_token: a token may have too many strikes.
     (
         "checker/src/driver/replay.rs",
-        "token.strikes.len() == program.events.len()",
-        "token.strikes.len() >= program.events.len()",
+        "self.strikes.len() == program.events.len()",
+        "self.strikes.len() >= program.events.len()",
     ),
     // c_file: a wrong count of CPUs is ignored.
     (
