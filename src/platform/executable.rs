@@ -8,7 +8,7 @@ use std::format;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
-use super::syscall::membarrier;
+use super::syscall::{keeping_errno, membarrier};
 
 const SYNC_CORE: libc::c_int = 1 << 5;
 const REGISTER_SYNC_CORE: libc::c_int = 1 << 6;
@@ -20,6 +20,17 @@ fn refused(what: &str) -> io::Error {
         cause.kind(),
         format!("no executable area: {what} was refused: {cause}"),
     )
+}
+
+/// The most bytes in a file. The kernel answers a larger size with a signal that kills.
+fn file_size_limit() -> libc::rlim_t {
+    let mut limit = libc::rlimit {
+        rlim_cur: libc::RLIM_INFINITY,
+        rlim_max: libc::RLIM_INFINITY,
+    };
+    // SAFETY: the call writes only `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
+    limit.rlim_cur
 }
 
 /// One mapping.
@@ -122,6 +133,11 @@ impl Executable {
                 let why = format!("no executable area: {bytes} bytes is not a possible size");
                 io::Error::new(ErrorKind::InvalidInput, why)
             })?;
+        let limit = file_size_limit();
+        if len as libc::rlim_t > limit {
+            let why = format!("no executable area: {len} bytes is past RLIMIT_FSIZE, of {limit}");
+            return Err(io::Error::new(ErrorKind::FileTooLarge, why));
+        }
         if !membarrier(REGISTER_SYNC_CORE, None) {
             return Err(refused("membarrier(SYNC_CORE)"));
         }
@@ -156,9 +172,20 @@ impl Executable {
     }
 
     /// Whether this process has the two views.
+    #[inline(always)]
     fn mapped(&self) -> &AtomicBool {
         // SAFETY: the witness is mapped in every process, and is reached only as this atomic.
         unsafe { self.witness.start.cast().as_ref() }
+    }
+
+    /// Fails in the child of a `fork`.
+    #[inline(always)]
+    pub(crate) fn check(&self) -> io::Result<()> {
+        if self.mapped().load(Relaxed) {
+            return Ok(());
+        }
+        super::cold_path();
+        Err(ErrorKind::AddrNotAvailable.into())
     }
 
     /// Where the code runs.
@@ -173,9 +200,7 @@ impl Executable {
         if address < start || address > end || bytes.len() > end - address {
             return Err(ErrorKind::InvalidInput.into());
         }
-        if !self.mapped().load(Relaxed) {
-            return Err(ErrorKind::AddrNotAvailable.into());
-        }
+        self.check()?;
         self.copy(address - start, bytes);
         #[cfg(target_arch = "aarch64")]
         // SAFETY: the range is within the executable view.
@@ -184,11 +209,10 @@ impl Executable {
         }
         // Another CPU may have fetched the old bytes. Both architectures then ask it to serialize,
         // and doing that here spares each later use of the slot.
-        if membarrier(SYNC_CORE, None) {
-            Ok(())
-        } else {
-            Err(io::Error::last_os_error())
-        }
+        keeping_errno(|| match membarrier(SYNC_CORE, None) {
+            true => Ok(()),
+            false => Err(io::Error::last_os_error()),
+        })
     }
 
     /// In atomic words, so that writers who overlap cause no undefined behaviour.

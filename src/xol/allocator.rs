@@ -153,6 +153,7 @@ impl<M: Memory, P: Platform> Xol<M, P> {
         if len.wrapping_sub(1) >= max {
             return Err(AcquireError::Length { len, max });
         }
+        self.memory.check().map_err(AcquireError::Write)?;
         let key = Key::new(bytes);
         let hint = key.hint(bytes);
         let held = match self.shortcuts.take(cpu, hint) {

@@ -9,13 +9,17 @@ use crate::platform::executable::Executable;
 /// Executable pages in this process. They are written through a second mapping, so no address is
 /// ever both writable and executable.
 ///
-/// A write makes system calls, but takes no lock and does not allocate, so a signal handler may
-/// make one.
+/// A write makes system calls, but takes no lock, does not allocate and keeps `errno`, so a signal
+/// handler may make one.
 ///
-/// Running a slot is `unsafe`, and its caller answers for two things that no acquire checks:
+/// The child of a `fork` does not inherit the pages, and must build an area of its own. There every
+/// write and acquire fails.
 ///
-/// - The child of a `fork` does not inherit the pages, and must build an area of its own. There a
-///   write fails, but an acquire that needs none still succeeds, with an address that is not mapped.
+/// Running a slot is `unsafe`, and its caller answers for what no acquire checks:
+///
+/// - The bytes run as they are, so an instruction that is relative to the program counter must be
+///   fixed up.
+/// - A slot that was acquired before a `fork` must not be run in the child.
 /// - A direct [`write`](Memory::write) to a slot that is not reserved changes it even while it is
 ///   held, and goes unnoticed until [`invalidate`](super::Xol::invalidate).
 ///
@@ -42,8 +46,8 @@ impl Area {
     ///
     /// # Errors
     ///
-    /// If `bytes` is 0 or past `isize::MAX`, or the system refuses a step, which the error names.
-    /// It needs Linux 4.16.
+    /// If `bytes` is 0 or past `isize::MAX` or `RLIMIT_FSIZE`, or the system refuses a step, which
+    /// the error names. It needs Linux 4.16.
     pub fn new(bytes: usize) -> io::Result<Self> {
         Executable::new(bytes).map(Self)
     }
@@ -55,6 +59,11 @@ impl Memory for Area {
 
     fn addresses(&self) -> Range<usize> {
         self.0.addresses()
+    }
+
+    #[inline(always)]
+    fn check(&self) -> io::Result<()> {
+        self.0.check()
     }
 
     fn write(&self, address: usize, bytes: &[u8]) -> io::Result<()> {

@@ -17,7 +17,8 @@ pub enum AcquireError<E> {
     Full,
     /// No slot came free in time.
     TimedOut,
-    /// The write failed. The slot is free again, with its content unknown.
+    /// The write failed, and the slot is free again, with its content unknown. Or the memory is
+    /// gone, as an `Area` is in the child of a `fork`.
     Write(E),
 }
 

@@ -69,6 +69,16 @@ pub trait Memory {
     /// The addresses to divide into slots. Asked once, when the allocator is built.
     fn addresses(&self) -> Range<usize>;
 
+    /// Whether the memory is still there. Every acquire asks first, so it must be quick.
+    ///
+    /// # Errors
+    ///
+    /// What a write would now fail with. The acquire then fails with it, even if it needs no write.
+    #[inline(always)]
+    fn check(&self) -> Result<(), Self::Error> {
+        Ok(())
+    }
+
     /// Writes `bytes` at `address` and flushes, so that any CPU that runs there afterwards runs
     /// them. Calls for different slots may overlap.
     ///

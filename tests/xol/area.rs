@@ -3,8 +3,9 @@
 use std::io::ErrorKind;
 use std::{fs, mem, ptr, slice, thread};
 
-use kslots::xol::{Area, Memory, Xol};
-use kslots_support::{process::isolated, without_hanging};
+use kslots::xol::{AcquireError, Area, Memory, Xol};
+use kslots_support::process::{in_child, isolated};
+use kslots_support::{seccomp, without_hanging};
 
 /// A function that returns `value`.
 fn constant(value: u16) -> Vec<u8> {
@@ -108,6 +109,54 @@ fn the_child_of_a_fork_cannot_spoil_the_parents_slots() {
             assert_eq!(libc::waitpid(child, &mut status, 0), child);
             assert_eq!((status, *ptr::with_exposed_provenance::<u8>(start)), (0, 0));
         }
+    });
+}
+
+#[test]
+fn the_child_of_a_fork_acquires_nothing_from_its_parents_area() {
+    isolated("", || {
+        let area = Area::new(1).unwrap();
+        let slot_size = area.addresses().len();
+        let xol = Xol::new(area, slot_size).unwrap();
+        let is_refused = || match xol.acquire(&constant(1)) {
+            Err(AcquireError::Write(error)) => error.kind() == ErrorKind::AddrNotAvailable,
+            _ => false,
+        };
+        let held = xol.acquire(&constant(1)).unwrap();
+        in_child(|| assert!(is_refused(), "with every slot held"));
+        drop(held);
+        in_child(|| assert!(is_refused(), "with the bytes in a free slot"));
+        assert!(!is_refused());
+    });
+}
+
+#[test]
+fn an_area_past_the_file_size_limit_is_refused() {
+    isolated("", || {
+        let none = libc::rlimit {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
+        // SAFETY: the call only reads `none`.
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &none) }, 0);
+        let why = Area::new(1).unwrap_err().to_string();
+        assert!(why.contains("RLIMIT_FSIZE"), "{why}");
+    });
+}
+
+#[test]
+fn a_write_that_fails_keeps_errno() {
+    isolated("", || {
+        let area = Area::new(1).unwrap();
+        seccomp::refuse(libc::SYS_membarrier);
+        // SAFETY: it is this thread's own `errno`.
+        unsafe { *libc::__errno_location() = libc::EDOM };
+        let error = area.write(area.addresses().start, &[1]).unwrap_err();
+        let errno = std::io::Error::last_os_error().raw_os_error();
+        assert_eq!(
+            (error.raw_os_error(), errno),
+            (Some(libc::EPERM), Some(libc::EDOM))
+        );
     });
 }
 

@@ -1,5 +1,6 @@
 //! Control of the process and thread that a test runs in.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 use std::{env, io, mem, thread};
 
@@ -34,6 +35,22 @@ pub fn isolated(tunables: &str, body: impl FnOnce()) {
         "{}\n{stdout}{stderr}",
         output.status
     );
+}
+
+/// Calls `body` in a forked child, and fails if it panics or hangs there. For an [`isolated`] test.
+pub fn in_child(body: impl FnOnce()) {
+    // SAFETY: the child leaves by `_exit`, and the C library keeps its allocator usable there.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(crate::HANG_TIMEOUT.as_secs() as u32 / 2);
+            libc::_exit(catch_unwind(AssertUnwindSafe(body)).is_err().into());
+        }
+        // The parent's copy of what `body` owns stays as it is.
+        mem::forget(body);
+        let mut status = -1;
+        assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
+    }
 }
 
 /// The CPUs that this thread may run on.
