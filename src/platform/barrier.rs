@@ -1,14 +1,22 @@
 //! The native barrier pair: `membarrier` on Linux, and full fences where that cannot be had.
 
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicBool, compiler_fence, fence};
+use core::sync::atomic::{AtomicU8, compiler_fence, fence};
 
-/// Whether `heavy` interrupts every running thread. It is set at most once, and never cleared.
-static EXPEDITED: AtomicBool = AtomicBool::new(false);
+/// It only rises. Light barriers are full fences in every mode but `EXPEDITED`.
+static MODE: AtomicU8 = AtomicU8::new(UNTRIED);
+const UNTRIED: u8 = 0;
+/// `heavy` interrupts every running thread.
+const EXPEDITED: u8 = 1;
+/// That has been refused since, and some light barriers that made no fence may still be unseen.
+const DRAINING: u8 = 2;
+const FENCED: u8 = 3;
 
 #[inline(always)]
 pub(super) fn light() {
-    if EXPEDITED.load(Relaxed) {
+    // The mode is read after the caller's stores are issued, as `drain` needs.
+    compiler_fence(SeqCst);
+    if MODE.load(Relaxed) == EXPEDITED {
         compiler_fence(SeqCst);
     } else {
         super::cold_path();
@@ -20,18 +28,42 @@ pub(super) fn light() {
 /// structure that uses the pair makes one heavy barrier as it is built.
 pub(super) fn heavy() {
     fence(SeqCst);
-    if interrupt_all() {
-        if !EXPEDITED.load(Relaxed) {
-            EXPEDITED.store(true, Relaxed);
+    let mode = MODE.load(Relaxed);
+    if mode != FENCED {
+        if !interrupt_all() {
+            fall_back_to_fences();
+        } else if mode == UNTRIED {
+            _ = MODE.compare_exchange(UNTRIED, EXPEDITED, Relaxed, Relaxed);
         }
-    } else {
-        // Light barriers may have been skipped, and nothing else can make up for them.
-        assert!(
-            !EXPEDITED.load(Relaxed),
-            "membarrier worked before, and is refused now"
-        );
     }
     fence(SeqCst);
+}
+
+/// For good, since a filter may refuse one thread and allow another.
+#[cold]
+fn fall_back_to_fences() {
+    if MODE
+        .compare_exchange(UNTRIED, FENCED, SeqCst, SeqCst)
+        .is_err()
+        && MODE.fetch_max(DRAINING, SeqCst) != FENCED
+    {
+        drain();
+        MODE.store(FENCED, SeqCst);
+    }
+}
+
+/// Waits for the stores of those who skipped their fence. Each was issued before the mode changed,
+/// so it is in a store buffer at worst. No architecture bounds its stay there, but processors take
+/// microseconds, and this outlasts two ticks of the slowest timer.
+fn drain() {
+    #[cfg(feature = "std")]
+    {
+        use std::time::{Duration, Instant};
+        let end = Instant::now() + Duration::from_millis(25);
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            super::sleep::wait(&0.into(), 0, Some(left));
+        }
+    }
 }
 
 /// A heavy barrier for those whose light ones are never fences. False if it is refused.
@@ -44,11 +76,13 @@ pub(super) fn try_heavy() -> bool {
 
 #[cfg(all(feature = "std", target_os = "linux"))]
 fn interrupt_all() -> bool {
-    use super::syscall::membarrier;
+    use super::syscall::{keeping_errno, membarrier};
     const PRIVATE_EXPEDITED: libc::c_int = 1 << 3;
     const REGISTER_PRIVATE_EXPEDITED: libc::c_int = 1 << 4;
-    membarrier(PRIVATE_EXPEDITED, None)
-        || membarrier(REGISTER_PRIVATE_EXPEDITED, None) && membarrier(PRIVATE_EXPEDITED, None)
+    keeping_errno(|| {
+        membarrier(PRIVATE_EXPEDITED, None)
+            || membarrier(REGISTER_PRIVATE_EXPEDITED, None) && membarrier(PRIVATE_EXPEDITED, None)
+    })
 }
 
 #[cfg(not(all(feature = "std", target_os = "linux")))]
@@ -68,7 +102,7 @@ mod tests {
         let expedited = libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED as libc::c_long;
         heavy();
         assert_eq!(
-            EXPEDITED.load(Relaxed),
+            MODE.load(Relaxed) == EXPEDITED,
             commands > 0 && commands & expedited != 0
         );
     }

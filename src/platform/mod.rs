@@ -212,9 +212,8 @@ pub unsafe trait Platform: Atomics + Locks + Sleep + Sequences + Observer + 'sta
 /// | others with `std`, and Miri | a hash of the stack address | the available parallelism |
 /// | without `std` | a hash of the stack address | 1 |
 ///
-/// On Linux, XOL's waiters and the function table's writers use `membarrier`, or full fences if
-/// the process has never been allowed it. They panic if it is refused after it has worked, as by
-/// a later seccomp filter, because nothing else can then make up for the fences that were skipped.
+/// On Linux, XOL's waiters and the function table's writers use `membarrier`. Once it is refused,
+/// as by a seccomp filter, the hot paths that relied on it make full fences.
 #[derive(Clone, Copy, Debug)]
 pub enum Native {}
 

@@ -33,6 +33,8 @@ mod hit_path;
 mod links;
 mod map;
 mod rust_only;
+#[cfg(not(miri))]
+mod sandbox;
 
 use kslots_support::allocator::Watched;
 

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::{fs, mem, ptr, slice, thread};
 
 use kslots::xol::{AcquireError, Area, Memory, Xol};
+use kslots_support::needs::{Need, met};
 use kslots_support::process::{in_child, isolated};
 use kslots_support::{seccomp, without_hanging};
 
@@ -146,6 +147,9 @@ fn an_area_past_the_file_size_limit_is_refused() {
 
 #[test]
 fn a_write_that_fails_keeps_errno() {
+    if !met(&[Need::Seccomp]) {
+        return;
+    }
     isolated("", || {
         let area = Area::new(1).unwrap();
         seccomp::refuse(libc::SYS_membarrier);
@@ -213,5 +217,28 @@ fn a_child_with_its_parents_process_id_leaves_what_it_mapped_there_alone() {
             let mut status = -1;
             assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
         }
+    });
+}
+
+#[test]
+fn a_waiter_is_woken_though_membarrier_has_come_to_be_refused() {
+    if !met(&[Need::Seccomp]) {
+        return;
+    }
+    isolated("", || {
+        let area = Area::new(1).unwrap();
+        let slot_size = area.addresses().len();
+        let xol = Xol::new(area, slot_size).unwrap();
+        let held = xol.acquire(&[1]).unwrap();
+        seccomp::refuse(libc::SYS_membarrier);
+        without_hanging(|| {
+            thread::scope(|scope| {
+                scope.spawn(|| drop(xol.acquire(&[1]).unwrap()));
+                while xol.counts().waits == 0 {
+                    thread::yield_now();
+                }
+                drop(held);
+            });
+        });
     });
 }
