@@ -144,7 +144,9 @@ impl<A, P: Platform> Dispatcher<A, P> {
             !others
         });
         writer.finish_write();
-        writer.synchronize();
+        drop(writer);
+        self.table.synchronize();
+        let writer = Writer::lock(&self.table);
         link.next.set(self.detached.replace(Some(raw)));
         self.free_unpinned(&writer);
     }

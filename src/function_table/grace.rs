@@ -2,6 +2,9 @@
 //!
 //! A reader announces itself and then reads; a writer unpublishes and then looks for
 //! announcements. The writer pays for the barrier between the two steps on both sides.
+//!
+//! Nothing here waits with a table's lock held. A grace [`Period`] advances as far as the readers
+//! let it, and names the [`Obstacle`] that stopped it.
 
 use core::cell::Cell;
 use core::iter;
@@ -12,6 +15,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crossbeam_utils::CachePadded;
 
+use super::backoff::Backoff;
 use crate::Error;
 use crate::platform::owned::Owned;
 use crate::platform::{Locked, PerCpu, Platform, Word};
@@ -45,7 +49,7 @@ impl<P: Platform, const N: usize> Counters<P, N> {
     }
 
     pub(super) fn are_zero(&self) -> bool {
-        self.lines().flatten().all(is_zero)
+        self.lines().flatten().all(|word| drained(word).is_ok())
     }
 }
 
@@ -61,15 +65,21 @@ pub(super) fn decrement<P: Platform>(counter: &Word<P>) {
     counter.fetch_add(u64::MAX, Release);
 }
 
-fn is_zero<P: Platform>(counter: &Word<P>) -> bool {
+fn drained<P: Platform>(word: &Word<P>) -> Result<(), Obstacle<'_, P>> {
     // ORDER counted: acquires each `decrement`, so those holders' reads come before the free.
-    counter.load(Acquire) == 0
+    match word.load(Acquire) {
+        0 => Ok(()),
+        seen => Err(Obstacle { word, seen }),
+    }
 }
 
 /// A registered reader's word is 0 outside a section. Inside, it has the depth in these bits, and
-/// above them the epoch at the outermost entry. A depth that reaches the top stays there.
-const DEPTH: u64 = (1 << 24) - 1;
-const EPOCH: u64 = DEPTH + 1;
+/// above them the parity and the epoch at the outermost entry. A depth that reaches the top stays
+/// there.
+const DEPTH: u64 = PARITY - 1;
+/// Which of its CPU's two counters a new unregistered reader takes.
+const PARITY: u64 = 1 << 23;
+const EPOCH: u64 = 1 << 24;
 
 /// After a CPU's two counters comes a reader word, which any thread may claim for one section. It
 /// works like a registered reader's, so its holder leaves with a plain store, from any CPU.
@@ -79,8 +89,36 @@ const CPU_READER: usize = 2;
 pub(super) struct ReaderRecord<P: Platform> {
     word: CachePadded<Word<P>>,
     next: Option<Owned<Self, P>>,
-    /// Whether a `Reader` has it. Under the registry's lock.
-    in_use: Cell<bool>,
+    /// Under the registry's lock.
+    next_unused: Cell<Option<NonNull<Self>>>,
+}
+
+/// A grace period that has begun, and how far it has come.
+pub(super) struct Period<P: Platform> {
+    /// The epoch at its start, and from the flip on, the one that the flip began.
+    epoch: u64,
+    stage: Stage<P>,
+}
+
+/// Each parity drains while new readers take the other, so neither can starve.
+enum Stage<P: Platform> {
+    BeforeFlip { cpu: usize },
+    AfterFlip { cpu: usize },
+    CpuReaders { cpu: usize },
+    Records(Option<NonNull<ReaderRecord<P>>>),
+}
+
+/// A word that shows a section which a grace period must outlast.
+pub(super) struct Obstacle<'a, P: Platform> {
+    word: &'a Word<P>,
+    seen: u64,
+}
+
+impl<P: Platform> Obstacle<'_, P> {
+    /// Returns once the word has changed, or after one nap.
+    pub(super) fn wait(&self, backoff: &mut Backoff) {
+        while self.word.load(Relaxed) == self.seen && backoff.spin::<P>() {}
+    }
 }
 
 pub(super) struct Grace<P: Platform> {
@@ -92,6 +130,8 @@ pub(super) struct Grace<P: Platform> {
     /// Never held while waiting, so a thread may register inside a section.
     registry: AtomicU32,
     records: Cell<Option<NonNull<ReaderRecord<P>>>>,
+    /// The records that no `Reader` has.
+    unused: Cell<Option<NonNull<ReaderRecord<P>>>>,
 }
 
 /// How a section announced itself, and so how it ends.
@@ -125,6 +165,7 @@ impl<P: Platform> Grace<P> {
             counters,
             registry: AtomicU32::new(0),
             records: Cell::new(None),
+            unused: Cell::new(None),
         })
     }
 
@@ -137,22 +178,25 @@ impl<P: Platform> Grace<P> {
         self.counters.of(0).as_ptr().addr() as u64
     }
 
-    fn records(
-        &self,
-        _registry: &Locked<'_, P>,
-    ) -> impl Iterator<Item = &ReaderRecord<P>> + use<'_, P> {
+    fn lock_registry(&self) -> Locked<'_, P> {
+        Locked::new(&self.registry)
+    }
+
+    /// Those that exist now.
+    fn records(&self) -> impl Iterator<Item = &ReaderRecord<P>> + Clone {
+        let _registry = self.lock_registry();
         // SAFETY: a record is freed only when `self` drops.
         let first = self.records.get().map(|first| unsafe { first.as_ref() });
         iter::successors(first, |record| record.next.as_deref())
     }
 
     pub(super) fn register(&self) -> Result<&ReaderRecord<P>, Error> {
-        let registry = Locked::new(&self.registry);
-        if let Some(free) = self
-            .records(&registry)
-            .find(|record| !record.in_use.replace(true))
-        {
-            return Ok(free);
+        let _registry = self.lock_registry();
+        if let Some(unused) = self.unused.get() {
+            // SAFETY: a record is freed only when `self` drops.
+            let unused = unsafe { unused.as_ref() };
+            self.unused.set(unused.next_unused.get());
+            return Ok(unused);
         }
         let record = Owned::<_, P>::new_with(|| ReaderRecord {
             word: CachePadded::new(Word::new(0)),
@@ -161,7 +205,7 @@ impl<P: Platform> Grace<P> {
                 .records
                 .get()
                 .map(|first| unsafe { Owned::from_raw(first) }),
-            in_use: Cell::new(true),
+            next_unused: Cell::new(None),
         })?;
         let record = record.into_raw();
         self.records.set(Some(record));
@@ -172,8 +216,9 @@ impl<P: Platform> Grace<P> {
     pub(super) fn unregister(&self, record: &ReaderRecord<P>) {
         // Guards borrow their reader, so a word that is not 0 now means a leaked guard.
         announce(&record.word, 0);
-        let _registry = Locked::<P>::new(&self.registry);
-        record.in_use.set(false);
+        let _registry = self.lock_registry();
+        let next = self.unused.replace(Some(record.into()));
+        record.next_unused.set(next);
     }
 
     #[inline(always)]
@@ -200,30 +245,55 @@ impl<P: Platform> Grace<P> {
         Section::announced(word, SectionKind::Registered)
     }
 
-    /// Waits for every section that began before this call. One caller at a time.
-    pub(super) fn synchronize(&self) {
-        // ORDER announce: a reader is seen below, or else sees all that was unpublished.
+    /// Begins a grace period, which ends after every section that began before this call. It
+    /// replaces any that is under way. Under the table's lock, like `advance`.
+    pub(super) fn begin(&self) -> Period<P> {
+        Period {
+            epoch: self.interrupt_readers(),
+            stage: Stage::BeforeFlip { cpu: 0 },
+        }
+    }
+
+    /// Returns the epoch.
+    fn interrupt_readers(&self) -> u64 {
+        // ORDER announce: a reader is seen after this, or else sees all that was unpublished.
         P::heavy_barrier();
-        // Each parity drains while new readers take the other, so neither wait can starve.
-        let drain = |epoch| {
-            for line in self.counters.lines() {
-                wait_until::<P>(|| is_zero(&line[parity(epoch)]));
-            }
-        };
-        let old = self.epoch.load(Relaxed);
-        let new = old.wrapping_add(EPOCH);
-        drain(new);
-        self.epoch.store(new, Relaxed);
-        drain(old);
-        let records = self.records(&Locked::new(&self.registry));
-        let cpu_readers = self.counters.lines().map(|line| &line[CPU_READER]);
-        for word in cpu_readers.chain(records.map(|record| &*record.word)) {
-            wait_until::<P>(|| {
-                // ORDER left: acquires the store in `announce`, so a reader that has left is done
-                // reading before the free.
-                let word = word.load(Acquire);
-                word == 0 || word | DEPTH == new | DEPTH
-            });
+        self.epoch.load(Relaxed)
+    }
+
+    /// Takes a period from `begin` to its end, or to a section that it must outlast. Never waits.
+    pub(super) fn advance(&self, period: &mut Period<P>) -> Result<(), Obstacle<'_, P>> {
+        let cpus = self.cpus();
+        loop {
+            let (epoch, idle) = (period.epoch, parity(period.epoch ^ PARITY));
+            period.stage = match period.stage {
+                Stage::BeforeFlip { cpu } if cpu < cpus => {
+                    drained(&self.counters.of(cpu)[idle])?;
+                    Stage::BeforeFlip { cpu: cpu + 1 }
+                }
+                Stage::BeforeFlip { .. } => {
+                    period.epoch = self.epoch.load(Relaxed).wrapping_add(EPOCH) ^ PARITY;
+                    self.epoch.store(period.epoch, Relaxed);
+                    Stage::AfterFlip { cpu: 0 }
+                }
+                Stage::AfterFlip { cpu } if cpu < cpus => {
+                    drained(&self.counters.of(cpu)[idle])?;
+                    Stage::AfterFlip { cpu: cpu + 1 }
+                }
+                Stage::AfterFlip { .. } => Stage::CpuReaders { cpu: 0 },
+                Stage::CpuReaders { cpu } if cpu < cpus => {
+                    reached(&self.counters.of(cpu)[CPU_READER], epoch)?;
+                    Stage::CpuReaders { cpu: cpu + 1 }
+                }
+                Stage::CpuReaders { .. } => Stage::Records(self.records().next().map(Into::into)),
+                Stage::Records(Some(record)) => {
+                    // SAFETY: it is one of our records, which are freed only when `self` drops.
+                    let record = unsafe { record.as_ref() };
+                    reached(&record.word, epoch)?;
+                    Stage::Records(record.next.as_deref().map(Into::into))
+                }
+                Stage::Records(None) => return Ok(()),
+            };
         }
     }
 }
@@ -243,7 +313,22 @@ impl<P: Platform> Drop for Grace<P> {
 
 #[inline(always)]
 fn parity(epoch: u64) -> usize {
-    usize::from(epoch & EPOCH != 0)
+    usize::from(epoch & PARITY != 0)
+}
+
+/// Whether a reader's word shows no section from before `epoch`.
+fn reached<P: Platform>(word: &Word<P>, epoch: u64) -> Result<(), Obstacle<'_, P>> {
+    let seen = observe(word);
+    match seen == 0 || seen.wrapping_sub(epoch & !(EPOCH - 1)) as i64 >= 0 {
+        true => Ok(()),
+        false => Err(Obstacle { word, seen }),
+    }
+}
+
+fn observe<P: Platform>(word: &Word<P>) -> u64 {
+    // ORDER left: acquires the store in `announce`, so a reader that has left is done reading
+    // before the free.
+    word.load(Acquire)
 }
 
 #[inline(always)]
@@ -262,8 +347,8 @@ fn nest<P: Platform>(word: &Word<P>, value: u64, by: i64) {
 impl<'a, P: Platform> Section<'a, P> {
     #[inline(always)]
     fn announced(word: &'a Word<P>, kind: SectionKind) -> Self {
-        // ORDER announce: pairs with the heavy barrier in `synchronize`, so either the writer sees
-        // this announcement, or this reader sees all that the writer unpublished.
+        // ORDER announce: pairs with the heavy barrier in `interrupt_readers`, so either the writer
+        // sees this announcement, or this reader sees all that the writer unpublished.
         P::light_barrier();
         Self {
             word,
@@ -283,23 +368,6 @@ impl<P: Platform> Drop for Section<'_, P> {
             },
             SectionKind::CpuReader => announce(self.word, 0),
             SectionKind::Counted => decrement(self.word),
-        }
-    }
-}
-
-fn wait_until<P: Platform>(done: impl Fn() -> bool) {
-    const SPINS: u32 = 256;
-    let mut turns = 0u32;
-    while !done() {
-        P::relax();
-        turns = turns.saturating_add(1);
-        // The reader has been preempted, perhaps by this thread.
-        if turns > SPINS {
-            #[cfg(feature = "std")]
-            {
-                let nap = core::time::Duration::from_micros(u64::from(turns - SPINS).min(1000));
-                P::wait(&AtomicU32::new(0), 0, Some(std::time::Instant::now() + nap));
-            }
         }
     }
 }

@@ -52,7 +52,8 @@ impl<V: Value, P: Platform> fmt::Debug for Reader<'_, V, P> {
     }
 }
 
-/// Keeps alive what its lookups find. Writers may wait for it, so do not sleep with it or leak it.
+/// Keeps alive what its lookups find. Nothing that writers retire is freed while it lives, so do
+/// not sleep with it or leak it.
 ///
 /// Each lookup sees the table as it is then, not as it was when the guard was taken.
 ///

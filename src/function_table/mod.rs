@@ -14,6 +14,7 @@
 //!
 //! Invariant (pinned): a link is freed only after a grace period, and with no call pinning it.
 
+mod backoff;
 mod builder;
 mod call;
 mod chain;
@@ -23,6 +24,7 @@ mod generation;
 mod grace;
 mod guard;
 mod link;
+mod retired;
 mod table;
 mod value;
 mod writer;

@@ -7,6 +7,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU32};
 
 use crossbeam_utils::CachePadded;
 
+use super::backoff::Backoff;
 use super::generation::Generation;
 use super::grace::Grace;
 use super::writer::{Entry, Expect, Writer, WriterState};
@@ -33,8 +34,8 @@ use crate::platform::{Native, Platform, Word};
 /// # Writers
 ///
 /// Writes and [`reader`](Self::reader) take a lock, so they are not for a signal handler. A write
-/// may also wait for the guards that exist, and drop old values. So **a thread that holds a guard
-/// must not write**, nor may a value's destructor: it can deadlock.
+/// does not wait for guards, so a thread that holds one may write. It may drop old values, whose
+/// destructors must not write to the same table.
 ///
 /// A write that fails changes nothing, and drops the values that it was given. Readers may see
 /// part of a batch that is succeeding.
@@ -166,7 +167,8 @@ impl<V: Value, P: Platform> FunctionTable<V, P> {
     }
 
     /// Removes a function. The value is dropped after a later grace period; or, if there is no
-    /// memory to note it down, after one that this call waits for.
+    /// memory to note it down, after one that this call waits for. A guard that outlasts a second
+    /// of that wait makes it leak the value.
     ///
     /// # Errors
     ///
@@ -187,9 +189,24 @@ impl<V: Value, P: Platform> FunctionTable<V, P> {
         Ok(())
     }
 
-    /// Waits for the guards that exist, and drops every value that was replaced or removed.
+    /// Waits for the guards that exist, and drops every value that was replaced or removed. So
+    /// **the caller must hold no guard**. Writers go on meanwhile.
     pub fn synchronize(&self) {
-        Writer::lock(self).synchronize();
+        let (mut ticket, mut backoff) = (None, Backoff::default());
+        loop {
+            let mut writer = Writer::lock(self);
+            let ticket = *ticket.get_or_insert(writer.retired().ticket());
+            let obstacle = loop {
+                if writer.retired().has_expired(ticket) {
+                    return;
+                }
+                if let Err(obstacle) = writer.expire() {
+                    break obstacle;
+                }
+            };
+            drop(writer);
+            obstacle.wait(&mut backoff);
+        }
     }
 
     /// How many functions there were when the last write ended. Wait-free.

@@ -9,15 +9,14 @@ use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::generation::{Find, Generation, next_seed};
+use super::grace::Obstacle;
+use super::retired::{Batch, Retired};
 use super::value::OwnedWord;
 use super::{FunctionTable, Value, WriteError};
 use crate::platform::Platform;
 use crate::platform::owned::List;
 use crate::{Error, MAX_OBJECTS};
 
-/// A writer that leaves more than this retired waits for a grace period.
-const MAX_RETIRED_BYTES: usize = 64 << 10;
-const MAX_RETIRED_VALUES: usize = 1024;
 /// How far ahead a batch prefetches. A large table outgrows the caches.
 const PREFETCH_AHEAD: usize = 8;
 
@@ -68,9 +67,7 @@ pub(super) struct WriterState<V: Value, P: Platform> {
     current: NonNull<Generation<P>>,
     len: usize,
     shrink_below: usize,
-    retired_values: List<OwnedWord<V>, P>,
-    retired_generations: Option<NonNull<Generation<P>>>,
-    retired_bytes: usize,
+    retired: Retired<V, P>,
 }
 
 impl<V: Value, P: Platform> WriterState<V, P> {
@@ -82,9 +79,7 @@ impl<V: Value, P: Platform> WriterState<V, P> {
             current,
             len: 0,
             shrink_below: 0,
-            retired_values: List::new(),
-            retired_generations: None,
-            retired_bytes: 0,
+            retired: Retired::new(),
         };
         Ok((state, current))
     }
@@ -93,26 +88,10 @@ impl<V: Value, P: Platform> WriterState<V, P> {
         // SAFETY: `self` owns the current generation, and only `&mut self` retires it.
         unsafe { self.current.as_ref() }
     }
-
-    /// # Safety
-    ///
-    /// No reader can reach the retired generations.
-    unsafe fn free_retired_generations(&mut self) {
-        while let Some(old) = self.retired_generations {
-            // SAFETY: the list owns it, and the grace period is over (grace).
-            unsafe {
-                self.retired_generations = old.as_ref().state.retired_next.get();
-                Generation::free(old);
-            }
-        }
-        self.retired_bytes = 0;
-    }
 }
 
 impl<V: Value, P: Platform> Drop for WriterState<V, P> {
     fn drop(&mut self) {
-        // SAFETY: guards borrow the table, so no reader is left when it drops.
-        unsafe { self.free_retired_generations() };
         let last = OwnedGeneration(self.current);
         let slots = (0..last.indices).filter_map(|index| last.slot_at(index));
         // SAFETY: a live slot owns its value, and has one index.
@@ -153,8 +132,8 @@ impl<P: Platform> Drop for OwnedGeneration<P> {
 /// The table's lock, held.
 pub(super) struct Writer<'a, V: Value, P: Platform> {
     table: &'a FunctionTable<V, P>,
-    /// Values past their grace period, dropped once the lock is free.
-    garbage: List<OwnedWord<V>, P>,
+    /// Batches past their grace period, dropped once the lock is free.
+    garbage: [Option<Batch<V, P>>; 2],
 }
 
 impl<V: Value, P: Platform> Drop for Writer<'_, V, P> {
@@ -168,7 +147,7 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
         P::lock(&table.write_side.lock);
         Self {
             table,
-            garbage: List::new(),
+            garbage: [None, None],
         }
     }
 
@@ -290,13 +269,9 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
         // ORDER generation: a reader who finds a generation sees all that is in it.
         self.table.current.store(draft.as_ptr(), Release);
         let state = self.state_mut();
-        state
-            .current()
-            .state
-            .retired_next
-            .set(state.retired_generations);
-        state.retired_bytes += state.current().bytes;
-        state.retired_generations = Some(mem::replace(&mut state.current, draft));
+        let old = mem::replace(&mut state.current, draft);
+        // SAFETY: the state owned it, and the table no longer points to it.
+        unsafe { state.retired.filling.add_generation(old) };
         state.shrink_below = need.div_ceil(3);
         Ok(())
     }
@@ -378,9 +353,12 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
         }
         if !can_defer {
             // With no memory to list the removed values, wait for a grace period now, and then
-            // drop them from their dead slots.
+            // drop them from their dead slots. If a guard outlasts the wait, they are leaked.
             P::reached("function table: removed without memory");
-            self.table.grace.synchronize();
+            let grace = &self.table.grace;
+            if !self.state_mut().retired.try_outwait_guards(grace) {
+                return;
+            }
             let target = self.current();
             let dead = addresses.iter().filter_map(|&at| target.find(at).vacant());
             // A destructor that panics would skip `finish_write`.
@@ -392,7 +370,7 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
 
     fn reserve_retired(&mut self, more: usize) -> Result<(), Error> {
         match V::OWNS {
-            true => self.state_mut().retired_values.reserve(more),
+            true => self.state_mut().retired.filling.values.reserve(more),
             false => Ok(()),
         }
     }
@@ -405,7 +383,7 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
             // SAFETY: no slot owns the word any more, and the list keeps it until after a grace
             // period (grace).
             let value = unsafe { OwnedWord::from_word(unpublished) };
-            self.state_mut().retired_values.push(value);
+            self.state_mut().retired.filling.values.push(value);
         }
     }
 
@@ -416,7 +394,7 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
             .store(self.state().len as u64, Relaxed);
     }
 
-    /// Ends a write: shrinks the table if memory allows, and bounds what is retired.
+    /// Ends a write: shrinks the table if memory allows, and frees what guards have left.
     pub(super) fn finish_write(&mut self) {
         self.publish_len();
         let len = self.state().len;
@@ -424,18 +402,23 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
             P::reached("function table: shrink");
             _ = self.rebuild(len, &mut [], Expect::Either);
         }
-        let state = self.state();
-        if state.retired_bytes > MAX_RETIRED_BYTES
-            || state.retired_values.len() > MAX_RETIRED_VALUES
-        {
-            self.synchronize();
+        if self.state().retired.is_waiting() && self.expire().is_err() {
+            return;
+        }
+        if self.state().retired.filling.is_full() {
+            _ = self.expire();
         }
     }
 
-    pub(super) fn synchronize(&mut self) {
-        self.table.grace.synchronize();
-        // SAFETY: they were retired before that grace period.
-        unsafe { self.state_mut().free_retired_generations() };
-        self.garbage = mem::replace(&mut self.state_mut().retired_values, List::new());
+    pub(super) fn retired(&self) -> &Retired<V, P> {
+        &self.state().retired
+    }
+
+    /// Frees the older batch of what is retired, unless a guard is in the way. Twice at most.
+    pub(super) fn expire(&mut self) -> Result<(), Obstacle<'a, P>> {
+        let grace = &self.table.grace;
+        let batch = self.state_mut().retired.expire(grace)?;
+        self.garbage[usize::from(self.garbage[0].is_some())] = Some(batch);
+        Ok(())
     }
 }

@@ -29,6 +29,7 @@ macro_rules! both {
 
 #[cfg(not(miri))]
 mod concurrent;
+mod guards;
 mod hit_path;
 mod links;
 mod map;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use kslots::function_table::{
     Builder, Dispatcher, FunctionTable, Handlers, Hit, Value, WriteError,
@@ -133,25 +133,6 @@ fn every_bit_of_an_integer_comes_back() {
     narrow.insert(1, i8::MIN).unwrap();
     assert_eq!(Vec::from_iter(wide.pin().iter()), [(1, 0), (2, u64::MAX)]);
     assert_eq!(narrow.pin().get(1), Some(i8::MIN));
-}
-
-#[test]
-#[cfg_attr(miri, ignore = "too long for Miri")]
-fn a_guards_holder_may_count_while_a_writer_waits_for_it() {
-    let table = FunctionTable::new().unwrap();
-    without_hanging(|| {
-        std::thread::scope(|scope| {
-            let _guard = table.pin();
-            // Growing so far retires enough to wait for the guard, with the lock held.
-            scope.spawn(|| (1..=5_000).for_each(|at| _ = table.insert(at, 0).unwrap()));
-            let until = Instant::now() + Duration::from_millis(200);
-            while table.is_empty() || Instant::now() < until {
-                assert!(table.len() < 5_000);
-                std::thread::yield_now();
-            }
-        });
-    });
-    assert_eq!(table.len(), 5_000);
 }
 
 #[test]

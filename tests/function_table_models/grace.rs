@@ -70,3 +70,12 @@ fn a_writer_that_sees_a_cpu_words_last_reader_go_is_done_with_the_earlier_ones()
             .require_path("function table: CPU reader taken");
     println!("{}", model.check().unwrap());
 }
+
+#[test]
+fn a_guards_holder_may_write_during_a_grace_period() {
+    replacing("a_guards_holder_may_write_during_a_grace_period", |table| {
+        let guard = table.pin();
+        table.replace(8, Tracked::new(10).unwrap()).unwrap();
+        assert!(guard.get(8).is_some());
+    });
+}
