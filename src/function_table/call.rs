@@ -2,14 +2,15 @@
 
 use core::mem::MaybeUninit;
 use core::ptr::{self, NonNull};
+use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicU64};
 use core::{fmt, slice};
 
 use super::chain::{Chain, Hook};
 use super::grace::{decrement, increment};
 use super::link::RawLink;
 use super::{Guard, Hit, MAX_LINKS, Reader};
+use crate::platform::thread::Occupant;
 use crate::platform::{Native, Platform, Word};
 
 /// A thread's registration with a [`Dispatcher`](super::Dispatcher), for making traced calls.
@@ -20,8 +21,7 @@ use crate::platform::{Native, Platform, Word};
 /// caller of their own.
 pub struct Caller<'d, A, P: Platform = Native> {
     reader: Reader<'d, Chain<A, P>, P>,
-    // These two belong to one thread, and are atomic for its signal handlers.
-    busy: AtomicBool,
+    /// It belongs to one thread, and is atomic for that thread's signal handlers.
     missed: AtomicU64,
 }
 
@@ -30,20 +30,12 @@ pub struct Caller<'d, A, P: Platform = Native> {
 unsafe impl<A, P: Platform> Send for Caller<'_, A, P> {}
 
 /// Marks a caller as running handlers.
-struct RecursionGuard<'a>(&'a AtomicBool);
-
-impl<'a> RecursionGuard<'a> {
-    #[inline(always)]
-    fn new(flag: &'a AtomicBool) -> Self {
-        flag.store(true, Relaxed);
-        Self(flag)
-    }
-}
+struct RecursionGuard<'a>(&'a Occupant);
 
 impl Drop for RecursionGuard<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.store(false, Relaxed);
+        self.0.leave();
     }
 }
 
@@ -152,7 +144,6 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
     pub(super) fn new(reader: Reader<'d, Chain<A, P>, P>) -> Self {
         Self {
             reader,
-            busy: AtomicBool::new(false),
             missed: AtomicU64::new(0),
         }
     }
@@ -190,6 +181,13 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
     }
 
     #[inline(always)]
+    fn mark_busy(&self) -> RecursionGuard<'_> {
+        let occupant = self.reader.record.occupant();
+        occupant.enter::<P>();
+        RecursionGuard(occupant)
+    }
+
+    #[inline(always)]
     fn dispatch(
         &self,
         find: impl for<'g> FnOnce(&'g Guard<'_, Chain<A, P>, P>) -> Option<&'g [Hook<A, P>]>,
@@ -197,11 +195,13 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
         args: &A,
         function: impl FnOnce() -> u64,
     ) -> u64 {
-        if self.busy.load(Relaxed) {
+        if self.reader.record.occupant().is_present() {
             self.miss();
             return function();
         }
-        let (busy, guard) = (RecursionGuard::new(&self.busy), self.reader.pin());
+        let busy = self.mark_busy();
+        self.reader.record.announce_function(address);
+        let guard = self.reader.pin();
         let call = Call { address, args };
         let hooks = find(&guard).unwrap_or_default();
         let [hook] = hooks else {
@@ -214,7 +214,7 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
         drop(busy);
         let result = modified.unwrap_or_else(function);
         if let Some(pin) = pin {
-            let _busy = RecursionGuard::new(&self.busy);
+            let _busy = self.mark_busy();
             call.exit(&pin, result);
         }
         result
@@ -251,7 +251,7 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
         drop(busy);
         let result = modified.unwrap_or_else(function);
         if pins.len != 0 {
-            let _busy = RecursionGuard::new(&self.busy);
+            let _busy = self.mark_busy();
             pins.all().iter().for_each(|pin| call.exit(pin, result));
         }
         result

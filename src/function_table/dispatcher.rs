@@ -3,15 +3,16 @@
 use core::cell::Cell;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::Relaxed;
-use core::{fmt, mem};
+use core::{fmt, iter, mem};
 
-use super::chain::Chain;
+use super::backoff::Backoff;
+use super::chain::{Chain, Hook};
 use super::grace::Counters;
 use super::link::RawLink;
-use super::writer::{Entry, Expect, Writer};
+use super::writer::{Entry, Expect, Writer, drop_all};
 use super::{Builder, Caller, FunctionTable, Handlers, WriteError};
 use crate::platform::owned::List;
-use crate::platform::{Native, Platform};
+use crate::platform::{Native, Platform, fork};
 use crate::{Error, MAX_OBJECTS};
 
 type ChainWriter<'a, A, P> = Writer<'a, Chain<A, P>, P>;
@@ -34,11 +35,11 @@ type ChainWriter<'a, A, P> = Writer<'a, Chain<A, P>, P>;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
-/// Attaching, detaching and reaping take a lock and may wait for running handlers. A traced
-/// function may do them. A handler, a signal handler or the destructor of a link's state may not.
+/// Attaching, detaching and reaping take a lock, so they are not for a signal handler. A traced
+/// function, a handler and the destructor of a link's state may do them.
 pub struct Dispatcher<A, P: Platform = Native> {
     pub(super) table: FunctionTable<Chain<A, P>, P>,
-    /// Links past their grace period that calls still pin. Under the table's lock.
+    /// Detached links that calls may still be using. Under the table's lock.
     detached: Cell<Option<NonNull<RawLink<A, P>>>>,
 }
 
@@ -73,6 +74,28 @@ fn hook_all<A, P: Platform>(
         batch.push(Entry::new(target.0, chain));
     }
     writer.put(&mut batch, Expect::Either).map(drop)
+}
+
+/// Clears the link's hook. True if that leaves the function with no link.
+fn unhook<A, P: Platform>(hooks: Option<&[Hook<A, P>]>, raw: NonNull<RawLink<A, P>>) -> bool {
+    let mut others = false;
+    for hook in hooks.unwrap_or_default() {
+        match hook.link.load(Relaxed) {
+            ours if ours == raw.as_ptr() => hook.link.store(ptr::null_mut(), Relaxed),
+            other => others |= !other.is_null(),
+        }
+    }
+    !others
+}
+
+/// A link that no call can reach. Its state may own another link, so drop it with no lock held.
+struct Unreachable<A, P: Platform>(NonNull<RawLink<A, P>>);
+
+impl<A, P: Platform> Drop for Unreachable<A, P> {
+    fn drop(&mut self) {
+        // SAFETY: `self` owns the link, which no call has or can reach (pinned).
+        unsafe { (self.0.as_ref().free)(self.0) }
+    }
 }
 
 impl<A, P: Platform> Dispatcher<A, P> {
@@ -116,12 +139,11 @@ impl<A, P: Platform> Dispatcher<A, P> {
         }
         let raw = RawLink::new(handlers, targets, self.table.grace.cpus())
             .map_err(WriteError::no_memory)?;
-        let mut writer = Writer::lock(&self.table);
-        if let Err(error) = hook_all(&mut writer, raw, targets) {
-            // SAFETY: the batch failed before it was published, so no call has seen the link.
-            unsafe { (raw.as_ref().free)(raw) };
-            return Err(error);
-        }
+        // A batch that fails is never published.
+        let unpublished = Unreachable(raw);
+        let mut writer = Writer::lock(&self.table)?;
+        hook_all(&mut writer, raw, targets)?;
+        mem::forget(unpublished);
         writer.finish_write();
         Ok(Link {
             dispatcher: self,
@@ -130,64 +152,88 @@ impl<A, P: Platform> Dispatcher<A, P> {
     }
 
     fn detach(&self, raw: NonNull<RawLink<A, P>>) {
-        let mut writer = Writer::lock(&self.table);
         // SAFETY: a link is freed only from `detached`, which this one has yet to join.
         let link = unsafe { raw.as_ref() };
-        writer.remove_if(&link.addresses, |writer, address| {
-            let mut others = false;
-            for hook in writer.get(address).unwrap_or_default() {
-                match hook.link.load(Relaxed) {
-                    ours if ours == raw.as_ptr() => hook.link.store(ptr::null_mut(), Relaxed),
-                    other => others |= !other.is_null(),
-                }
+        let Ok(mut writer) = Writer::lock(&self.table) else {
+            // A table that a fork tore can still be read, and its chains never change again.
+            let guard = self.table.pin();
+            for &address in link.addresses.iter() {
+                unhook(guard.get(address), raw);
             }
-            !others
+            return;
+        };
+        writer.remove_if(&link.addresses, |writer, address| {
+            unhook(writer.get(address), raw)
         });
         writer.finish_write();
+        let epoch = self.table.grace.next_epoch();
         drop(writer);
-        self.table.synchronize();
-        let writer = Writer::lock(&self.table);
-        link.next.set(self.detached.replace(Some(raw)));
-        self.free_unpinned(&writer);
+        if !self.outwait_handlers(&link.addresses, epoch) {
+            link.detached_in.set(Some(epoch));
+        }
+        if let Ok(writer) = Writer::lock(&self.table) {
+            link.next.set(self.detached.replace(Some(raw)));
+            self.free_unused(writer);
+        }
+    }
+
+    /// Waits for the calls of these functions that were entering before `epoch`. Not from inside a
+    /// handler, which could wait for itself, or for another that waits for it.
+    fn outwait_handlers(&self, functions: &[usize], epoch: u64) -> bool {
+        let callers = self.table.grace.records();
+        if (callers.clone()).any(|caller| caller.occupant().is_this_thread::<P>()) {
+            return false;
+        }
+        for caller in callers {
+            let mut backoff = Backoff::default();
+            while let Err(obstacle) = caller.has_left(functions, epoch) {
+                obstacle.wait(&mut backoff);
+            }
+        }
+        true
     }
 
     /// Drops the state of each detached link whose calls have all returned, as every detach does.
     /// Returns how many links still have a call under them.
     pub fn reap(&self) -> usize {
-        self.free_unpinned(&Writer::lock(&self.table))
+        Writer::lock(&self.table).map_or(0, |writer| self.free_unused(writer))
     }
 
-    fn free_unpinned(&self, _locked: &ChainWriter<'_, A, P>) -> usize {
-        let (mut place, mut pinned) = (&self.detached, 0);
+    fn is_unused(&self, link: &RawLink<A, P>) -> bool {
+        let (callers, functions) = (|| self.table.grace.records(), &*link.addresses);
+        let is_entered = |epoch| callers().any(|it| it.has_left(functions, epoch).is_err());
+        // A handler that a fork cut short may have left the state half changed.
+        let is_torn = || {
+            callers().any(|it| it.occupant().is_left_behind() && it.last_called_one_of(functions))
+        };
+        !link.detached_in.get().is_some_and(is_entered)
+            && (link.forks == fork::count() || !is_torn())
+            && link.pins.as_ref().is_none_or(Counters::are_zero)
+    }
+
+    fn free_unused(&self, locked: ChainWriter<'_, A, P>) -> usize {
+        let (mut place, mut unused, mut in_use) = (&self.detached, None, 0);
         while let Some(raw) = place.get() {
             // SAFETY: `detached` owns the link, and the table's lock is held.
             let link = unsafe { raw.as_ref() };
-            if link.pins.as_ref().is_none_or(Counters::are_zero) {
-                place.set(link.next.get());
-                // SAFETY: since its grace period no call can pin it, and none does (pinned).
-                unsafe { (link.free)(raw) };
+            if self.is_unused(link) {
+                place.set(link.next.replace(unused.replace(raw)));
             } else {
                 P::reached("function table: still pinned");
-                (place, pinned) = (&link.next, pinned + 1);
+                (place, in_use) = (&link.next, in_use + 1);
             }
         }
-        pinned
+        drop(locked);
+        // SAFETY: `unused` owns its links, and each one's successor is read before it is freed.
+        let unused = iter::successors(unused, |raw| unsafe { raw.as_ref() }.next.get());
+        drop_all(unused.map(Unreachable));
+        in_use
     }
 }
 
 impl<A, P: Platform> Drop for Dispatcher<A, P> {
     fn drop(&mut self) {
-        /// If a state's destructor panics, this drops the rest.
-        struct DropRest<'d, A, P: Platform>(&'d Dispatcher<A, P>);
-        impl<A, P: Platform> Drop for DropRest<'_, A, P> {
-            fn drop(&mut self) {
-                self.0.reap();
-            }
-        }
-
-        let rest = DropRest(self);
         self.reap();
-        mem::forget(rest);
     }
 }
 
@@ -201,6 +247,10 @@ impl<A, P: Platform> fmt::Debug for Dispatcher<A, P> {
 ///
 /// The drop waits for running entry and modify-return handlers, and after it no call enters under
 /// the link. It does not wait for the calls that did: each still runs the exit handler.
+///
+/// Inside one of the dispatcher's handlers it waits for nothing, so calls that had begun may still
+/// enter, and the state is dropped by a later detach or [`reap`](Dispatcher::reap). That needs the
+/// `std` feature: without it a handler must not detach.
 #[must_use = "dropping a link detaches it"]
 pub struct Link<'d, A, P: Platform = Native> {
     dispatcher: &'d Dispatcher<A, P>,

@@ -23,6 +23,8 @@ pub enum WriteError {
     TooManyFunctions,
     /// The allocator refused.
     OutOfMemory,
+    /// This process was forked while another thread was writing, so its copy can only be read.
+    ForkedDuringWrite,
 }
 
 impl WriteError {
@@ -42,6 +44,7 @@ impl fmt::Display for WriteError {
             Self::TooManyLinks(address) => write!(f, "{address:#x} has {MAX_LINKS} links already"),
             Self::TooManyFunctions => write!(f, "a table holds at most {MAX_OBJECTS} functions"),
             Self::OutOfMemory => f.write_str("out of memory"),
+            Self::ForkedDuringWrite => f.write_str("the process was forked during a write"),
         }
     }
 }

@@ -17,7 +17,9 @@ use crossbeam_utils::CachePadded;
 
 use super::backoff::Backoff;
 use crate::Error;
+use crate::platform::fork::{self, OnceInChild};
 use crate::platform::owned::Owned;
+use crate::platform::thread::Occupant;
 use crate::platform::{Locked, PerCpu, Platform, Word};
 
 /// `N` counters for each CPU. A decrement goes to the counter that was incremented, even from
@@ -87,10 +89,52 @@ const CPU_READER: usize = 2;
 
 /// A registered reader. It stays in the list, for the next one, until the table goes.
 pub(super) struct ReaderRecord<P: Platform> {
-    word: CachePadded<Word<P>>,
+    line: CachePadded<ReaderLine<P>>,
     next: Option<Owned<Self, P>>,
     /// Under the registry's lock.
     next_unused: Cell<Option<NonNull<Self>>>,
+}
+
+/// What a registered reader writes. Only a `Caller` uses the last two.
+struct ReaderLine<P: Platform> {
+    word: Word<P>,
+    /// The address that its latest section looked up.
+    function: Word<P>,
+    /// The thread that is running its handlers, or the lookup before them.
+    occupant: Occupant,
+}
+
+impl<P: Platform> ReaderRecord<P> {
+    #[inline(always)]
+    pub(super) fn occupant(&self) -> &Occupant {
+        &self.line.occupant
+    }
+
+    /// Comes before a section that will reach only this function's links.
+    #[inline(always)]
+    pub(super) fn announce_function(&self, address: usize) {
+        announce(&self.line.function, address as u64);
+    }
+
+    pub(super) fn last_called_one_of(&self, functions: &[usize]) -> bool {
+        functions.contains(&(observe(&self.line.function) as usize))
+    }
+
+    /// Whether it is in no section from before `epoch`, or will never run again.
+    fn has_reached(&self, epoch: u64) -> Result<(), Obstacle<'_, P>> {
+        reached(&self.line.word, epoch).or_else(|obstacle| match self.occupant().is_left_behind() {
+            true => Ok(()),
+            false => Err(obstacle),
+        })
+    }
+
+    /// Whether it is in no such section for one of these functions.
+    pub(super) fn has_left(&self, functions: &[usize], epoch: u64) -> Result<(), Obstacle<'_, P>> {
+        match self.has_reached(epoch) {
+            Err(obstacle) if self.last_called_one_of(functions) => Err(obstacle),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// A grace period that has begun, and how far it has come.
@@ -129,6 +173,7 @@ pub(super) struct Grace<P: Platform> {
     counters: Counters<P, 3>,
     /// Never held while waiting, so a thread may register inside a section.
     registry: AtomicU32,
+    registry_repair: OnceInChild,
     records: Cell<Option<NonNull<ReaderRecord<P>>>>,
     /// The records that no `Reader` has.
     unused: Cell<Option<NonNull<ReaderRecord<P>>>>,
@@ -164,6 +209,7 @@ impl<P: Platform> Grace<P> {
             epoch: Word::new(EPOCH.wrapping_neg() + 1),
             counters,
             registry: AtomicU32::new(0),
+            registry_repair: OnceInChild::new(),
             records: Cell::new(None),
             unused: Cell::new(None),
         })
@@ -179,11 +225,17 @@ impl<P: Platform> Grace<P> {
     }
 
     fn lock_registry(&self) -> Locked<'_, P> {
+        // A thread that a fork left behind may have held the lock, with `unused` half changed.
+        self.registry_repair.call(|| {
+            if self.registry.swap(0, Relaxed) != 0 {
+                self.unused.set(None);
+            }
+        });
         Locked::new(&self.registry)
     }
 
     /// Those that exist now.
-    fn records(&self) -> impl Iterator<Item = &ReaderRecord<P>> + Clone {
+    pub(super) fn records(&self) -> impl Iterator<Item = &ReaderRecord<P>> + Clone {
         let _registry = self.lock_registry();
         // SAFETY: a record is freed only when `self` drops.
         let first = self.records.get().map(|first| unsafe { first.as_ref() });
@@ -199,7 +251,11 @@ impl<P: Platform> Grace<P> {
             return Ok(unused);
         }
         let record = Owned::<_, P>::new_with(|| ReaderRecord {
-            word: CachePadded::new(Word::new(0)),
+            line: CachePadded::new(ReaderLine {
+                word: Word::new(0),
+                function: Word::new(0),
+                occupant: Occupant::new(),
+            }),
             // SAFETY: the new record takes over the list.
             next: self
                 .records
@@ -208,6 +264,7 @@ impl<P: Platform> Grace<P> {
             next_unused: Cell::new(None),
         })?;
         let record = record.into_raw();
+        fork::keep_order();
         self.records.set(Some(record));
         // SAFETY: a record is freed only when `self` drops.
         Ok(unsafe { record.as_ref() })
@@ -215,7 +272,7 @@ impl<P: Platform> Grace<P> {
 
     pub(super) fn unregister(&self, record: &ReaderRecord<P>) {
         // Guards borrow their reader, so a word that is not 0 now means a leaked guard.
-        announce(&record.word, 0);
+        announce(&record.line.word, 0);
         let _registry = self.lock_registry();
         let next = self.unused.replace(Some(record.into()));
         record.next_unused.set(next);
@@ -237,7 +294,7 @@ impl<P: Platform> Grace<P> {
     /// A handler that strikes between the load and the store leaves the word as it found it.
     #[inline(always)]
     pub(super) fn enter<'a>(&self, record: &'a ReaderRecord<P>) -> Section<'a, P> {
-        let word = &*record.word;
+        let word = &record.line.word;
         match word.load(Relaxed) {
             0 => announce(word, self.epoch.load(Relaxed)),
             outer => nest(word, outer, 1),
@@ -252,6 +309,13 @@ impl<P: Platform> Grace<P> {
             epoch: self.interrupt_readers(),
             stage: Stage::BeforeFlip { cpu: 0 },
         }
+    }
+
+    /// Begins an epoch, whose sections see all that was unpublished. Under the table's lock.
+    pub(super) fn next_epoch(&self) -> u64 {
+        let epoch = self.interrupt_readers().wrapping_add(EPOCH);
+        self.epoch.store(epoch, Relaxed);
+        epoch
     }
 
     /// Returns the epoch.
@@ -289,7 +353,7 @@ impl<P: Platform> Grace<P> {
                 Stage::Records(Some(record)) => {
                     // SAFETY: it is one of our records, which are freed only when `self` drops.
                     let record = unsafe { record.as_ref() };
-                    reached(&record.word, epoch)?;
+                    record.has_reached(epoch)?;
                     Stage::Records(record.next.as_deref().map(Into::into))
                 }
                 Stage::Records(None) => return Ok(()),

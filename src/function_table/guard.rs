@@ -21,7 +21,7 @@ use crate::platform::{Native, Platform};
 /// ```
 pub struct Reader<'t, V: Value, P: Platform = Native> {
     table: &'t FunctionTable<V, P>,
-    record: &'t ReaderRecord<P>,
+    pub(super) record: &'t ReaderRecord<P>,
 }
 
 // SAFETY: the record is this reader's alone, and its guards borrow it, so none stays behind.

@@ -6,8 +6,8 @@ use core::{fmt, mem};
 
 use super::grace::Counters;
 use crate::Error;
-use crate::platform::Platform;
 use crate::platform::owned::{List, Owned};
+use crate::platform::{Platform, fork};
 
 /// What a handler is told of a call.
 #[derive(Debug)]
@@ -27,7 +27,8 @@ type Exit<T, A> = fn(&T, &Hit<'_, A>, u64);
 
 /// Some state, and up to three functions to call with it. See [`Dispatcher`](super::Dispatcher).
 ///
-/// Handlers run in the caller's context. They must not sleep, attach or detach.
+/// Handlers run in the caller's context. They must not sleep. Outside a signal handler they may
+/// attach and detach.
 #[must_use]
 pub struct Handlers<T, A> {
     entry: Option<Entry<T, A>>,
@@ -87,6 +88,10 @@ pub(super) struct RawLink<A, P: Platform> {
     /// Counts the calls in flight. `None` with only an entry handler, which the guard protects.
     pub(super) pins: Option<Counters<P, 1>>,
     pub(super) addresses: List<usize, P>,
+    /// The count of forks when it was attached.
+    pub(super) forks: u32,
+    /// The epoch that its detach began, while calls from before that may still be entering.
+    pub(super) detached_in: Cell<Option<u64>>,
     /// The next link in the dispatcher's `detached` list.
     pub(super) next: Cell<Option<NonNull<Self>>>,
     pub(super) free: unsafe fn(NonNull<Self>),
@@ -125,6 +130,8 @@ impl<A, P: Platform> RawLink<A, P> {
                 state: NonNull::dangling(),
                 pins,
                 addresses,
+                forks: fork::count(),
+                detached_in: Cell::new(None),
                 next: Cell::new(None),
                 free: |raw| drop(Owned::<LinkWithState<T, A, P>, P>::from_raw(raw.cast())),
             }

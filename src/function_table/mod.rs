@@ -12,7 +12,8 @@
 //! Invariant (once): a slot holds one address, from when it is published until its generation is
 //! freed. So a lookup never has to check again what it has read.
 //!
-//! Invariant (pinned): a link is freed only after a grace period, and with no call pinning it.
+//! Invariant (pinned): a link is freed only after every section that looked up one of its
+//! functions while it was attached, and with no call pinning it.
 
 mod backoff;
 mod builder;

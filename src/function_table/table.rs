@@ -3,7 +3,7 @@
 use core::cell::UnsafeCell;
 use core::fmt;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicPtr, AtomicU32};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
 use crossbeam_utils::CachePadded;
 
@@ -13,6 +13,7 @@ use super::grace::Grace;
 use super::writer::{Entry, Expect, Writer, WriterState};
 use super::{Builder, Guard, Reader, Value, WriteError};
 use crate::Error;
+use crate::platform::fork::{self, OnceInChild};
 use crate::platform::{Native, Platform, Word};
 
 /// A map from a function's address to a [`Value`], with wait-free lookups.
@@ -58,6 +59,11 @@ pub(super) struct WriteSide<V: Value, P: Platform> {
     pub(super) state: UnsafeCell<WriterState<V, P>>,
     /// As of the last write that ended.
     pub(super) len: Word<P>,
+    pub(super) fork_check: OnceInChild,
+    /// Whether a fork copied the state in the middle of a write.
+    pub(super) is_torn: AtomicBool,
+    /// The count of forks when the table was built.
+    forks: u32,
 }
 
 // SAFETY: the table owns its values, and nothing in it is tied to a thread.
@@ -88,6 +94,9 @@ impl<V: Value, P: Platform> FunctionTable<V, P> {
                 lock: AtomicU32::new(0),
                 state: UnsafeCell::new(state),
                 len: Word::new(0),
+                fork_check: OnceInChild::new(),
+                is_torn: AtomicBool::new(false),
+                forks: fork::count(),
             }),
         })
     }
@@ -115,7 +124,7 @@ impl<V: Value, P: Platform> FunctionTable<V, P> {
     }
 
     fn put(&self, batch: &mut [Entry<V>], expect: Expect) -> Result<u32, WriteError> {
-        let mut writer = Writer::lock(self);
+        let mut writer = Writer::lock(self)?;
         let index = writer.put(batch, expect)?;
         writer.finish_write();
         Ok(index)
@@ -183,7 +192,7 @@ impl<V: Value, P: Platform> FunctionTable<V, P> {
     ///
     /// If an address is absent, or comes twice.
     pub fn remove_batch(&self, addresses: &[usize]) -> Result<(), WriteError> {
-        let mut writer = Writer::lock(self);
+        let mut writer = Writer::lock(self)?;
         writer.remove(addresses)?;
         writer.finish_write();
         Ok(())
@@ -191,10 +200,16 @@ impl<V: Value, P: Platform> FunctionTable<V, P> {
 
     /// Waits for the guards that exist, and drops every value that was replaced or removed. So
     /// **the caller must hold no guard**. Writers go on meanwhile.
+    ///
+    /// In a forked child, a guard may belong to a thread that is gone. So on a table from its
+    /// parent this gives up after a second, and keeps the values.
     pub fn synchronize(&self) {
         let (mut ticket, mut backoff) = (None, Backoff::default());
-        loop {
-            let mut writer = Writer::lock(self);
+        let is_inherited = self.write_side.forks != fork::count();
+        while !(is_inherited && backoff.is_exhausted()) {
+            let Ok(mut writer) = Writer::lock(self) else {
+                return;
+            };
             let ticket = *ticket.get_or_insert(writer.retired().ticket());
             let obstacle = loop {
                 if writer.retired().has_expired(ticket) {

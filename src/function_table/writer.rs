@@ -100,7 +100,7 @@ impl<V: Value, P: Platform> Drop for WriterState<V, P> {
 }
 
 /// Drops each item, even after one's destructor has panicked.
-fn drop_all<I: Iterator>(items: I) {
+pub(super) fn drop_all<I: Iterator>(items: I) {
     struct DropRest<I: Iterator>(I);
     impl<I: Iterator> Drop for DropRest<I> {
         fn drop(&mut self) {
@@ -143,12 +143,19 @@ impl<V: Value, P: Platform> Drop for Writer<'_, V, P> {
 }
 
 impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
-    pub(super) fn lock(table: &'a FunctionTable<V, P>) -> Self {
-        P::lock(&table.write_side.lock);
-        Self {
+    pub(super) fn lock(table: &'a FunctionTable<V, P>) -> Result<Self, WriteError> {
+        let side = &*table.write_side;
+        // No thread of a child has yet tried the lock, so any holder was left behind.
+        let check = || (side.is_torn).store(side.lock.load(Relaxed) != 0, Relaxed);
+        side.fork_check.call(check);
+        if side.is_torn.load(Relaxed) {
+            return Err(WriteError::ForkedDuringWrite);
+        }
+        P::lock(&side.lock);
+        Ok(Self {
             table,
             garbage: [None, None],
-        }
+        })
     }
 
     fn state(&self) -> &WriterState<V, P> {

@@ -1,13 +1,57 @@
 //! Telling a forked child from its parent, with no system call.
 
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
+static SURVIVOR: AtomicUsize = AtomicUsize::new(0);
+static SURVIVED: AtomicU32 = AtomicU32::new(0);
 
 /// How many calls of `fork()` lie between this process and the first that called [`watch`].
 #[inline]
 pub(crate) fn count() -> u32 {
     FORKS.load(Relaxed)
+}
+
+/// The thread that made the last fork, and how many in a row it has made.
+pub(super) fn survivor() -> (usize, u32) {
+    (SURVIVOR.load(Relaxed), SURVIVED.load(Relaxed))
+}
+
+/// A child that finds a store from after this call finds those from before it.
+pub(crate) fn keep_order() {
+    core::sync::atomic::fence(Release);
+}
+
+/// Runs a repair once in each process that inherits it. It holds twice the count of the last
+/// process that began one, plus 1 until that has ended.
+pub(crate) struct OnceInChild(AtomicU64);
+
+impl OnceInChild {
+    pub(crate) fn new() -> Self {
+        watch();
+        Self(AtomicU64::new(2 * u64::from(count())))
+    }
+
+    /// Returns after this process's repair, which must be brief and not unwind.
+    pub(crate) fn call(&self, repair: impl FnOnce()) {
+        let done = 2 * u64::from(count());
+        loop {
+            match self.0.load(Acquire) {
+                seen if seen == done => return,
+                seen if seen == done + 1 => {
+                    let nap = core::time::Duration::from_micros(20);
+                    super::sleep::wait(&0.into(), 0, Some(nap));
+                }
+                seen => {
+                    if (self.0.compare_exchange(seen, done + 1, Acquire, Relaxed)).is_ok() {
+                        repair();
+                        return self.0.store(done, Release);
+                    }
+                }
+            }
+        }
+    }
 }
 
 /// For constructors. Racing callers may each register, which only makes the count rise faster.
@@ -18,6 +62,11 @@ pub(crate) fn watch() {
         static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 
         extern "C" fn in_child() {
+            let thread = super::thread::current();
+            if SURVIVOR.swap(thread, Relaxed) != thread {
+                SURVIVED.store(0, Relaxed);
+            }
+            SURVIVED.fetch_add(1, Relaxed);
             FORKS.fetch_add(1, Relaxed);
         }
 

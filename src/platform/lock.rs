@@ -42,6 +42,12 @@ job! {
         fn spin_unlock(word: &AtomicU32) {
             Self::store(word, FREE, Release);
         }
+
+        /// A number that no other live thread has, or 0 if this machine cannot tell them apart.
+        #[doc(hidden)]
+        fn thread() -> usize {
+            0
+        }
     }
 }
 

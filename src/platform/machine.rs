@@ -19,11 +19,17 @@ pub trait Machine: Atomics + Locks + Sleep + Sequences + Observer {}
 
 impl<M: Atomics + Locks + Sleep + Sequences + Observer> Machine for M {}
 
-/// The real machine. It has every default, and its `Sequences` are the system's.
+/// The real machine. It has the defaults, and the system's threads and `Sequences`.
 pub(super) struct Hardware;
 
 impl Atomics for Hardware {}
-impl Locks for Hardware {}
+impl Locks for Hardware {
+    #[cfg(feature = "alloc")]
+    #[inline(always)]
+    fn thread() -> usize {
+        super::thread::current()
+    }
+}
 impl Sleep for Hardware {}
 impl Observer for Hardware {}
 

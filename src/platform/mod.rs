@@ -72,6 +72,8 @@ mod sequences;
 mod sleep;
 #[cfg(all(feature = "std", target_os = "linux"))]
 mod syscall;
+#[cfg(feature = "alloc")]
+pub(crate) mod thread;
 
 #[cfg(feature = "alloc")]
 use core::{alloc::Layout, ptr::NonNull};

@@ -165,6 +165,22 @@ both! {
     }
 }
 
+both! {
+    fn releasing_a_link_may_detach_another<L: Links>() {
+        struct Owner<T>(#[allow(dead_code, reason = "it is only dropped")] T);
+        // SAFETY: the link inside is only dropped, and on this thread.
+        unsafe impl<T> Send for Owner<T> {}
+        // SAFETY: a shared owner gives access to nothing.
+        unsafe impl<T> Sync for Owner<T> {}
+
+        let (links, log) = (L::new(), Log::default());
+        let inner = Owner(links.attach(false, log.listener(0), &[(8, 0)]).unwrap());
+        let owning = move |_, _, _, _| size_of_val(&inner) as u64;
+        drop(links.attach(true, Box::new(owning), &[(16, 0)]).unwrap());
+        assert_eq!((links.index_of(8), log.listeners()), (None, 0));
+    }
+}
+
 /// The glue destroys what it failed to make.
 #[test]
 #[cfg_attr(miri, ignore = "calls the C")]

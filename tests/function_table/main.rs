@@ -29,6 +29,9 @@ macro_rules! both {
 
 #[cfg(not(miri))]
 mod concurrent;
+mod detaching;
+#[cfg(not(miri))]
+mod forks;
 mod guards;
 mod hit_path;
 mod links;

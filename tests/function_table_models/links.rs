@@ -194,3 +194,16 @@ at_each_width! {
             .without_drift(GRACE)
     }
 }
+
+at_each_width! {
+    fn a_link_outlives_a_call_whose_caller_has_moved_on<L: Links>() -> Model<Traced<L>> {
+        traced::<L>(&[true])
+            .thread(0, |traced| traced.detach(0))
+            .thread(1, |traced| {
+                traced.call();
+                traced.links.call(None, 16, || 0);
+            })
+            .require("traced")
+            .without_drift(GRACE)
+    }
+}

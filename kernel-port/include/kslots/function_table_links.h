@@ -42,7 +42,7 @@ struct ks_hit {
  *	is the call's, and the function and later handlers of this kind are skipped.
  * @exit: runs after the function, with the call's result
  * @release: runs once the link is detached and no call is under it, and may free
- *	it. It may sleep, but not use the dispatcher's sleeping calls.
+ *	it. It may sleep, and attach or detach other links.
  *
  * Each may be NULL. The first three run with preemption off.
  */
@@ -235,9 +235,10 @@ static inline __must_check int ks_dispatcher_attach(struct ks_dispatcher *d, str
 	return err;
 }
 
+/* Drops the table's lock before it releases any link, since a release may detach another. */
 static inline unsigned int __ks_ft_free_unpinned(struct ks_dispatcher *d)
 {
-	struct ks_link *link, **place = &d->detached;
+	struct ks_link *link, *unpinned = NULL, **place = &d->detached;
 	unsigned int pinned = 0;
 
 	while ((link = *place)) {
@@ -247,6 +248,13 @@ static inline unsigned int __ks_ft_free_unpinned(struct ks_dispatcher *d)
 			continue;
 		}
 		*place = link->next;
+		link->next = unpinned;
+		unpinned = link;
+	}
+	mutex_unlock(&d->table.lock);
+	while ((link = unpinned)) {
+		cond_resched();
+		unpinned = link->next;
 		__ks_ft_free_link(link);
 		if (link->release)
 			link->release(link);
@@ -286,11 +294,12 @@ static inline void ks_dispatcher_detach(struct ks_dispatcher *d, struct ks_link 
 			__ks_ft_retire(d, __ks_ft_remove_one(&d->table, link->addresses[i]));
 	}
 	__ks_ft_finish_write(&d->table);
-	__ks_ft_synchronize(&d->table);
+	mutex_unlock(&d->table.lock);
+	synchronize_rcu();
+	mutex_lock(&d->table.lock);
 	link->next = d->detached;
 	d->detached = link;
 	__ks_ft_free_unpinned(d);
-	mutex_unlock(&d->table.lock);
 }
 
 /**
@@ -302,12 +311,8 @@ static inline void ks_dispatcher_detach(struct ks_dispatcher *d, struct ks_link 
  */
 static inline unsigned int ks_dispatcher_reap(struct ks_dispatcher *d)
 {
-	unsigned int pinned;
-
 	mutex_lock(&d->table.lock);
-	pinned = __ks_ft_free_unpinned(d);
-	mutex_unlock(&d->table.lock);
-	return pinned;
+	return __ks_ft_free_unpinned(d);
 }
 
 /**
