@@ -1,6 +1,7 @@
 //! A traced call.
 
-use core::mem::MaybeUninit;
+use core::cell::Cell;
+use core::mem::{self, MaybeUninit};
 use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
@@ -47,11 +48,13 @@ struct Call<'a, A> {
 
 impl<A> Call<'_, A> {
     #[inline(always)]
-    fn hit(&self, cookie: u64) -> Hit<'_, A> {
+    fn hit<'h>(&'h self, cookie: u64, data: &'h Cell<u64>) -> Hit<'h, A> {
         Hit {
             address: self.address,
             cookie,
             args: self.args,
+            data,
+            panicked: false,
         }
     }
 
@@ -62,32 +65,56 @@ impl<A> Call<'_, A> {
         P::reading(raw.as_ptr().cast(), 1);
         // SAFETY: a link outlives the guard that the hook is borrowed from (pinned).
         let link = unsafe { raw.as_ref() };
-        let pin = link.pins.as_ref().map(|counters| LinkPin {
+        let mut pin = link.pins.as_ref().map(|counters| LinkPin {
             link: raw,
             cookie,
+            data: 0,
             counter: increment(&counters.of(P::cpu())[0]).into(),
         });
         if let Some(entry) = link.entry {
+            let data = Cell::new(0);
             // SAFETY: the guard keeps the link alive, and its handlers take its own state.
-            unsafe { entry(link.state, &self.hit(cookie)) };
+            unsafe { entry(link.state, &self.hit(cookie, &data)) };
+            if let Some(pin) = &mut pin {
+                pin.data = data.get();
+            }
         }
         pin
     }
 
     #[inline(always)]
-    fn modify_return<P: Platform>(&self, pin: &LinkPin<A, P>) -> Option<u64> {
+    fn modify_return<P: Platform>(&self, pin: &mut LinkPin<A, P>) -> Option<u64> {
         let link = pin.link();
+        let (handler, data) = (link.modify_return?, Cell::new(pin.data));
         // SAFETY: the pin keeps the link alive, and its handlers take its own state.
-        unsafe { link.modify_return?(link.state, &self.hit(pin.cookie)) }
+        let result = unsafe { handler(link.state, &self.hit(pin.cookie, &data)) };
+        pin.data = data.get();
+        result
     }
 
+    /// There is no result if the function panicked.
     #[inline(always)]
-    fn exit<P: Platform>(&self, pin: &LinkPin<A, P>, result: u64) {
+    fn exit<P: Platform>(&self, pin: &LinkPin<A, P>, result: Option<u64>) {
         let link = pin.link();
         if let Some(exit) = link.exit {
+            let data = Cell::new(pin.data);
+            let hit = Hit {
+                panicked: result.is_none(),
+                ..self.hit(pin.cookie, &data)
+            };
             // SAFETY: the pin keeps the link alive, and its handlers take its own state.
-            unsafe { exit(link.state, &self.hit(pin.cookie), result) };
+            unsafe { exit(link.state, &hit, result.unwrap_or(0)) };
         }
+    }
+}
+
+/// Calls its closure when it is dropped, as by a panic.
+struct OnDrop<F: Fn()>(F);
+
+impl<F: Fn()> Drop for OnDrop<F> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0();
     }
 }
 
@@ -95,6 +122,7 @@ impl<A> Call<'_, A> {
 struct LinkPin<A, P: Platform> {
     link: NonNull<RawLink<A, P>>,
     cookie: u64,
+    data: u64,
     counter: NonNull<Word<P>>,
 }
 
@@ -151,7 +179,7 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
     /// Runs `function`, which may sleep, between the handlers attached to `address`, and returns
     /// its result or a handler's. Wait-free apart from them, and for any context.
     ///
-    /// If `function` or a handler panics, the remaining handlers are skipped.
+    /// If `function` panics, the exit handlers still run. If a handler does, the rest are skipped.
     #[inline(always)]
     pub fn call(&self, address: usize, args: &A, function: impl FnOnce() -> u64) -> u64 {
         self.dispatch(|guard| guard.get(address), address, args, function)
@@ -208,16 +236,35 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
             // SAFETY: they were found under this guard.
             return unsafe { self.run_many(ptr::from_ref(hooks), guard, busy, call, function) };
         };
-        let pin = call.enter(hook);
-        let modified = pin.as_ref().and_then(|pin| call.modify_return(pin));
+        let mut pin = call.enter(hook);
+        let modified = pin.as_mut().and_then(|pin| call.modify_return(pin));
         drop(guard);
         drop(busy);
+        self.finish(&call, pin.as_slice(), modified, function)
+    }
+
+    /// Runs the function, unless a handler gave the result, and then the exit handlers.
+    #[inline(always)]
+    fn finish(
+        &self,
+        call: &Call<'_, A>,
+        pins: &[LinkPin<A, P>],
+        modified: Option<u64>,
+        function: impl FnOnce() -> u64,
+    ) -> u64 {
+        let unwinding = OnDrop(|| self.exit(call, pins, None));
         let result = modified.unwrap_or_else(function);
-        if let Some(pin) = pin {
-            let _busy = self.mark_busy();
-            call.exit(&pin, result);
-        }
+        mem::forget(unwinding);
+        self.exit(call, pins, Some(result));
         result
+    }
+
+    #[inline(always)]
+    fn exit(&self, call: &Call<'_, A>, pins: &[LinkPin<A, P>], result: Option<u64>) {
+        if !pins.is_empty() {
+            let _busy = self.mark_busy();
+            pins.iter().for_each(|pin| call.exit(pin, result));
+        }
     }
 
     /// The rest of `dispatch`, with loops. Out of line, it leaves one link's pin in registers.
@@ -246,15 +293,13 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
         hooks
             .filter_map(|hook| call.enter(hook))
             .for_each(|pin| pins.push(pin));
-        let modified = pins.all().iter().find_map(|pin| call.modify_return(pin));
+        let modified = pins
+            .all()
+            .iter_mut()
+            .find_map(|pin| call.modify_return(pin));
         drop(guard);
         drop(busy);
-        let result = modified.unwrap_or_else(function);
-        if pins.len != 0 {
-            let _busy = self.mark_busy();
-            pins.all().iter().for_each(|pin| call.exit(pin, result));
-        }
-        result
+        self.finish(&call, pins.all(), modified, function)
     }
 
     #[cold]

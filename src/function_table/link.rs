@@ -19,6 +19,11 @@ pub struct Hit<'a, A> {
     pub cookie: u64,
     /// What the caller passed.
     pub args: &'a A,
+    /// A word that this link's handlers share during this call, as for its start time. It starts
+    /// as 0.
+    pub data: &'a Cell<u64>,
+    /// True in an exit handler if the function panicked. The result is then 0.
+    pub panicked: bool,
 }
 
 type Entry<T, A> = fn(&T, &Hit<'_, A>);
@@ -61,7 +66,8 @@ impl<T, A> Handlers<T, A> {
         self
     }
 
-    /// Runs `handler` after the function, with the call's result.
+    /// Runs `handler` after the function, with the call's result, or as the function's panic
+    /// [unwinds](Hit::panicked).
     pub fn on_exit(mut self, handler: fn(&T, &Hit<'_, A>, u64)) -> Self {
         self.exit = Some(handler);
         self

@@ -39,5 +39,5 @@ pub use link::{Handlers, Hit};
 pub use table::FunctionTable;
 pub use value::Value;
 
-/// The most links on one function. A call keeps three words for each on its stack.
+/// The most links on one function. A call keeps four words for each on its stack.
 pub const MAX_LINKS: usize = 16;

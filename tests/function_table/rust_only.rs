@@ -157,6 +157,39 @@ fn a_panic_in_a_traced_call_leaves_no_pin_and_no_flag() {
 }
 
 #[test]
+fn each_link_gets_its_own_word_back_at_each_exit_even_by_a_panic() {
+    for links in [1, 3] {
+        let dispatcher = Dispatcher::<u64>::new().unwrap();
+        let (tell, told) = channel();
+        let attach = |cookie| {
+            let handlers = Handlers::<_, u64>::new(tell.clone())
+                .on_entry(|_, hit| hit.data.set(hit.data.get() + hit.args + hit.cookie))
+                .on_modify_return(|_, hit| {
+                    hit.data.set(hit.data.get() + 100);
+                    None
+                })
+                .on_exit(|tell, hit, result| {
+                    tell.send((hit.data.get(), hit.panicked, result)).unwrap();
+                });
+            dispatcher.attach(handlers, &[(8, cookie)]).unwrap()
+        };
+        let _links = Vec::from_iter((0..links).map(attach));
+        let caller = dispatcher.caller().unwrap();
+        let outer = || {
+            caller.call(8, &20, || 7);
+            planned_panic()
+        };
+        expect_planned_panic(|| _ = caller.call(8, &10, outer));
+        let inner = (0..links).map(|cookie| (120 + cookie, false, 7));
+        let outer = (0..links).map(|cookie| (110 + cookie, true, 0));
+        assert_eq!(
+            Vec::from_iter(told.try_iter()),
+            Vec::from_iter(inner.chain(outer))
+        );
+    }
+}
+
+#[test]
 fn a_handlers_panic_may_drop_a_function_that_owns_the_links() {
     for links in [1, 2] {
         without_hanging(move || {

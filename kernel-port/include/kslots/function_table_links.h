@@ -20,7 +20,7 @@
 #include "function_table.h"
 #include "function_table_cpu.h"
 
-/* The most links on one function. A call keeps two words for each. */
+/* The most links on one function. A call keeps three words for each. */
 #define KS_MAX_LINKS	16
 
 /**
@@ -28,11 +28,13 @@
  * @address: the function's address
  * @cookie: what the link was given for this function
  * @args: what the caller passed
+ * @data: a word that this link's handlers share during this call. It starts as 0.
  */
 struct ks_hit {
 	unsigned long address;
 	u64 cookie;
 	void *args;
+	u64 *data;
 };
 
 /**
@@ -72,6 +74,12 @@ struct __ks_ft_chain {
 	struct __ks_ft_hook hooks[];
 };
 
+/* A link that a call entered under, and will leave under. */
+struct __ks_ft_pin {
+	struct ks_link *link;
+	u64 cookie, data;
+};
+
 /**
  * struct ks_call - one call in flight, kept by the caller from entry to exit
  * @result: the call's result, if entering returned true
@@ -81,7 +89,7 @@ struct ks_call {
 	/* private: */
 	unsigned long address;
 	u32 count;
-	struct __ks_ft_hook pinned[KS_MAX_LINKS];
+	struct __ks_ft_pin pinned[KS_MAX_LINKS];
 };
 
 /**
@@ -376,9 +384,13 @@ static __always_inline bool __ks_ft_run(struct __ks_ft_hook *hooks, u32 count,
 		if (unlikely(!link))
 			continue;
 		hit->cookie = hooks[i].cookie;
+		/* A link with no pins only borrows the next place. */
+		hit->data = &call->pinned[pinned].data;
+		*hit->data = 0;
 		if (link->pins) {
 			__ks_ft_count(link->pins, 1);
-			call->pinned[pinned++] = (struct __ks_ft_hook){ link, hit->cookie };
+			call->pinned[pinned].link = link;
+			call->pinned[pinned++].cookie = hit->cookie;
 		}
 		if (link->entry)
 			link->entry(link, hit);
@@ -389,6 +401,7 @@ static __always_inline bool __ks_ft_run(struct __ks_ft_hook *hooks, u32 count,
 		if (!link->modify_return)
 			continue;
 		hit->cookie = call->pinned[i].cookie;
+		hit->data = &call->pinned[i].data;
 		if (link->modify_return(link, hit, &call->result))
 			return true;
 	}
@@ -404,6 +417,7 @@ static __always_inline void __ks_ft_leave(struct ks_call *call, u32 count, struc
 	for (i = 0; i < count; i++) {
 		link = call->pinned[i].link;
 		hit->cookie = call->pinned[i].cookie;
+		hit->data = &call->pinned[i].data;
 		if (link->exit)
 			link->exit(link, hit, result);
 		__ks_ft_count(link->pins, -1);

@@ -157,19 +157,24 @@ static u64 tell(struct ks_link *inner, enum event event, const struct ks_hit *hi
 	return link->tell(link->context, event, hit->address, hit->cookie, result);
 }
 
+/* Each call checks that its link's word starts as 0, and lasts until the exit. */
 static void on_entry(struct ks_link *link, const struct ks_hit *hit)
 {
+	WARN_ON(*hit->data);
+	*hit->data = ~hit->cookie;
 	tell(link, ENTRY, hit, 0);
 }
 
 static bool on_modify_return(struct ks_link *link, const struct ks_hit *hit, u64 *result)
 {
+	WARN_ON(*hit->data != ~hit->cookie);
 	*result = tell(link, MODIFY_RETURN, hit, 0);
 	return *result;
 }
 
 static void on_exit(struct ks_link *link, const struct ks_hit *hit, u64 result)
 {
+	WARN_ON(*hit->data != ~hit->cookie);
 	tell(link, EXIT, hit, result);
 }
 
