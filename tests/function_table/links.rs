@@ -193,3 +193,17 @@ fn in_c_a_failed_init_leaves_what_is_harmless_to_destroy() {
     assert_eq!(crate::refusing_each(table, nothing_live).0, 2);
     assert_eq!(crate::refusing_each(dispatcher, nothing_live).0, 3);
 }
+
+/// With no `rcu_barrier()`, which a writer in the kernel does not call either.
+#[test]
+#[cfg_attr(miri, ignore = "calls the C")]
+fn in_c_attaching_frees_what_it_retired_once_that_passes_4_mib() {
+    let (links, log, all) = (C::new(), Log::default(), functions(0..10_000));
+    let mut attached = Vec::new();
+    for count in 1..=8 {
+        attached.push(links.attach(true, log.listener(0), &all).unwrap());
+        let retired_chains = kslots_c::script::live_allocations() as usize - all.len();
+        let bytes = retired_chains * (40 + 16 * count / 2);
+        assert!(bytes <= 4 << 20, "{retired_chains} after {count} links");
+    }
+}

@@ -68,6 +68,7 @@ static inline void ks_function_table_destroy(struct ks_function_table *table,
 	}
 	RCU_INIT_POINTER(table->generation, NULL);
 	kvfree(g);
+	__ks_ft_free_retired(__ks_ft_take_retired(table));
 	mutex_destroy(&table->lock);
 }
 
@@ -209,6 +210,20 @@ ks_function_table_remove(struct ks_function_table *table, const unsigned long *a
 		__ks_ft_finish_write(table);
 	mutex_unlock(&table->lock);
 	return err;
+}
+
+/**
+ * ks_function_table_synchronize() - wait for a grace period, and free old copies of the table
+ * @table: the table
+ *
+ * Writers do this by themselves, once 4 MiB is waiting.
+ *
+ * Context: Sleeps.
+ */
+static inline void ks_function_table_synchronize(struct ks_function_table *table)
+{
+	mutex_lock(&table->lock);
+	__ks_ft_unlock_and_synchronize(table);
 }
 
 /**

@@ -62,6 +62,12 @@ struct __ks_ft_masks {
 	u8 live, claimed;
 };
 
+/* In memory that waits for a grace period. Readers never look at it. */
+struct __ks_ft_retired {
+	struct __ks_ft_retired *next;
+	void *allocation;
+};
+
 struct __ks_ft_generation {
 	u64 seed;
 	u32 groups, indices;
@@ -76,7 +82,7 @@ struct __ks_ft_generation {
 	u32 room;
 	/* No index below this is given out again before the next generation. */
 	u32 cursor;
-	struct rcu_head rcu;
+	struct __ks_ft_retired retired;
 	struct __ks_ft_slot slots[];
 };
 

@@ -68,7 +68,7 @@ struct __ks_ft_hook {
 };
 
 struct __ks_ft_chain {
-	struct rcu_head rcu;
+	struct __ks_ft_retired retired;
 	struct ks_function function;
 	u32 count;
 	struct __ks_ft_hook hooks[];
@@ -159,10 +159,9 @@ static inline void __ks_ft_retire(struct ks_dispatcher *d, struct ks_function *f
 {
 	struct __ks_ft_chain *chain = __ks_ft_chain(function);
 
-	if (chain) {
-		d->table.retired_bytes += struct_size(chain, hooks, chain->count);
-		kfree_rcu(chain, rcu);
-	}
+	if (chain)
+		__ks_ft_defer_free(&d->table, chain, &chain->retired,
+				   struct_size(chain, hooks, chain->count));
 }
 
 static inline int __ks_ft_hook_all(struct ks_dispatcher *d, struct ks_link *link,
@@ -302,8 +301,7 @@ static inline void ks_dispatcher_detach(struct ks_dispatcher *d, struct ks_link 
 			__ks_ft_retire(d, __ks_ft_remove_one(&d->table, link->addresses[i]));
 	}
 	__ks_ft_finish_write(&d->table);
-	mutex_unlock(&d->table.lock);
-	synchronize_rcu();
+	__ks_ft_unlock_and_synchronize(&d->table);
 	mutex_lock(&d->table.lock);
 	link->next = d->detached;
 	d->detached = link;

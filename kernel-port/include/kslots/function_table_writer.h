@@ -18,7 +18,7 @@
 #include "function_table_generation.h"
 
 #define __KS_FT_MIN_CAPACITY	(2U * __KS_FT_WIDTH)
-/* A writer that has handed RCU more bytes than this waits for a grace period. */
+/* A writer that leaves more bytes than this retired waits for a grace period, and frees them. */
 #define __KS_FT_MAX_RETIRED	(4UL << 20)
 /* How far ahead a batch prefetches. A large table outgrows the caches. */
 #define __KS_FT_PREFETCH_AHEAD	8
@@ -41,8 +41,54 @@ struct ks_function_table {
 	u32 count, shrink_below;
 	/* As of the last write that ended. */
 	u32 published_count;
+	/* Not kvfree_rcu(), for which a writer has no way to wait before Linux 6.12. */
+	struct __ks_ft_retired *retired;
 	size_t retired_bytes;
 };
+
+static inline void __ks_ft_defer_free(struct ks_function_table *table, void *allocation,
+				      struct __ks_ft_retired *node, size_t bytes)
+{
+	node->next = table->retired;
+	node->allocation = allocation;
+	table->retired = node;
+	table->retired_bytes += bytes;
+}
+
+static inline struct __ks_ft_retired *__ks_ft_take_retired(struct ks_function_table *table)
+{
+	struct __ks_ft_retired *list = table->retired;
+
+	table->retired = NULL;
+	table->retired_bytes = 0;
+	return list;
+}
+
+static inline void __ks_ft_free_retired(struct __ks_ft_retired *list)
+{
+	struct __ks_ft_retired *next;
+
+	for (; list; list = next) {
+		cond_resched();
+		next = list->next;
+		kvfree(list->allocation);
+	}
+}
+
+/* Waits for a grace period, and frees what was retired before it. */
+static inline void __ks_ft_synchronize(struct __ks_ft_retired *list)
+{
+	synchronize_rcu();
+	__ks_ft_free_retired(list);
+}
+
+static inline void __ks_ft_unlock_and_synchronize(struct ks_function_table *table)
+{
+	struct __ks_ft_retired *list = __ks_ft_take_retired(table);
+
+	mutex_unlock(&table->lock);
+	__ks_ft_synchronize(list);
+}
 
 static inline struct __ks_ft_generation *__ks_ft_current(struct ks_function_table *table)
 {
@@ -155,9 +201,8 @@ static inline int __ks_ft_rebuild(struct ks_function_table *table, u32 need,
 	 * it, and replace has released each entry.
 	 */
 	rcu_assign_pointer(table->generation, g);
-	table->retired_bytes += old->bytes;
 	table->shrink_below = DIV_ROUND_UP(need, 3);
-	kvfree_rcu(old, rcu);
+	__ks_ft_defer_free(table, old, &old->retired, old->bytes);
 	return 0;
 }
 
@@ -210,12 +255,6 @@ static inline struct ks_function *__ks_ft_remove_one(struct ks_function_table *t
 	return function;
 }
 
-static inline void __ks_ft_synchronize(struct ks_function_table *table)
-{
-	synchronize_rcu();
-	table->retired_bytes = 0;
-}
-
 /* Ends a write: shrinks the table if memory allows, and bounds what is retired. */
 static inline void __ks_ft_finish_write(struct ks_function_table *table)
 {
@@ -223,7 +262,7 @@ static inline void __ks_ft_finish_write(struct ks_function_table *table)
 	if (table->count < table->shrink_below)
 		__ks_ft_rebuild(table, table->count, NULL, 0, __KS_FT_EITHER);
 	if (table->retired_bytes > __KS_FT_MAX_RETIRED)
-		__ks_ft_synchronize(table);
+		__ks_ft_synchronize(__ks_ft_take_retired(table));
 }
 
 static inline int __ks_ft_write(struct ks_function_table *table, struct ks_function **batch,

@@ -136,9 +136,8 @@ static u32 count(struct ks_function_table *table)
 
 static void synchronize(struct ks_function_table *table)
 {
-	mutex_lock(&table->lock);
+	ks_function_table_synchronize(table);
 	rcu_barrier();
-	mutex_unlock(&table->lock);
 }
 
 enum event { ENTRY, MODIFY_RETURN, EXIT, RELEASE };
