@@ -308,7 +308,8 @@ ks_xol_acquire(struct ks_xol *xol, const void *insn, size_t len, unsigned long *
  * unless it races with another use of the slot, or the slot has been lent
  * again: that looks like its new holder's release.
  *
- * Context: Any. Where wake_up() is not safe, it wakes through an irq_work.
+ * Context: Any. While a task waits, it calls wake_up() if it is preemptible, and
+ * otherwise irq_work_queue(). A tracer of those may itself release a slot.
  * Return: 0; -EALREADY if the slot is free; -EINVAL if @address is not the start
  * of a slot that @xol lends.
  */

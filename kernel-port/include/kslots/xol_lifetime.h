@@ -106,7 +106,7 @@ ks_xol_init(struct ks_xol *xol, const struct ks_xol_area *area, gfp_t gfp)
  */
 static inline void ks_xol_destroy(struct ks_xol *xol)
 {
-	irq_work_sync(&xol->waiters.work);
+	__ks_xol_waiters_destroy(&xol->waiters);
 	__ks_xol_free(xol);
 }
 

@@ -33,6 +33,11 @@
 #define __KS_XOL_ARMING		1
 #define __KS_XOL_ARMED		2
 
+/* The states of the irq_work. */
+#define __KS_XOL_NEVER_QUEUED	0
+#define __KS_XOL_QUEUED		1
+#define __KS_XOL_IDLE		2
+
 struct __ks_xol_waiters {
 	u64 state;
 
@@ -41,6 +46,7 @@ struct __ks_xol_waiters {
 	atomic64_t sleepers;
 	atomic64_t waits;
 	u32 wakes;		/* changes with each release that finds a sleeper */
+	u32 work_state;
 	wait_queue_head_t queue;
 	struct irq_work work;
 	u8 after[SMP_CACHE_BYTES];
@@ -49,7 +55,10 @@ struct __ks_xol_waiters {
 /* One run may stand for several releases, so it wakes all. */
 static inline void __ks_xol_wake_deferred(struct irq_work *work)
 {
-	wake_up_all(&container_of(work, struct __ks_xol_waiters, work)->queue);
+	struct __ks_xol_waiters *waiters = container_of(work, struct __ks_xol_waiters, work);
+
+	WRITE_ONCE(waiters->work_state, __KS_XOL_IDLE);
+	wake_up_all(&waiters->queue);
 }
 
 static inline void __ks_xol_waiters_init(struct __ks_xol_waiters *waiters)
@@ -59,18 +68,45 @@ static inline void __ks_xol_waiters_init(struct __ks_xol_waiters *waiters)
 	init_irq_work(&waiters->work, __ks_xol_wake_deferred);
 }
 
+static inline void __ks_xol_waiters_destroy(struct __ks_xol_waiters *waiters)
+{
+	/* On PREEMPT_RT this takes a grace period, even for work that is idle. */
+	if (READ_ONCE(waiters->work_state) != __KS_XOL_NEVER_QUEUED)
+		irq_work_sync(&waiters->work);
+}
+
 /*
- * Whether the queue's lock and the scheduler's may be taken here. Whoever holds
- * one has interrupts off, except on PREEMPT_RT. There the queue's lock leaves
- * its holder preemptible, so a probe that fires under it cannot tell.
+ * Whether the queue's lock and the scheduler's may be taken here. A preemptible
+ * task holds no spinlock and is in no tracer's callback, except on PREEMPT_RT.
+ * There the queue's lock leaves its holder preemptible, so a probe that fires
+ * under it cannot tell.
  */
 static __always_inline bool __ks_xol_may_wake(void)
 {
 #ifdef CONFIG_PREEMPT_RT
 	return false;
 #else
-	return in_task() && !irqs_disabled();
+	return preemptible();
 #endif
+}
+
+/*
+ * Both ways of waking can be traced, and the tracer may release a slot. That
+ * release finds preemption off, and the next one finds the work queued.
+ *
+ * A release that finds it queued has seen a sleeper, whom the work cannot miss:
+ * a run that took the queue's lock before that sleeper had marked itself idle.
+ */
+static __always_inline void __ks_xol_wake(struct __ks_xol_waiters *waiters)
+{
+	bool may_wake = __ks_xol_may_wake();
+
+	preempt_disable_notrace();
+	if (may_wake)
+		wake_up(&waiters->queue);
+	else if (xchg_relaxed(&waiters->work_state, __KS_XOL_QUEUED) != __KS_XOL_QUEUED)
+		irq_work_queue(&waiters->work);
+	preempt_enable_notrace();
 }
 
 static noinline notrace __maybe_unused void __ks_xol_wake_one(struct __ks_xol_waiters *waiters)
@@ -95,12 +131,8 @@ static noinline notrace __maybe_unused void __ks_xol_wake_one(struct __ks_xol_wa
 	 * ORDER bumped: with the barrier in prepare_to_wait_exclusive(), either
 	 * this release sees the sleeper on the queue, or it sees wakes change.
 	 */
-	if (!wq_has_sleeper(&waiters->queue))
-		return;
-	if (__ks_xol_may_wake())
-		wake_up(&waiters->queue);
-	else
-		irq_work_queue(&waiters->work);
+	if (wq_has_sleeper(&waiters->queue))
+		__ks_xol_wake(waiters);
 }
 
 /* Follows the freeing of a slot. */

@@ -182,6 +182,15 @@ static void release_under_lock(struct waiter *waiter, struct task_struct *task)
 	spin_unlock_irq(&waiter->xol.waiters.queue.lock);
 }
 
+static void release_under_raw_lock(struct waiter *waiter, struct task_struct *task)
+{
+	static DEFINE_RAW_SPINLOCK(lock);
+
+	raw_spin_lock(&lock);
+	release(waiter, task);
+	raw_spin_unlock(&lock);
+}
+
 static void kill(struct waiter *waiter, struct task_struct *task)
 {
 	send_sig(SIGKILL, task, 1);
@@ -202,6 +211,11 @@ static void a_release_under_the_queues_lock_wakes_a_waiter(struct ks_test *t)
 	end_wait(t, 0, release_under_lock);
 }
 
+static void a_release_under_a_raw_lock_wakes_a_waiter(struct ks_test *t)
+{
+	end_wait(t, 0, release_under_raw_lock);
+}
+
 static void a_wait_is_killable(struct ks_test *t)
 {
 	end_wait(t, -EINTR, kill);
@@ -215,6 +229,7 @@ const struct ks_case ks_xol_selftests[] = {
 	KS_CASE(a_release_wakes_a_waiter),
 	KS_CASE(a_release_with_irqs_off_wakes_a_waiter),
 	KS_CASE(a_release_under_the_queues_lock_wakes_a_waiter),
+	KS_CASE(a_release_under_a_raw_lock_wakes_a_waiter),
 	KS_CASE(a_wait_is_killable),
 	{}
 };

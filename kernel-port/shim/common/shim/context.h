@@ -43,6 +43,8 @@
 #define in_hardirq()			(shim_context() >= SHIM_HARDIRQ)
 #define in_nmi()			(shim_context() == SHIM_NMI)
 #define in_interrupt()			(!in_task() || shim_masked(SHIM_SOFTIRQS))
+#define preemptible() \
+	(!in_interrupt() && !irqs_disabled() && !shim_masked(SHIM_PREEMPT))
 #define interrupt_context_level()	shim_context()
 
 #endif /* _SHIM_CONTEXT_H */
