@@ -16,25 +16,38 @@
 
 #include "function_table_writer.h"
 
+/* Leaves the lock alone. */
+static inline __must_check int __ks_ft_init(struct ks_function_table *table, u64 seed)
+{
+	struct __ks_ft_generation *g;
+
+	g = __ks_ft_new(__KS_FT_MIN_CAPACITY, __KS_FT_MIN_CAPACITY, seed);
+	RCU_INIT_POINTER(table->generation, g);
+	table->count = 0;
+	table->shrink_below = 0;
+	table->published_count = 0;
+	table->retired = NULL;
+	table->retired_bytes = 0;
+	return g ? 0 : -ENOMEM;
+}
+
 /**
  * ks_function_table_init() - make an empty table
  * @table: the table
  * @seed: the hash's first seed, such as get_random_u64(). Whoever knows it and
  *	chooses the addresses can make inserts slow, but not lookups.
  *
+ * It is a macro, so that each place that uses it has its own lockdep class.
+ *
  * Context: May sleep.
  * Return: 0, or -ENOMEM, after which destroying @table is harmless.
  */
-static inline __must_check int ks_function_table_init(struct ks_function_table *table, u64 seed)
-{
-	struct __ks_ft_generation *g;
-
-	g = __ks_ft_new(__KS_FT_MIN_CAPACITY, __KS_FT_MIN_CAPACITY, seed);
-	*table = (struct ks_function_table){};
-	RCU_INIT_POINTER(table->generation, g);
-	mutex_init(&table->lock);
-	return g ? 0 : -ENOMEM;
-}
+#define ks_function_table_init(table, seed) ({		\
+	struct ks_function_table *__ks_table = (table);	\
+							\
+	mutex_init(&__ks_table->lock);			\
+	__ks_ft_init(__ks_table, seed);			\
+})
 
 /**
  * typedef ks_function_table_release_fn - tears down one entry, once

@@ -110,17 +110,9 @@ static __always_inline struct __ks_ft_chain *__ks_ft_chain(struct ks_function *f
 	return function ? container_of(function, struct __ks_ft_chain, function) : NULL;
 }
 
-/**
- * ks_dispatcher_init() - make a dispatcher with no links
- * @d: the dispatcher
- * @seed: see ks_function_table_init()
- *
- * Context: May sleep.
- * Return: 0, or -ENOMEM, after which destroying @d is harmless.
- */
-static inline __must_check int ks_dispatcher_init(struct ks_dispatcher *d, u64 seed)
+static inline __must_check int __ks_ft_dispatcher_init(struct ks_dispatcher *d, u64 seed)
 {
-	int err = ks_function_table_init(&d->table, seed);
+	int err = __ks_ft_init(&d->table, seed);
 
 	d->detached = NULL;
 	d->cpus = err ? NULL : alloc_percpu(struct __ks_ft_cpu);
@@ -129,6 +121,23 @@ static inline __must_check int ks_dispatcher_init(struct ks_dispatcher *d, u64 s
 	ks_function_table_destroy(&d->table, NULL, NULL);
 	return -ENOMEM;
 }
+
+/**
+ * ks_dispatcher_init() - make a dispatcher with no links
+ * @d: the dispatcher
+ * @seed: see ks_function_table_init()
+ *
+ * It is a macro, so that each place that uses it has its own lockdep class.
+ *
+ * Context: May sleep.
+ * Return: 0, or -ENOMEM, after which destroying @d is harmless.
+ */
+#define ks_dispatcher_init(d, seed) ({			\
+	struct ks_dispatcher *__ks_d = (d);		\
+							\
+	mutex_init(&__ks_d->table.lock);		\
+	__ks_ft_dispatcher_init(__ks_d, seed);		\
+})
 
 /* A chain of the function's links that are still attached, and then @link. */
 static inline struct __ks_ft_chain *__ks_ft_extend(struct ks_dispatcher *d, struct ks_link *link,

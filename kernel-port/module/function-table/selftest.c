@@ -148,6 +148,19 @@ static void a_sleeping_call_outlives_its_detach_and_leaves_on_another_cpu(struct
 	ks_dispatcher_destroy(d);
 }
 
+#ifdef CONFIG_DEBUG_LOCK_ALLOC
+static void each_table_has_its_own_lock_class(struct ks_test *t)
+{
+	struct ks_function_table first, second;
+
+	KS_EXPECT_EQ(t, ks_function_table_init(&first, 0), 0);
+	KS_EXPECT_EQ(t, ks_function_table_init(&second, 0), 0);
+	KS_EXPECT(t, first.lock.dep_map.key != second.lock.dep_map.key);
+	ks_function_table_destroy(&first, NULL, NULL);
+	ks_function_table_destroy(&second, NULL, NULL);
+}
+#endif
+
 static void the_example_runs(struct ks_test *t)
 {
 	KS_EXPECT_EQ(t, ks_function_table_example(), 0);
@@ -157,6 +170,9 @@ const struct ks_case ks_function_table_selftests[] = {
 	KS_CASE(an_index_survives_growth_shrinking_and_replacement),
 	KS_CASE(a_refused_batch_changes_nothing),
 	KS_CASE(a_sleeping_call_outlives_its_detach_and_leaves_on_another_cpu),
+#ifdef CONFIG_DEBUG_LOCK_ALLOC
+	KS_CASE(each_table_has_its_own_lock_class),
+#endif
 	KS_CASE(the_example_runs),
 	{ .name = "known_counts_are_exact_with_every_function_traced",
 	  .run = ks_function_table_trace },
