@@ -228,6 +228,26 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
         Ok(true)
     }
 
+    /// Finds the fault of a batch that does not fit, at the cost of the batch and not of the table.
+    fn vet(&self, batch: &[Entry<V>], expect: Expect) -> Result<(), WriteError> {
+        let (current, mut len) = (self.current(), self.state().len);
+        let seen = Generation::new(2 * batch.len(), 0, current.seed);
+        let seen = OwnedGeneration(seen.map_err(WriteError::no_memory)?);
+        for &Entry { address, .. } in batch {
+            let is_present = current.find(address).occupied().is_some();
+            if is_present && expect == Expect::Absent {
+                return Err(WriteError::Present(address));
+            }
+            // An address that finds no room here is left for the rebuild to check.
+            Self::stage_one(&seen, address, Expect::Either)?;
+            len += usize::from(!is_present);
+            if len > MAX_OBJECTS {
+                return Err(WriteError::TooManyFunctions);
+            }
+        }
+        Ok(())
+    }
+
     /// Copies the live slots below the index `span`. False if they do not fit.
     fn copy(&self, target: &Generation<P>, span: usize) -> bool {
         let old = self.current();
@@ -294,6 +314,10 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
                 .map_err(WriteError::no_memory)?;
         }
         if !self.stage(self.current(), batch, expect)? {
+            // A lone entry has been checked, and a large batch costs as much as a rebuild.
+            if (2..self.state().len / 4).contains(&batch.len()) {
+                self.vet(batch, expect)?;
+            }
             let is_new =
                 |entry: &&Entry<V>| self.current().find(entry.address).occupied().is_none();
             let need = self.state().len + batch.iter().filter(is_new).count();

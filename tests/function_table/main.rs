@@ -90,6 +90,7 @@ fn refusing_each<T>(
 
 thread_local! {
     static ALLOCATIONS_LEFT: std::cell::Cell<Option<u32>> = const { std::cell::Cell::new(None) };
+    static BYTES_GRANTED: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
 }
 
 /// The native platform, with an allocator that [`refusing_each`] controls.
@@ -101,6 +102,7 @@ unsafe impl kslots::platform::Platform for FailingAlloc {
         if let Some(left) = ALLOCATIONS_LEFT.get() {
             ALLOCATIONS_LEFT.set(Some(left.checked_sub(1)?));
         }
+        BYTES_GRANTED.set(BYTES_GRANTED.get() + layout.size());
         // SAFETY: the caller gives a size that is not zero.
         unsafe { kslots::platform::Native::allocate(layout) }
     }

@@ -208,3 +208,18 @@ both! {
         assert_holds(&map, &all);
     }
 }
+
+both! {
+    #[cfg_attr(miri, ignore = "too long for Miri")]
+    fn a_table_with_no_room_names_a_batchs_fault<M: Map>() {
+        let map = M::new(0);
+        map.insert(&functions(0..1_000)).unwrap();
+        map.insert(&functions(1_000..1_495)).unwrap();
+        let new = functions(2_000..2_020);
+        let faults = [(functions(0..1)[0].0, libc::EEXIST), (new[0].0, libc::ENOTUNIQ), (0, libc::EINVAL)];
+        for (last, errno) in faults {
+            assert_eq!(map.insert(&[&new[..], &[(last, 0)]].concat()), Err(errno));
+        }
+        assert_eq!((map.insert(&new), map.count()), (Ok(()), 1_515));
+    }
+}

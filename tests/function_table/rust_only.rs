@@ -17,7 +17,7 @@ use kslots_support::scripted::{Scripted, trace};
 use kslots_support::without_hanging;
 
 use crate::map::{SECOND_SEED, colliding};
-use crate::{ALLOCATIONS_LEFT, FailingAlloc, addresses, functions, refusing_each};
+use crate::{ALLOCATIONS_LEFT, BYTES_GRANTED, FailingAlloc, addresses, functions, refusing_each};
 
 /// rtrb#185.
 #[test]
@@ -339,6 +339,25 @@ fn readers_on_different_cpus_write_no_common_line() {
         for write in ours.iter().filter(|access| access.writes) {
             assert!(others().all(|access| access.address / 64 != write.address / 64));
         }
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
+fn a_full_table_refuses_a_batch_without_a_copy_of_itself() {
+    let table = Builder::new().platform::<FailingAlloc>().build().unwrap();
+    table.insert_batch(functions(0..10_000)).unwrap();
+    table.insert_batch(functions(10_000..14_990)).unwrap();
+    let (present, new) = (functions(0..1)[0].0, functions(20_000..20_100));
+    for (last, error) in [
+        (present, WriteError::Present(present)),
+        (new[0].0, WriteError::Duplicate(new[0].0)),
+        (0, WriteError::NullAddress),
+    ] {
+        let batch = new.iter().copied().chain([(last, 0)]);
+        BYTES_GRANTED.set(0);
+        assert_eq!(table.insert_batch(batch), Err(error));
+        assert!(BYTES_GRANTED.get() < 20_000, "{}", BYTES_GRANTED.get());
     }
 }
 

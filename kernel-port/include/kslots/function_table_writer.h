@@ -146,6 +146,34 @@ static inline int __ks_ft_stage(struct ks_function_table *table, struct __ks_ft_
 	return err;
 }
 
+/* Finds the fault of a batch that does not fit, at the cost of the batch and not of the table. */
+static inline int __ks_ft_vet(struct ks_function_table *table, struct ks_function **batch,
+			      u32 count, enum __ks_ft_expect expect)
+{
+	struct __ks_ft_generation *g = __ks_ft_current(table), *seen;
+	u32 i, total = table->count;
+	int slot, err = 0;
+	bool present;
+
+	seen = __ks_ft_new(2 * count, 0, g->seed);
+	if (!seen)
+		return -ENOMEM;
+	for (i = 0; !err && i < count; i++) {
+		present = __ks_ft_find(g, batch[i]->address, &slot);
+		slot = __ks_ft_stage_one(seen, batch[i]->address, __KS_FT_EITHER);
+		total += !present;
+		/* An address that finds no room here is left for the rebuild to check. */
+		if (present && expect == __KS_FT_ABSENT)
+			err = -EEXIST;
+		else if (slot < 0 && slot != -EAGAIN)
+			err = slot;
+		else if (total > KS_MAX_OBJECTS)
+			err = -E2BIG;
+	}
+	kvfree(seen);
+	return err;
+}
+
 /* Copies the live entries below the index @span. -EAGAIN if they do not fit. */
 static inline int __ks_ft_copy(struct __ks_ft_generation *old, struct __ks_ft_generation *g,
 			       u32 span)
@@ -215,6 +243,9 @@ static inline int __ks_ft_put(struct ks_function_table *table, struct ks_functio
 	u32 i, need = table->count;
 	struct ks_function *old;
 
+	/* A lone entry has been checked, and a large batch costs as much as a rebuild. */
+	if (err == -EAGAIN && count > 1 && count < table->count / 4)
+		err = __ks_ft_vet(table, batch, count, expect) ?: -EAGAIN;
 	if (err == -EAGAIN) {
 		for (i = 0; i < count; i++) {
 			cond_resched();
