@@ -32,11 +32,12 @@ impl<A, P: Platform> Chain<A, P> {
         Layout::from_size_align(size, align_of::<ChainHeader<A, P>>()).expect("a chain is small")
     }
 
-    /// A chain of the links in `old` that are still attached, and then `link`.
+    /// A chain for `address`, of the links in `old` that are still attached, and then any `new` one
+    /// with its cookie.
     pub(super) fn extend(
         old: &[Hook<A, P>],
-        link: NonNull<RawLink<A, P>>,
-        (address, cookie): (usize, u64),
+        address: usize,
+        new: Option<(NonNull<RawLink<A, P>>, u64)>,
     ) -> Result<Self, WriteError> {
         let mut kept = [(ptr::null_mut(), 0); MAX_LINKS];
         let mut len = 0;
@@ -45,7 +46,7 @@ impl<A, P: Platform> Chain<A, P> {
             .map(|hook| (hook.link.load(Relaxed), hook.cookie));
         for hook in old
             .filter(|(link, _)| !link.is_null())
-            .chain([(link.as_ptr(), cookie)])
+            .chain(new.map(|(link, cookie)| (link.as_ptr(), cookie)))
         {
             *kept.get_mut(len).ok_or(WriteError::TooManyLinks(address))? = hook;
             len += 1;

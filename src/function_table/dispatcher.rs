@@ -69,9 +69,10 @@ fn hook_all<A, P: Platform>(
     batch
         .reserve(targets.len())
         .map_err(WriteError::no_memory)?;
-    for &target in targets {
-        let chain = Chain::extend(writer.get(target.0).unwrap_or_default(), raw, target)?;
-        batch.push(Entry::new(target.0, chain));
+    for &(address, cookie) in targets {
+        let old = writer.get(address).unwrap_or_default();
+        let chain = Chain::extend(old, address, Some((raw, cookie)))?;
+        batch.push(Entry::new(address, chain));
     }
     writer.put(&mut batch, Expect::Either).map(drop)
 }
@@ -86,6 +87,16 @@ fn unhook<A, P: Platform>(hooks: Option<&[Hook<A, P>]>, raw: NonNull<RawLink<A, 
         }
     }
     !others
+}
+
+/// Drops the cleared hooks of these functions, if memory allows: a call is fastest with one hook.
+fn compact<A, P: Platform>(writer: &mut ChainWriter<'_, A, P>, addresses: &[usize]) {
+    for &address in addresses {
+        if let Some(Ok(chain)) = (writer.get(address)).map(|old| Chain::extend(old, address, None))
+        {
+            _ = writer.put(&mut [Entry::new(address, chain)], Expect::Present);
+        }
+    }
 }
 
 /// A link that no call can reach. Its state may own another link, so drop it with no lock held.
@@ -165,6 +176,7 @@ impl<A, P: Platform> Dispatcher<A, P> {
         writer.remove_if(&link.addresses, |writer, address| {
             unhook(writer.get(address), raw)
         });
+        compact(&mut writer, &link.addresses);
         writer.finish_write();
         let epoch = self.table.grace.next_epoch();
         drop(writer);

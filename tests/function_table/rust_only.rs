@@ -362,6 +362,21 @@ fn a_full_table_refuses_a_batch_without_a_copy_of_itself() {
 }
 
 #[test]
+fn a_call_takes_the_same_steps_after_other_links_have_gone() {
+    let builder = Builder::new().platform::<Scripted>();
+    let dispatcher = builder.build_dispatcher::<()>().unwrap();
+    let attach = || dispatcher.attach(Handlers::new(()), &[(8, 0)]).unwrap();
+    let caller = dispatcher.caller().unwrap();
+    let steps = || trace(|| _ = caller.call(8, &(), || 0)).len();
+    let first = attach();
+    let alone = steps();
+    let (_second, third) = (attach(), attach());
+    assert!(steps() > alone);
+    drop((first, third));
+    assert_eq!(steps(), alone);
+}
+
+#[test]
 fn a_dropped_readers_record_serves_the_next() {
     let table = FunctionTable::<u8>::new().unwrap();
     drop(table.reader());

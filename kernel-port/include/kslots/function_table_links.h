@@ -139,11 +139,11 @@ static inline __must_check int __ks_ft_dispatcher_init(struct ks_dispatcher *d, 
 	__ks_ft_dispatcher_init(__ks_d, seed);		\
 })
 
-/* A chain of the function's links that are still attached, and then @link. */
-static inline struct __ks_ft_chain *__ks_ft_extend(struct ks_dispatcher *d, struct ks_link *link,
+/* A chain of the links in @old that are still attached, and then any @link. */
+static inline struct __ks_ft_chain *__ks_ft_extend(struct __ks_ft_chain *old, struct ks_link *link,
 						   unsigned long address, u64 cookie)
 {
-	struct __ks_ft_chain *chain, *old = __ks_ft_chain(__ks_ft_get(&d->table, address));
+	struct __ks_ft_chain *chain;
 	struct __ks_ft_hook kept[KS_MAX_LINKS];
 	u32 i, count = 0;
 
@@ -152,9 +152,10 @@ static inline struct __ks_ft_chain *__ks_ft_extend(struct ks_dispatcher *d, stru
 		kept[count].cookie = old->hooks[i].cookie;
 		count += !!kept[count].link;
 	}
-	if (count == KS_MAX_LINKS)
+	if (link && count == KS_MAX_LINKS)
 		return ERR_PTR(-EMLINK);
-	kept[count++] = (struct __ks_ft_hook){ link, cookie };
+	if (link)
+		kept[count++] = (struct __ks_ft_hook){ link, cookie };
 	chain = kmalloc(struct_size(chain, hooks, count), GFP_KERNEL);
 	if (!chain)
 		return ERR_PTR(-ENOMEM);
@@ -182,7 +183,9 @@ static inline int __ks_ft_hook_all(struct ks_dispatcher *d, struct ks_link *link
 
 	for (made = 0; made < link->count; made++) {
 		cond_resched();
-		chain = __ks_ft_extend(d, link, link->addresses[made], cookies ? cookies[made] : 0);
+		chain = __ks_ft_chain(__ks_ft_get(&d->table, link->addresses[made]));
+		chain = __ks_ft_extend(chain, link, link->addresses[made],
+				       cookies ? cookies[made] : 0);
 		if (IS_ERR(chain)) {
 			err = PTR_ERR(chain);
 			break;
@@ -278,6 +281,25 @@ static inline unsigned int __ks_ft_free_unpinned(struct ks_dispatcher *d)
 	return pinned;
 }
 
+/* Drops a function's cleared hooks, if memory allows: a call is fastest with one hook. */
+static inline void __ks_ft_compact(struct ks_dispatcher *d, unsigned long address)
+{
+	struct ks_function *function;
+	struct __ks_ft_chain *chain;
+
+	cond_resched();
+	function = __ks_ft_get(&d->table, address);
+	if (!function)
+		return;
+	chain = __ks_ft_extend(__ks_ft_chain(function), NULL, address, 0);
+	if (IS_ERR(chain))
+		return;
+	function = &chain->function;
+	/* One function that is present cannot be refused. */
+	__ks_ft_put(&d->table, &function, 1, __KS_FT_PRESENT);
+	__ks_ft_retire(d, function);
+}
+
 /**
  * ks_dispatcher_detach() - detach a link
  * @d: the dispatcher
@@ -309,6 +331,8 @@ static inline void ks_dispatcher_detach(struct ks_dispatcher *d, struct ks_link 
 		if (!others)
 			__ks_ft_retire(d, __ks_ft_remove_one(&d->table, link->addresses[i]));
 	}
+	for (i = 0; i < link->count; i++)
+		__ks_ft_compact(d, link->addresses[i]);
 	__ks_ft_finish_write(&d->table);
 	__ks_ft_unlock_and_synchronize(&d->table);
 	mutex_lock(&d->table.lock);
