@@ -162,43 +162,84 @@ impl<A, P: Platform> Dispatcher<A, P> {
         })
     }
 
-    fn detach(&self, raw: NonNull<RawLink<A, P>>) {
-        // SAFETY: a link is freed only from `detached`, which this one has yet to join.
-        let link = unsafe { raw.as_ref() };
+    /// Detaches all these links, as dropping each would, but interrupts other threads only once.
+    ///
+    /// ```
+    /// use kslots::function_table::{Dispatcher, Handlers};
+    ///
+    /// let dispatcher = Dispatcher::<()>::new()?;
+    /// let attach = |address| dispatcher.attach(Handlers::new(()), &[(address, 0)]);
+    /// dispatcher.detach_batch([attach(0x1000)?, attach(0x1040)?]);
+    /// assert_eq!(dispatcher.index_of(0x1040), None);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn detach_batch<'d>(&'d self, links: impl IntoIterator<Item = Link<'d, A, P>>) {
+        // One link stands for all, so they are detached even if the iterator panics.
+        let mut first: Option<Link<'_, A, P>> = None;
+        for link in links {
+            match &first {
+                _ if !ptr::eq(link.dispatcher, self) => drop(link),
+                None => first = Some(link),
+                Some(first) => {
+                    let raw = mem::ManuallyDrop::new(link).raw;
+                    // SAFETY: both are attached, so their `next` is their owner's to use.
+                    let (head, link) = unsafe { (first.raw.as_ref(), raw.as_ref()) };
+                    link.next.set(head.next.replace(Some(raw)));
+                }
+            }
+        }
+    }
+
+    /// Detaches this link, and those that follow it.
+    fn detach(&self, first: NonNull<RawLink<A, P>>) {
+        // SAFETY: a link is freed only from `detached`, which these join in their last use here.
+        let with_link = |raw: NonNull<RawLink<A, P>>| (raw, unsafe { raw.as_ref() });
+        let links = iter::successors(Some(with_link(first)), move |(_, link)| {
+            link.next.get().map(with_link)
+        });
         let Ok(mut writer) = Writer::lock(&self.table) else {
             // A table that a fork tore can still be read, and its chains never change again.
             let guard = self.table.pin();
-            for &address in link.addresses.iter() {
-                unhook(guard.get(address), raw);
+            for (raw, link) in links {
+                (link.addresses.iter()).for_each(|&address| _ = unhook(guard.get(address), raw));
             }
             return;
         };
-        writer.remove_if(&link.addresses, |writer, address| {
-            unhook(writer.get(address), raw)
-        });
-        compact(&mut writer, &link.addresses);
+        for (raw, link) in links.clone() {
+            writer.remove_if(&link.addresses, |writer, address| {
+                unhook(writer.get(address), raw)
+            });
+            compact(&mut writer, &link.addresses);
+        }
         writer.finish_write();
         let epoch = self.table.grace.next_epoch();
         drop(writer);
-        if !self.outwait_handlers(&link.addresses, epoch) {
-            link.detached_in.set(Some(epoch));
-        }
+        let functions = links.clone().flat_map(|(_, link)| link.addresses.iter());
+        let detached_in = (!self.outwait_handlers(functions, epoch)).then_some(epoch);
         if let Ok(writer) = Writer::lock(&self.table) {
-            link.next.set(self.detached.replace(Some(raw)));
+            // The iterator has read each link's successor before it gives the link.
+            for (raw, link) in links {
+                link.detached_in.set(detached_in);
+                link.next.set(self.detached.replace(Some(raw)));
+            }
             self.free_unused(writer);
         }
     }
 
     /// Waits for the calls of these functions that were entering before `epoch`. Not from inside a
     /// handler, which could wait for itself, or for another that waits for it.
-    fn outwait_handlers(&self, functions: &[usize], epoch: u64) -> bool {
+    fn outwait_handlers<'f>(
+        &self,
+        functions: impl Iterator<Item = &'f usize> + Clone,
+        epoch: u64,
+    ) -> bool {
         let callers = self.table.grace.records();
         if (callers.clone()).any(|caller| caller.occupant().is_this_thread::<P>()) {
             return false;
         }
         for caller in callers {
             let mut backoff = Backoff::default();
-            while let Err(obstacle) = caller.has_left(functions, epoch) {
+            while let Err(obstacle) = caller.has_left(functions.clone(), epoch) {
                 obstacle.wait(&mut backoff);
             }
         }

@@ -116,8 +116,12 @@ impl<P: Platform> ReaderRecord<P> {
         announce(&self.line.function, address as u64);
     }
 
-    pub(super) fn last_called_one_of(&self, functions: &[usize]) -> bool {
-        functions.contains(&(observe(&self.line.function) as usize))
+    pub(super) fn last_called_one_of<'f>(
+        &self,
+        functions: impl IntoIterator<Item = &'f usize>,
+    ) -> bool {
+        let last = observe(&self.line.function) as usize;
+        functions.into_iter().any(|&function| function == last)
     }
 
     /// Whether it is in no section from before `epoch`, or will never run again.
@@ -129,7 +133,11 @@ impl<P: Platform> ReaderRecord<P> {
     }
 
     /// Whether it is in no such section for one of these functions.
-    pub(super) fn has_left(&self, functions: &[usize], epoch: u64) -> Result<(), Obstacle<'_, P>> {
+    pub(super) fn has_left<'f>(
+        &self,
+        functions: impl IntoIterator<Item = &'f usize>,
+        epoch: u64,
+    ) -> Result<(), Obstacle<'_, P>> {
         match self.has_reached(epoch) {
             Err(obstacle) if self.last_called_one_of(functions) => Err(obstacle),
             _ => Ok(()),

@@ -98,7 +98,7 @@ pub(super) struct RawLink<A, P: Platform> {
     pub(super) forks: u32,
     /// The epoch that its detach began, while calls from before that may still be entering.
     pub(super) detached_in: Cell<Option<u64>>,
-    /// The next link in the dispatcher's `detached` list.
+    /// The next link in a batch that is being detached, and then in the dispatcher's `detached`.
     pub(super) next: Cell<Option<NonNull<Self>>>,
     pub(super) free: unsafe fn(NonNull<Self>),
 }

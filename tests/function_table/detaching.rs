@@ -79,3 +79,24 @@ fn a_detach_does_not_wait_for_a_handler_of_another_function() {
         });
     });
 }
+
+#[test]
+fn a_batch_detaches_each_of_its_links_and_no_other() {
+    let (dispatchers, state) = (
+        [(); 2].map(|()| Dispatcher::<()>::new().unwrap()),
+        Arc::new(()),
+    );
+    let attach = |dispatcher: usize, address| {
+        let handlers = Handlers::new(Arc::clone(&state)).on_exit(|_, _, _| ());
+        (dispatchers[dispatcher].attach(handlers, &[(address, 0)])).unwrap()
+    };
+    let _kept = attach(0, 8);
+    let batch = [(1, 8), (0, 8), (0, 16), (0, 16), (1, 16), (0, 24)];
+    dispatchers[0].detach_batch(batch.map(|(dispatcher, address)| attach(dispatcher, address)));
+    let traced = |it: &Dispatcher<()>| [8, 16, 24].map(|address| it.index_of(address).is_some());
+    assert_eq!(
+        dispatchers.each_ref().map(traced),
+        [[true, false, false], [false; 3]]
+    );
+    assert_eq!(Arc::strong_count(&state), 2);
+}

@@ -48,14 +48,4 @@ static inline unsigned long __ks_ft_sum(unsigned long __percpu *counter)
 	return sum;
 }
 
-/* For a link past its grace period, whose counters only fall: the sum is never too low. */
-static inline bool __ks_ft_unpinned(unsigned long __percpu *pins)
-{
-	if (__ks_ft_sum(pins))
-		return false;
-	/* The sections that dropped the pins must end too. That spares them a barrier. */
-	synchronize_rcu();
-	return true;
-}
-
 #endif /* _KSLOTS_FUNCTION_TABLE_CPU_H */

@@ -259,9 +259,12 @@ static inline unsigned int __ks_ft_free_unpinned(struct ks_dispatcher *d)
 {
 	struct ks_link *link, *unpinned = NULL, **place = &d->detached;
 	unsigned int pinned = 0;
+	bool had_pins = false;
 
 	while ((link = *place)) {
-		if (link->pins && !__ks_ft_unpinned(link->pins)) {
+		cond_resched();
+		/* Past its grace period its counters only fall, so the sum is never too low. */
+		if (link->pins && __ks_ft_sum(link->pins)) {
 			place = &link->next;
 			pinned++;
 			continue;
@@ -269,7 +272,11 @@ static inline unsigned int __ks_ft_free_unpinned(struct ks_dispatcher *d)
 		*place = link->next;
 		link->next = unpinned;
 		unpinned = link;
+		had_pins |= !!link->pins;
 	}
+	/* The sections that dropped the pins must end too. That spares them a barrier. */
+	if (had_pins)
+		synchronize_rcu();
 	mutex_unlock(&d->table.lock);
 	while ((link = unpinned)) {
 		cond_resched();
@@ -300,24 +307,12 @@ static inline void __ks_ft_compact(struct ks_dispatcher *d, unsigned long addres
 	__ks_ft_retire(d, function);
 }
 
-/**
- * ks_dispatcher_detach() - detach a link
- * @d: the dispatcher
- * @link: a link that is attached to it
- *
- * It cannot fail, and after it no call enters under the link. It does not wait
- * for the calls that did: each still runs &ks_link.exit. If there are none, the
- * link is released before this returns; otherwise by a later detach or reap.
- *
- * Context: Waits for grace periods.
- */
-static inline void ks_dispatcher_detach(struct ks_dispatcher *d, struct ks_link *link)
+static inline void __ks_ft_unhook(struct ks_dispatcher *d, struct ks_link *link)
 {
 	struct __ks_ft_chain *chain;
 	struct ks_link *hooked;
 	u32 i, hook, others;
 
-	mutex_lock(&d->table.lock);
 	for (i = 0; i < link->count; i++) {
 		cond_resched();
 		chain = __ks_ft_chain(__ks_ft_get(&d->table, link->addresses[i]));
@@ -333,12 +328,48 @@ static inline void ks_dispatcher_detach(struct ks_dispatcher *d, struct ks_link 
 	}
 	for (i = 0; i < link->count; i++)
 		__ks_ft_compact(d, link->addresses[i]);
+}
+
+/**
+ * ks_dispatcher_detach_batch() - detach many links, as ks_dispatcher_detach() would
+ * @d: the dispatcher
+ * @links: different links that are attached to it
+ * @count: how many
+ *
+ * Context: Waits for three grace periods at most, however many links there are.
+ */
+static inline void ks_dispatcher_detach_batch(struct ks_dispatcher *d,
+					      struct ks_link *const *links, size_t count)
+{
+	size_t i;
+
+	mutex_lock(&d->table.lock);
+	for (i = 0; i < count; i++)
+		__ks_ft_unhook(d, links[i]);
 	__ks_ft_finish_write(&d->table);
 	__ks_ft_unlock_and_synchronize(&d->table);
 	mutex_lock(&d->table.lock);
-	link->next = d->detached;
-	d->detached = link;
+	for (i = 0; i < count; i++) {
+		links[i]->next = d->detached;
+		d->detached = links[i];
+	}
 	__ks_ft_free_unpinned(d);
+}
+
+/**
+ * ks_dispatcher_detach() - detach a link
+ * @d: the dispatcher
+ * @link: a link that is attached to it
+ *
+ * It cannot fail, and after it no call enters under the link. It does not wait
+ * for the calls that did: each still runs &ks_link.exit. If there are none, the
+ * link is released before this returns; otherwise by a later detach or reap.
+ *
+ * Context: Waits for grace periods.
+ */
+static inline void ks_dispatcher_detach(struct ks_dispatcher *d, struct ks_link *link)
+{
+	ks_dispatcher_detach_batch(d, &link, 1);
 }
 
 /**

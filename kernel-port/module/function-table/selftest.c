@@ -148,6 +148,39 @@ static void a_sleeping_call_outlives_its_detach_and_leaves_on_another_cpu(struct
 	ks_dispatcher_destroy(d);
 }
 
+static atomic_t batch_releases;
+
+static void count_batch_release(struct ks_link *link)
+{
+	atomic_inc(&batch_releases);
+}
+
+static void do_nothing(struct ks_link *link, const struct ks_hit *hit, u64 result)
+{
+}
+
+static void a_batch_detaches_each_of_its_links(struct ks_test *t)
+{
+	struct ks_link links[4], *batch[ARRAY_SIZE(links)];
+	unsigned int i, attached = 0;
+	struct ks_dispatcher d;
+	unsigned long address;
+
+	if (!KS_EXPECT_EQ(t, ks_dispatcher_init(&d, 0), 0))
+		return;
+	atomic_set(&batch_releases, 0);
+	for (i = 0; i < ARRAY_SIZE(links); i++) {
+		links[i] = (struct ks_link){ .exit = do_nothing, .release = count_batch_release };
+		address = ks_test_address(i / 2);
+		if (KS_EXPECT_EQ(t, ks_dispatcher_attach(&d, &links[i], &address, NULL, 1), 0))
+			batch[attached++] = &links[i];
+	}
+	ks_dispatcher_detach_batch(&d, batch, attached);
+	KS_EXPECT_EQ(t, atomic_read(&batch_releases), attached);
+	KS_EXPECT_EQ(t, ks_dispatcher_index(&d, address), -ENOENT);
+	ks_dispatcher_destroy(&d);
+}
+
 #ifdef CONFIG_DEBUG_LOCK_ALLOC
 static void each_table_has_its_own_lock_class(struct ks_test *t)
 {
@@ -170,6 +203,7 @@ const struct ks_case ks_function_table_selftests[] = {
 	KS_CASE(an_index_survives_growth_shrinking_and_replacement),
 	KS_CASE(a_refused_batch_changes_nothing),
 	KS_CASE(a_sleeping_call_outlives_its_detach_and_leaves_on_another_cpu),
+	KS_CASE(a_batch_detaches_each_of_its_links),
 #ifdef CONFIG_DEBUG_LOCK_ALLOC
 	KS_CASE(each_table_has_its_own_lock_class),
 #endif
