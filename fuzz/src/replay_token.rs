@@ -15,7 +15,7 @@ const WORDS: [&str; 10] = [
     "loom",
     "any",
     "-",
-    "+",
+    "c11",
     "0",
     "255",
     "4294967295",
@@ -46,8 +46,8 @@ fn replay(token: &str, racy: bool) -> Failure {
 /// Whether this is a token of that model, which has two events.
 fn is_token(text: &str) -> bool {
     let text = text.trim();
-    let (text, key) = text.split_once('+').unwrap_or((text, "0"));
-    let ["v1", "sc" | "loom", bound, first, second] = text.split('-').collect::<Vec<_>>()[..]
+    let ["v1", "sc" | "loom" | "c11" | "lkmm", bound, first, second] =
+        text.split('-').collect::<Vec<_>>()[..]
     else {
         return false;
     };
@@ -55,16 +55,17 @@ fn is_token(text: &str) -> bool {
         && [first, second]
             .iter()
             .all(|strike| strike.parse::<u32>().is_ok())
-        && u32::from_str_radix(key, 16).is_ok()
 }
 
 /// Makes a token from the input, and may splice any text into it.
 pub fn play(bytes: &[u8]) {
     let dice = Dice::new(bytes);
     let number = || dice.pick(&["0", "1", "2", "3", "5", "255", "4294967295"]);
-    let (engine, bound) = (dice.pick(&["sc", "loom"]), dice.pick(&["any", number()]));
-    let key = dice.pick(&["", "", "+0", "+ffffffff"]);
-    let mut text = format!("v1-{engine}-{bound}-{}-{}{key}", number(), number());
+    let (engine, bound) = (
+        dice.pick(&["sc", "loom", "c11"]),
+        dice.pick(&["any", number()]),
+    );
+    let mut text = format!("v1-{engine}-{bound}-{}-{}", number(), number());
     if dice.rarely(2) {
         let start = dice.below(text.len() + 1);
         let end = start + dice.below(text.len() - start + 1);
@@ -76,7 +77,8 @@ pub fn play(bytes: &[u8]) {
     let refused = sound
         .to_string()
         .ends_with("is not a replay token of this model");
-    assert_eq!(refused, !is_token(&text), "{sound}");
+    // After a dot come the threads and events that a model's code has added.
+    assert!(text.contains('.') || refused != is_token(&text), "{sound}");
     let racy = replay(&text, true);
     if let Some(token) = racy.replay() {
         assert_eq!(racy.kind(), FailureKind::Assertion, "{text:?}: {racy}");

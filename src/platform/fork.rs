@@ -71,9 +71,8 @@ pub(crate) fn watch() {
         }
 
         // SAFETY: the handler is safe in a forked child, and libc forgets it if this library goes.
-        if !IS_WATCHING.load(Relaxed)
-            && unsafe { libc::pthread_atfork(None, None, Some(in_child)) } == 0
-        {
+        let register = || unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        if !IS_WATCHING.load(Relaxed) && register() == 0 {
             IS_WATCHING.store(true, Relaxed);
         }
     }

@@ -208,6 +208,7 @@ impl<T: Record + ?Sized, P: Platform> Recorder<T, P> {
     /// # Ok::<(), kslots::Error>(())
     /// ```
     #[cfg(feature = "std")]
+    #[allow(clippy::must_use_candidate, reason = "a caller may drain either way")]
     pub fn wait(&self, watermark: usize, timeout: Duration) -> bool {
         let size = watermark.clamp(1, self.capacity()).div_ceil(Self::UNIT);
         (self.buffers).wait(size as u64, std::time::Instant::now().checked_add(timeout))
