@@ -86,7 +86,9 @@ fn draw(failure: &Failure, path: &Path) {
     match failure.graph().map(|graph| std::fs::write(path, graph)) {
         Some(Ok(())) => {}
         Some(Err(error)) => eprintln!("cannot write {}: {error}", path.display()),
-        None => eprintln!("no graph: this failure is not an execution under LKMM"),
+        None => eprintln!(
+            "no graph: this failure has no events of LKMM, as when no two threads share memory"
+        ),
     }
 }
 

@@ -56,9 +56,10 @@ impl Variables {
         wanted.map(|(_, addresses)| addresses.clone())
     }
 
-    /// The last variable that starts at or before `address`.
+    /// The last of the model's own variables that starts at or before `address`.
     fn before(&self, address: usize) -> Option<&(&'static Global, Range<usize>)> {
-        self.all[..self.all.partition_point(|(_, at)| at.start <= address)].last()
+        let earlier = &self.all[..self.all.partition_point(|(_, at)| at.start <= address)];
+        (earlier.iter()).rfind(|(global, _)| global.storage != Storage::Declaration)
     }
 }
 

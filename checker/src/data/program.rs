@@ -17,6 +17,8 @@ pub(crate) const MAX_EVENTS: usize = 8;
 pub(crate) const MAX_CPUS: usize = 64;
 /// What a fiber's stack has room for.
 pub(crate) const MAX_DEPTH: usize = 20_000;
+/// Ends the message of a limit that no option raises.
+pub(crate) const FIXED: &str = "That limit is fixed: make the model smaller.";
 
 /// A way to run a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::data::extra::Extras;
-use crate::data::program::Program;
+use crate::data::program::{FIXED, MAX_THREADS, Program};
 use crate::data::weaken::Weakening;
 use crate::data::{Engine, Failure, FailureKind};
 use crate::engine::search::{Count, Ending};
@@ -25,6 +25,13 @@ pub(crate) fn prepare(
     extras: Extras,
 ) -> Result<RefCell<Execution>, Failure> {
     let misuse = |message| Failure::new(&program.name, FailureKind::Misuse, message);
+    if let Some(thread) = program.threads.get(MAX_THREADS) {
+        let message = format!(
+            "{} passes the limit of {MAX_THREADS} threads. {FIXED}",
+            thread.name
+        );
+        return Err(Failure::new(&program.name, FailureKind::Limit, message));
+    }
     program.validate().map_err(misuse)?;
     let mut execution = Execution::new(Rc::clone(program), extras);
     execution.coverage.barriers.weakening = Weakening::from_env().map_err(misuse)?;

@@ -1,8 +1,8 @@
 //! Replay tokens, and a short schedule for a failure.
 
-use std::fmt;
 use std::rc::Rc;
 use std::str::FromStr;
+use std::{fmt, mem};
 
 use super::explore::{admit, prepare, run_engine};
 use super::placings::settle;
@@ -10,8 +10,8 @@ use crate::data::extra::Extras;
 use crate::data::plan::{Plan, Points};
 use crate::data::program::{MAX_THREADS, Program};
 use crate::data::{Engine, Failure, FailureKind};
-use crate::engine::search::Count;
-use crate::state::{self, Execution};
+use crate::engine::search::{Count, Ending};
+use crate::state::{self, Execution, with};
 
 /// An exploration small enough to name: one engine, one plan, and few preemptions.
 struct Token {
@@ -91,7 +91,17 @@ fn replay(program: &Rc<Program>, token: &Token) -> Result<(), Failure> {
         strikes: token.strikes.clone(),
     };
     execution.borrow_mut().casts.keep();
-    let explore = |count: &mut Count| run_engine(token.engine, token.bound, count);
+    let explore = |count: &mut Count| {
+        let ending = run_engine(token.engine, token.bound, count);
+        // A plain read has a row only once the survey knows of a write there. Rust that has failed
+        // may still hold its memory, so only C runs again.
+        let lacks_rows = with(|x| mem::take(&mut x.survey.found_writes))
+            && (token.engine == Engine::Lkmm || program.globals.is_some());
+        match ending {
+            Ending::Failed if lacks_rows => Ending::Restart,
+            _ => ending,
+        }
+    };
     match state::enter(&execution, || settle(&mut Count::default(), explore)) {
         Some(_) => Ok(()),
         None => Err(execution.borrow().failure().with_replay(token.to_string())),

@@ -23,6 +23,9 @@ pub(super) fn before_compared(place: Place, write: bool, site: Site) -> bool {
         (x.compares(site), distinct)
     });
     context::point(distinct, compared);
+    if distinct {
+        context::admit_callbacks();
+    }
     engine().before_step(compared);
     limits::count_step(site);
     calls::count_against_promise(site);

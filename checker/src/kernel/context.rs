@@ -6,7 +6,7 @@
 use std::mem;
 use std::rc::Rc;
 
-use super::sections;
+use super::{lockdep, sections};
 use crate::data::extra::ExtraKind;
 use crate::data::plan::Points;
 use crate::data::program::{Context, Event, EventKind};
@@ -42,6 +42,12 @@ pub(super) fn point(distinct: bool, compared: bool) {
     }) {
         interrupt(event);
     }
+}
+
+/// Lets a callback strike before an access, where the thread has only preemption off.
+#[inline]
+pub(super) fn admit_callbacks() {
+    sections::admit_callbacks(strike_overdue);
 }
 
 fn interrupt(event: usize) {
@@ -99,9 +105,13 @@ pub(super) fn run_in(context: Context, handler: impl FnOnce()) {
 
 /// The end of a thread: its last point, and then whatever interrupt has still not struck.
 pub(super) fn finish() {
-    let left = with(|x| match x.thread() {
+    let left = with(|x| match &x.threads[x.current] {
         t if t.masks != Masks::default() => Some("preemption, migration or interrupts off".into()),
         t if t.rcu_depth > 0 => Some("the RCU read lock held".into()),
+        // Rust may forget a guard.
+        t if x.program.globals.is_some() && !t.held.is_empty() => {
+            Some(format!("{} locked", x.describe(t.held[0])))
+        }
         t => (t.queued_at).map(|site| format!("no finish_wait() for its wait at {site}")),
     });
     if let Some(left) = left {
@@ -194,6 +204,7 @@ pub(crate) fn unmask(mask: Mask, site: Site) {
         );
     }
     set_masks(masks);
+    lockdep::holds(site);
 }
 
 /// The current thread does `what`, against a primitive's rules.
@@ -237,6 +248,9 @@ pub(crate) fn cpu(site: Site) -> usize {
         // Until it asks which CPU it is on, a callback may as well have one to itself.
         if x.spawned().contains(&x.current) && x.hidden.share(cpu) {
             (x.survey.grew, x.survey.found_writes) = (true, true);
+        }
+        if x.thread().is_callback && x.program.globals.is_some() {
+            x.survey.grew |= x.hidden.add_callbacks(cpu);
         }
         cpu
     });

@@ -5,7 +5,7 @@
 
 use super::spawning::{self, Life};
 use super::{access, context, fences, rcu, waiting};
-use crate::data::program::Context;
+use crate::data::program::{Context, FIXED};
 use crate::data::{Access, FailureKind, Op, Order, Place, Role, Site};
 use crate::state::hidden::{MAX_KEYS, Word};
 use crate::state::thread::{Job, Reason};
@@ -52,6 +52,7 @@ pub(crate) fn call_rcu(head: usize, callback: Job, site: Site) {
         x.current
     });
     let job = move || {
+        with(|x| x.thread().is_callback |= x.current != caller);
         rcu::synchronize_rcu(site);
         with(|x| x.threads[caller].rcu_heads.retain(|&other| other != head));
         context::run_in(Context::Softirq, callback);
@@ -90,7 +91,7 @@ fn await_idle(flags: Place, site: Site) {
 /// Runs `run` while no other thread runs this work item, which it may free.
 fn exclusively(flags: Place, site: Site, run: impl FnOnce()) {
     let Some(work) = with(|x| x.hidden.works.index(flags.address())) else {
-        let message = format!("a model has at most {MAX_KEYS} work items");
+        let message = format!("the work at {site} passes the limit of {MAX_KEYS} items. {FIXED}");
         fail(FailureKind::Limit, message)
     };
     let take = access::to_word(Word::Work(work), access::claim(), Order::Acquire);
@@ -143,7 +144,7 @@ pub(crate) fn irq_work_queue(flags: Place, function: Job, site: Site) -> bool {
         return false;
     }
     if with(|x| x.event_count()) >= u32::BITS as usize {
-        let message = format!("the irq_work at {site} passes the limit of 32 events");
+        let message = format!("the irq_work at {site} passes the limit of 32 events. {FIXED}");
         fail(FailureKind::Limit, message);
     }
     note("queues irq_work", site);

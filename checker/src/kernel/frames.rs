@@ -1,6 +1,7 @@
 //! The locals of C whose address is taken.
 
 use super::{flow, plain};
+use crate::data::program::FIXED;
 use crate::data::shape::Variable;
 use crate::data::{Action, FailureKind, Site, Step, Transfer};
 use crate::state::arena::FRAME_AREA;
@@ -9,7 +10,7 @@ use crate::state::survey::Survey;
 use crate::state::{fail, when_on, with};
 
 /// The address of a new local, full of garbage. `align` is a power of two.
-pub(crate) fn push(size: usize, align: usize, variable: &'static Variable) -> usize {
+pub(crate) fn push(size: usize, align: usize, variable: &'static Variable, site: Site) -> usize {
     let address = with(|x| {
         let frames = &mut x.threads[x.current].frames;
         frames.push(
@@ -23,7 +24,7 @@ pub(crate) fn push(size: usize, align: usize, variable: &'static Variable) -> us
     address.unwrap_or_else(|| {
         let (who, name, limit) = (with(|x| x.who()), &variable.name, FRAME_AREA >> 20);
         let message =
-            format!("the local `{name}` takes {who} past the limit of {limit} MiB of locals");
+            format!("the local `{name}` at {site} takes {who} past the limit of {limit} MiB of locals. {FIXED}");
         fail(FailureKind::Limit, message)
     })
 }

@@ -4,6 +4,7 @@ use std::alloc::Layout;
 use std::ptr;
 
 use super::{context, plain};
+use crate::data::program::FIXED;
 use crate::data::{Action, FailureKind, Site, Step, Transfer};
 use crate::state::arena::{Purpose, REGION};
 use crate::state::{fail, is_on, with};
@@ -12,7 +13,8 @@ fn place(layout: Layout, purpose: Purpose, zeroed: bool, site: Site) -> *mut u8 
     let memory = with(|x| x.arena.allocate(x.current, layout, purpose, zeroed, site));
     memory.unwrap_or_else(|| {
         let (size, limit) = (layout.size(), REGION >> 20);
-        let message = format!("{size} bytes at {site} pass the limit of {limit} MiB a thread");
+        let message =
+            format!("{size} bytes at {site} pass the limit of {limit} MiB a thread. {FIXED}");
         fail(FailureKind::Limit, message)
     })
 }

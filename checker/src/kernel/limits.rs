@@ -2,8 +2,9 @@
 
 use std::fmt::Arguments;
 
+use crate::data::program::FIXED;
 use crate::data::{FailureKind, Site};
-use crate::state::{fail, when_on, with};
+use crate::state::{Execution, fail, when_on, with};
 
 /// The most atomic accesses of one thread to memory that others use too. Each multiplies the
 /// executions, so no model near it could be checked.
@@ -46,8 +47,13 @@ pub(super) fn count_contended(site: Site) {
     });
     if count > CONTENDED_LIMIT {
         let what = format_args!("{CONTENDED_LIMIT} atomic accesses to shared memory");
-        give_up(site, what, "That limit is fixed: make the model smaller.");
+        give_up(site, what, FIXED);
     }
+}
+
+pub(super) fn are_half_used(x: &Execution) -> bool {
+    let thread = &x.threads[x.current];
+    thread.all_turns.max(thread.work / WORK_PER_TURN) >= x.program.turn_limit / 2
 }
 
 /// Counts a plain access or a call. `depth` is 1 on entering a function, -1 on leaving one.

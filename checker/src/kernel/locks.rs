@@ -1,6 +1,6 @@
 //! Spinlocks and mutexes: a word that is 0, or names its holder.
 
-use super::{access, atomics, context, waiting};
+use super::{access, atomics, context, lockdep, waiting};
 use crate::data::{Access, Action, FailureKind, Op, Order, Place, Role, Seen, Site, Step};
 use crate::state::thread::Reason;
 use crate::state::{fail, is_on, when_on, with};
@@ -31,6 +31,9 @@ fn record(action: Action, place: Place, found: u64, compared: bool, site: Site) 
             ..Step::at(action, site, place.address())
         });
     });
+    if action == Action::Lock {
+        lockdep::holds(site);
+    }
 }
 
 pub(crate) fn lock(place: Place, site: Site) {

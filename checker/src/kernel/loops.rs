@@ -42,18 +42,21 @@ fn idle(x: &mut Execution, turn: Turn, site: Site) -> Option<Stall> {
     let (is_real_time, thread) = (x.engine().runs_in_real_time(), &x.threads[x.current]);
     // A port must take the same steps as its Rust, whose loops the checker cannot see.
     let may_stall = x.is_racing() && (!is_real_time || x.program.globals.is_some());
-    if !may_stall || thread.is_probing() || thread.frames.has_changed_since(turn.clock) {
+    if !may_stall || thread.frames.has_changed_since(turn.clock) {
         return None;
     }
     let watched: Vec<Seen> = thread.turns.idle_reads(turn)?;
+    let may_race = thread.turns.has_read_plainly(turn);
+    if let Some(probe) = &mut x.thread().probe {
+        probe.is_idle = true;
+        return None;
+    }
     if is_real_time && has_changed(&watched) {
         return None;
     }
     Some(Stall {
         watched,
-        reason: Reason::Idle {
-            may_race: thread.turns.has_read_plainly(turn),
-        },
+        reason: Reason::Idle { may_race },
         site,
     })
 }

@@ -15,6 +15,7 @@ pub(crate) mod heap;
 pub(crate) mod lifecycle;
 pub(crate) mod limits;
 pub(crate) mod liveness;
+pub(crate) mod lockdep;
 pub(crate) mod locks;
 pub(crate) mod loops;
 pub(crate) mod plain;

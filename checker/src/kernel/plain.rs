@@ -28,6 +28,7 @@ fn begin(address: usize, len: usize, write: bool, site: Site) -> bool {
     };
     context::point(distinct, false);
     if distinct {
+        context::admit_callbacks();
         calls::first_step();
         liveness::check(address, len, site);
         let action = if write {

@@ -2,7 +2,7 @@
 
 use super::{access, context, waiting};
 use crate::data::extra::{Extra, ExtraKind};
-use crate::data::program::MAX_THREADS;
+use crate::data::program::{FIXED, MAX_THREADS};
 use crate::data::{Access, FailureKind, Op, Order, Site};
 use crate::state::hidden::Word;
 use crate::state::thread::{Job, Reason};
@@ -32,8 +32,9 @@ pub(crate) fn spawn(name: String, life: Life, job: Job, site: Site) -> usize {
     let has_room = |x: &Execution| x.main() < MAX_THREADS || x.extras.threads.contains(&extra);
     let Some(child) = with(|x| has_room(x).then(|| x.find_thread(extra))?) else {
         // Below the limit, the driver makes room and starts again.
-        let message =
-            format!("{name}, started at {site}, passes the limit of {MAX_THREADS} threads");
+        let message = format!(
+            "{name}, started at {site}, passes the limit of {MAX_THREADS} threads. {FIXED}"
+        );
         fail(FailureKind::Limit, message)
     };
     access::hidden(Word::Life(child), Op::swap(life as u64), Order::Release);

@@ -5,10 +5,11 @@
 
 use super::{access, context, limits};
 use crate::data::{Access, Action, Effect, FailureKind, Seen, Site, Step};
-use crate::state::thread::{Reason, Stall, has_changed};
+use crate::state::thread::{Probe, Reason, Stall, has_changed};
 use crate::state::{Execution, engine, fail, is_on, with};
 
-/// A loop that repeats itself this often, with no other thread running, is taken never to give up.
+/// A loop repeats itself at least this often, with no other thread running, before it is taken never
+/// to give up.
 const PROBE_TURNS: u32 = 200;
 
 /// No thread can run. Returns one that an interrupt has yet to strike, or else sets the fault.
@@ -104,19 +105,44 @@ fn never_gives_up(x: &mut Execution, site: Site, turn: &[Seen], may_stay_stale: 
         }
         spins.push((site, false));
         (x.survey.grew, x.survey.found_writes) = (true, true);
-        thread.probe = Some((0, thread.steps));
+        thread.probe = Some(Probe {
+            turns: 0,
+            is_idle: false,
+            steps: thread.steps,
+            all_turns: thread.all_turns,
+            work: thread.work,
+        });
         return false;
     };
-    if let Some((turns, steps)) = thread
-        .probe
-        .as_mut()
-        .filter(|_| index + 1 == spins.len() && !spins[index].1)
-    {
-        (*turns, thread.steps) = (*turns + 1, *steps);
-        spins[index].1 = *turns >= PROBE_TURNS;
-        if spins[index].1 {
-            thread.probe = None;
-        }
+    if index + 1 == spins.len() && !spins[index].1 {
+        x.survey.spins[index].1 = ends_probe(x, turn);
     }
-    spins[index].1
+    x.survey.spins[index].1
+}
+
+/// Counts a turn of the probe, if there is one. True if its loop is now taken never to give up.
+///
+/// The checker sees a C file's loops, so it knows a wait that counts nothing at once, and can afford
+/// to give any other half of the thread's limits.
+fn ends_probe(x: &mut Execution, turn: &[Seen]) -> bool {
+    let may_go_on = x.program.globals.is_some() && !limits::are_half_used(x);
+    let thread = x.thread();
+    let Some(probe) = &mut thread.probe else {
+        return false;
+    };
+    (probe.turns, thread.steps) = (probe.turns.saturating_add(1), probe.steps);
+    if probe.turns < PROBE_TURNS && !probe.is_idle {
+        return false;
+    }
+    if may_go_on && !probe.is_idle {
+        // The earlier turns would only fill memory.
+        thread.activity.recent.clear();
+        thread.activity.recent.extend(turn);
+        thread.activity.spun_at = Some(turn.len());
+        thread.turns.effect();
+        return false;
+    }
+    (thread.all_turns, thread.work) = (probe.all_turns, probe.work);
+    thread.probe = None;
+    true
 }

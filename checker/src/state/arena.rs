@@ -200,6 +200,16 @@ impl Arena {
             .iter()
             .position(|block| address.wrapping_sub(block.start) < block.size + GAP)
     }
+
+    /// The index of the model's last block that starts before `address`, in the same region.
+    pub(super) fn before(&self, address: usize) -> Option<usize> {
+        let region = |address: usize| address.wrapping_sub(self.base()) / REGION;
+        self.blocks.iter().rposition(|block| {
+            block.purpose != Purpose::Checker
+                && block.start <= address
+                && region(block.start) == region(address)
+        })
+    }
 }
 
 impl Drop for Arena {

@@ -15,7 +15,7 @@ impl Execution {
     /// The fault, with its schedule.
     pub(crate) fn failure(&self) -> Failure {
         let (kind, message) = self.fault.clone().expect("the execution failed");
-        let drawing = self.story.as_ref().map(|story| story.drawing.clone());
+        let drawing = self.story.as_ref().and_then(|story| story.drawing.clone());
         Failure::new(&self.program.name, kind, message + &self.schedule()).with_graph(drawing)
     }
 
@@ -76,7 +76,11 @@ impl Execution {
                 return format!("{} of {owner}", local.name_at(offset, depth));
             }
         }
-        let Some(index) = self.arena.find(address) else {
+        let Some(index) = self
+            .arena
+            .find(address)
+            .or_else(|| self.arena.before(address))
+        else {
             return global(address).unwrap_or_else(|| "(elsewhere)".into());
         };
         let block = self.arena.blocks[index];

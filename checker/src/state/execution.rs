@@ -65,7 +65,7 @@ pub(crate) struct Execution {
     // What is learnt over many executions.
     pub(crate) survey: Survey,
     pub(crate) coverage: Coverage,
-    pub(crate) progress: Progress,
+    pub(crate) progress: Rc<Progress>,
     pub(crate) extras: Extras,
 
     // The rest starts afresh each time, but for the events' plan.
@@ -101,7 +101,7 @@ impl Execution {
             extras,
             survey: Survey::default(),
             coverage: Coverage::default(),
-            progress: Progress::default(),
+            progress: Rc::default(),
             racing: None,
             events: Events::default(),
             arena: Arena::new(main + 1),

@@ -41,7 +41,7 @@ impl Execution {
             let old = mem::replace(self, larger);
             (self.coverage, self.events) = (old.coverage, old.events);
             (self.progress, self.casts) = (old.progress, old.casts);
-            self.survey.found_writes = true;
+            (self.survey.spins, self.survey.found_writes) = (old.survey.spins, true);
         }
     }
 

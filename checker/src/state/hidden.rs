@@ -16,6 +16,8 @@ pub(crate) const MAX_KEYS: usize = 8;
 pub(crate) enum Word {
     /// Locked by the thread that has preemption off on this CPU.
     Cpu(usize),
+    /// Locked by the callback that runs on this CPU, and by whatever holds callbacks back there.
+    Callbacks(usize),
     /// Names the thread whose restartable sequence is under way on this CPU.
     Sequence(usize),
     /// Odd while this thread is in a read-side section.
@@ -56,6 +58,8 @@ pub(crate) struct Hidden {
     threads: usize,
     /// The CPUs that more than one thread can be on.
     shared_cpus: u64,
+    /// Those of them on which callbacks strike.
+    callback_cpus: u64,
     pub(crate) futexes: Keys,
     pub(crate) srcu_domains: Keys,
     pub(crate) works: Keys,
@@ -63,7 +67,7 @@ pub(crate) struct Hidden {
 
 impl Hidden {
     /// The words that do not belong to a thread, which come first.
-    const FIXED: usize = 3 * MAX_KEYS + 2 * MAX_CPUS;
+    const FIXED: usize = 3 * MAX_KEYS + 3 * MAX_CPUS;
 
     pub(super) fn new(program: &Program, threads: usize) -> Self {
         let shared = |&(thread, cpu): &(usize, usize)| {
@@ -76,6 +80,7 @@ impl Hidden {
         Self {
             start: 0,
             shared_cpus,
+            callback_cpus: 0,
             threads,
             futexes: Keys::default(),
             srcu_domains: Keys::default(),
@@ -109,6 +114,18 @@ impl Hidden {
         is_new
     }
 
+    #[inline]
+    pub(crate) fn has_callbacks(&self, cpu: usize) -> bool {
+        self.callback_cpus & 1 << cpu != 0
+    }
+
+    /// A callback has turned out to use this CPU. False if that was known.
+    pub(crate) fn add_callbacks(&mut self, cpu: usize) -> bool {
+        let is_new = !self.has_callbacks(cpu);
+        self.callback_cpus |= 1 << cpu;
+        is_new
+    }
+
     pub(crate) fn place(&self, word: Word) -> Place {
         let index = match word {
             Word::Futex(futex) => futex,
@@ -116,6 +133,7 @@ impl Hidden {
             Word::Work(work) => 2 * MAX_KEYS + work,
             Word::Cpu(cpu) => 3 * MAX_KEYS + cpu,
             Word::Sequence(cpu) => 3 * MAX_KEYS + MAX_CPUS + cpu,
+            Word::Callbacks(cpu) => 3 * MAX_KEYS + 2 * MAX_CPUS + cpu,
             Word::Reader(thread) => Self::FIXED + 4 * thread,
             Word::Barrier(thread) => Self::FIXED + 4 * thread + 1,
             Word::Asleep(thread) => Self::FIXED + 4 * thread + 2,

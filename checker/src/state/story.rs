@@ -7,8 +7,8 @@ pub(crate) struct Story {
     pub(crate) sources: Vec<(usize, Option<usize>)>,
     /// Why nothing forbids the execution.
     pub(crate) reasons: Vec<String>,
-    /// For Graphviz.
-    pub(crate) drawing: String,
+    /// For Graphviz, unless the graph is empty.
+    pub(crate) drawing: Option<String>,
 }
 
 impl Story {

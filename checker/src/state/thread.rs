@@ -7,6 +7,7 @@ use super::flow::{Control, Deps, Label, Shadow};
 use super::frames::Frames;
 use super::masks::Masks;
 use super::turns::Turns;
+use crate::data::program::Context;
 use crate::data::{Seen, Site};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +51,27 @@ impl Stall {
             Reason::Cpu => "waits for its CPU".into(),
         }
     }
+}
+
+/// A thread's spinning alone, to learn whether its loop ends by itself.
+#[derive(Clone, Copy)]
+pub(crate) struct Probe {
+    pub(crate) turns: u32,
+    /// A turn has changed nothing, not even a counter.
+    pub(crate) is_idle: bool,
+    /// What the thread had used of its limits before.
+    pub(crate) steps: u32,
+    pub(crate) all_turns: u64,
+    pub(crate) work: u64,
+}
+
+/// How a thread has used a lock, as to one kind of interrupt.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct LockUse {
+    pub(crate) lock: usize,
+    pub(crate) interrupt: Context,
+    /// It took the lock in such an interrupt. Otherwise it held the lock while one could strike.
+    pub(crate) is_inside: bool,
 }
 
 /// That a call never waits, and perhaps that it takes few steps.
@@ -136,9 +158,7 @@ pub(crate) struct Thread {
 
     // Owned by `kernel::access` and `kernel::waiting`.
     pub(crate) stall: Option<Stall>,
-    /// While it spins alone, to learn whether its loop ends by itself: the turns so far, and its
-    /// steps before them.
-    pub(crate) probe: Option<(u32, u32)>,
+    pub(crate) probe: Option<Probe>,
     /// Nothing can run, so an interrupt that has not struck it yet strikes now.
     pub(crate) overdue: bool,
 
@@ -153,6 +173,10 @@ pub(crate) struct Thread {
 
     // Owned by `kernel::locks`.
     pub(crate) held: Vec<usize>,
+
+    // Owned by `kernel::lockdep`.
+    /// Each with the first line that made it.
+    pub(crate) lock_uses: Vec<(LockUse, Site)>,
 
     // Owned by `kernel::fences`.
     /// Whether its last atomic access was a read-modify-write.
@@ -174,6 +198,8 @@ pub(crate) struct Thread {
     pub(crate) deferred: Vec<Job>,
     /// The `rcu_head`s that it has queued, until their callbacks begin.
     pub(crate) rcu_heads: Vec<usize>,
+    /// It was started to run an RCU callback.
+    pub(crate) is_callback: bool,
     /// The work item that it is running.
     pub(crate) work_item: Option<usize>,
     pub(crate) irq_work: Vec<Job>,
@@ -193,6 +219,8 @@ impl Thread {
         self.activity.recent.clear();
         self.held = old.held;
         self.held.clear();
+        self.lock_uses = old.lock_uses;
+        self.lock_uses.clear();
         self.frames = old.frames;
         self.frames.clear();
         self.turns = old.turns.cleared();

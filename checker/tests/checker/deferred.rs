@@ -140,3 +140,40 @@ fn a_token_replays_threads_and_events_that_no_one_declared() {
     assert_eq!(again.replay(), Some(token));
     says(&again, &["irq_work in t", "work of t reads data"]);
 }
+
+#[test]
+fn a_lock_that_an_interrupt_takes_is_held_only_with_that_interrupt_off() {
+    let text = "
+        static struct rcu_head head; static DEFINE_SPINLOCK(soft); static DEFINE_SPINLOCK(hard);
+        static void callback(struct rcu_head *head) { spin_lock(&soft); spin_unlock(&soft); }
+        KS_THREAD(a, 0) {
+            call_rcu(&head, callback);
+            if (CASE == 1) { spin_lock(&soft); spin_unlock(&soft); }
+            spin_lock_bh(&soft); spin_unlock_bh(&soft);
+            spin_lock_irq(&hard);
+            if (CASE == 2) local_irq_enable();
+            spin_unlock_irq(&hard);
+        }
+        KS_THREAD(b, 1) {}
+        KS_IRQ(tick, b) { spin_lock(&hard); spin_unlock(&hard); }";
+    cases(
+        text,
+        &[(Deadlock, "with softirqs on"), (Deadlock, "with IRQs on")],
+    );
+}
+
+#[test]
+fn a_callback_strikes_a_task_that_has_only_preemption_off() {
+    let text = "
+        static struct rcu_head head; static DEFINE_PER_CPU(int, count);
+        static void callback(struct rcu_head *head) { __this_cpu_inc(count); }
+        KS_THREAD(a, 0) {
+            call_rcu(&head, callback);
+            preempt_disable();
+            if (CASE) __this_cpu_inc(count); else this_cpu_inc(count);
+            preempt_enable();
+        }
+        KS_THREAD(b, 0) { local_bh_disable(); __this_cpu_inc(count); local_bh_enable(); }
+        KS_FINALLY() { ks_assert(per_cpu(count, 0) == 3); }";
+    cases(text, &[(Assertion, "== 3")]);
+}

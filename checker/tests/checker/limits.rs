@@ -2,7 +2,7 @@
 
 use kslots_check::FailureKind;
 
-use crate::c_files::check;
+use crate::c_files::{check, model};
 use crate::command::{expect, run};
 use crate::{fails, says};
 
@@ -75,4 +75,53 @@ fn a_wild_pointer_for_a_library_function_gets_its_line() {
         &fails(FailureKind::BadAccess, check(text, 1)),
         &["wild pointer", "user.c:3"],
     );
+}
+
+#[test]
+fn a_wait_that_counts_its_turns_may_give_up() {
+    let text = "
+        static int flag;
+        KS_THREAD(a, 0) {
+            int left = 300;
+            while (!READ_ONCE(flag) && --left) udelay(1);
+            ks_assert(left || !CASE);
+        }
+        KS_THREAD(b, 1) { if (CASE) WRITE_ONCE(flag, 1); }";
+    check(text, 0).unwrap();
+    fails(FailureKind::Assertion, check(text, 1));
+    let within = |turns| model(text, 0).unwrap().turn_limit(turns).check();
+    fails(FailureKind::Deadlock, within(500));
+    within(700).unwrap();
+}
+
+#[test]
+fn one_execution_learns_of_a_whole_array() {
+    let text = "
+        static int table[200], ready;
+        KS_THREAD(a, 0) { for (int i = 0; i < 200; i++) table[i] = i; smp_store_release(&ready, 1); }
+        KS_THREAD(b, 1) {
+            if (CASE ? READ_ONCE(ready) : smp_load_acquire(&ready))
+                for (int i = 0; i < 200; i++) ks_assert(table[i] == i);
+        }";
+    model(text, 0).unwrap().execution_limit(20).check().unwrap();
+    fails(FailureKind::Race, check(text, 1));
+}
+
+#[test]
+fn a_fixed_limit_says_so_and_where_it_was_passed() {
+    let threads = String::from_iter((0..33).map(|n| format!("KS_THREAD(t{n}, 0) {{}}")));
+    for (text, place) in [
+        (
+            "KS_THREAD(t, 0) { kvzalloc(8 << 20, GFP_KERNEL); }",
+            "user.c:2",
+        ),
+        (
+            "KS_THREAD(t, 0) { char big[2 << 20]; big[0] = 1; }",
+            "user.c:2",
+        ),
+        (&threads, "t32"),
+    ] {
+        let failure = fails(FailureKind::Limit, check(text, 0));
+        says(&failure, &["no verdict", place, "limit is fixed"]);
+    }
 }

@@ -228,3 +228,37 @@ fn assigning_a_null_rcu_pointer_releases_nothing() {
         KS_THREAD(b, 1) { if (smp_load_acquire(&pointer) != &data) ks_assert(data); }";
     cases(text, &[(Race, "b reads data")]);
 }
+
+#[test]
+fn a_thread_may_not_end_with_a_mutex_locked() {
+    let text =
+        "static DEFINE_MUTEX(m); KS_THREAD(t, 0) { mutex_lock(&m); if (!CASE) mutex_unlock(&m); }";
+    cases(text, &[(Misuse, "t ends with m")]);
+}
+
+#[test]
+fn a_far_overrun_is_named_by_what_comes_before_it() {
+    let text = "
+        static int table[4];
+        KS_THREAD(t, 0) {
+            int *small = kzalloc(16, GFP_KERNEL), past = 20;
+            if (CASE == 1) small[100] = 1;
+            if (CASE == 2) table[past] = 1;
+        }";
+    cases(
+        text,
+        &[(BadAccess, "uses heap0+400"), (BadAccess, "uses table")],
+    );
+}
+
+#[test]
+fn a_trace_has_the_read_that_an_interrupt_came_after() {
+    let text = "static int x;
+        KS_THREAD(t, 0) { int old = x;
+            x = old + 1; }
+        KS_IRQ(tick, t) { x += 10; }
+        KS_FINALLY() { ks_assert(x == 11); }";
+    let failure = fails(Assertion, check(text, 0));
+    says(&failure, &["user.c:3", "user.c:4"]);
+    assert!(failure.graph().is_none());
+}

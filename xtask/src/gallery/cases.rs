@@ -126,6 +126,10 @@ pub const CASES: &[Case] = &[
     unmodified("percpu_ref", PASS),
     planted("percpu_ref", &[edit(&["lib/percpu-refcount.c"], "call_rcu_hurry(", "\n#define at_once(head, callback) callback(head)\nat_once(")], "after it was freed"),
 
+    unmodified("completion", PASS),
+    planted("completion", &[edit(&["kernel/sched/completion.c"], "swake_up_locked(&x->wait, wake_flags);", "")], "waiter sleeps"),
+    Case { options: &["-D", "FROM_NMI"], ..case("completion", "from an NMI", &[], bug("lock in an NMI")) },
+
     unmodified("rwsem", PASS),
     planted("rwsem", &[edit(&["kernel/locking/rwsem.c"], "fetch_add_release(", "fetch_add_relaxed(")], "data race"),
 

@@ -57,11 +57,12 @@ pub(super) extern "C-unwind" fn callee(site: &Site, address: usize) {
 }
 
 pub(super) extern "C-unwind" fn local(
+    site: &Site,
     variable: &'static Variable,
     size: usize,
     align: usize,
 ) -> usize {
-    let address = frames::push(size, align, variable);
+    let address = frames::push(size, align, variable, *site);
     flow::store(address, size, Label::NONE);
     address
 }

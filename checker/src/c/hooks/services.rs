@@ -5,10 +5,12 @@ use std::ptr;
 
 use super::allocation::{self, HEAPS, Heap};
 use super::{Tag, bounds, calls, per_cpu, plain};
+use crate::data::program::Context;
 use crate::data::{Fence, Site};
 use crate::kernel::queues::TaskState;
 use crate::kernel::{
-    context, deferred, fences, flow, lifecycle, liveness, locks, queues, rcu, srcu, waiting,
+    context, deferred, fences, flow, lifecycle, liveness, lockdep, locks, queues, rcu, srcu,
+    waiting,
 };
 use crate::rust::scenario;
 use crate::state::arena::Purpose;
@@ -128,6 +130,12 @@ const STATES: [TaskState; 3] = [
     TaskState::Interruptible,
 ];
 
+/// Whether this is a line of Linux's own wait queues or completions.
+fn is_in_wait_queue(site: Site) -> bool {
+    let files = ["sched/wait.c", "sched/swait.c", "sched/completion.c"];
+    matches!(site, Site::Line(file, _) if files.iter().any(|end| file.ends_with(end)))
+}
+
 /// # Safety
 ///
 /// `function` takes one pointer, for which `argument` will do.
@@ -226,7 +234,13 @@ unsafe fn serve(service: Service, [a, b, c]: [usize; 3], site: Site) -> usize {
         // The set-up and the final check run alone, and so need no protection.
         Service::InReader => return with(|x| !x.is_racing() || x.thread().rcu_depth > 0).into(),
         Service::Misuse => context::misuse(text(), site),
-        Service::Lock => locks::lock(word(), site),
+        Service::Lock => {
+            if is_in_wait_queue(site) && with(|x| x.thread().masks.context) == Context::Nmi {
+                context::misuse("takes a wait queue's lock in an NMI", site);
+            }
+            lockdep::will_lock(a, site);
+            locks::lock(word(), site);
+        }
         Service::TryLock => return locks::try_lock(word(), site).into(),
         Service::Unlock => {
             let waiters = (b != 0).then(|| bounds::place(b, 4, false, site));

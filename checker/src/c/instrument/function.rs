@@ -555,7 +555,8 @@ impl<'a> Rewriter<'a, '_> {
             shape: self.module.shapes.of_variable(&self.module.metadata, node),
         };
         let variable = self.linker.variable(variable).to_string();
-        let address = self.call(Hook::Local, &[&variable, size, align]);
+        let site = self.linker.site(self.line(node)).to_string();
+        let address = self.call(Hook::Local, &[&site, &variable, size, align]);
         let pointer = self.module.pointers.to(ty);
         self.emit(format_args!("{name} = inttoptr i64 {address} to {pointer}"));
         address

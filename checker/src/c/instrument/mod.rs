@@ -37,7 +37,7 @@ pub(super) enum Hook {
     Leave,
     /// `(site, address)`, before a call through a pointer.
     Callee,
-    /// `(variable, size, alignment) -> address`, which is good until an earlier mark is released.
+    /// `(site, variable, size, alignment) -> address`, good until an earlier mark is released.
     Local,
     /// `(address, shape)`, as the code takes a field of the structure there.
     Cast,

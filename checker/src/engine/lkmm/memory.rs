@@ -1,7 +1,7 @@
 //! Marked and plain accesses, as events.
 
 use super::private::Need;
-use super::run::{Cause, Known, Repeatable, Run, insist, on};
+use super::run::{Cause, Known, Repeatable, Run, insist, on, only_learns};
 use crate::data::{Access, Effect, FailureKind, Op, Order, Piece, Place, Role, Site, Transfer};
 use crate::lkmm::{self, Done, EventId};
 use crate::state::flow::Deps;
@@ -119,11 +119,11 @@ pub(super) fn marked(access: &Access, waits: bool) -> Effect {
         stale: false,
         event,
     };
-    let (is_probing, is_in_graph) = with(|x| {
+    let (learns, is_in_graph) = with(|x| {
         let is_in_graph = access.contended && x.tracks(place.address());
-        (x.thread().is_probing(), is_in_graph)
+        (only_learns(x), is_in_graph)
     });
-    if is_probing {
+    if learns {
         let effect = on(|run, x| {
             let effect = effect(run.view(x, x.current, place), None);
             let stored = effect.wrote.map(|value| (place.address(), value));
@@ -238,7 +238,7 @@ pub(super) fn plain(piece: Piece, transfer: Transfer<'_>, site: Site) -> Option<
         ),
     };
 
-    let (value, event) = if with(|x| x.thread().is_probing()) {
+    let (value, event) = if with(|x| only_learns(x)) {
         let written = stored.map(|value| (piece.location, value));
         on(|run, x| run.threads[x.current].probed.extend(written));
         (latest(), None)

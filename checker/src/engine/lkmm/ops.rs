@@ -1,7 +1,7 @@
 //! The primitives' requests, answered from the graph.
 
 use super::memory;
-use super::run::{Cause, insist, on};
+use super::run::{Cause, insist, on, only_learns};
 use crate::data::{Access, Effect, FailureKind, Fence, Op, Order, Piece, Site, Transfer};
 use crate::kernel::access::hidden;
 use crate::lkmm::{self, EventId};
@@ -11,10 +11,10 @@ use crate::state::{Blocking, EngineOps, GracePeriods, fail, fiber, with};
 
 pub(super) struct Lkmm;
 
-/// `None` while the thread probes a loop, which adds no events.
+/// `None` while the thread only learns, which adds no events.
 fn add_fence(fence: lkmm::Fence, locks: &[EventId], origin: (Cause, Site)) -> Option<EventId> {
-    let is_probing = with(|x| x.thread().is_probing());
-    (!is_probing).then(|| insist(|run, x| run.fence(x, fence, locks, origin)))
+    let learns = with(|x| only_learns(x));
+    (!learns).then(|| insist(|run, x| run.fence(x, fence, locks, origin)))
 }
 
 /// Lets the other threads go first, which changes only the order of the search.
@@ -181,7 +181,7 @@ impl GracePeriods for Lkmm {
     }
 
     fn srcu_read_unlock(&self, domain: usize, index: u64, site: Site) {
-        if with(|x| x.thread().is_probing()) {
+        if with(|x| only_learns(x)) {
             return;
         }
         let lock = on(|run, x| {

@@ -1,6 +1,7 @@
 //! What the engine knows of the current execution, and how it adds events to it.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
@@ -10,6 +11,9 @@ use crate::lkmm::{self, Done, EventId, Explorer};
 use crate::state::annotations::Annotations;
 use crate::state::flow::{Deps, Labels};
 use crate::state::{Execution, fiber, with};
+
+/// Past this many events, progress is reported during an execution too.
+const LARGE_GRAPH: usize = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cause {
@@ -61,7 +65,7 @@ pub(super) struct Progress {
     pub(super) is_stopped: bool,
     /// Its plain accesses since its last event of another kind, by location.
     pub(super) repeatable: FxHashMap<usize, Repeatable>,
-    /// What it has stored while probing a loop, which adds no events.
+    /// What it has stored while it only learns, which adds no events.
     pub(super) probed: FxHashMap<usize, u64>,
     pub(super) private: Private,
 }
@@ -87,6 +91,14 @@ thread_local! {
 #[inline]
 pub(super) fn on<R>(act: impl FnOnce(&mut Run, &mut Execution) -> R) -> R {
     RUN.with_borrow_mut(|run| with(|x| act(run, x)))
+}
+
+/// Whether the execution goes on only for what the survey learns: the thread probes a loop, or the
+/// survey has grown. It then runs on alone, with no events, until it must wait. So one run shows the
+/// survey a whole array.
+#[inline]
+pub(super) fn only_learns(x: &Execution) -> bool {
+    x.survey.grew || x.threads[x.current].is_probing()
 }
 
 /// Makes a request until the explorer grants it. Other threads run in between.
@@ -184,6 +196,10 @@ impl Run {
             traced: x.trace.len(),
         };
         (self.origins).resize(self.explorer.graph().events().len(), origin);
+        if self.origins.len() > LARGE_GRAPH && self.explorer.heartbeat.is_none() {
+            let (progress, model) = (Rc::clone(&x.progress), x.program.name.clone());
+            self.explorer.heartbeat = Some(Box::new(move || progress.tick(&model)));
+        }
         let Progress {
             repeatable,
             private,

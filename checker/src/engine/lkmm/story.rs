@@ -163,7 +163,8 @@ impl Run {
                 Some(race) => lkmm::explain_race(graph, race, &teller),
                 None => lkmm::explain(graph, &teller),
             },
-            drawing: lkmm::draw(graph, &teller, message, &races),
+            drawing: (!graph.events().is_empty())
+                .then(|| lkmm::draw(graph, &teller, message, &races)),
         };
 
         let mut shown = vec![0; threads.len()];

@@ -2,6 +2,7 @@
 
 use super::run::Run;
 use crate::data::FailureKind;
+use crate::data::program::FIXED;
 use crate::lkmm::{Ending, MAX_EVENTS};
 use crate::state::Execution;
 use crate::state::thread::Reason;
@@ -72,7 +73,7 @@ impl Run {
                 x.trace.clear();
                 self.origins.clear();
                 let message = format!(
-                    "an execution has more than {MAX_EVENTS} barriers and accesses to shared memory. That limit is fixed: make the model smaller."
+                    "an execution has more than {MAX_EVENTS} barriers and accesses to shared memory. {FIXED}"
                 );
                 x.fault = Some((FailureKind::Limit, message));
                 return Verdict::Failed;

@@ -115,6 +115,8 @@ pub(crate) struct Explorer {
     /// How many events the relations hold, and how many they can.
     related: usize,
     capacity: usize,
+    /// Called as each choice is judged, since in a large graph a single step may take seconds.
+    pub(crate) heartbeat: Option<Box<dyn Fn()>>,
 
     // The rest starts afresh for each execution.
     graph: Graph,
@@ -148,6 +150,7 @@ impl Explorer {
             cyclic_graphs: FxHashSet::default(),
             related: 0,
             capacity: relations.capacity(),
+            heartbeat: None,
             relations,
             graph,
             states: Vec::new(),

@@ -337,6 +337,9 @@ impl Explorer {
         position: usize,
         is_newest: bool,
     ) -> Verdict {
+        if let Some(heartbeat) = &self.heartbeat {
+            heartbeat();
+        }
         // Nothing comes after the newest event in coherence order, so only RCU can forbid it.
         let OpenSections { rcu, srcu } = self.settings.open_sections;
         let is_in_section = self.sections[first.thread] > 0 && (rcu || srcu);

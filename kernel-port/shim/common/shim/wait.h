@@ -7,6 +7,9 @@
 #define MAX_SCHEDULE_TIMEOUT		LONG_MAX
 #define msecs_to_jiffies(ms)		((unsigned long)(ms))
 #define msleep(ms)			({ might_sleep(); shim_delay(ms); })
+#define udelay(us)			({ (void)(us); cpu_relax(); })
+#define ndelay				udelay
+#define mdelay				udelay
 #define cond_resched()			shim_might_schedule()
 
 /* With no clock in the backend, time passes only in a sleep. */
