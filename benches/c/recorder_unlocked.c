@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
-/* The recorder header again, with a cmpxchg_local() that takes no lock, as on x86-64 in a kernel. */
+/* The recorder header again, with the unlocked cmpxchg_local() of an x86-64 kernel. */
 #include "kernel.h"
 
 #ifdef __x86_64__

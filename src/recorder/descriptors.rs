@@ -94,6 +94,13 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
         }
     }
 
+    /// The size of the padding at `position`, or 0.
+    pub(super) fn padding_at(self, position: Position) -> u64 {
+        let found = load(self.descriptor(position, 0));
+        let is_padding = found.describes(position) && found.state() == State::Padding;
+        if is_padding { found.size() } else { 0 }
+    }
+
     /// The offset from `from` and the size of the first hole that starts within `offsets`. On the way
     /// it empties the descriptors that `tail` has left behind.
     pub(super) fn next_hole(

@@ -1,6 +1,5 @@
 //! Draining one buffer.
 
-use core::convert::Infallible;
 use core::fmt;
 use core::iter::FusedIterator;
 
@@ -124,7 +123,17 @@ impl<T: Record + ?Sized, P: Platform> Turn<'_, T, P> {
     where
         T: Pod,
     {
-        self.step(|event| Ok::<_, Infallible>(event.copied()))?.ok()
+        // Not by `step`, whose results would each copy the record in a debug build.
+        self.front();
+        let (cpu, count) = (self.cpu, self.reader.lost());
+        if count > 0 {
+            self.reader.tell_lost();
+            return Some(Event::Lost { cpu, count });
+        }
+        let record = *self.reader.front()?;
+        self.reader.consume();
+        *self.budget -= 1;
+        Some(Event::Record { cpu, record })
     }
 }
 

@@ -16,6 +16,14 @@ const REWRITES: u32 = 32;
 /// How far ahead a writer looks for holes, unless its record is longer.
 const LOOKAHEAD: u64 = 64;
 
+enum Room {
+    /// Look again.
+    Later,
+    /// For this claim at this head, though it is past the limit.
+    Once,
+    None,
+}
+
 impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
     /// Writes what `make` returns, followed by `rest`.
     ///
@@ -34,10 +42,11 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
             let head = self.head();
             let end = self.shape().advance(head.position(), size);
             if !head.is_ready() || self.limit().is_before(end) {
-                if self.make_room(head, size) {
-                    continue;
+                match self.make_room(head, size) {
+                    Room::Later => continue,
+                    Room::None => return Err(self.count_drop()),
+                    Room::Once => {}
                 }
-                return Err(self.count_drop());
             }
             // Read between the head and its claim, both rise with the position.
             let (prefix, first) = (Prefix::new(shared.drops.load(Relaxed), len), make());
@@ -99,35 +108,38 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
         self.finish(position)
     }
 
-    /// Takes a step towards room for `size` granules at the head. False if there will be none.
+    /// Takes a step towards room for `size` granules at the head.
     #[cold]
     #[inline(never)]
-    fn make_room(self, head: Head, size: u64) -> bool {
+    fn make_room(self, head: Head, size: u64) -> Room {
         if !head.is_ready() {
-            return self.settle(head);
+            return if self.settle(head) {
+                Room::Later
+            } else {
+                Room::None
+            };
         }
         let (shape, position, tail) = (self.shape(), head.position(), self.tail());
         let Ok(used) = u64::try_from(shape.distance(tail.position(), position)) else {
-            return true;
+            return Room::Later;
         };
-        let mut free = shape.ring.saturating_sub(used);
+        let (mut free, mut reach) = (shape.ring.saturating_sub(used), 0);
         if self.has_descriptors() {
+            // Records that cannot be overwritten end a search; so does a whole lap.
+            reach = match shape.overwrites() || used == 0 {
+                true => shape.ring + size,
+                false => (shape.ring + self.padding_at(tail.position())).saturating_sub(used),
+            };
             let ahead = free.min(size.max(LOOKAHEAD));
             match self.next_hole(position, 0..ahead, tail.position()) {
                 Some((offset, hole)) if offset < size => {
-                    // Records that cannot be overwritten end the search; so does a whole lap.
-                    let ends = if shape.overwrites() || used == 0 {
-                        shape.ring + size
-                    } else {
-                        free
-                    };
-                    let fits = self.has_gap(position, offset + hole..ends, size, tail.position());
-                    if fits {
-                        P::reached("recorder: hole skipped");
-                        let skipped = if offset == 0 { hole } else { offset };
-                        self.replace_head(head, head.begin(Stage::Skipping, skipped), false);
+                    if !self.has_gap(position, offset + hole..reach, size, tail.position()) {
+                        return Room::None;
                     }
-                    return fits;
+                    P::reached("recorder: hole skipped");
+                    let skipped = if offset == 0 { hole } else { offset };
+                    self.replace_head(head, head.begin(Stage::Skipping, skipped), false);
+                    return Room::Later;
                 }
                 Some((offset, _)) => free = offset,
                 None => free = ahead,
@@ -137,8 +149,15 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
             self.set_limit(shape.advance(position, free));
         } else if shape.overwrites() {
             self.retire(tail, used + size - shape.capacity);
+        } else if reach >= size && used != shape.ring {
+            // Padding at the tail is free too, but no record may start there: the reader still needs
+            // its descriptor.
+            P::reached("recorder: padding used");
+            return Room::Once;
+        } else {
+            return Room::None;
         }
-        free >= size || shape.overwrites()
+        Room::Later
     }
 
     /// Whether `size` granules with no hole lie within these offsets from `from`.

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use kslots::recorder::{Event, Mode};
-use kslots_support::recorder::{Mixed, RustLog, RustRecorder, Subject};
+use kslots_support::recorder::{Log, Mixed, RustLog, RustRecorder, Subject};
 use kslots_support::scripted::at_every_step;
 
 use crate::{Cpus, MODES, drained};
@@ -41,6 +41,26 @@ fn others_lose_nothing_to_a_frozen_write_and_it_is_delivered_once() {
         laps_pass_a_frozen_write::<RustRecorder<_, Cpus<1>>>(mode, 4, 3);
         laps_pass_a_frozen_write::<Mixed<RustLog<Cpus<1>>, 70>>(mode, 17, 3);
     }
+}
+
+#[test]
+fn whatever_fits_the_gap_beside_a_frozen_write_is_taken() {
+    at_every_step(|step| {
+        let log = RustLog::<Cpus<1>>::new(2048, Mode::DropNewest);
+        let others = || {
+            log.drain(0, usize::MAX, |_| ());
+            for len in (0..if cfg!(miri) { 9 } else { 300 }).map(|turn| turn * 131 % 497) {
+                let (payload, mut whole) = (vec![len as u8; len], 0);
+                assert!(log.write(0, &payload, None), "{len}");
+                let is_it = |record: &[u8]| record[8..] == payload;
+                log.drain(0, usize::MAX, |event| {
+                    whole += u32::from(event.record().is_some_and(is_it))
+                });
+                assert_eq!(whole, 1);
+            }
+        };
+        assert!(step.interrupt(|| log.write(0, &[1; 1520], None), others));
+    });
 }
 
 #[test]

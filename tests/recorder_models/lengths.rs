@@ -23,9 +23,10 @@ scenario! {
 
 scenario! {
     fn records_of_mixed_lengths_find_the_gaps_beside_a_frozen_one<R: Recorder = RustMixed, CMixed>() -> Model<Audited<R>> {
-        audited::<R>(DropNewest, 6, 0)
+        audited::<R>(DropNewest, 4, 0)
             .thread(0, |recorder| (0..2).for_each(|_| assert!(recorder.write(1))))
             .nmi(laps(2, 9))
+            .require_path("recorder: padding used")
             .require_path("recorder: hole skipped")
             .require_path("recorder: written again")
             .without_drift(CALLS)

@@ -39,13 +39,18 @@ const KERNEL_ONLY_MESSAGES: &[&str] = &[
     "EXPORT_SYMBOL",
     "MEMORY_BARRIER",
     "PRINTK_WITHOUT_KERN_LEVEL",
+    "USE_LOCKDEP",
     "WAITQUEUE_ACTIVE",
     // Its macros take the kernel's arguments, whether or not they need them.
     "COMPLEX_MACRO",
+    "MACRO_ARG_PRECEDENCE",
     "MACRO_ARG_REUSE",
     "MACRO_ARG_UNUSED",
     // Some of them define functions.
     "MACRO_WITH_FLOW_CONTROL",
+    // Some take a statement as an argument.
+    "ASSIGN_IN_IF",
+    "TRAILING_STATEMENTS",
     // What Rust defines is declared where it is used.
     "AVOID_EXTERNS",
 ];

@@ -69,7 +69,7 @@ pub(crate) fn run(program: &Rc<Program>) -> Result<Run, Failure> {
 
 /// A thread of Rust that never calls the checker runs from start to end in one step.
 fn refuse_unseen(x: &Execution) -> Result<(), Failure> {
-    let is_concurrent = x.main() + x.program.events.len() > 1;
+    let is_concurrent = x.program.spawns || x.main() + x.program.events.len() > 1;
     let is_seen = |thread: &usize| x.coverage.seen & 1 << thread != 0;
     let has_run = x.coverage.has_finished && !x.coverage.ran_c;
     match (0..x.main()).find(|thread| !is_seen(thread)) {

@@ -9,6 +9,7 @@ use kslots::platform::Atomic;
 use rustc_hash::FxHashMap;
 
 use crate::data::{FailureKind, NULL_PAGE, Place, Site};
+use crate::state::arena::Purpose;
 use crate::state::{fail, when_on, with};
 
 /// What the engines get in place of an atomic out there. They go back to a place after its access
@@ -51,6 +52,20 @@ pub(super) fn note(address: usize, what: &str, site: Site) {
 pub(super) fn note_pointer(bits: u64, site: Site) {
     if (NULL_PAGE as u64..1 << 48).contains(&bits) {
         note(bits as usize, "the target of the pointer", site);
+        when_on(|x| {
+            let block = x
+                .arena
+                .find(bits as usize)
+                .map(|index| x.arena.blocks[index]);
+            if x.is_racing() && block.is_some_and(|block| block.purpose == Purpose::Boxed) {
+                x.coverage.untracked.get_or_insert_with(|| {
+                    format!(
+                        "the pointer at {site} is to a Box, and a plain read through a raw pointer \
+                         is not seen. Only fields that are the checker's atomics or cells are checked"
+                    )
+                });
+            }
+        });
     }
 }
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
 /*
  * Code whose IR differs between clang's versions and targets: aggregates that
  * are passed and returned, bit-fields, wide integers, and calls by pointer.
@@ -29,7 +30,7 @@ static struct large spread(struct pair pair)
 
 static int second(struct large large)
 {
-	return (unsigned __int128)large.words[1] * -1UL * -1UL;
+	return (__uint128_t)large.words[1] * -1UL * -1UL;
 }
 
 static int (*const pick)(struct large) = second;

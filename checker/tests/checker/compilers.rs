@@ -27,7 +27,7 @@ fn each_clang_keeps_a_dependency_through_aggregates_and_calls() {
     for compiler in compilers() {
         for (define, status, part) in [
             ("-DINTACT", 0, "exhaustive"),
-            ("-DBROKEN", 1, "== 1 is false in reader, at c/language.c:55"),
+            ("-DBROKEN", 1, "== 1 is false in reader, at c/language.c:56"),
         ] {
             let output = Command::new(env!("CARGO_BIN_EXE_kslots-check"))
                 .envs((!compiler.is_empty()).then_some(("CLANG", &compiler)))

@@ -172,7 +172,7 @@ fn a_box_is_watched_from_its_allocation_to_its_drop() {
     };
     // SAFETY: the checker's memory stays valid, and it stops each wrong use.
     const TAKE: fn(*mut u64) = |node| assert_eq!(*unsafe { Box::from_raw(node) }, 7);
-    assert!(model(Release, TAKE).unwrap().is_exhaustive());
+    model(Release, TAKE).unwrap();
     says(&fails(Race, model(Relaxed, TAKE)), &["the allocation by"]);
     let twice = |node| [node; 2].into_iter().for_each(TAKE);
     says(

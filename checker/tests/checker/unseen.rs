@@ -162,3 +162,25 @@ fn lkmm_refuses_a_model_of_rust_alone() {
         &["use Engine::C11"],
     );
 }
+
+#[test]
+fn a_box_behind_an_atomic_pointer_or_a_model_on_std_alone_is_no_exhaustive_pass() {
+    use kslots_check::boxed::Box;
+    use kslots_check::model::Builder;
+    use kslots_check::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+    let shares = Builder::new().try_check(|| {
+        let pointer = AtomicPtr::new(Box::into_raw(Box::new(5)));
+        // SAFETY: it is from `into_raw`, and is taken back once.
+        drop(unsafe { Box::from_raw(pointer.load(Relaxed)) });
+    });
+    let report = shares.unwrap();
+    assert!(
+        !report.is_exhaustive() && report.to_string().contains("raw pointer"),
+        "{report}"
+    );
+    crate::fails(
+        kslots_check::FailureKind::Build,
+        Builder::new().try_check(|| ()),
+    );
+}

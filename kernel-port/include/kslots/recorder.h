@@ -117,8 +117,9 @@ __ks_recorder_write(struct ks_recorder *rec, bool is_fixed, struct __ks_recorder
 	if (unlikely(shape.length != rec->shape.length ||
 		     (is_fixed && parts.first_length > KS_RECORDER_MAX_SIZE)))
 		err = -EINVAL;
-	else if (unlikely(!is_fixed && (parts.first_length > shape.max_length ||
-					parts.second_length > shape.max_length - parts.first_length)))
+	else if (unlikely(!is_fixed &&
+			  (parts.first_length > shape.max_length ||
+			   parts.second_length > shape.max_length - parts.first_length)))
 		err = -EMSGSIZE;
 	if (err)
 		__ks_recorder_count_drop(buffer);

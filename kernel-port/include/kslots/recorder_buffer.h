@@ -37,7 +37,7 @@
 struct __ks_recorder_cursor {
 	u64 tail;		/* as the reader last saw or left it */
 	u64 head;		/* up to here there is no need to look at the head */
-	const u64 *front;	/* the record at the tail, after its prefix, if it has been fetched */
+	const u64 *front;	/* the bytes of the record at the tail, once it is fetched */
 	u64 drops;		/* the buffer's counts, as far as they have gone into lost */
 	u64 overwritten;
 	u64 lost;		/* the losses yet to be told */
@@ -189,9 +189,10 @@ static __always_inline u64 __ks_recorder_head(struct __ks_recorder_buffer *buffe
 static __always_inline bool
 __ks_recorder_replace_head(struct __ks_recorder_buffer *buffer, u64 old, u64 new, bool publishes)
 {
-	/* ORDER commit: a reader that sees the head past a record sees all of it. */
-	if (publishes)
+	if (publishes) {
+		/* ORDER commit: a reader that sees the head past a record sees all of it. */
 		smp_wmb();
+	}
 	return likely(cmpxchg_local(&buffer->head, old, new) == old);
 }
 

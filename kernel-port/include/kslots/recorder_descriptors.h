@@ -121,6 +121,19 @@ __ks_recorder_step_over(struct __ks_recorder_buffer *buffer, struct __ks_recorde
 	return __ks_recorder_size(found);
 }
 
+/* The size of the padding at @position, or 0. */
+static __always_inline u64
+__ks_recorder_padding_at(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
+			 u64 position)
+{
+	u64 found = __ks_descriptor_load(__ks_recorder_descriptor(buffer, shape, position, 0));
+
+	if (__ks_recorder_describes(found, position) &&
+	    __ks_recorder_state(found) == __KS_DESCRIPTOR_PADDING)
+		return __ks_recorder_size(found);
+	return 0;
+}
+
 /*
  * The size of the first hole that starts from *@offset to @end past @from, or 0
  * with none. It leaves *@offset there, or at @end. On the way it empties the

@@ -60,10 +60,12 @@ static __always_inline bool __ks_recorder_look(struct __ks_recorder_reader reade
 	cursor->has_descriptors = __ks_recorder_has_descriptors(reader.buffer);
 	if (!reader.shape.overwrite)
 		return true;
-	used = __ks_recorder_distance(reader.shape, __ks_recorder_position(cursor->tail), cursor->head);
+	used = __ks_recorder_distance(reader.shape, __ks_recorder_position(cursor->tail),
+				      cursor->head);
 	if (used <= reader.shape.capacity)
 		return true;
-	__ks_recorder_retire(reader.buffer, reader.shape, cursor->tail, used - reader.shape.capacity);
+	__ks_recorder_retire(reader.buffer, reader.shape, cursor->tail,
+			     used - reader.shape.capacity);
 	return __ks_recorder_catch_up(reader) &&
 	       !__ks_recorder_before(cursor->head, __ks_recorder_position(cursor->tail));
 }
@@ -142,7 +144,8 @@ static __always_inline const void *__ks_recorder_peek(struct __ks_recorder_reade
 		} else {
 			size = unlikely(cursor->has_descriptors) ?
 			       __ks_recorder_step_over(reader.buffer, reader.shape, position) : 0;
-			keeps_up = size ? __ks_recorder_pass(reader, size) : __ks_recorder_fetch(reader);
+			keeps_up = size ? __ks_recorder_pass(reader, size) :
+					  __ks_recorder_fetch(reader);
 		}
 		if (unlikely(!keeps_up)) {
 			__ks_recorder_look_again(cursor);

@@ -38,7 +38,8 @@ static inline wait_queue_head_t *ks_recorder_waitqueue(struct ks_recorder *rec)
 static inline bool ks_recorder_watch(struct ks_recorder *rec, size_t watermark)
 {
 	u32 unit = __ks_recorder_unit(rec);
-	u32 size = (max_t(u32, min_t(size_t, watermark, ks_recorder_capacity(rec)), 1) + unit - 1) / unit;
+	u32 wanted = min_t(size_t, watermark ?: 1, ks_recorder_capacity(rec));
+	u32 size = (wanted + unit - 1) / unit;
 	bool is_new = false;
 	unsigned int cpu;
 

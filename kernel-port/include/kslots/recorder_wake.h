@@ -63,7 +63,8 @@ static noinline notrace __maybe_unused void __ks_recorder_wake(struct __ks_recor
 }
 
 /* Follows a write that ends at *@end, or with NULL a drop. */
-static __always_inline void __ks_recorder_notify(struct __ks_recorder_buffer *buffer, const u64 *end)
+static __always_inline void
+__ks_recorder_notify(struct __ks_recorder_buffer *buffer, const u64 *end)
 {
 	u64 watermark = READ_ONCE(buffer->watermark);
 

@@ -69,7 +69,8 @@ static __always_inline u64 __ks_recorder_index(struct __ks_recorder_shape shape,
 }
 
 /* @size is at most the ring's. */
-static __always_inline u64 __ks_recorder_advance(struct __ks_recorder_shape shape, u64 from, u64 size)
+static __always_inline u64
+__ks_recorder_advance(struct __ks_recorder_shape shape, u64 from, u64 size)
 {
 	if (unlikely(__ks_recorder_index(shape, from) + size >= shape.ring))
 		size += shape.mask + 1 - shape.ring;
@@ -77,10 +78,12 @@ static __always_inline u64 __ks_recorder_advance(struct __ks_recorder_shape shap
 }
 
 /* It is negative if @to is the earlier. */
-static __always_inline s64 __ks_recorder_distance(struct __ks_recorder_shape shape, u64 from, u64 to)
+static __always_inline s64
+__ks_recorder_distance(struct __ks_recorder_shape shape, u64 from, u64 to)
 {
 	s64 numbers = (s64)(to - from) >> __KS_RECORDER_POSITION_SHIFT;
-	s64 laps = (numbers + (s64)__ks_recorder_index(shape, from)) >> __builtin_ctz(shape.mask + 1);
+	s64 index = __ks_recorder_index(shape, from);
+	s64 laps = (numbers + index) >> __builtin_ctz(shape.mask + 1);
 
 	return numbers - laps * (shape.mask + 1 - shape.ring);
 }
@@ -154,7 +157,7 @@ static __always_inline bool __ks_recorder_describes(u64 descriptor, u64 position
 	       __ks_recorder_state(descriptor) != __KS_DESCRIPTOR_EMPTY;
 }
 
-/* The tail is the start of the oldest record, above the low bits of the count of those overwritten. */
+/* The tail is the oldest record's start, above the low bits of the count of those overwritten. */
 static __always_inline u64 __ks_recorder_tail_word(u64 position, u64 overwritten)
 {
 	return position | (u16)overwritten;

@@ -17,7 +17,8 @@
 
 /* Takes a head that is not idle one step on. */
 static noinline notrace __maybe_unused void
-__ks_recorder_settle(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape, u64 head)
+__ks_recorder_settle(struct __ks_recorder_buffer *buffer, struct __ks_recorder_shape shape,
+		     u64 head)
 {
 	u64 end;
 
@@ -59,44 +60,63 @@ __ks_recorder_has_gap(struct __ks_recorder_buffer *buffer, struct __ks_recorder_
 	return false;
 }
 
-/* Takes a step towards room for @size granules at the head. False if there will be none. */
-static noinline notrace __maybe_unused bool
+enum __ks_recorder_room {
+	__KS_ROOM_LATER,	/* look again */
+	__KS_ROOM_ONCE,		/* for this claim at this head, though it is past the limit */
+	__KS_ROOM_NONE,
+};
+
+/* Takes a step towards room for @size granules at the head. */
+static noinline notrace __maybe_unused enum __ks_recorder_room
 __ks_recorder_make_room(struct __ks_recorder_buffer *buffer,
 			const struct __ks_recorder_shape *shared, u64 head, u64 size)
 {
 	struct __ks_recorder_shape shape = *shared;
-	u64 tail, oldest, free, offset = 0, hole, end;
+	u64 tail, oldest, free, reach = 0, offset = 0, hole, end;
 	s64 used;
 
 	if (__ks_recorder_state(head) != __KS_HEAD_IDLE) {
 		__ks_recorder_settle(buffer, shape, head);
-		return true;
+		return __KS_ROOM_LATER;
 	}
 	tail = __ks_recorder_tail(buffer);
 	oldest = __ks_recorder_position(tail);
 	used = __ks_recorder_distance(shape, oldest, head);
 	if (used < 0)
-		return true;
+		return __KS_ROOM_LATER;
 	free = shape.ring - min_t(u64, used, shape.ring);
 	if (__ks_recorder_has_descriptors(buffer)) {
+		/* Records that cannot be overwritten end a search; so does a whole lap. */
+		if (shape.overwrite || !used) {
+			reach = shape.ring + size;
+		} else {
+			reach = shape.ring + __ks_recorder_padding_at(buffer, shape, oldest);
+			reach -= min_t(u64, used, reach);
+		}
 		end = min(free, max_t(u64, size, __KS_RECORDER_LOOKAHEAD));
 		hole = __ks_recorder_next_hole(buffer, shape, head, &offset, end, oldest);
 		if (hole && offset < size) {
-			/* Records that cannot be overwritten end the search; so does a whole lap. */
-			end = shape.overwrite || !used ? shape.ring + size : free;
-			if (!__ks_recorder_has_gap(buffer, shape, head, offset + hole, end, size, oldest))
-				return false;
+			if (!__ks_recorder_has_gap(buffer, shape, head, offset + hole, reach, size,
+						   oldest))
+				return __KS_ROOM_NONE;
 			end = __ks_recorder_word(head, offset ?: hole, __KS_HEAD_SKIPPING);
 			__ks_recorder_replace_head(buffer, head, end, false);
-			return true;
+			return __KS_ROOM_LATER;
 		}
 		free = offset;
 	}
-	if (free >= size)
+	if (free >= size) {
 		__ks_recorder_set_limit(buffer, __ks_recorder_advance(shape, head, free));
-	else if (shape.overwrite)
+	} else if (shape.overwrite) {
 		__ks_recorder_retire(buffer, shape, tail, used + size - shape.capacity);
-	return free >= size || shape.overwrite;
+	} else {
+		/*
+		 * Padding at the tail is free too, but no record may start there:
+		 * the reader still needs its descriptor.
+		 */
+		return reach >= size && used != shape.ring ? __KS_ROOM_ONCE : __KS_ROOM_NONE;
+	}
+	return __KS_ROOM_LATER;
 }
 
 static noinline notrace __maybe_unused void
@@ -119,6 +139,7 @@ __ks_recorder_append(struct __ks_recorder_buffer *buffer, struct __ks_recorder_s
 {
 	size_t length = parts.first_length + parts.second_length;
 	u64 size = __ks_recorder_granules(shape, length), head, claimed, end, prefix;
+	enum __ks_recorder_room room;
 	u32 rewrites = 0;
 
 	do {
@@ -126,9 +147,11 @@ __ks_recorder_append(struct __ks_recorder_buffer *buffer, struct __ks_recorder_s
 		end = __ks_recorder_advance(shape, __ks_recorder_position(head), size);
 		if (unlikely(__ks_recorder_state(head) != __KS_HEAD_IDLE ||
 			     __ks_recorder_before(__ks_recorder_limit(buffer), end))) {
-			if (__ks_recorder_make_room(buffer, shared, head, size))
+			room = __ks_recorder_make_room(buffer, shared, head, size);
+			if (room == __KS_ROOM_LATER)
 				continue;
-			break;
+			if (room == __KS_ROOM_NONE)
+				break;
 		}
 		/* Read between the head and its claim, both rise with the position. */
 		prefix = __ks_recorder_prefix(local_read(&buffer->drops), length);
@@ -137,9 +160,10 @@ __ks_recorder_append(struct __ks_recorder_buffer *buffer, struct __ks_recorder_s
 		claimed = __ks_recorder_word(head, size, __KS_HEAD_CLAIMED);
 		if (!__ks_recorder_replace_head(buffer, head, claimed, false))
 			continue;
-		/* ORDER torn: a reader that copies any of this record sees that the tail has moved. */
-		if (shape.overwrite)
+		if (shape.overwrite) {
+			/* ORDER torn: a reader that copies any of this sees the tail's move. */
 			smp_wmb();
+		}
 		__ks_recorder_put(buffer, shape, head, prefix, parts);
 		if (__ks_recorder_replace_head(buffer, claimed, end, true) ||
 		    __ks_recorder_commit_late(buffer, shared, head)) {

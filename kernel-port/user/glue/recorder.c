@@ -82,8 +82,9 @@ static void consume(struct locked *locked, unsigned int cpu)
 
 static long wait_for(struct locked *locked, size_t watermark, long milliseconds)
 {
-	return ks_recorder_wait(&locked->rec, watermark,
-				milliseconds < 0 ? MAX_SCHEDULE_TIMEOUT : msecs_to_jiffies(milliseconds));
+	long timeout = milliseconds < 0 ? MAX_SCHEDULE_TIMEOUT : msecs_to_jiffies(milliseconds);
+
+	return ks_recorder_wait(&locked->rec, watermark, timeout);
 }
 
 static size_t length(const void *record)

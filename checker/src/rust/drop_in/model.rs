@@ -1,5 +1,7 @@
 //! A model that is one closure, which starts its own threads.
 
+use std::io::Write;
+
 use crate::data::{Failure, Report, Site};
 use crate::rust::model::Model;
 
@@ -53,7 +55,9 @@ impl Builder {
     #[track_caller]
     pub fn check(&self, body: impl Fn() + 'static) {
         match self.try_check(body) {
-            Ok(report) => println!("{report}"),
+            Ok(report) if report.is_exhaustive() => println!("{report}"),
+            // The test harness captures the printing macros, and hides them after a pass.
+            Ok(report) => _ = writeln!(std::io::stderr(), "{report}"),
             Err(failure) => panic!("{failure}"),
         }
     }
