@@ -118,8 +118,10 @@ impl<T: Record + ?Sized, P: Platform> Buffers<T, P> {
     /// The buffer that serves `cpu`.
     #[inline(always)]
     pub(super) fn for_cpu(&self, cpu: usize) -> Buffer<'_, T, P> {
-        let cpu = self.parts.fold(cpu);
-        let part = self.parts.for_cpu(cpu);
+        let (cpu, part) = match self.parts.get(cpu) {
+            Some(part) => (cpu, part),
+            None => (self.parts.fold(cpu), self.parts.for_cpu(cpu)),
+        };
         Buffer {
             all: self,
             cpu,
@@ -151,6 +153,21 @@ impl<'a, T: Record + ?Sized, P: Platform> Buffer<'a, T, P> {
     #[inline(always)]
     pub(super) fn shape(self) -> &'a Shape {
         &self.all.shape
+    }
+
+    /// Runs `act` out of line. A view that is passed to a call would live on the hot path's stack.
+    #[inline(always)]
+    pub(super) fn aside<R>(self, act: impl FnOnce(Self) -> R) -> R {
+        #[cold]
+        #[inline(never)]
+        fn call<'a, T: Record + ?Sized, P: Platform, R>(
+            all: &'a Buffers<T, P>,
+            cpu: usize,
+            act: impl FnOnce(Buffer<'a, T, P>) -> R,
+        ) -> R {
+            act(all.for_cpu(cpu))
+        }
+        call(self.all, self.cpu, act)
     }
 
     /// The descriptor of the granule that is `offset` past `position`, by less than a lap.

@@ -4,6 +4,7 @@ use core::fmt;
 
 use bytemuck::Pod;
 
+use super::buffer::Buffer;
 use super::{Builder, Full, Recorder, in_order};
 use crate::Error;
 use crate::platform::Platform;
@@ -98,7 +99,7 @@ impl<P: Platform> Recorder<[u8], P> {
             self.max_len(),
         );
         if len > max {
-            buffer.count_drop();
+            buffer.aside(Buffer::count_drop);
             return Err(WriteError::TooLong { len, max });
         }
         // SAFETY: the length is within the limit.

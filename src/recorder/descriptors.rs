@@ -21,7 +21,7 @@ fn replace<P: Platform>(word: &Word<P>, old: Descriptor, new: Descriptor) -> boo
 
 impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
     /// If not, no position up to the last head or tail that the caller loaded has a descriptor.
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_descriptors(self) -> bool {
         // ORDER emptied: with no look at the descriptors, sees the last use of each former hole, and
         // the tail that had passed it.

@@ -23,7 +23,8 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
     #[inline(always)]
     pub(super) fn replace_head(self, old: Head, new: Head, publishes: bool) -> bool {
         if P::reserves() && old.is_reserved() {
-            return self.run_sequence(old, new) || self.after_abort(old, new);
+            return self.run_sequence(old, new)
+                || self.aside(move |this| this.after_abort(old, new));
         }
         // A jump costs little beside a locked instruction, and much beside a sequence.
         cold_path();
@@ -48,8 +49,6 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
     }
 
     /// Tries once more. After that the caller is on another CPU, or is being single-stepped.
-    #[cold]
-    #[inline(never)]
     fn after_abort(self, old: Head, new: Head) -> bool {
         let is_done = self.run_sequence(old, new);
         if !is_done && self.header.writer.head.load(Relaxed) == old.0 {

@@ -59,7 +59,8 @@ impl<'a, T: Record + ?Sized, P: Platform> Reader<'a, T, P> {
         if used <= shape.capacity {
             return true;
         }
-        buffer.retire(self.cursor.tail, used - shape.capacity);
+        let (tail, excess) = (self.cursor.tail, used - shape.capacity);
+        buffer.aside(move |buffer| buffer.retire(tail, excess));
         self.catch_up() && !self.cursor.head.is_before(self.cursor.tail.position())
     }
 
@@ -153,7 +154,7 @@ impl<'a, T: Record + ?Sized, P: Platform> Reader<'a, T, P> {
                 match self
                     .cursor
                     .has_descriptors
-                    .then(|| self.buffer.step_over(position))
+                    .then(|| self.buffer.aside(move |buffer| buffer.step_over(position)))
                     .flatten()
                 {
                     Some(size) => self.pass(size),

@@ -9,7 +9,7 @@ use super::words::Tail;
 use crate::platform::Platform;
 
 impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn tail(self) -> Tail {
         // ORDER reuse: the records before the tail are done with, and its holes are marked.
         Tail(self.header.reader.tail.load(Acquire))
@@ -29,6 +29,7 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
     }
 
     /// The count of overwritten records as it is stored, and as of `tail`; unless that has moved.
+    #[inline(always)]
     pub(super) fn overwritten(self, tail: Tail) -> Option<(u64, u64)> {
         // ORDER count: if the count is of a later tail, the next load shows that.
         let stored = self.header.reader.overwritten.load(Acquire);

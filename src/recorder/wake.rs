@@ -26,7 +26,7 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
             P::compiler_barrier();
             let watermark = self.header.writer.watermark.load(Relaxed);
             if watermark != 0 && end.is_none_or(|end| !end.is_before(Position::of(watermark))) {
-                self.wake();
+                self.aside(Self::wake);
             }
         }
     }
@@ -35,8 +35,6 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
 #[cfg(feature = "std")]
 impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
     /// Wakes every sleeper. Those who go on waiting set their watermarks again.
-    #[cold]
-    #[inline(never)]
     fn wake(self) {
         if self.header.writer.watermark.swap(0, Relaxed) == 0 {
             return;

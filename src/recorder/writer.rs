@@ -42,9 +42,9 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
             let head = self.head();
             let end = self.shape().advance(head.position(), size);
             if !head.is_ready() || self.limit().is_before(end) {
-                match self.make_room(head, size) {
+                match self.aside(move |this| this.make_room(head, size)) {
                     Room::Later => continue,
-                    Room::None => return Err(self.count_drop()),
+                    Room::None => return Err(self.aside(Self::count_drop)),
                     Room::Once => {}
                 }
             }
@@ -62,7 +62,7 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
             // SAFETY: the claim is this writer's, and the caller vouches for the length.
             unsafe { self.put(head.position(), prefix, [bytemuck::bytes_of(&first), rest]) };
             if self.replace_head(claimed, self.committed(claimed, end), true)
-                || self.commit_late(head.position())
+                || self.aside(move |this| this.commit_late(head.position()))
             {
                 self.notify(Some(end));
                 return Ok(());
@@ -71,7 +71,7 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
             P::reached("recorder: written again");
             rewrites += 1;
             if rewrites == REWRITES {
-                return Err(self.count_drop());
+                return Err(self.aside(Self::count_drop));
             }
         }
     }
@@ -93,8 +93,6 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
     }
 
     /// Commits a record that the head can no longer. False if it has been stepped over.
-    #[cold]
-    #[inline(never)]
     fn commit_late(self, position: Position) -> bool {
         loop {
             let head = self.head();
@@ -109,8 +107,6 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
     }
 
     /// Takes a step towards room for `size` granules at the head.
-    #[cold]
-    #[inline(never)]
     fn make_room(self, head: Head, size: u64) -> Room {
         if !head.is_ready() {
             return if self.settle(head) {
@@ -177,8 +173,6 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
         false
     }
 
-    #[cold]
-    #[inline(never)]
     pub(super) fn count_drop(self) -> Full {
         P::reached("recorder: drop");
         // ORDER drop: a reader that sees this drop sees the records before it.
