@@ -7,6 +7,6 @@
 #include <linux/sched/debug.h>
 
 void swake_up_all_locked(struct swait_queue_head *);
-void __prepare_to_swait(struct swait_queue_head *, struct swait_queue *);
+void __prepare_to_swait(struct swait_queue_head *q, struct swait_queue *wait);
 
 #endif /* _SHIM_LINUX_SWAIT_H */
