@@ -21,8 +21,8 @@ fn main() -> io::Result<()> {
         if text.contains("```rust") {
             tests += &format!("#[cfg(doctest)] #[doc = include_str!({page:?})] mod {name} {{}}\n");
         }
-        // The checker's page shows a model, which the checker's own tests take from there.
-        if text.contains("```c\n") && name != "checker" {
+        // The checker's pages show its input, which is no program.
+        if text.contains("```c\n") && !name.starts_with("checker") && name != "litmus" {
             let body = format!("c::run({name:?}, include_str!({page:?}))");
             tests += &format!("#[test] fn the_c_in_{name}_runs() {{ {body} }}\n");
         }
