@@ -36,6 +36,7 @@ fn laps_pass_a_frozen_write<R: Subject<[u64; 2]>>(mode: Mode, capacity: usize, r
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn others_lose_nothing_to_a_frozen_write_and_it_is_delivered_once() {
     for mode in MODES {
         laps_pass_a_frozen_write::<RustRecorder<_, Cpus<1>>>(mode, 4, 3);
@@ -44,12 +45,13 @@ fn others_lose_nothing_to_a_frozen_write_and_it_is_delivered_once() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn whatever_fits_the_gap_beside_a_frozen_write_is_taken() {
     at_every_step(|step| {
         let log = RustLog::<Cpus<1>>::new(2048, Mode::DropNewest);
         let others = || {
             log.drain(0, usize::MAX, |_| ());
-            for len in (0..if cfg!(miri) { 9 } else { 300 }).map(|turn| turn * 131 % 497) {
+            for len in (0..300).map(|turn| turn * 131 % 497) {
                 let (payload, mut whole) = (vec![len as u8; len], 0);
                 assert!(log.write(0, &payload, None), "{len}");
                 let is_it = |record: &[u8]| record[8..] == payload;
@@ -64,6 +66,7 @@ fn whatever_fits_the_gap_beside_a_frozen_write_is_taken() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
 fn a_dump_over_a_frozen_write_has_the_newest_records_and_counts_the_rest() {
     fn check<R: Subject<[u64; 2]>>(capacity: usize) {
         const WRITES: u64 = 100;

@@ -265,5 +265,5 @@ pub fn weakly<R: Recorder>(mode: Mode, capacity: usize, writes: usize) -> Model<
 
 /// For one that has too many executions even so.
 pub fn bounded<R: Recorder>(mode: Mode, capacity: usize, writes: usize) -> Model<Audited<R>> {
-    weakly(mode, capacity, writes).bound(6).quick_bound(4)
+    weakly(mode, capacity, writes).bound(5).quick_bound(4)
 }

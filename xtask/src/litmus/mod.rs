@@ -18,7 +18,7 @@ use self::herd::Herd;
 use self::table::Table;
 use crate::kernel::debian::Wanted;
 use crate::kernel::source;
-use crate::util::{cargo, fresh_dir, run, target_dir};
+use crate::util::{fresh_dir, target_dir};
 
 /// The checker's CPU time for one test.
 const SECONDS: u32 = 60;
@@ -54,7 +54,7 @@ pub fn main(args: &Args) -> Result<()> {
     if let Some(herd) = herd.as_ref().filter(|_| !args.cached) {
         herd.answer_all(&tests)?;
     }
-    let checker = build_checker()?;
+    let checker = crate::check::build()?;
 
     let mut table = Table::default();
     for test in &tests {
@@ -70,12 +70,6 @@ pub fn main(args: &Args) -> Result<()> {
         }
     }
     table.print()
-}
-
-fn build_checker() -> Result<PathBuf> {
-    // The development profile optimizes the checker, and `cargo test` has built most of it.
-    run(cargo().args(["build", "--quiet", "-pkslots-check", "--bin=kslots-check"]))?;
-    Ok(target_dir().join("debug/kslots-check"))
 }
 
 fn write_random_tests(count: u32, seed: u32) -> Result<PathBuf> {
