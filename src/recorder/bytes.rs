@@ -17,7 +17,7 @@ impl Recorder<[u8]> {
     /// ```
     /// use kslots::recorder::{Event, Recorder};
     ///
-    /// let log = Recorder::with_bytes(1 << 16)?;
+    /// let log = Recorder::with_bytes(4096)?;
     /// log.try_write_parts(3u32, b"three")?;
     /// log.try_visit(|event| {
     ///     if let Event::Record { record, .. } = event {

@@ -115,6 +115,8 @@ fn miri_tests() -> Result<()> {
             let mut cargo = miri("test");
             cargo.args(["--package=kslots", "--package=kslots-manual", &target, "--"]);
             cargo.args(MAKE_AN_AREA.map(|test| format!("--skip={test}")));
+            // Miri cannot switch stacks, as the checker does.
+            cargo.arg("--skip=docs/checker.md");
             Ok(format!("{} tests", run_tests(&mut cargo)?))
         })
     };
