@@ -18,15 +18,9 @@ pub struct Args {
 
 /// The path of `kslots-check`.
 pub fn build() -> Result<PathBuf> {
-    // The development profile optimizes the checker, and `cargo test` has built most of it.
-    run(cargo().args([
-        "build",
-        "--quiet",
-        "--package",
-        "kslots-check",
-        "--bin",
-        "kslots-check",
-    ]))?;
+    // The development profile optimizes the checker. Its tests need the command, and asking for one
+    // of them keeps the features of `cargo test`, so that nothing is built twice.
+    run(cargo().args(["test", "--quiet", "--no-run", "--test=litmus"]))?;
     Ok(target_dir()
         .join("debug")
         .join(format!("kslots-check{}", env::consts::EXE_SUFFIX)))
