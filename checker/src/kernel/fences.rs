@@ -1,6 +1,8 @@
 //! Fences.
 
-use crate::data::{Action, Fence, Order, Site, Step};
+use super::access;
+use crate::data::{Action, Fence, Op, Order, Site, Step};
+use crate::state::hidden::Word;
 use crate::state::{engine, is_on, when_on, with};
 
 pub(crate) fn fence(written: Fence, site: Site) {
@@ -48,4 +50,21 @@ pub(crate) fn implied(site: Site) {
         engine().fence(Fence::Full, site);
         engine().c11_fence(Order::Full);
     }
+}
+
+/// A light barrier and a heavy one are ordered one way or the other. Two light ones are not.
+fn meet(thread: usize) {
+    access::hidden(Word::Barrier(thread), Op::add(0), Order::AcqRel);
+}
+
+/// A light barrier, for an engine that has none of its own.
+pub(crate) fn light() {
+    meet(with(|x| x.current));
+}
+
+/// A heavy barrier, for an engine whose full fence is `full`.
+pub(crate) fn heavy(full: impl Fn()) {
+    full();
+    with(|x| x.others()).for_each(meet);
+    full();
 }

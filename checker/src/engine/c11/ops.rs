@@ -2,11 +2,9 @@
 
 use super::races::Deed;
 use super::run::{Fault, Mode, Run, on};
-use crate::data::{Access, Effect, Op, Order, Piece, Site, Transfer};
-use crate::kernel::access::hidden;
-use crate::kernel::liveness;
-use crate::state::hidden::Word;
-use crate::state::{EngineOps, Execution, fail, fiber, with};
+use crate::data::{Access, Effect, Order, Piece, Site, Transfer};
+use crate::kernel::{fences, liveness};
+use crate::state::{EngineOps, Execution, fail, fiber};
 
 pub(super) struct C11;
 
@@ -59,15 +57,9 @@ impl EngineOps for C11 {
     }
 
     fn c11_fence(&self, order: Order) {
-        // A light barrier and a heavy one are ordered one way or the other. Two light ones are not.
-        let meet = |thread| _ = hidden(Word::Barrier(thread), Op::add(0), Order::AcqRel);
         match order {
-            Order::Light => meet(with(|x| x.current)),
-            Order::Heavy => {
-                add_fence(Order::Full);
-                with(|x| x.others()).for_each(meet);
-                add_fence(Order::Full);
-            }
+            Order::Light => fences::light(),
+            Order::Heavy => fences::heavy(|| add_fence(Order::Full)),
             _ => add_fence(order),
         }
     }

@@ -3,9 +3,8 @@
 use super::memory;
 use super::run::{Cause, insist, on, only_learns};
 use crate::data::{Access, Effect, FailureKind, Fence, Op, Order, Piece, Site, Transfer};
-use crate::kernel::access::hidden;
+use crate::kernel::fences;
 use crate::lkmm::{self, EventId};
-use crate::state::hidden::Word;
 use crate::state::thread::Reason;
 use crate::state::{Blocking, EngineOps, GracePeriods, fail, fiber, with};
 
@@ -60,8 +59,6 @@ impl EngineOps for Lkmm {
 
     fn fence(&self, fence: Fence, site: Site) {
         let add = |fence| _ = add_fence(fence, &[], (Cause::Implied, site));
-        // A light barrier and a heavy one are ordered one way or the other. Two light ones are not.
-        let meet = |thread| _ = hidden(Word::Barrier(thread), Op::add(0), Order::AcqRel);
         match fence {
             // LKMM has no weaker fence that is as strong as Rust's one-way fences.
             Fence::Full | Fence::Acquire | Fence::Release | Fence::AcqRel => add(lkmm::Fence::Mb),
@@ -73,12 +70,8 @@ impl EngineOps for Lkmm {
             Fence::AfterUnlockLock => add(lkmm::Fence::AfterUnlockLock),
             Fence::AfterSrcuReadUnlock => add(lkmm::Fence::AfterSrcuReadUnlock),
             Fence::AcquireAfterCtrl => add(lkmm::Fence::AcquireAfterCtrl),
-            Fence::Light => meet(with(|x| x.current)),
-            Fence::Heavy => {
-                add(lkmm::Fence::Mb);
-                with(|x| x.others()).for_each(meet);
-                add(lkmm::Fence::Mb);
-            }
+            Fence::Light => fences::light(),
+            Fence::Heavy => fences::heavy(|| add(lkmm::Fence::Mb)),
         }
     }
 

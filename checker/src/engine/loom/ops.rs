@@ -2,10 +2,9 @@
 
 use super::steps::{draining_step, exploring};
 use super::{access, parking};
+use crate::data::program::FIXED;
 use crate::data::{Access, Effect, FailureKind, Op, Order, Piece, Site, Transfer};
-use crate::kernel::access::hidden;
-use crate::kernel::{limits, liveness};
-use crate::state::hidden::Word;
+use crate::kernel::{fences, limits, liveness};
 use crate::state::{EngineOps, fail, with};
 
 pub(super) struct Loom;
@@ -25,11 +24,7 @@ fn count(access: &Access) {
     });
     if steps > STEP_LIMIT {
         let what = format_args!("{STEP_LIMIT} of loom's steps");
-        limits::give_up(
-            access.site,
-            what,
-            "That limit is fixed: make the model smaller.",
-        );
+        limits::give_up(access.site, what, FIXED);
     }
 }
 
@@ -37,9 +32,9 @@ impl EngineOps for Loom {
     fn before_access(&self, access: &Access) {
         if is_step(access) {
             count(access);
-        }
-        if is_step(access) && exploring().is_none() {
-            draining_step();
+            if exploring().is_none() {
+                draining_step();
+            }
         }
     }
 
@@ -67,15 +62,9 @@ impl EngineOps for Loom {
     }
 
     fn c11_fence(&self, order: Order) {
-        // A light barrier and a heavy one are ordered one way or the other. Two light ones are not.
-        let meet = |thread| _ = hidden(Word::Barrier(thread), Op::add(0), Order::AcqRel);
         match order {
-            Order::Light => meet(with(|x| x.current)),
-            Order::Heavy => {
-                access::fence(Order::Full);
-                with(|x| x.others()).for_each(meet);
-                access::fence(Order::Full);
-            }
+            Order::Light => fences::light(),
+            Order::Heavy => fences::heavy(|| access::fence(Order::Full)),
             _ => access::fence(order),
         }
     }
