@@ -4,6 +4,7 @@
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use kslots_check::{Checked, reached};
+use kslots_support::model;
 
 use crate::moving::keep;
 use crate::pool::{C, Pool, full, without_history};

@@ -2,6 +2,7 @@
 //! signalled or migrated between any two of its steps.
 
 use kslots_check::{Model, move_to};
+use kslots_support::model;
 
 use crate::pool::{Pool, Rust, prepared};
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kslots_check::{Model, reached};
+use kslots_support::model;
 
 use crate::pool::{Pool, Rust, without_history};
 

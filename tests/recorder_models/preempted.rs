@@ -1,6 +1,7 @@
 //! Writers that preempt one another, as only the Rust's do, and readers that wait for one another.
 
 use kslots::recorder::Mode::{DropNewest, OverwriteOldest};
+use kslots_support::model;
 
 use crate::audited::{Rust, RustMixed, bounded};
 

@@ -3,6 +3,7 @@
 
 use kslots::recorder::Mode::{self, DropNewest, OverwriteOldest};
 use kslots_check::Model;
+use kslots_support::model;
 use kslots_support::recorder::RustRecorder;
 
 use crate::audited::{Audited, Checker, Record, audited, weakly};

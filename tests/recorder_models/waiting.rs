@@ -2,7 +2,7 @@
 
 use kslots::recorder::Mode::DropNewest;
 use kslots_check::Model;
-use kslots_support::scenario;
+use kslots_support::{model, scenario};
 
 use crate::audited::{Audited, C, Recorder, Rust, audited, bounded};
 

@@ -1,4 +1,4 @@
-//! Turns a scenario into a test of both implementations.
+//! Turns a scenario into a test of both implementations, or of one.
 
 /// Declares the test `$name`, of the model that `$body` builds for the implementation `$I`.
 ///
@@ -15,6 +15,18 @@ macro_rules! scenario {
             fn model<$I: $Trait>() -> $Model $body
             let name = stringify!($name);
             println!("{}", model::<$Rust>().name(name).check_with_port(model::<$C>().name(name)).unwrap());
+        }
+    };
+}
+
+/// Declares the test `$name`, of a model that has only one implementation.
+#[macro_export]
+macro_rules! model {
+    ($(#[$attribute:meta])* fn $name:ident() $body:block) => {
+        #[test]
+        $(#[$attribute])*
+        fn $name() {
+            println!("{}", $body.name(stringify!($name)).check().unwrap());
         }
     };
 }
