@@ -87,23 +87,6 @@ fn the_printed_token_replays_the_failure() {
     );
 }
 
-/// Stock loom would stop at these limits, and pass.
-#[test]
-fn looms_own_limits_cannot_cut_a_model_short() {
-    let bug = std::fs::read_to_string(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/gallery/lost_wakeup.bug.c"
-    ))
-    .unwrap();
-    let limits = [
-        ("LOOM_MAX_PERMUTATIONS", "1"),
-        ("LOOM_MAX_DURATION", "0"),
-        ("LOOM_CHECKPOINT_INTERVAL", "1"),
-        ("LOOM_MAX_PREEMPTIONS", "0"),
-    ];
-    expect(run(&bug, &[], &limits), 1, "deadlock");
-}
-
 #[test]
 fn a_file_from_a_windows_editor_is_read() {
     let text = format!("\u{feff}{}", LOST_UPDATE.replace('\n', "\r\n"));

@@ -1,6 +1,8 @@
 //! Reports, limits, failures and replay.
 
+use std::process::Command;
 use std::sync::atomic::Ordering::Relaxed;
+use std::{env, thread};
 
 use kslots_check::{Engine, FailureKind, Model, reached};
 
@@ -101,6 +103,29 @@ fn a_model_that_is_cut_short_fails() {
             &["cut short"],
         );
     }
+}
+
+/// Stock loom would stop at these limits, and pass. The test runs itself again with them set.
+#[test]
+fn looms_own_limits_cannot_cut_a_model_short() {
+    let limits = [
+        ("LOOM_MAX_PERMUTATIONS", "1"),
+        ("LOOM_MAX_DURATION", "0"),
+        ("LOOM_CHECKPOINT_INTERVAL", "1"),
+        ("LOOM_MAX_PREEMPTIONS", "0"),
+    ];
+    if limits.iter().all(|(name, _)| env::var_os(name).is_some()) {
+        let model = two_threads().finally(|w| assert_eq!(P::load(&w[0], Relaxed), 4));
+        fails(FailureKind::Assertion, model.only(Engine::Loom).check());
+        return;
+    }
+    let output = Command::new(env::current_exe().unwrap())
+        .args(["--exact", thread::current().name().unwrap()])
+        .envs(limits)
+        .output()
+        .unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(text.contains("ok. 1 passed"), "{text}");
 }
 
 #[test]
