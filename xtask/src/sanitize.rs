@@ -14,7 +14,7 @@ use crate::util::{
 const COUNTS_MALLOC: &str = "a_fresh_threads_first_calls_allocate_nothing";
 
 /// Doc tests that make an `xol::Area`, whose executable memory Miri cannot map.
-const MAKE_AN_AREA: [&str; 2] = ["xol::area::", "xol::builder::"];
+const MAKE_AN_AREA: [&str; 3] = ["xol::area::", "xol::builder::", "docs/xol.md"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -113,8 +113,10 @@ fn miri_tests() -> Result<()> {
     let row = |target: String| {
         Row::new(target.clone(), move || {
             let mut cargo = miri("test");
-            cargo.args(["--package=kslots", &target, "--"]);
+            cargo.args(["--package=kslots", "--package=kslots-manual", &target, "--"]);
             cargo.args(MAKE_AN_AREA.map(|test| format!("--skip={test}")));
+            // Miri cannot switch stacks, as the checker does.
+            cargo.arg("--skip=docs/checker.md");
             Ok(format!("{} tests", run_tests(&mut cargo)?))
         })
     };
