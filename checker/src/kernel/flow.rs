@@ -3,14 +3,35 @@
 //! A label that is not empty comes only from an engine's event. So under an engine that numbers no
 //! events, nothing here allocates or searches.
 
-use crate::state::flow::{Deps, Label};
+use std::ops::Range;
+
+use crate::state::flow::Deps;
+use crate::state::labels::Label;
 use crate::state::with;
 
 #[inline]
 pub(crate) fn union(a: Label, b: Label) -> Label {
     match (a, b) {
-        (Label::NONE, only) | (only, Label::NONE) => only,
+        (Label::NONE, only) | (only, Label::NONE) => only.whole(),
         _ => with(|x| x.labels.union(a, b)),
+    }
+}
+
+/// The union, bit by bit, of two labels of a value of `width` bits.
+#[inline]
+pub(crate) fn overlay(a: Label, b: Label, width: usize) -> Label {
+    match (a, b) {
+        (Label::NONE, only) | (only, Label::NONE) => only,
+        _ => with(|x| x.labels.overlay(a, b, width)),
+    }
+}
+
+/// The label of `bits` of a value, once they are moved to bit `to`.
+#[inline]
+pub(crate) fn extract(label: Label, bits: Range<usize>, to: usize) -> Label {
+    match label.has_fields() {
+        true => with(|x| x.labels.extract(label, bits, to)),
+        false => label,
     }
 }
 
@@ -74,7 +95,7 @@ pub(crate) fn stored(address: usize, len: usize) -> Label {
 pub(crate) fn store(address: usize, len: usize, label: Label) {
     with(|x| {
         if x.tracks(address) {
-            x.thread().shadow.set(address, len, label);
+            (x.threads[x.current].shadow).set(&mut x.labels, address, len, label);
         }
     });
 }

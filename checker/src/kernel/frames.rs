@@ -5,7 +5,8 @@ use crate::data::program::FIXED;
 use crate::data::shape::Variable;
 use crate::data::{Action, FailureKind, Site, Step, Transfer};
 use crate::state::arena::FRAME_AREA;
-use crate::state::flow::{Deps, Label};
+use crate::state::flow::Deps;
+use crate::state::labels::Label;
 use crate::state::survey::Survey;
 use crate::state::{fail, when_on, with};
 

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
-use super::{calls, context, limits, liveness};
+use super::{calls, context, flow, limits, liveness};
 use crate::data::{Action, NULL_PAGE, Piece, Place, Seen, Site, Step, Transfer, freeze};
 use crate::state::survey::Survey;
 use crate::state::{Execution, engine, is_on, when_on, with};
@@ -44,19 +44,23 @@ fn begin(address: usize, len: usize, write: bool, site: Site) -> bool {
 /// Hands each contended piece of an access to the engine.
 pub(super) fn hand_over(address: usize, len: usize, mut transfer: Transfer<'_>, site: Site) {
     let (engine, write) = (engine(), transfer.writes());
-    for (at, len) in Survey::split(address, len) {
+    let data = with(|x| x.thread().deps.data);
+    for (at, part) in Survey::split(address, len) {
         let pieces = with(|x| {
-            x.survey(at, len, write, false)
+            x.survey(at, part, write, false)
                 .contended
-                .then(|| x.survey.pieces(at, len))
+                .then(|| x.survey.pieces(at, part))
         });
         for piece in pieces.into_iter().flatten() {
-            let event = engine.plain(
-                piece,
-                transfer.part(piece.address - address, piece.len),
-                site,
-            );
-            with(|x| x.note_read(event));
+            let offset = piece.address - address;
+            let bits = 8 * offset..8 * (offset + piece.len);
+            // The engine would carry a piece's dependency to each of its bit-fields. The shadow
+            // carries them one by one.
+            let own = Some(flow::extract(data, bits.clone(), 0)).filter(|own| !own.has_fields());
+            with(|x| x.thread().deps.data = own.unwrap_or_default());
+            if let Some(event) = engine.plain(piece, transfer.part(offset, piece.len), site) {
+                with(|x| x.note_part_read(event, bits, 8 * len));
+            }
         }
     }
 }

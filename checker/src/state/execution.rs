@@ -8,8 +8,8 @@ use super::arena::Arena;
 use super::casts::Casts;
 use super::engine::{Alone, EngineOps};
 use super::events::{Events, IRQ_WORK};
-use super::flow::Labels;
 use super::hidden::Hidden;
+use super::labels::{Field, Labels};
 use super::progress::Progress;
 use super::story::Story;
 use super::survey::{Sharing, Survey, Touch};
@@ -213,14 +213,23 @@ impl Execution {
         self.survey(place.address(), place.size(), write, true)
     }
 
-    /// The current primitive's result depends on the read that the engine numbered `event`. A plain
-    /// read comes here once for each of its pieces.
+    /// The current primitive's result depends on the read that the engine numbered `event`.
     #[inline]
     pub(crate) fn note_read(&mut self, event: Option<u32>) {
         if let Some(event) = event {
             let (read, thread) = (self.labels.of_event(event), &mut self.threads[self.current]);
             thread.loaded = self.labels.union(thread.loaded, read);
         }
+    }
+
+    /// The same for `bits` of a plain read of `width` bits.
+    #[inline]
+    pub(crate) fn note_part_read(&mut self, event: u32, bits: Range<usize>, width: usize) {
+        let (label, thread) = (self.labels.of_event(event), &mut self.threads[self.current]);
+        thread.loaded = match bits.len() == width {
+            true => self.labels.union(thread.loaded, label),
+            false => (self.labels).insert(thread.loaded, width, Field { bits, label }),
+        };
     }
 
     /// Offers a point to the current thread's events that `wanted` picks. Returns one that strikes.

@@ -4,7 +4,7 @@
 //! execution, and the survey can tell which of them are shared.
 
 use super::arena::Arena;
-use super::flow::{Label, Labels};
+use super::labels::{Label, Labels};
 use crate::data::shape::Variable;
 
 /// Left before each local, to catch a small overrun.

@@ -3,8 +3,9 @@
 use std::mem;
 
 use super::annotations::Annotations;
-use super::flow::{Control, Deps, Label, Shadow};
+use super::flow::{Control, Deps, Shadow};
 use super::frames::Frames;
+use super::labels::Label;
 use super::masks::Masks;
 use super::turns::Turns;
 use crate::data::program::Context;

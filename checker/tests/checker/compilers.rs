@@ -22,17 +22,14 @@ fn compilers() -> BTreeSet<String> {
     compilers
 }
 
-#[test]
-fn each_clang_keeps_a_dependency_through_aggregates_and_calls() {
+/// The file passes, and with `-DBROKEN` fails with `message`.
+fn each_clang_judges(file: &str, message: &str) {
     for compiler in compilers() {
-        for (define, status, part) in [
-            ("-DINTACT", 0, "exhaustive"),
-            ("-DBROKEN", 1, "== 1 is false in reader, at c/language.c:56"),
-        ] {
+        for (define, status, part) in [("-DINTACT", 0, "exhaustive"), ("-DBROKEN", 1, message)] {
             let output = Command::new(env!("CARGO_BIN_EXE_kslots-check"))
                 .envs((!compiler.is_empty()).then_some(("CLANG", &compiler)))
                 .arg(define)
-                .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/c/language.c"))
+                .arg(format!("{}/tests/c/{file}", env!("CARGO_MANIFEST_DIR")))
                 .output()
                 .unwrap();
             let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
@@ -40,4 +37,14 @@ fn each_clang_keeps_a_dependency_through_aggregates_and_calls() {
             assert!(is_right, "{compiler} {define}:\n{text}");
         }
     }
+}
+
+#[test]
+fn each_clang_keeps_a_dependency_through_aggregates_and_calls() {
+    each_clang_judges("language.c", "== 1 is false in reader, at c/language.c:56");
+}
+
+#[test]
+fn a_field_never_depends_on_what_its_neighbour_does() {
+    each_clang_judges("fields.c", "!first || !second is false");
 }

@@ -3,7 +3,8 @@
 use super::{Tag, bounds, calls};
 use crate::data::{Op, Order, Site};
 use crate::kernel::{atomics, flow, frames};
-use crate::state::flow::{Deps, Label};
+use crate::state::flow::Deps;
+use crate::state::labels::Label;
 
 /// `enum shim_op`.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -9,7 +9,7 @@ use crate::c::instrument::mailbox::{
 use crate::data::Site;
 use crate::data::shape::{Shape, Variable};
 use crate::kernel::{flow, frames, limits};
-use crate::state::flow::Label;
+use crate::state::labels::Label;
 use crate::state::with;
 
 const WORDS: usize = ARGUMENTS + MAX_ARGUMENTS;
@@ -42,7 +42,7 @@ pub(super) extern "C-unwind" fn leave(site: &Site, me: u64, result: Tag) {
     limits::count_work(*site, -1);
     MAILBOX.with(|mailbox| mailbox[RETURNER].set(me));
     MAILBOX.with(|mailbox| mailbox[SITE].set(0));
-    set_result(result.label());
+    set_result(result.with_fields());
 }
 
 pub(super) extern "C-unwind" fn callee(site: &Site, address: usize) {

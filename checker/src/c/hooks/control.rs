@@ -7,17 +7,13 @@ use super::Tag;
 use crate::c::instrument::{Reach, Trap};
 use crate::data::{FailureKind, Site};
 use crate::kernel::{flow, loops};
-use crate::state::flow::Label;
+use crate::state::labels::Label;
 use crate::state::turns::Turn;
 use crate::state::{fail, with};
 
 /// A word in the native frame of a call, for one place where branches join. It is 1 while some
 /// branch with a label is open, and its address names the place.
 type Join = Cell<u64>;
-
-pub(super) extern "C-unwind" fn union(a: Tag, b: Tag) -> Tag {
-    flow::union(a.label(), b.label()).into()
-}
 
 pub(super) extern "C-unwind" fn branch(condition: Tag, join: &Join, reach: Reach) {
     let condition = condition.label();

@@ -9,6 +9,7 @@ mod atomics;
 mod bounds;
 mod calls;
 mod control;
+mod labels;
 mod mappings;
 pub(super) mod per_cpu;
 mod plain;
@@ -20,7 +21,7 @@ use rustc_hash::FxHashMap;
 use super::instrument::{Hook, Linker};
 use crate::data::Site;
 use crate::data::shape::{Shape, Variable};
-use crate::state::flow::Label;
+use crate::state::labels::Label;
 
 /// A label, as instrumented code holds it.
 #[derive(Clone, Copy)]
@@ -32,6 +33,11 @@ impl Tag {
 
     #[inline]
     fn label(self) -> Label {
+        self.with_fields().whole()
+    }
+
+    #[inline]
+    fn with_fields(self) -> Label {
         Label(self.0 as u32)
     }
 }
@@ -63,7 +69,9 @@ impl Addresses {
 impl Linker for Addresses {
     fn hook(&self, hook: Hook) -> usize {
         let function = match hook {
-            Hook::Union => control::union as *const (),
+            Hook::Union => labels::union as *const (),
+            Hook::Extract => labels::extract as _,
+            Hook::Insert => labels::insert as _,
             Hook::Branch => control::branch as _,
             Hook::Join => control::join as _,
             Hook::Turn => control::turn as _,

@@ -6,18 +6,20 @@ use std::slice;
 use super::{Tag, annotations, bounds};
 use crate::data::{Site, freeze};
 use crate::kernel::{flow, plain};
-use crate::state::flow::{Deps, Label};
+use crate::state::flow::Deps;
+use crate::state::labels::Label;
 
 const WORD: usize = 8;
 
-/// Returns the label of the read itself, without what was stored with the bytes.
+/// Returns the label of the bytes: of the read itself, and of what was stored with them.
 #[inline]
 fn load(address: usize, bytes: &mut [u8], deps: Deps, site: Site) -> Label {
     bounds::check(address, bytes.len(), false, site);
     // SAFETY: the address has been checked, and C has no pointer to the buffer.
     let ((), loaded) = flow::depending(deps, || unsafe { plain::read(address, bytes, site) });
     annotations::count_access(address);
-    flow::union(loaded, deps.address)
+    let (stored, width) = (flow::stored(address, bytes.len()), 8 * bytes.len());
+    flow::overlay(flow::overlay(loaded, deps.address, width), stored, width)
 }
 
 #[inline]
@@ -58,8 +60,7 @@ pub(super) unsafe extern "C-unwind" fn read(
     freeze(buffer);
     // SAFETY: the buffer is ours alone and of this size, and `freeze` has initialized it.
     let bytes = unsafe { slice::from_raw_parts_mut(buffer, size) };
-    let loaded = load(address, bytes, deps(by, Label::NONE, Tag::NONE), *site);
-    flow::union(loaded, flow::stored(address, size)).into()
+    load(address, bytes, deps(by, Label::NONE, Tag::NONE), *site).into()
 }
 
 /// # Safety
@@ -76,7 +77,12 @@ pub(super) unsafe extern "C-unwind" fn write(
     freeze(buffer);
     // SAFETY: the buffer is ours alone and of this size, and `freeze` has initialized its padding.
     let bytes = unsafe { slice::from_raw_parts(buffer, size) };
-    store(address, bytes, deps(by, data.label(), Tag::NONE), *site);
+    store(
+        address,
+        bytes,
+        deps(by, data.with_fields(), Tag::NONE),
+        *site,
+    );
 }
 
 pub(super) extern "C-unwind" fn copy(
@@ -93,16 +99,8 @@ pub(super) extern "C-unwind" fn copy(
     for (offset, len) in words(size, to.wrapping_sub(from) < size) {
         let (from, to) = (from.wrapping_add(offset), to.wrapping_add(offset));
         let bytes = &mut [0; WORD][..len];
-        let loaded = load(from, bytes, deps(from_by, Label::NONE, size_by), *site);
-        let stored = flow::stored(from, len);
-        // Fields that share a word keep their own labels.
-        let each: Option<[Label; WORD]> = (stored != Label::NONE)
-            .then(|| std::array::from_fn(|byte| flow::stored(from + byte, 1)));
-        let data = flow::union(loaded, stored);
+        let data = load(from, bytes, deps(from_by, Label::NONE, size_by), *site);
         store(to, bytes, deps(to_by, data, size_by), *site);
-        for (byte, label) in each.into_iter().flatten().take(len).enumerate() {
-            flow::store(to + byte, 1, flow::union(loaded, label));
-        }
     }
 }
 
@@ -134,7 +132,7 @@ pub(super) fn compare(
             let (address, mut bytes) = (start.wrapping_add(offset), [0; WORD]);
             let deps = deps(by, Label::NONE, size_by);
             let loaded = load(address, &mut bytes[..len], deps, site);
-            label = flow::union(label, flow::union(loaded, flow::stored(address, len)));
+            label = flow::union(label, loaded);
             bytes
         });
         if a != b {

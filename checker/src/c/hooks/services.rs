@@ -14,7 +14,8 @@ use crate::kernel::{
 };
 use crate::rust::scenario;
 use crate::state::arena::Purpose;
-use crate::state::flow::{Deps, Label};
+use crate::state::flow::Deps;
+use crate::state::labels::Label;
 use crate::state::masks::Mask;
 use crate::state::thread::Job;
 use crate::state::{is_on, with};

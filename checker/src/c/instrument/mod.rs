@@ -31,6 +31,10 @@ use crate::data::shape::{Shape, Variable};
 pub(super) enum Hook {
     /// `(label, label) -> label`
     Union,
+    /// `(label, first bit, number of bits, the bit that they move to) -> label`
+    Extract,
+    /// `(label of a word, its width, label of a field, first bit, number of bits) -> label`
+    Insert,
     /// `(site, function, number of parameters) -> mailbox`
     Enter,
     /// `(site, function, label of the result)`

@@ -73,6 +73,11 @@ pub(super) fn leading_type(text: &str) -> &str {
     &text[..end.unwrap_or(text.len())]
 }
 
+/// The number of bits, if `ty` is an integer.
+pub(super) fn integer_width(ty: &str) -> Option<usize> {
+    ty.strip_prefix('i')?.parse().ok()
+}
+
 /// The type that `text` ends with.
 fn trailing_type(text: &str) -> &str {
     let first = words(text).into_iter().rfind(|word| !word.starts_with('('));
@@ -273,10 +278,7 @@ impl Pointers {
     /// A constant `i64`: how many bytes a load or a store of `ty` touches.
     pub(super) fn size_of(self, ty: &str) -> String {
         // The word of a bit-field may be an `i24`, which is shorter than its place in an array.
-        match ty
-            .strip_prefix('i')
-            .and_then(|bits| bits.parse::<u32>().ok())
-        {
+        match integer_width(ty) {
             Some(bits) => bits.div_ceil(8).to_string(),
             None => {
                 let pointer = self.to(ty);

@@ -8,7 +8,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::data::{Access, Op, Order};
-use crate::state::flow::{Deps, Label};
+use crate::state::flow::Deps;
+use crate::state::labels::Label;
 
 pub(super) enum Need {
     Nothing,

@@ -9,7 +9,8 @@ use super::private::Private;
 use crate::data::{Access, FailureKind, Site};
 use crate::lkmm::{self, Done, EventId, Explorer};
 use crate::state::annotations::Annotations;
-use crate::state::flow::{Deps, Labels};
+use crate::state::flow::Deps;
+use crate::state::labels::Labels;
 use crate::state::{Execution, fiber, with};
 
 /// Past this many events, progress is reported during an execution too.

@@ -96,7 +96,7 @@ impl<'a> Rewriter<'a, '_> {
 
     /// An argument's text and label. A structure that is passed by value is read here.
     fn argument(&mut self, at: &Instruction<'a>, operand: Operand<'a>) -> (String, String) {
-        let label = self.label(operand.value);
+        let label = self.label_with_fields(operand.value);
         let Some(ty) = operand.by_value() else {
             return (operand.text.into(), label);
         };
@@ -145,6 +145,7 @@ impl<'a> Rewriter<'a, '_> {
             return Parts::new();
         }
         let label = self.read_mail(mailbox::RESULT);
+        self.with_fields.insert(at.result);
         if direct {
             return vec![label];
         }

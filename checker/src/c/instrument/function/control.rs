@@ -34,6 +34,7 @@ impl<'a> Rewriter<'a, '_> {
         for (index, parameter) in parameters.iter().enumerate() {
             let label = self.read_mail(mailbox::ARGUMENTS + index);
             self.labels.insert(parameter.value, vec![label]);
+            self.with_fields.insert(parameter.value);
         }
         let mut instructions = self
             .body
@@ -74,6 +75,8 @@ impl<'a> Rewriter<'a, '_> {
             let mut parts = vec![self.load(&slot)];
             if phi.rest.starts_with("i1 ") {
                 parts.extend(self.joined.clone());
+            } else {
+                self.with_fields.insert(phi.result);
             }
             self.labels.insert(phi.result, parts);
         }
@@ -137,7 +140,7 @@ impl<'a> Rewriter<'a, '_> {
                     (body.number(from) == number).then_some(value)
                 });
                 let incoming = incoming.ok_or_else(|| Refusal::Unreadable(phi.text.into()))?;
-                let (label, slot) = (self.label(incoming), self.slot(phi.result));
+                let (label, slot) = (self.label_with_fields(incoming), self.slot(phi.result));
                 self.store(label, &slot);
             }
         }
@@ -155,7 +158,7 @@ impl<'a> Rewriter<'a, '_> {
         match last.opcode {
             "ret" => {
                 self.join(body.blocks.len());
-                let (label, myself) = (self.label(last.rest), self.myself.clone());
+                let (label, myself) = (self.label_with_fields(last.rest), self.myself.clone());
                 let site = self.site(last.location);
                 if let Some(mark) = self.mark.clone() {
                     self.call(Hook::Release, &[&site, &mark]);

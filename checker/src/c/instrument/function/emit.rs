@@ -4,7 +4,8 @@ use std::fmt::{Display, Write};
 
 use super::{Parts, Rewriter};
 use crate::c::instrument::Hook;
-use crate::c::instrument::syntax::{Operand, Signature, names};
+use crate::c::instrument::syntax::{Operand, Signature, names, trailing_value};
+use crate::state::labels::HAS_FIELDS;
 
 impl<'a> Rewriter<'a, '_> {
     pub(super) fn emit(&mut self, instruction: impl Display) {
@@ -148,5 +149,14 @@ impl<'a> Rewriter<'a, '_> {
         let parts = self.parts(text).into_iter();
         let union = parts.reduce(|a, b| self.call(Hook::Union, &[&a, &b]));
         union.unwrap_or_else(|| "0".into())
+    }
+
+    /// The label of a value that is passed on whole. Arithmetic leaves it no fields.
+    pub(super) fn label_with_fields(&mut self, operand: &str) -> String {
+        let (label, value) = (self.label(operand), trailing_value(operand));
+        if self.parts(operand).len() != 1 || self.with_fields.contains(value) {
+            return label;
+        }
+        self.compute(format_args!("and i64 {label}, {}", !HAS_FIELDS))
     }
 }

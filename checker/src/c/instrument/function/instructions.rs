@@ -26,7 +26,8 @@ impl<'a> Rewriter<'a, '_> {
             "select" => match fields(instruction.rest)[..] {
                 [condition, yes, no] if syntax::words(condition).contains(&"i1") => {
                     self.emit(instruction.text);
-                    let (yes, no) = (self.label(yes), self.label(no));
+                    let (yes, no) = (self.label_with_fields(yes), self.label_with_fields(no));
+                    self.with_fields.insert(instruction.result);
                     let which = syntax::trailing_value(condition);
                     vec![self.compute(format_args!("select i1 {which}, i64 {yes}, i64 {no}"))]
                 }
@@ -39,6 +40,10 @@ impl<'a> Rewriter<'a, '_> {
             "udiv" | "urem" | "sdiv" | "srem" => {
                 self.check_division(instruction).ok_or_else(unreadable)?;
                 self.pure(instruction)
+            }
+            "and" | "or" | "shl" | "lshr" | "ashr" | "trunc" | "zext" | "extractvalue" => {
+                let whole = self.pure(instruction);
+                self.field_access(instruction).unwrap_or(whole)
             }
             "call" => {
                 let call = Signature::new(instruction.text).ok_or_else(unreadable)?;
@@ -76,9 +81,7 @@ impl<'a> Rewriter<'a, '_> {
         let operands = fields(division.rest.trim_start_matches("exact "));
         let (Operand { ty, value, .. }, divisor) = (Operand::new(operands[0]), operands.get(1)?);
         // Vectors are not checked.
-        let bits = ty
-            .strip_prefix('i')
-            .and_then(|bits| bits.parse::<u32>().ok());
+        let bits = syntax::integer_width(ty);
         let Some(bits) = bits.filter(|_| !divisor.parse::<i128>().is_ok_and(|by| by > 0)) else {
             return Some(());
         };
@@ -135,9 +138,14 @@ impl<'a> Rewriter<'a, '_> {
     ) -> Parts {
         self.emit(access.text);
         if access.opcode == "store" {
-            let mut parts = self.parts(access.rest);
+            let value = fields(access.rest)[0];
+            let mut parts = self.parts(value);
+            match varies || self.with_fields.contains(syntax::trailing_value(value)) {
+                true => self.with_fields.insert(name),
+                false => self.with_fields.remove(name),
+            };
             if varies {
-                let (label, slot) = (self.label(access.rest), self.slot(name));
+                let (label, slot) = (self.label_with_fields(value), self.slot(name));
                 self.store(&label, &slot);
                 parts = Parts::from_iter((label != "0").then_some(label));
             }
@@ -153,6 +161,8 @@ impl<'a> Rewriter<'a, '_> {
         // The only `i1` that clang keeps in memory is the result of a function with many returns.
         if ty == "i1" {
             parts.extend(self.joined.clone());
+        } else if varies || self.with_fields.contains(name) {
+            self.with_fields.insert(access.result);
         }
         parts
     }
@@ -181,7 +191,7 @@ impl<'a> Rewriter<'a, '_> {
         if access.opcode == "store" {
             let value = fields(access.rest)[0];
             self.emit(format_args!("store {value}, {pointer} {buffer}"));
-            let data = self.label(value);
+            let data = self.label_with_fields(value);
             self.call(Hook::Write, &[&site, &at, &size, &bytes, &by, &data]);
             return Parts::new();
         }
@@ -190,6 +200,7 @@ impl<'a> Rewriter<'a, '_> {
             "{} = load {ty}, {pointer} {buffer}",
             access.result
         ));
+        self.with_fields.insert(access.result);
         vec![label]
     }
 }

@@ -3,6 +3,7 @@
 //! No block is split and every value keeps its name, so the function's numbering stays valid. All
 //! new values are named `%f.N`.
 
+mod bits;
 mod calls;
 mod control;
 mod emit;
@@ -11,7 +12,7 @@ mod instructions;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::body::{Body, join_lines};
 use super::loops::{self, Register};
@@ -49,6 +50,9 @@ struct Rewriter<'a, 'm> {
     out: String,
     values: usize,
     labels: FxHashMap<&'a str, Parts>,
+    /// The values and registers whose label is one part, with fields that fit their own bits.
+    with_fields: FxHashSet<&'a str>,
+    masks: bits::Masks<'a>,
     /// The label of what each register holds, where that is known without a load.
     held: FxHashMap<&'a str, Parts>,
     /// The word that keeps the label of a register or a `phi`.
@@ -106,6 +110,8 @@ pub(super) fn rewrite<'a>(
         out: String::new(),
         values: 0,
         labels: FxHashMap::default(),
+        with_fields: FxHashSet::default(),
+        masks: bits::Masks::default(),
         held: FxHashMap::default(),
         slots: FxHashMap::default(),
         buffers: FxHashMap::default(),
