@@ -37,7 +37,8 @@
 //!
 //! A model must be deterministic, and its threads must communicate only through what the checker
 //! sees: those types, std's atomics used through [`Checked`], a [`Plain`], or C. One of std's `Cell`s
-//! is fine for a result that one thread writes and the final check reads.
+//! is fine for a result that one thread writes and the final check reads. A model whose threads are
+//! found to share anything else gets no verdict.
 
 pub mod c;
 mod data;
@@ -55,4 +56,6 @@ pub use rust::drop_in::model::model;
 pub use rust::drop_in::{boxed, cell, hint, model, sync, thread};
 pub use rust::model::Model;
 pub use rust::platform::Checked;
-pub use rust::scenario::{Plain, allow_kill, call, lock_free, move_to, reached, wait_free};
+pub use rust::scenario::{
+    Plain, allow_kill, call, lock_free, move_to, reached, unwatched, wait_free,
+};

@@ -8,7 +8,7 @@ use std::time::Duration;
 use kslots::freelist::{Builder, Lease};
 use kslots_c::freelist as c;
 use kslots_check::c::Source;
-use kslots_check::{Checked, Model, call, lock_free, move_to, wait_free};
+use kslots_check::{Checked, Model, call, lock_free, move_to, unwatched, wait_free};
 
 use crate::spec::{Call, Objects};
 
@@ -175,8 +175,7 @@ pub struct Pool<L: List> {
     pub list: L,
     /// For one thread to tell another something, past the list.
     pub flag: AtomicU64,
-    // Only the final check reads these, so they carry nothing between threads. The boxes keep the
-    // tallies out of the state, where two threads may not write unseen.
+    // Only the final check reads these, so they carry nothing between threads.
     objects: Box<Cell<usize>>,
     uses: Box<Cell<u64>>,
     misses: Box<Cell<u64>>,
@@ -189,9 +188,9 @@ impl<L: List> Pool<L> {
             shelf: Default::default(),
             list,
             flag: 0.into(),
-            objects: Box::new(objects.into()),
-            uses: Box::default(),
-            misses: Box::default(),
+            objects: unwatched(|| Box::new(objects.into())),
+            uses: unwatched(Box::default),
+            misses: unwatched(Box::default),
             expected_misses: None.into(),
         }
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use kslots::recorder::Event;
 use kslots::recorder::Mode::OverwriteOldest;
-use kslots_check::{Engine, Model};
+use kslots_check::{Engine, Model, unwatched};
 use kslots_support::recorder::{CRecorder, RustRecorder, Subject};
 use kslots_support::scenario;
 
@@ -37,7 +37,7 @@ fn read<R: Recorder>((recorder, total): &Counted<R>, most: usize) {
 
 scenario! {
     fn a_reader_elsewhere_never_takes_a_former_hole_for_a_record<R: Recorder>() -> Model<Counted<R>> {
-        Model::new("", || (R::new(2, OverwriteOldest), Box::default()))
+        Model::new("", || (R::new(2, OverwriteOldest), unwatched(Box::default)))
             .cpus(1)
             .thread(0, |(recorder, _): &Counted<R>| assert!(recorder.write(())))
             .nmi(|(recorder, _)| (0..2).for_each(|_| assert!(recorder.write(()))))

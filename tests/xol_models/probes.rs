@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use kslots::xol::{Builder, Memory};
 use kslots_c::xol as c;
 use kslots_check::c::Source;
-use kslots_check::{Checked, Model, Plain, Spec, call, lock_free};
+use kslots_check::{Checked, Model, Plain, Spec, call, lock_free, unwatched};
 use kslots_support::placed::Placed;
 use kslots_support::xol::{InC, InRust, Slots};
 
@@ -132,7 +132,7 @@ pub struct Probes<A: Allocator> {
     /// What the set-up took, for threads to release; and what they keep, for the final check.
     shelf: [Cell<Option<Held<A>>>; MOST_SLOTS],
     pub xol: Placed<A, Checked>,
-    /// Only the final check reads it. It is out of the state, where two threads may not write unseen.
+    /// Only the final check reads it.
     acquired: Box<Cell<u64>>,
 }
 
@@ -235,7 +235,7 @@ pub fn slots<A: Allocator>(
         let probes = Probes {
             shelf: Default::default(),
             xol: Placed::new(A::build(Page { cache, slots })),
-            acquired: Box::default(),
+            acquired: unwatched(Box::default),
         };
         prepare(&probes);
         probes

@@ -11,7 +11,10 @@ use crate::data::plan::Points;
 use crate::data::program::Program;
 use crate::data::{Engine, Failure, FailureKind, Report, Run};
 use crate::engine::loom;
-use crate::state::{self, Execution};
+use crate::state::{self, Execution, native};
+
+const NO_ALLOCATOR: &str =
+    "without its `allocator` feature, kslots-check cannot see what threads share on std's heap";
 
 pub(crate) fn check(program: Rc<Program>) -> Result<Report, Failure> {
     Ok(Report::new(&program, vec![run(&program)?]))
@@ -59,19 +62,21 @@ pub(crate) fn run(program: &Rc<Program>) -> Result<Run, Failure> {
     }
     refuse_unseen(&execution.borrow())?;
     let coverage = &execution.borrow().coverage;
+    let is_blind = !native::IS_INSTALLED && !runs_c();
     Ok(Run {
-        untracked: coverage.untracked.clone(),
+        untracked: (coverage.untracked.clone()).or(is_blind.then(|| NO_ALLOCATOR.into())),
         longest: coverage.longest,
         barriers: coverage.barriers.passed(),
         ..run
     })
 }
 
-/// A thread of Rust that never calls the checker runs from start to end in one step.
+/// What a thread of Rust does between two calls to the checker is one step, and is not explored.
 fn refuse_unseen(x: &Execution) -> Result<(), Failure> {
     let is_concurrent = x.program.spawns || x.main() + x.program.events.len() > 1;
     let is_seen = |thread: &usize| x.coverage.seen & 1 << thread != 0;
     let has_run = x.coverage.has_finished && !x.coverage.ran_c;
+    let refuse = |message| Err(Failure::new(&x.program.name, FailureKind::Build, message));
     match (0..x.main()).find(|thread| !is_seen(thread)) {
         Some(thread) if is_concurrent && has_run => {
             let message = format!(
@@ -79,9 +84,9 @@ fn refuse_unseen(x: &Execution) -> Result<(), Failure> {
                  use those of kslots_check; and build a kslots structure on the Checked platform.",
                 x.name(thread, None)
             );
-            Err(Failure::new(&x.program.name, FailureKind::Build, message))
+            refuse(message)
         }
-        _ => Ok(()),
+        _ => x.coverage.unseen.clone().map_or(Ok(()), refuse),
     }
 }
 

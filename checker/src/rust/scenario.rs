@@ -8,7 +8,7 @@ use super::tracking;
 use crate::data::{FailureKind, Site};
 use crate::kernel::{calls, plain};
 use crate::state::thread::Promise;
-use crate::state::{fail, when_on, with};
+use crate::state::{fail, native, when_on, with};
 
 /// Runs one call of a history, and records what `describe` makes of its result.
 ///
@@ -59,6 +59,14 @@ pub fn move_to(cpu: usize) {
         "only the set-up and the final check may call move_to"
     );
     with(|x| x.thread().cpu = cpu);
+}
+
+/// Runs `act`, and keeps the checker from watching what it allocates on std's heap.
+///
+/// It is for a test's own tally, which every thread adds to and only the final check reads:
+/// `unwatched(|| Box::new(Cell::new(0)))`. No thread's course may depend on such memory.
+pub fn unwatched<R>(act: impl FnOnce() -> R) -> R {
+    native::unwatched(act)
 }
 
 /// Data that is not atomic: two accesses fail the model if one is a write and neither happens

@@ -9,7 +9,6 @@ use kslots::platform::Atomic;
 use rustc_hash::FxHashMap;
 
 use crate::data::{FailureKind, NULL_PAGE, Place, Site};
-use crate::state::arena::Purpose;
 use crate::state::{fail, when_on, with};
 
 /// What the engines get in place of an atomic out there. They go back to a place after its access
@@ -52,20 +51,7 @@ pub(super) fn note(address: usize, what: &str, site: Site) {
 pub(super) fn note_pointer(bits: u64, site: Site) {
     if (NULL_PAGE as u64..1 << 48).contains(&bits) {
         note(bits as usize, "the target of the pointer", site);
-        when_on(|x| {
-            let block = x
-                .arena
-                .find(bits as usize)
-                .map(|index| x.arena.blocks[index]);
-            if x.is_racing() && block.is_some_and(|block| block.purpose == Purpose::Boxed) {
-                x.coverage.untracked.get_or_insert_with(|| {
-                    format!(
-                        "the pointer at {site} is to a Box, and a plain read through a raw pointer \
-                         is not seen. Only fields that are the checker's atomics or cells are checked"
-                    )
-                });
-            }
-        });
+        when_on(|x| x.arena.note_raw(bits as usize));
     }
 }
 
@@ -88,11 +74,10 @@ pub(super) fn with_place<A: Atomic, R>(atomic: &A, site: Site, act: impl FnOnce(
         return act(unsafe { Place::new(address, size_of::<A>()) });
     }
     note(address, "the atomic", site);
-    let proxy = PROXIES.with_borrow_mut(|all| Rc::clone(all.entry(address).or_default()));
-    let (generation, value) = (
-        with(|x| x.arena.generation),
-        A::to_bits(atomic.load(Relaxed)),
-    );
+    let (proxy, generation, value) = with(|x| {
+        let proxy = PROXIES.with_borrow_mut(|all| Rc::clone(all.entry(address).or_default()));
+        (proxy, x.arena.generation, A::to_bits(atomic.load(Relaxed)))
+    });
     if proxy.agreed.replace((generation, value)) != (generation, value) {
         proxy.value.set(value);
     }
@@ -101,7 +86,7 @@ pub(super) fn with_place<A: Atomic, R>(atomic: &A, site: Site, act: impl FnOnce(
     let result = act(place);
     let value = place.read();
     if proxy.agreed.replace((generation, value)) != (generation, value) {
-        atomic.store(A::from_bits(value), Relaxed);
+        with(|_| atomic.store(A::from_bits(value), Relaxed));
     }
     result
 }

@@ -10,9 +10,10 @@ use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::native::page_size;
 use crate::data::{Site, freeze};
 
-pub(crate) const REGION: usize = 4 << 20;
+pub(crate) const REGION: usize = 16 << 20;
 pub(crate) const FRAME_AREA: usize = 1 << 20;
 const WORD: usize = 8;
 /// Left between blocks, to catch a small overrun.
@@ -41,6 +42,11 @@ impl Purpose {
     pub(crate) fn must_be_freed(self) -> bool {
         !matches!(self, Self::Checker | Self::Slot)
     }
+
+    /// Whether such a block may be [watched](super::native), and so has its pages to itself.
+    pub(crate) fn is_watched(self) -> bool {
+        matches!(self, Self::State | Self::Boxed | Self::Shared)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +67,8 @@ pub(crate) struct Arena {
     /// For each word of the regions, how many of its bytes are in a live block.
     live: Vec<u8>,
     pub(crate) blocks: Vec<Block>,
+    /// The boxes that there has been a raw pointer to, by their indices.
+    pub(crate) raw: Vec<usize>,
     /// Differs for each execution of the process.
     pub(crate) generation: u64,
 }
@@ -78,6 +86,7 @@ impl Arena {
             used: vec![0; threads],
             live: vec![0; threads * REGION / WORD],
             blocks: Vec::new(),
+            raw: Vec::new(),
             generation: 0,
         }
     }
@@ -92,6 +101,7 @@ impl Arena {
             self.mark(&block, false);
         }
         self.used.fill(0);
+        self.raw.clear();
         static GENERATIONS: AtomicU64 = AtomicU64::new(1);
         self.generation = GENERATIONS.fetch_add(1, Relaxed);
     }
@@ -114,10 +124,11 @@ impl Arena {
         site: Site,
     ) -> Option<*mut u8> {
         let region = self.base() + thread * REGION;
-        let start = (region + self.used[thread] + GAP)
-            .checked_next_multiple_of(layout.align().max(WORD))?;
+        let unit = if purpose.is_watched() { page_size() } else { 1 };
+        let start = (region + self.used[thread].max(GAP))
+            .checked_next_multiple_of(layout.align().max(WORD).max(unit))?;
         self.used[thread] = (start - region)
-            .checked_add(layout.size())
+            .checked_add((layout.size() + GAP).next_multiple_of(unit))
             .filter(|&end| end <= REGION)?;
         let block = Block {
             start,
@@ -165,6 +176,15 @@ impl Arena {
                 .with_addr(start)
                 .write_bytes(GARBAGE, size)
         };
+    }
+
+    /// There is a raw pointer to `address`, which may be in a box.
+    pub(crate) fn note_raw(&mut self, address: usize) {
+        let is_new = |&index: &usize| {
+            self.blocks[index].purpose == Purpose::Boxed && !self.raw.contains(&index)
+        };
+        let found = self.find(address).filter(is_new);
+        self.raw.extend(found);
     }
 
     pub(crate) fn free(&mut self, index: usize, thread: usize) {

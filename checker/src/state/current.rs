@@ -1,9 +1,11 @@
 //! The execution that this system thread is running.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
 use std::sync::Once;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::compiler_fence;
 
 use super::engine::EngineOps;
 use super::execution::Execution;
@@ -52,16 +54,26 @@ fn capture_panics() {
     }));
 }
 
+/// A signal handler, and the allocator, can tell from the borrow that the checker is at work.
+#[inline]
+fn visibly<R>(mut execution: RefMut<'_, Execution>, act: impl FnOnce(&mut Execution) -> R) -> R {
+    compiler_fence(SeqCst);
+    let result = act(&mut execution);
+    compiler_fence(SeqCst);
+    drop(execution);
+    compiler_fence(SeqCst);
+    result
+}
+
 #[inline]
 pub(crate) fn with<R>(act: impl FnOnce(&mut Execution) -> R) -> R {
-    act(&mut current()
-        .expect("the checker's platform was used outside a model")
-        .borrow_mut())
+    let execution = current().expect("the checker's platform was used outside a model");
+    visibly(execution.borrow_mut(), act)
 }
 
 /// `None` outside a model, or while the checker itself is at work.
 pub(crate) fn try_with<R>(act: impl FnOnce(&mut Execution) -> R) -> Option<R> {
-    Some(act(&mut *current()?.try_borrow_mut().ok()?))
+    Some(visibly(current()?.try_borrow_mut().ok()?, act))
 }
 
 /// Whether steps count. While a thread unwinds, its destructors act on memory unobserved.

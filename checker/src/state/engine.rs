@@ -23,6 +23,9 @@ pub(crate) trait EngineOps {
         None
     }
 
+    /// Comes before the checker's `Box` is freed, once its value has been dropped.
+    fn before_free(&self) {}
+
     /// Sees each fence as it was written, and where.
     fn fence(&self, _fence: Fence, _site: Site) {}
 

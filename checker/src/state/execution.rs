@@ -11,6 +11,7 @@ use super::events::{Events, IRQ_WORK};
 use super::hidden::Hidden;
 use super::labels::{Field, Labels};
 use super::progress::Progress;
+use super::sampling::Sampling;
 use super::story::Story;
 use super::survey::{Sharing, Survey, Touch};
 use super::thread::Thread;
@@ -34,8 +35,11 @@ pub(crate) struct Coverage {
     pub(crate) ran_c: bool,
     /// The set of threads that have done something that the checker sees.
     pub(crate) seen: u64,
-    /// The first sign that the code does what the checker cannot see.
+    /// The first sign that the code uses memory whose lifetime the checker does not know.
     pub(crate) untracked: Option<String>,
+    /// The first race that a sample has shown on what the checker does not see.
+    pub(crate) unseen: Option<String>,
+    pub(crate) sampling: Sampling,
     /// Some call promises progress, or some reader could hold up a grace period for ever. Only
     /// an engine that runs in real time can judge those.
     pub(crate) needs_real_time: bool,

@@ -75,6 +75,12 @@ pub(crate) fn switching<R>(switch: impl FnOnce() -> R) -> R {
     switch()
 }
 
+/// Whether the code that is running is the model's own.
+pub(super) fn runs_model() -> bool {
+    let is_watched = || try_with(|x| !x.thread().is_unwatched) == Some(true);
+    !YIELDER.get().is_null() && is_on() && is_watched()
+}
+
 /// Stops the running fiber.
 pub(crate) fn suspend() {
     // SAFETY: a fiber sets the pointer as it starts, and `switching` restores it after any switch.

@@ -132,6 +132,8 @@ pub(crate) struct Thread {
     pub(crate) panic: Option<String>,
     /// An address above all that its code has on the native stack.
     pub(crate) stack_top: usize,
+    /// What it does by itself is no part of the model.
+    pub(crate) is_unwatched: bool,
 
     /// What the next primitive depends on. The front end sets it.
     pub(crate) deps: Deps,

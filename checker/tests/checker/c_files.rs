@@ -242,7 +242,7 @@ fn each_misuse_and_endless_loop_is_named_with_its_line() {
         (
             "kfree(kmalloc(1 << 30, GFP_KERNEL));",
             FailureKind::Limit,
-            "limit of 4 MiB",
+            "limit of 16 MiB",
         ),
         (
             "WARN_ON_ONCE(!word);",

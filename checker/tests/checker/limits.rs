@@ -112,7 +112,7 @@ fn a_fixed_limit_says_so_and_where_it_was_passed() {
     let threads = String::from_iter((0..33).map(|n| format!("KS_THREAD(t{n}, 0) {{}}")));
     for (text, place) in [
         (
-            "KS_THREAD(t, 0) { kvzalloc(8 << 20, GFP_KERNEL); }",
+            "KS_THREAD(t, 0) { kvzalloc(32 << 20, GFP_KERNEL); }",
             "user.c:2",
         ),
         (

@@ -19,6 +19,7 @@ mod limits;
 mod long_runs;
 mod memory;
 mod names;
+mod native;
 mod ordering;
 mod stand_ins;
 mod unseen;

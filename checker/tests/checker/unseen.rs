@@ -22,6 +22,7 @@ fn a_thread_that_never_calls_the_checker_gets_no_verdict() {
         &["thread 1 does nothing that the checker sees"],
     );
     fails(Build, words().thread(0, native).signal(native).check());
+    fails(Build, Builder::new().try_check(|| ()));
 
     let borrow = |list: &kslots::Freelist<u64>| _ = list.try_get();
     let build = || {
@@ -47,11 +48,9 @@ fn an_unseen_write_is_exhaustive_only_if_what_is_seen_orders_it() {
         words().thread(0, publish).thread(1, consume).check()
     };
     assert!(model(Release).unwrap().is_exhaustive());
-    let report = model(Relaxed).unwrap();
-    let why = "changes state+8 in a way that the checker cannot see";
-    assert!(
-        !report.is_exhaustive() && report.to_string().contains(why),
-        "{report}"
+    says(
+        &fails(Build, model(Relaxed)),
+        &["changes state+8 in a way that the checker cannot see"],
     );
 }
 
@@ -160,27 +159,5 @@ fn lkmm_refuses_a_model_of_rust_alone() {
     says(
         &fails(Build, model.only(Engine::Lkmm).check()),
         &["use Engine::C11"],
-    );
-}
-
-#[test]
-fn a_box_behind_an_atomic_pointer_or_a_model_on_std_alone_is_no_exhaustive_pass() {
-    use kslots_check::boxed::Box;
-    use kslots_check::model::Builder;
-    use kslots_check::sync::atomic::{AtomicPtr, Ordering::Relaxed};
-
-    let shares = Builder::new().try_check(|| {
-        let pointer = AtomicPtr::new(Box::into_raw(Box::new(5)));
-        // SAFETY: it is from `into_raw`, and is taken back once.
-        drop(unsafe { Box::from_raw(pointer.load(Relaxed)) });
-    });
-    let report = shares.unwrap();
-    assert!(
-        !report.is_exhaustive() && report.to_string().contains("raw pointer"),
-        "{report}"
-    );
-    crate::fails(
-        kslots_check::FailureKind::Build,
-        Builder::new().try_check(|| ()),
     );
 }

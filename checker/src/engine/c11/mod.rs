@@ -16,12 +16,14 @@
 //! An execution that turns out to be covered by another *drains*: it runs to its end with each access
 //! on the newest store, so that the code frees what it holds. Real memory always has the newest.
 
+mod audit;
 mod clock;
 mod explore;
 mod graph;
 mod ops;
 mod races;
 mod run;
+mod sample;
 mod seq_cst;
 mod trail;
 mod unseen;

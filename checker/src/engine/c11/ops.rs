@@ -38,11 +38,22 @@ fn contended(access: &Access) -> Option<Effect> {
 impl EngineOps for C11 {
     fn access(&self, access: &Access) -> Effect {
         let effect = access.contended.then(|| contended(access)).flatten();
-        let effect = effect.unwrap_or_else(|| access.place.apply(access.op));
-        if effect.wrote.is_some() {
-            on(|run, x| run.copies.accept(&x.arena, access.place));
-        }
-        effect
+        on(|run, x| {
+            let effect = effect.unwrap_or_else(|| access.place.apply(access.op));
+            if run.sample.is_some() && !access.contended && run.mode == Mode::Exploring {
+                let deed = effect.wrote.map_or(Deed::Load, |_| Deed::Store);
+                let epoch = run.graph.tick(x.current);
+                run.show_sample(x, access, deed, epoch);
+            }
+            if effect.wrote.is_some() {
+                run.copies.accept(&x.arena, access.place);
+            }
+            effect
+        })
+    }
+
+    fn before_free(&self) {
+        exploring(Run::audit);
     }
 
     fn plain(&self, piece: Piece, transfer: Transfer<'_>, site: Site) -> Option<u32> {

@@ -3,7 +3,6 @@
 use super::clock::{Clock, Epoch};
 use crate::data::{FailureKind, Site};
 use crate::state::Execution;
-use crate::state::arena::Purpose;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Deed {
@@ -15,21 +14,34 @@ pub(super) enum Deed {
     Free,
     /// Memory has changed with no access that the checker saw.
     UnseenWrite,
+    UnseenRead,
+    /// Some part of a box has been read or written, perhaps through a raw pointer.
+    RawUse,
 }
 
 impl Deed {
     fn conflicts(self, other: Self) -> bool {
         let is_atomic = |deed| matches!(deed, Self::Load | Self::Store);
-        let is_read = |deed| matches!(deed, Self::Load | Self::Read);
-        !(is_atomic(self) && is_atomic(other) || is_read(self) && is_read(other))
+        let is_read = |deed| matches!(deed, Self::Load | Self::Read | Self::UnseenRead);
+        match (self, other) {
+            (Self::RawUse, deed) | (deed, Self::RawUse) => {
+                !is_atomic(deed) && !is_read(deed) && deed != Self::RawUse
+            }
+            _ => !(is_atomic(self) && is_atomic(other) || is_read(self) && is_read(other)),
+        }
+    }
+
+    pub(super) fn is_unseen(self) -> bool {
+        matches!(self, Self::UnseenRead | Self::UnseenWrite)
     }
 
     /// As a verb, and as a noun.
-    fn words(self) -> (&'static str, &'static str) {
+    pub(super) fn words(self) -> (&'static str, &'static str) {
         match self {
             Self::Load => ("reads", "load"),
             Self::Store => ("writes", "store"),
-            Self::Read => ("reads", "read"),
+            Self::Read | Self::UnseenRead => ("reads", "read"),
+            Self::RawUse => ("uses", "use"),
             Self::Write | Self::UnseenWrite => ("writes", "write"),
             Self::Allocate => ("allocates", "allocation"),
             Self::Free => ("frees", "free"),
@@ -69,13 +81,14 @@ impl Touches {
 /// Judges two accesses to `address` that nothing orders.
 #[cold]
 pub(super) fn judge(
-    x: &mut Execution,
+    x: &Execution,
     address: usize,
     old: Touch,
     new: Touch,
-) -> Result<(), (FailureKind, String)> {
+) -> (FailureKind, String) {
     let who = |touch: Touch| x.name(touch.epoch.thread, touch.handler);
     let at = |touch: Touch| match touch.site {
+        Site::Unknown if touch.deed == Deed::RawUse => " through a raw pointer".into(),
         Site::Unknown => String::new(),
         site => format!(" at {site}"),
     };
@@ -91,7 +104,7 @@ pub(super) fn judge(
     let Some((one, other)) = pairs.find(|(one, _)| one.deed == Deed::UnseenWrite) else {
         let (who, verb, at, other) = (who(new), new.deed.words().0, at(new), deed(old));
         let message = format!("{who} {verb} {what}{at}, and nothing orders that after {other}");
-        return Err((FailureKind::Race, message));
+        return (FailureKind::Race, message);
     };
     let message = format!(
         "{} changes {what} in a way that the checker cannot see, and nothing that it sees orders \
@@ -99,11 +112,5 @@ pub(super) fn judge(
         who(one),
         deed(other),
     );
-    // In a model's own state it may be a harmless tally, so the rest is still worth checking.
-    let block = x.arena.find(address).map(|index| x.arena.blocks[index]);
-    if block.is_none_or(|block| block.purpose != Purpose::State) {
-        return Err((FailureKind::Build, message));
-    }
-    x.coverage.untracked.get_or_insert(message);
-    Ok(())
+    (FailureKind::Build, message)
 }

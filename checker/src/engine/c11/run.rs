@@ -2,18 +2,17 @@
 
 use std::cell::RefCell;
 use std::mem;
-use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::clock::Epoch;
 use super::graph::{Graph, Way};
 use super::races::{self, Deed, Touch, Touches};
+use super::sample::Sample;
 use super::seq_cst;
 use super::trail::Trail;
 use super::unseen::Copies;
 use crate::data::{Access, Effect, FailureKind, Op, Role, Site};
-use crate::state::survey::Survey;
 use crate::state::{Execution, with};
 
 pub(super) type Fault = (FailureKind, String);
@@ -48,7 +47,9 @@ pub(super) struct Run {
     /// Whether the last access read other than the newest store.
     pub(super) was_stale: bool,
     pub(super) copies: Copies,
-    changes: Vec<Range<usize>>,
+    /// How many of the arena's blocks have been offered to the watch, and how many of its raw boxes.
+    pub(super) watched: (usize, usize),
+    pub(super) sample: Option<Sample>,
     positions: Vec<usize>,
 }
 
@@ -76,7 +77,7 @@ impl Run {
         self.waiting.resize(x.main(), None);
         self.mode = Mode::Exploring;
         self.copies.clear();
-        self.copies.compare(&x.arena, &mut self.changes);
+        self.watched = (0, 0);
     }
 
     /// False if the execution drains. It does once the survey has grown, as it has lost events.
@@ -129,7 +130,7 @@ impl Run {
             site,
         };
         match (self.uses[location].touches).add(new, &self.graph.views[epoch.thread].clock) {
-            Some(old) if !x.survey.grew => races::judge(x, address, old, new),
+            Some(old) if !x.survey.grew => Err(races::judge(x, address, old, new)),
             _ => Ok(()),
         }
     }
@@ -145,19 +146,28 @@ impl Run {
         self.touch(x, (address, location), (deed, epoch, site))
     }
 
-    /// Takes what has changed unseen for writes of the current thread.
-    pub(super) fn audit(&mut self, x: &mut Execution) -> Result<(), Fault> {
-        self.copies.compare(&x.arena, &mut self.changes);
-        while let Some(bytes) = self.changes.pop() {
-            for (address, len) in Survey::split(bytes.start, bytes.len()) {
-                x.survey(address, len, true, false);
-                for piece in x.survey.pieces(address, len) {
-                    (self.plain(x, piece.location, Deed::UnseenWrite, Site::Unknown))
-                        .inspect_err(|_| self.changes.clear())?;
-                }
-            }
+    /// An atomic access may race with what a thread does by itself.
+    pub(super) fn show_sample(
+        &mut self,
+        x: &mut Execution,
+        access: &Access,
+        deed: Deed,
+        epoch: Epoch,
+    ) {
+        if let Some(sample) = &mut self.sample {
+            let touch = Touch {
+                deed,
+                epoch,
+                handler: None,
+                site: access.site,
+            };
+            sample.seen(
+                x,
+                access.place,
+                touch,
+                &self.graph.views[epoch.thread].clock,
+            );
         }
-        Ok(())
     }
 
     fn way(&self, thread: usize, location: usize, position: usize, access: &Access) -> Way {
@@ -258,6 +268,7 @@ impl Run {
         self.was_stale = way.reads && position < newest;
         let deed = way.writes.map_or(Deed::Load, |_| Deed::Store);
         self.touch(x, (place.address(), location), (deed, epoch, access.site))?;
+        self.show_sample(x, access, deed, epoch);
         Ok(Some(Effect {
             read,
             wrote: way.writes,

@@ -24,12 +24,17 @@ impl Copies {
         self.known = 0;
     }
 
-    /// Adds to `found` the bytes that have changed since the last call.
-    pub(super) fn compare(&mut self, arena: &Arena, found: &mut Vec<Range<usize>>) {
+    /// The bytes that have changed since the last call. A block that `is_closed` has not.
+    pub(super) fn compare(
+        &mut self,
+        arena: &Arena,
+        is_closed: impl Fn(usize) -> bool,
+    ) -> Vec<Range<usize>> {
+        let mut found = Vec::<Range<usize>>::new();
         for &(index, copy) in &self.blocks {
             let (block, now) = (&arena.blocks[index], arena.contents(index));
             let copy = &mut self.bytes[copy..][..now.len()];
-            if block.freed_by.is_some() || copy == now {
+            if block.freed_by.is_some() || is_closed(block.start) || copy == now {
                 continue;
             }
             if block.purpose == Purpose::Shared {
@@ -47,12 +52,13 @@ impl Copies {
             copy.copy_from_slice(now);
         }
         for index in self.known..arena.blocks.len() {
-            if let Purpose::State | Purpose::Boxed | Purpose::Shared = arena.blocks[index].purpose {
+            if arena.blocks[index].purpose.is_watched() {
                 self.blocks.push((index, self.bytes.len()));
                 self.bytes.extend_from_slice(arena.contents(index));
             }
         }
         self.known = arena.blocks.len();
+        found
     }
 
     /// The checker itself has written `place`.

@@ -10,12 +10,13 @@ use std::ptr::NonNull;
 use crate::data::Site;
 use crate::kernel::{heap, plain};
 use crate::state::arena::Purpose;
+use crate::state::{engine, is_on, when_on};
 
 /// As `std::boxed::Box`, in memory that the checker tracks: a race on it, a use after free, a
 /// double free and a leak all fail the model.
 ///
-/// Each dereference reads or writes the whole value. Through a raw pointer, the checker sees writes
-/// and the use of its own atomics and cells, but no plain read.
+/// Each dereference reads or writes the whole value. Through a raw pointer, the checker sees which
+/// bytes a thread changes, and that it has used the box.
 ///
 /// Invariant (owned): the pointer is to a `T` that the box owns. The checker reuses no memory within
 /// an execution, and none at all once a box has outlived one.
@@ -48,6 +49,7 @@ impl<T> Box<T> {
     /// Gives up the box, for [`from_raw`](Self::from_raw) to take back.
     #[must_use]
     pub fn into_raw(this: Self) -> *mut T {
+        when_on(|x| x.arena.note_raw(this.0.addr().get()));
         ManuallyDrop::new(this).0.as_ptr()
     }
 
@@ -76,8 +78,15 @@ impl<T> Box<T> {
         let this = ManuallyDrop::new(this);
         // SAFETY: the box owns the value (owned), and is not used again.
         let value = unsafe { this.announce(false).read() };
-        heap::free(this.0.addr().get(), Site::caller());
+        this.free(Site::caller());
         value
+    }
+
+    fn free(&self, site: Site) {
+        if is_on() {
+            engine().before_free();
+        }
+        heap::free(self.0.addr().get(), site);
     }
 
     #[track_caller]
@@ -111,7 +120,7 @@ impl<T> Drop for Box<T> {
         plain::announce_quietly(self.0.addr().get(), false, Site::Unknown);
         // SAFETY: the box owns the value (owned), and is not used again.
         unsafe { self.0.drop_in_place() };
-        heap::free(self.0.addr().get(), Site::Unknown);
+        self.free(Site::Unknown);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::data::{Failure, Report, Site};
+use crate::data::{Failure, FailureKind, Report, Site};
 use crate::rust::model::Model;
 
 /// Runs `body` in every way that C11 allows with no load buffering, and prints the [`Report`].
@@ -38,6 +38,9 @@ pub struct Builder {
     pub departure_bound: Option<u8>,
     /// It is ignored. The search does not go by schedules, and covers all that loom would.
     pub preemption_bound: Option<usize>,
+    /// Lets an atomic pointer lead into std's heap, where the checker would miss a race or a use
+    /// after free. The model is then not exhaustive.
+    pub trust_pointers: bool,
 }
 
 impl Builder {
@@ -69,9 +72,18 @@ impl Builder {
     /// As for [`Model::check`].
     #[track_caller]
     pub fn try_check(&self, body: impl Fn() + 'static) -> Result<Report, Failure> {
-        let mut model = Model::new(Site::caller().to_string(), || ()).thread(0, move |()| body());
+        let name = Site::caller().to_string();
+        let mut model = Model::new(&name, || ()).thread(0, move |()| body());
         model.program.spawns = true;
         model.program.bound = self.departure_bound;
-        model.check()
+        let report = model.check()?;
+        match report.untracked().filter(|_| !self.trust_pointers) {
+            Some(why) => {
+                let message =
+                    format!("{why}. For a verdict on the rest, set Builder::trust_pointers");
+                Err(Failure::new(&name, FailureKind::Build, message))
+            }
+            None => Ok(report),
+        }
     }
 }

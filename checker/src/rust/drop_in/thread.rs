@@ -8,7 +8,7 @@ pub use std::thread::{Result, panicking};
 use crate::data::Site;
 use crate::kernel::spawning::{self, Life};
 use crate::kernel::waiting;
-use crate::state::with;
+use crate::state::{native, with};
 
 /// As `std::thread::JoinHandle`.
 #[derive(Debug)]
@@ -29,7 +29,7 @@ pub fn spawn<F: FnOnce() -> T + 'static, T: 'static>(body: F) -> JoinHandle<T> {
         with(|x| x.is_racing()),
         "only a model's threads may spawn one"
     );
-    let result = Arc::new(Mutex::new(None));
+    let result = native::unwatched(|| Arc::new(Mutex::new(None)));
     // If the execution fails first, what the thread would have owned is abandoned with the rest.
     let parts = ManuallyDrop::new((body, Arc::clone(&result)));
     let job = move || {
