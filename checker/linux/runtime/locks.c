@@ -2,10 +2,14 @@
 /* A mutex is one of LKMM's locks, in the low half of the owner's word. */
 
 #define shim_mutex_word(lock)	((u32 *)&(lock)->owner)
+/* The end of its list of waiters. Where Linux's initializer sets that, zeros are no mutex. */
+#define shim_mutex_tail(lock)	(((void **)((lock) + 1))[-1])
+static DEFINE_MUTEX(shim_fresh_mutex);
 
 static void SHIM(__mutex_init)(struct mutex *lock)
 {
 	*shim_mutex_word(lock) = 0;
+	shim_mutex_tail(lock) = shim_mutex_tail(&shim_fresh_mutex);
 }
 
 static void SHIM(mutex_init_generic)(struct mutex *lock)
@@ -16,6 +20,8 @@ static void SHIM(mutex_init_generic)(struct mutex *lock)
 static void SHIM(mutex_lock)(struct mutex *lock)
 {
 	shim_might_sleep();
+	shim_forbid(shim_mutex_tail(&shim_fresh_mutex) && !shim_mutex_tail(lock),
+		    "locks a mutex before mutex_init()");
 	shim_lock(shim_mutex_word(lock));
 }
 

@@ -163,7 +163,7 @@ fn only_its_holder_unlocks_and_only_a_spinlock_may_be_freed_by_the_next() {
             if (CASE == 1) mutex_unlock(&shared->mutex); else spin_unlock(&shared->spin);
             if (last) kfree(shared);
         }
-        KS_SETUP() { shared = kzalloc(sizeof(*shared), GFP_KERNEL); shared->users = 2; mutex_lock(&shared->mutex); if (CASE != 2) mutex_unlock(&shared->mutex); }
+        KS_SETUP() { shared = kzalloc(sizeof(*shared), GFP_KERNEL); shared->users = 2; mutex_init(&shared->mutex); mutex_lock(&shared->mutex); if (CASE != 2) mutex_unlock(&shared->mutex); }
         KS_THREAD(a, 0) { if (CASE == 2) mutex_unlock(&shared->mutex); put(); }
         KS_THREAD(b, 1) { put(); }";
     cases(
@@ -227,6 +227,13 @@ fn assigning_a_null_rcu_pointer_releases_nothing() {
         KS_THREAD(a, 0) { data = 1; if (CASE) rcu_assign_pointer(pointer, NULL); else rcu_assign_pointer(pointer, &other); }
         KS_THREAD(b, 1) { if (smp_load_acquire(&pointer) != &data) ks_assert(data); }";
     cases(text, &[(Race, "b reads data")]);
+}
+
+#[test]
+fn zeros_are_no_mutex() {
+    let text = "static struct mutex m;
+        KS_THREAD(t, 0) { if (!CASE) mutex_init(&m); mutex_lock(&m); mutex_unlock(&m); }";
+    cases(text, &[(Misuse, "before mutex_init()")]);
 }
 
 #[test]

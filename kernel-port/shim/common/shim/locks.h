@@ -5,7 +5,7 @@
 
 typedef struct { u32 word; } raw_spinlock_t;
 typedef raw_spinlock_t spinlock_t;
-struct mutex { u32 word, waiters; };
+struct mutex { u32 word, waiters; bool is_ready; };
 
 /* A backend need not tell the two kinds apart. */
 #ifndef shim_spin_lock
@@ -15,7 +15,7 @@ struct mutex { u32 word, waiters; };
 
 #define DEFINE_RAW_SPINLOCK(name)	raw_spinlock_t name
 #define DEFINE_SPINLOCK(name)		spinlock_t name
-#define DEFINE_MUTEX(name)		struct mutex name
+#define DEFINE_MUTEX(name)		struct mutex name = { .is_ready = true }
 
 #define spin_lock_init(l)		((void)((l)->word = 0))
 #define spin_lock(l)			({ preempt_disable(); shim_spin_lock(&(l)->word); })
@@ -44,10 +44,15 @@ struct mutex { u32 word, waiters; };
 #define raw_spin_trylock_irqsave	spin_trylock_irqsave
 
 #define might_sleep()			shim_might_sleep()
-#define mutex_init			spin_lock_init
+#define mutex_init(l)			((void)(*(l) = (struct mutex){ .is_ready = true }))
 #define mutex_destroy(l) \
 	({ struct mutex *_m = (l); (void)_m; shim_forbid(_m->word, "destroys a locked mutex"); })
-#define mutex_lock(l)			({ might_sleep(); shim_lock(&(l)->word); })
+#define mutex_lock(l) ({							\
+	struct mutex *_m = (l);							\
+	might_sleep();								\
+	shim_forbid(!_m->is_ready, "locks a mutex before mutex_init()");	\
+	shim_lock(&_m->word);							\
+})
 #define mutex_trylock(l) \
 	({ __shim_only_in_task("mutex_trylock()"); shim_trylock(&(l)->word); })
 #define mutex_unlock(l) ({				\
