@@ -5,6 +5,7 @@ use super::run::{Mode, nondeterminism, on};
 use super::sample::Sample;
 use super::trail::Trail;
 use crate::data::FailureKind;
+use crate::data::plan::Points;
 use crate::engine::search::{Count, Ending, refuse_c};
 use crate::engine::threads::Threads;
 use crate::state::{native, with};
@@ -32,7 +33,8 @@ fn sample() -> bool {
     let is_picked = on(|run, x| {
         let is_wanted = x.coverage.unseen.is_none() && x.coverage.barriers.weakening.is_none();
         let is_whole = !x.survey.grew && !x.coverage.ran_c && !x.plans_are_outdated();
-        let is_picked = is_wanted && is_whole && x.coverage.sampling.picks(&x.trace);
+        let is_replay = x.events.plan.points == Points::All;
+        let is_picked = is_wanted && is_whole && !is_replay && x.coverage.sampling.picks(&x.trace);
         if is_picked {
             (run.trail.next, run.sample) = (0, Some(Sample::default()));
         }
