@@ -10,7 +10,7 @@ use kslots::platform::Platform;
 use kslots::recorder::{Event, Mode};
 use kslots_c::recorder::{Api, Clock};
 use kslots_check::c::Source;
-use kslots_check::{Checked, Engine, Model, lock_free, wait_free};
+use kslots_check::{Checked, Engine, Model, lock_free, unwatched, wait_free};
 use kslots_support::recorder::{CLog, CRecorder, Machine, Mixed, RustLog, RustRecorder, Subject};
 
 /// The Rust may reserve a head once in `PERIOD` positions.
@@ -83,10 +83,10 @@ pub struct Audited<R> {
     mode: Mode,
     clock: AtomicU64,
     // Only the audit reads these, so they carry nothing between threads.
-    timed: Cell<bool>,
+    timed: Box<Cell<bool>>,
     /// For each writer, whether each of its writes was taken.
     taken: [RefCell<Vec<bool>>; WRITERS],
-    events: RefCell<Vec<Event<Record>>>,
+    events: Box<RefCell<Vec<Event<Record>>>>,
 }
 
 impl<R: Recorder> Audited<R> {
@@ -237,9 +237,9 @@ pub fn audited<R: Recorder>(mode: Mode, capacity: usize, writes: usize) -> Model
             recorder: R::new(capacity, mode),
             mode,
             clock: AtomicU64::new(0),
-            timed: false.into(),
+            timed: unwatched(Box::default),
             taken: Default::default(),
-            events: RefCell::default(),
+            events: unwatched(|| Box::new(Vec::with_capacity(8).into())),
         };
         recorder.writes(SET_UP, writes);
         recorder
