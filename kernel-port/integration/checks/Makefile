@@ -9,5 +9,5 @@ modules: ks-checks
 modules clean:
 	$(MAKE) -C "$(KDIR)" M="$(CURDIR)/gate" $@
 
-ks-checks: $(wildcard *.c *.h)
+ks-checks: $(wildcard *.[ch] ../support/*.[ch])
 	$(CROSS_COMPILE)gcc -O1 -Wall $(KCFLAGS) -D_GNU_SOURCE -static -pthread -o $@ $(filter %.c,$^)

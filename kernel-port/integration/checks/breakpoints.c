@@ -79,7 +79,6 @@ static void breakpoints_that_threads_inherit_all_fire(void)
 		close(events[word]);
 	}
 	expect(counted("ledger_reserves"), ==, registers * (threads + 1));
-	expect(counted("ledger_accounts_made"), ==, threads + 1);
 
 	await(counted("ledger_releases"), ==, counted("ledger_reserves"));
 	for (int word = 0; word < registers; word++)
@@ -131,7 +130,7 @@ static void breakpoint_changes_kind_in_every_thread_that_has_it(void)
 	close(event);
 }
 
-/* Two at once always fit, so that the task's account keeps coming and going. */
+/* Two at once always fit. */
 static void *watch_the_first_thread(void *unused)
 {
 	for (int i = 0; i < 200; i++) {
@@ -146,9 +145,8 @@ static void *watch_the_first_thread(void *unused)
 static void breakpoints_on_one_task_come_and_go_from_two_cpus(void)
 {
 	team_join(team_start(2, watch_the_first_thread));
-	note("%ld accounts", counted("ledger_accounts_made"));
 	expect(counted("ledger_reserves"), >=, 2 * 200);
-	expect(counted("ledger_accounts_made"), >, 2);
+	expect(counted("ledger_refusals"), ==, 0);
 }
 
 static void breakpoint_survives_each_failed_allocation(void)
@@ -170,8 +168,9 @@ static void breakpoint_survives_each_failed_allocation(void)
 		refused++;
 	}
 	note("%d refused", refused);
-	/* The event, its claim and the task's account. */
-	expect(refused, >=, 3);
+	/* These are perf's own, some of them after the event has its register. */
+	expect(refused, >=, 2);
+	expect(counted("ledger_reserves"), >=, 2);
 }
 
 const struct check breakpoint_checks[] = {

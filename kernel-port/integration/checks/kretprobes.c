@@ -23,7 +23,7 @@ static atomic_bool stop;
 static void probe(int instances)
 {
 	must(!put(TRACING "kprobe_events", "r%d:ks_checks/readv " READV, instances));
-	tally_open(&returns, "readv");
+	tally_open(&returns, "ks_checks/readv");
 }
 
 static void unprobe(void)

@@ -7,13 +7,10 @@
  */
 
 #include <dirent.h>
-#include <sys/resource.h>
 
 #include "checks.h"
 
 #define COUNTERS "/sys/kernel/debug/kslots/"
-
-int cpus, cpu_ids[CPU_SETSIZE];
 
 static struct dirent **counters;
 static int counter_count;
@@ -42,6 +39,27 @@ long counted(const char *name)
 	return counter(name) - at_start[i];
 }
 
+/* Kept open in between, since opening allocates. */
+static int fail_nth;
+
+void fail_allocation(int nth)
+{
+	fail_nth = open("/proc/thread-self/fail-nth", O_RDWR);
+	must(fail_nth >= 0);
+	must(!put("/sys/kernel/debug/failslab/ignore-gfp-wait", "N"));
+	must(!put("/sys/kernel/debug/failslab/verbose", "0"));
+	must(dprintf(fail_nth, "%d", nth) > 0);
+}
+
+bool allocation_failed(void)
+{
+	char left;
+
+	must(pread(fail_nth, &left, 1, 0) == 1 && write(fail_nth, "0", 1) == 1);
+	close(fail_nth);
+	return left == '0';
+}
+
 static void kunit_ran_on_the_grafts(void)
 {
 	note("%ld gets; %ld reserves, %ld refusals", counter("pool_gets"),
@@ -59,7 +77,6 @@ static void all_that_was_taken_came_back(void)
 	await(counter("xol_releases"), ==, counter("xol_acquires"));
 	await(counter("xol_reuses") + counter("xol_writes"), ==, counter("xol_acquires"));
 	await(counter("ledger_releases"), ==, counter("ledger_reserves"));
-	await(counter("ledger_accounts_freed"), ==, counter("ledger_accounts_made"));
 }
 
 static const struct check first[] = { CHECK(kunit_ran_on_the_grafts), {} };
@@ -94,9 +111,6 @@ static int is_counter(const struct dirent *entry)
 
 static void set_up(void)
 {
-	struct rlimit files;
-	cpu_set_t allowed;
-
 	counter_count = scandir(COUNTERS, &counters, is_counter, alphasort);
 	if (counter_count < 0 || access("/dev/ks_gate", W_OK) || access(TRACING "events", X_OK)) {
 		fputs("ks-checks needs root, debugfs, tracefs, ks_gate.ko, and a ", stderr);
@@ -104,13 +118,8 @@ static void set_up(void)
 		exit(2);
 	}
 	at_start = calloc(counter_count, sizeof(*at_start));
-	must(at_start && !sched_getaffinity(0, sizeof(allowed), &allowed));
-	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-		if (CPU_ISSET(cpu, &allowed))
-			cpu_ids[cpus++] = cpu;
-	must(!getrlimit(RLIMIT_NOFILE, &files));
-	files.rlim_cur = files.rlim_max;
-	must(!setrlimit(RLIMIT_NOFILE, &files));
+	must(at_start);
+	set_up_process();
 }
 
 int main(int argc, char **argv)

@@ -11,10 +11,11 @@
 
 #include "checks.h"
 
-/* More than x86-64 has slots, so that there they must be evicted. */
+/* More than a CPU has slots on x86-64, so that there they must be evicted. */
 #define ADDERS		40
 #define ADDER_BYTES	16
 #define ROUNDS		10
+#define SLOTS_PER_CPU	8
 
 #ifdef __x86_64__
 #define SLOT_BYTES	128
@@ -61,8 +62,8 @@ static void probe_at(const void *function)
 /* Runs @work in a child, with what was given to probe_at() probed, and checks the counts. */
 static void run_probed(void (*work)(void), long entered, long returned)
 {
-	tally_open(&entries, "entry");
-	tally_open(&returns, "return");
+	tally_open(&entries, "ks_checks/entry");
+	tally_open(&returns, "ks_checks/return");
 	in_child(work);
 	expect(tally_sum(&entries), ==, entered);
 	expect(tally_sum(&returns), ==, returned);
@@ -73,8 +74,17 @@ static void run_probed(void (*work)(void), long entered, long returned)
 
 static void size_the_crowd(void)
 {
-	/* The first slot is the return trampoline's. */
-	slots = sysconf(_SC_PAGESIZE) / SLOT_BYTES - 1;
+	long page = sysconf(_SC_PAGESIZE), last_possible_cpu = 0, bytes;
+	FILE *possible = fopen("/sys/devices/system/cpu/possible", "r");
+
+	must(possible);
+	while (fscanf(possible, "%ld%*c", &last_possible_cpu) == 1)
+		;
+	fclose(possible);
+	/* The area is whole pages, and its first slot is the return trampoline's. */
+	bytes = (1 + (last_possible_cpu + 1) * SLOTS_PER_CPU) * SLOT_BYTES;
+	slots = (bytes + page - 1) / page * page / SLOT_BYTES - 1;
+	note("%ld slots", slots);
 	crowd = slots + 4 * cpus;
 }
 
@@ -264,7 +274,7 @@ static void uprobe_survives_each_failed_allocation(void)
 	long zero = 0;
 
 	probe_at(load_and_add);
-	tally_open(&entries, "entry");
+	tally_open(&entries, "ks_checks/entry");
 	for (int nth = 1; nth <= sweep; nth++) {
 		pid_t child = fork();
 
@@ -276,8 +286,8 @@ static void uprobe_survives_each_failed_allocation(void)
 		reap(child, 0);
 	}
 	note("%ld hits were run again", tally_sum(&entries) - sweep);
-	/* An area takes itself, its list of sets, a set a CPU, and its index of slots. */
-	expect(tally_sum(&entries) - sweep, >=, 5);
+	/* The area, its allocator's state, and its VMA. */
+	expect(tally_sum(&entries) - sweep, >=, 3);
 	expect(counted("xol_acquires"), ==, sweep);
 }
 

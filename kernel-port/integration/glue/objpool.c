@@ -72,7 +72,7 @@ int objpool_init(struct objpool_head *head, int count, int size, gfp_t gfp, void
 	    size < 1 || size > OBJPOOL_OBJECT_SIZE_MAX)
 		return -EINVAL;
 	*head = (struct objpool_head){};
-	store = kzalloc(sizeof(*store), gfp);
+	store = kzalloc_obj(*store, gfp);
 	if (!store) {
 		ks_count(pool_refused, 1);
 		return -ENOMEM;

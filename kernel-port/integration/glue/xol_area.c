@@ -10,21 +10,41 @@ DEFINE_KS_COUNTER(xol_reuses);
 DEFINE_KS_COUNTER(xol_writes);
 DEFINE_KS_COUNTER(xol_steals);
 
-static int xol_write(void *page, unsigned long offset, const void *insn, size_t len)
+/* Made on first use, so a process pays only for the CPUs that it steps on, on their nodes. */
+static struct page *xol_page(struct xol_area *area, unsigned long index)
 {
+	/* Acquires the exchange below, so the page is seen zeroed. */
+	struct page *new, *old = smp_load_acquire(&area->pages[index]);
+
+	if (old)
+		return old;
+	new = alloc_page(GFP_HIGHUSER | __GFP_ZERO);
+	if (!new || try_cmpxchg(&area->pages[index], &old, new))
+		return new;
+	__free_page(new);
+	/* A failed exchange orders nothing. */
+	return smp_load_acquire(&area->pages[index]);
+}
+
+static int xol_write(void *area, unsigned long offset, const void *insn, size_t len)
+{
+	struct page *page = xol_page(area, offset >> PAGE_SHIFT);
+
+	if (!page)
+		return -ENOMEM;
 	arch_uprobe_copy_ixol(page, offset, (void *)insn, len);
 	return 0;
 }
 
-/* The page has no address until it is mapped and in use, so slots go by offset. */
+/* The area has no address until it is mapped and in use, so slots go by offset. */
 static int xol_init_slots(struct xol_area *area)
 {
 	const struct ks_xol_area layout = {
-		.size = PAGE_SIZE,
+		.size = uprobe_xol_size(),
 		.slot_size = UPROBE_XOL_SLOT_BYTES,
 		.reserved = 1,	/* for the return trampoline */
 		.write = xol_write,
-		.context = area->page,
+		.context = area,
 	};
 	int err = ks_xol_init(&area->slots, &layout, GFP_KERNEL);
 
@@ -35,6 +55,8 @@ static int xol_init_slots(struct xol_area *area)
 
 static void xol_destroy_slots(struct xol_area *area)
 {
+	unsigned long index;
+
 	if (IS_ENABLED(CONFIG_KSLOTS_COUNTERS)) {
 		struct ks_xol_counts counts = ks_xol_read_counts(&area->slots);
 
@@ -43,34 +65,28 @@ static void xol_destroy_slots(struct xol_area *area)
 		ks_count(xol_steals, counts.steals);
 	}
 	ks_xol_destroy(&area->slots);
+	for (index = 0; index < xol_page_count(); index++) {
+		if (area->pages[index])
+			put_page(area->pages[index]);
+	}
 	ks_count(xol_freed, 1);
 }
 
 /* Gives the current process its area, at @address or, for 0, anywhere. */
 static struct xol_area *__create_xol_area(unsigned long address)
 {
-	struct xol_area *new = kzalloc(sizeof(*new), GFP_KERNEL);
+	struct xol_area *new = kzalloc_flex(*new, pages, xol_page_count());
 	unsigned long len;
-	void *trampoline = arch_uprobe_trampoline(&len);
+	void *trampoline = arch_uretprobe_trampoline(&len);
 
 	if (!new)
 		return NULL;
 	new->vaddr = address;
-	new->page = alloc_page(GFP_HIGHUSER | __GFP_ZERO);
-	if (!new->page)
-		goto no_page;
-	if (xol_init_slots(new))
-		goto no_slots;
-	xol_write(new->page, 0, trampoline, len);
-	if (xol_add_vma(current->mm, new))
-		goto not_mapped;
-	return new;
-
-not_mapped:
-	xol_destroy_slots(new);
-no_slots:
-	__free_page(new->page);
-no_page:
+	if (!xol_init_slots(new)) {
+		if (!xol_write(new, 0, trampoline, len) && !xol_add_vma(current->mm, new))
+			return new;
+		xol_destroy_slots(new);
+	}
 	kfree(new);
 	return NULL;
 }

@@ -4,7 +4,7 @@
  * Returns the address of a slot that holds the probe's instruction, and sleeps
  * while all are held. Returns 0 without memory, or on a fatal signal.
  */
-static unsigned long xol_get_insn_slot(struct uprobe *probe)
+static unsigned long xol_acquire_slot(struct uprobe *probe)
 {
 	const size_t len = sizeof(probe->arch.ixol);
 	struct xol_area *own = get_xol_area();
@@ -24,7 +24,7 @@ static unsigned long xol_get_insn_slot(struct uprobe *probe)
 	return own->vaddr + offset;
 }
 
-/* Releases the slot that @holder has, if any. An exiting task no longer points to it. */
+/* Releases the slot that @holder has, if any. */
 static void xol_release_slot(struct mm_struct *mm, struct uprobe_task *holder)
 {
 	struct xol_area *own;
@@ -35,9 +35,4 @@ static void xol_release_slot(struct mm_struct *mm, struct uprobe_task *holder)
 	if (!WARN_ON_ONCE(ks_xol_release(&own->slots, holder->xol_vaddr - own->vaddr)))
 		ks_count(xol_releases, 1);
 	holder->xol_vaddr = 0;
-}
-
-static void xol_free_insn_slot(struct task_struct *task)
-{
-	xol_release_slot(task->mm, task->utask);
 }

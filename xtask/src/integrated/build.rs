@@ -1,66 +1,93 @@
-//! Applies the patches to a copy of a finished build, and rebuilds what they change.
+//! Builds a kernel with the patches, and from that one without them.
 
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::patches::Series;
+use super::patches::{self, Patches};
+use crate::kernel::source::Recipe;
 use crate::kernel::tree::Kernel;
 use crate::kernel::{cache, source};
-use crate::util::{output, progress, run};
+use crate::util::{progress, run};
 
-/// Half of an arm64 kernel includes this, by way of kprobes.h, and makes no use of it.
-const WIDE_HEADER: &str = "include/linux/objpool.h";
-/// Code that uses it, or a structure that holds a pool, has one of these words.
-const WIDE_HEADER_USERS: [&str; 3] = ["objpool", "rethook", "kretprobe"];
+/// What the patches only add to, and nothing in Linux notices. Nearly every file includes one.
+const HARMLESS: [&str; 4] = [
+    "include/linux/hw_breakpoint.h",
+    "include/linux/sched.h",
+    "include/linux/uprobes.h",
+    "lib/Kconfig.debug",
+];
+/// Half of a kernel includes these, and makes no use of the parts that the patches change.
+const WIDE_HEADERS: [&str; 2] = ["include/linux/objpool.h", "include/linux/perf_event.h"];
+/// Code that uses those parts, or a structure that holds a pool, has one of these words.
+const WIDE_HEADER_USERS: [&str; 4] = ["objpool", "rethook", "kretprobe", "bp_list"];
 
-/// The grafted kernel. Clones share its tree, so it is ours only while the lock is held.
-pub fn grafted(stock: &Kernel, series: &Series) -> Result<(Kernel, File)> {
-    // A tree that is kept must have no edit that the series has since given up.
-    let origin = stock.build_dir.file_name().unwrap_or_default().display();
-    let edited = xxh3_64(series.edited.join(" ").as_bytes()) as u32;
-    let dir = cache::entry(&format!("grafted-{edited:08x}-{origin}"), |dir| {
-        copy_build(&stock.build_dir, dir)?;
-        fs::write(dir.join("localversion-kslots"), "-grafted\n")?;
-        let config = fs::read_to_string(dir.join(".config"))? + "CONFIG_KSLOTS_COUNTERS=y\n";
-        Ok(fs::write(dir.join(".config"), config)?)
+/// Names the files of Linux's that a tree has in their patched form.
+const EDITED: &str = "kslots-edited";
+const LOCAL_VERSION: &str = "localversion-kslots";
+
+/// The patched kernel. Clones share its tree, so it is ours only while the lock is held.
+///
+/// The first build is a whole one, since `task_struct` changes. Later ones follow the patches.
+pub fn grafted(recipe: &Recipe, patches: &Patches) -> Result<(Kernel, File)> {
+    let source = source::tree(recipe.series)?;
+    let patched = tempfile::tempdir()?;
+    patches::apply(patches, &source, patched.path())?;
+
+    let dir = cache::entry(&format!("grafted-{}", recipe.name()), |dir| {
+        recipe.link_source(dir)?;
+        fs::write(dir.join(LOCAL_VERSION), "-grafted\n")?;
+        fs::write(dir.join(EDITED), patches.edited.join("\n"))?;
+        update_all(patched.path(), dir)?;
+        recipe.configure(dir)
     })?;
     let lock = cache::lock(&dir.join("lock"))?;
-
-    let patched = tempfile::tempdir()?;
-    for path in &series.edited {
-        update(&stock.build_dir.join(path), &patched.path().join(path))?;
-    }
-    for patch in &series.patches {
-        output(
-            Command::new("patch")
-                .current_dir(&patched)
-                .args(["--batch", "--fuzz=0", "--strip=1", "--input"])
-                .arg(patch),
-        )?;
-    }
-    update_wide_header(&patched.path().join(WIDE_HEADER), &dir)?;
-    for entry in WalkDir::new(&patched) {
-        let entry = entry?;
-        if entry.file_type().is_file() {
-            update(
-                entry.path(),
-                &dir.join(entry.path().strip_prefix(&patched)?),
-            )?;
+    for path in fs::read_to_string(dir.join(EDITED))?.lines() {
+        if !patches.edited.contains(&path) {
+            update(&source.join(path), &dir.join(path))?;
         }
     }
+    fs::write(dir.join(EDITED), patches.edited.join("\n"))?;
+    update_all(patched.path(), &dir)?;
 
-    progress(format_args!("building the grafts for {}", stock.arch));
-    // objtool's build records where it was. Remade here, it would outdate every object.
-    run(source::make(stock.arch, &dir)
-        .arg("--old-file=tools/objtool")
-        .args(source::targets(stock.arch)))?;
+    progress(format_args!(
+        "building patched {recipe}: 5 to 20 CPU-minutes at first, and then only what changes"
+    ));
+    run(source::make(recipe.arch, &dir).args(source::targets(recipe.arch)))?;
     Ok((Kernel::new(dir, None)?, lock))
+}
+
+/// Linux's own code again, from most of the objects of `grafted`, to compare tests' results.
+///
+/// Its `task_struct` keeps the patches' field, unused, so it is no kernel to measure.
+pub fn ungrafted(recipe: &Recipe, grafted: &Kernel, patches: &Patches) -> Result<Kernel> {
+    let source = source::tree(recipe.series)?;
+    let dir = cache::entry(&format!("ungrafted-{}", recipe.name()), |dir| {
+        progress(format_args!("building {recipe} without the grafts, once"));
+        copy_build(&grafted.build_dir, dir)?;
+        fs::write(dir.join(LOCAL_VERSION), "-ungrafted\n")?;
+        remove_users_of_wide_headers(dir)?;
+        for path in patches
+            .edited
+            .iter()
+            .filter(|path| !HARMLESS.contains(path))
+        {
+            let file = dir.join(path);
+            let modified = fs::metadata(&file)?.modified()?;
+            update(&source.join(path), &file)?;
+            if WIDE_HEADERS.contains(path) {
+                File::open(&file)?.set_modified(modified)?;
+            }
+        }
+        // objtool's build records where it was. Remade here, it would outdate every object.
+        run(source::make(recipe.arch, dir)
+            .arg("--old-file=tools/objtool")
+            .args(source::targets(recipe.arch)))
+    })?;
+    Kernel::new(dir, None)
 }
 
 /// Links the sources, which are links already, and copies what was built, with its times.
@@ -83,12 +110,7 @@ fn copy_build(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Updates the header so that only its users are rebuilt, and not all that include it.
-fn update_wide_header(from: &Path, tree: &Path) -> Result<()> {
-    let header = tree.join(WIDE_HEADER);
-    if fs::read(from)? == fs::read(&header)? {
-        return Ok(());
-    }
+fn remove_users_of_wide_headers(tree: &Path) -> Result<()> {
     for entry in WalkDir::new(tree) {
         let entry = entry?;
         let object = entry.path();
@@ -100,9 +122,17 @@ fn update_wide_header(from: &Path, tree: &Path) -> Result<()> {
             fs::remove_file(object)?;
         }
     }
-    let modified = fs::metadata(&header)?.modified()?;
-    update(from, &header)?;
-    Ok(File::open(&header)?.set_modified(modified)?)
+    Ok(())
+}
+
+fn update_all(from: &Path, to: &Path) -> Result<()> {
+    for entry in WalkDir::new(from) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            update(entry.path(), &to.join(entry.path().strip_prefix(from)?))?;
+        }
+    }
+    Ok(())
 }
 
 /// Makes `to` hold what `from` does. It keeps its time if it did, and is never

@@ -2,31 +2,53 @@
 
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::outline::Outline;
 
-/// Each `u32` is the fingerprint of the code that the edit was written for.
+/// An edit that removes or rewrites code needs that code's fingerprint, in [`Dialect`].
 pub enum Edit {
     /// Replaces the whole file with this text.
-    File(u32, &'static str),
+    File(&'static str),
     /// Replaces the definitions from one to another, and all between, with this
     /// file of glue, less its licence line. An empty one removes them.
-    Definitions([&'static str; 2], u32, &'static str),
-    /// In one definition, replaces the lines that mention these names.
-    Lines(&'static str, u32, &'static [&'static str], &'static str),
+    Definitions([&'static str; 2], &'static str),
+    /// In one definition, replaces the lines that mention these names, one for each.
+    Lines(&'static str, &'static [&'static str], &'static str),
+    /// In one definition, removes the line that mentions a name, up to the next empty one.
+    Paragraph(&'static str, &'static str),
+    /// In one definition, replaces each first text with the second, throughout.
+    Substitute(&'static str, &'static [[&'static str; 2]]),
+    /// Adds lines after the one line that mentions all of these names.
+    After(&'static [&'static str], &'static str),
+    /// Replaces that line.
+    Line(&'static [&'static str], &'static str),
     /// Adds lines after the includes.
     Include(&'static str),
     /// Adds lines at the end.
     Append(&'static str),
 }
 
+/// How the edits fit one series of Linux.
+#[derive(Clone, Copy)]
+pub struct Dialect<'a> {
+    /// Of the code that each edit was written for, by `PATH` or `PATH:FIRST_DEFINITION`.
+    pub fingerprints: &'a [&'a [(&'a str, u32)]],
+    /// Text in the glue, and what this series needs in its place.
+    pub spellings: &'a [[&'a str; 2]],
+}
+
 /// The file after the edits, or an error with a line for each one that does not fit.
-pub fn apply(text: &str, edits: &[Edit]) -> Result<String> {
+pub fn apply<'a>(
+    path: &str,
+    text: &str,
+    edits: impl IntoIterator<Item = &'a Edit>,
+    dialect: Dialect,
+) -> Result<String> {
     let outline = Outline::new(text);
     let (mut splices, mut faults) = (Vec::new(), Vec::new());
     for edit in edits {
-        match edit.splices(&outline) {
+        match edit.splices(path, &outline, dialect) {
             Ok(more) => splices.extend(more),
             Err(fault) => faults.push(fault.to_string()),
         }
@@ -39,49 +61,51 @@ pub fn apply(text: &str, edits: &[Edit]) -> Result<String> {
         "the definitions are in another order"
     );
     let mut lines = outline.lines;
-    for (range, new) in splices.into_iter().rev() {
-        lines.splice(range, new.lines());
+    for (range, new) in splices.iter().rev() {
+        lines.splice(range.clone(), new.lines());
     }
     Ok(lines.join("\n") + "\n")
 }
 
 impl Edit {
-    fn splices(&self, file: &Outline) -> Result<Vec<(Range<usize>, &'static str)>> {
-        let check = |what: &str, lines: &Range<usize>, known: u32| {
+    fn splices(
+        &self,
+        path: &str,
+        file: &Outline,
+        dialect: Dialect,
+    ) -> Result<Vec<(Range<usize>, String)>> {
+        let check = |key: &str, lines: &Range<usize>| {
             let found = file.fingerprint(lines.clone());
             ensure!(
-                found == known,
-                "{what} has changed: its fingerprint is {found:#010x}, not {known:#010x}"
+                dialect.fingerprints.concat().contains(&(key, found)),
+                "the code has changed, and is now (\"{key}\", {found:#010x})"
             );
             Ok(())
         };
+        let known = |first: &str, last: &str| {
+            let lines = file.find(first)?.start..file.find(last)?.end;
+            ensure!(!lines.is_empty(), "`{last}` comes before `{first}`");
+            check(&format!("{path}:{first}"), &lines).map(|()| lines)
+        };
+        let spelt = |glue: &str| replaced(glue, dialect.spellings);
         let end = file.lines.len();
         Ok(match *self {
-            Self::File(known, text) => {
-                check("the file", &(0..end), known)?;
-                vec![(0..end, text)]
+            Self::File(text) => {
+                check(path, &(0..end))?;
+                vec![(0..end, spelt(text))]
             }
-            Self::Definitions([first, last], known, glue) => {
-                let mut lines = file.find(first)?.start..file.find(last)?.end;
-                ensure!(!lines.is_empty(), "`{last}` comes before `{first}`");
-                let what = if first == last {
-                    format!("`{first}`")
-                } else {
-                    format!("the code from `{first}` to `{last}`")
-                };
-                check(&what, &lines, known)?;
+            Self::Definitions([first, last], glue) => {
+                let mut lines = known(first, last)?;
                 if glue.is_empty() && file.lines.get(lines.end) == Some(&"") {
                     lines.end += 1;
                 }
                 let body = glue.split_once("\n\n").map_or(glue, |(_, body)| body);
-                vec![(lines, body)]
+                vec![(lines, spelt(body))]
             }
-            Self::Lines(definition, known, names, mut text) => {
-                let lines = file.find(definition)?;
-                check(&format!("`{definition}`"), &lines, known)?;
-                let splices: Vec<_> = lines
+            Self::Lines(definition, names, mut text) => {
+                let splices: Vec<_> = known(definition, definition)?
                     .filter(|line| names.iter().any(|name| file.mentions(*line, name)))
-                    .map(|line| (line..line + 1, std::mem::take(&mut text)))
+                    .map(|line| (line..line + 1, spelt(std::mem::take(&mut text))))
                     .collect();
                 ensure!(
                     splices.len() == names.len(),
@@ -89,9 +113,46 @@ impl Edit {
                 );
                 splices
             }
-            Self::Include(text) => vec![(file.after_includes()..file.after_includes(), text)],
-            Self::Append(text) => vec![(end..end, text)],
+            Self::Paragraph(definition, name) => {
+                let mut lines = known(definition, definition)?;
+                let first = lines.find(|line| file.mentions(*line, name));
+                let (Some(first), Some(last)) = (first, lines.find(|n| file.lines[*n].is_empty()))
+                else {
+                    bail!("`{definition}` has no paragraph with `{name}`");
+                };
+                vec![(first..last + 1, String::new())]
+            }
+            Self::Substitute(definition, pairs) => {
+                let lines = known(definition, definition)?;
+                let text = file.lines[lines.clone()].join("\n");
+                vec![(lines, replaced(&text, pairs))]
+            }
+            Self::After(names, text) => {
+                let next = only_line(file, names)? + 1;
+                vec![(next..next, spelt(text))]
+            }
+            Self::Line(names, text) => {
+                let line = only_line(file, names)?;
+                vec![(line..line + 1, spelt(text))]
+            }
+            Self::Include(text) => {
+                vec![(file.after_includes()..file.after_includes(), spelt(text))]
+            }
+            Self::Append(text) => vec![(end..end, spelt(text))],
         })
+    }
+}
+
+fn replaced(text: &str, pairs: &[[&str; 2]]) -> String {
+    let replace = |text: String, [from, to]: &[&str; 2]| text.replace(from, to);
+    pairs.iter().fold(text.to_owned(), replace)
+}
+
+fn only_line(file: &Outline, names: &[&str]) -> Result<usize> {
+    let has_all = |line: &usize| names.iter().all(|name| file.mentions(*line, name));
+    match Vec::from_iter((0..file.lines.len()).filter(has_all))[..] {
+        [line] => Ok(line),
+        ref lines => bail!("{} lines mention {names:?}, not one", lines.len()),
     }
 }
 
@@ -100,39 +161,58 @@ mod tests {
     use super::*;
 
     const FILE: &str = "#include <a.h>\n\n/* Old. */\nint a;\nint b;\n\nint c;\n\n\
-                        void f(void)\n{\n\tlock();\n\tunlock(); /* lock */\n}\n";
+                        void f(void)\n{\n\tlock();\n\tunlock(); /* lock */\n}\n\
+                        int g[ONE + ONE];\nlong h;\nvoid i(void)\n{\n\tgo();\n\tgone();\n\n\tstay();\n}\n";
 
-    fn edits() -> [Edit; 4] {
+    const EDITS: [Edit; 8] = [
+        Edit::Paragraph("i", "go"),
+        Edit::Lines("f", &["lock"], "\tours();"),
+        Edit::Definitions(["a", "b"], "// licence\n\nnew_int ab;\n"),
+        Edit::Definitions(["c", "c"], ""),
+        Edit::Include("#include <b.h>"),
+        Edit::Substitute("g", &[["ONE", "TWO"]]),
+        Edit::Line(&["long", "h"], "short h;"),
+        Edit::After(&["unlock"], "\tdone();"),
+    ];
+
+    fn edited(text: &str) -> Result<String> {
         let of = |lines| Outline::new(FILE).fingerprint(lines);
-        [
-            Edit::Lines("f", of(8..13), &["lock"], "\tours();"),
-            Edit::Definitions(["a", "b"], of(2..5), "// licence\n\nint ab;\n"),
-            Edit::Definitions(["c", "c"], of(6..7), ""),
-            Edit::Include("#include <b.h>"),
-        ]
+        let dialect = Dialect {
+            fingerprints: &[&[
+                ("x.c:f", of(8..13)),
+                ("x.c:a", of(2..5)),
+                ("x.c:c", of(6..7)),
+                ("x.c:g", of(13..14)),
+                ("x.c:i", of(15..22)),
+            ]],
+            spellings: &[["new_int", "int"]],
+        };
+        apply("x.c", text, &EDITS, dialect)
     }
 
     #[test]
     fn edits_replace_what_they_name_and_nothing_else() {
         assert_eq!(
-            apply(FILE, &edits()).unwrap(),
+            edited(FILE).unwrap(),
             "#include <a.h>\n#include <b.h>\n\nint ab;\n\n\
-             void f(void)\n{\n\tours();\n\tunlock(); /* lock */\n}\n"
+             void f(void)\n{\n\tours();\n\tunlock(); /* lock */\n\tdone();\n}\n\
+             int g[TWO + TWO];\nshort h;\nvoid i(void)\n{\n\tstay();\n}\n"
         );
     }
 
     #[test]
-    fn every_definition_that_is_gone_or_changed_is_named() {
-        let other = FILE.replace("int c", "int d").replace("int b", "long b");
-        let error = apply(&other, &edits()).unwrap_err().to_string();
+    fn every_definition_that_is_gone_changed_or_ambiguous_is_named() {
+        let other = FILE.replace("int c", "int d").replace("int b", "long b") + "long h;\n";
+        let error = edited(&other).unwrap_err().to_string();
         let faults: Vec<_> = error.lines().collect();
-        assert_eq!(faults.len(), 2, "{error}");
-        assert!(faults[0].starts_with("the code from `a` to `b` has changed"));
+        assert_eq!(faults.len(), 3, "{error}");
+        assert!(faults[0].starts_with("the code has changed, and is now (\"x.c:a\", 0x"));
         assert_eq!(faults[1], "`c` is defined 0 times, not once");
+        assert_eq!(faults[2], "2 lines mention [\"long\", \"h\"], not one");
     }
 
     #[test]
     fn a_file_that_was_grafted_already_is_refused() {
-        assert!(apply(&apply(FILE, &edits()).unwrap(), &edits()).is_err());
+        assert!(edited(&edited(FILE).unwrap()).is_err());
     }
 }

@@ -1,9 +1,10 @@
 //! The three grafts: the names of what each replaces in Linux, and the glue that goes there.
 //!
-//! When Linux changes that code, the refusal gives its new fingerprint. Read the
-//! change, carry it over to the glue, and only then copy the fingerprint here.
+//! The glue is written for the newest series. What differs between series is in [`super::ports`].
 
-use super::edit::Edit::{self, Append, Definitions, File, Include, Lines};
+use super::edit::Edit::{
+    self, After, Append, Definitions, File, Include, Line, Lines, Paragraph, Substitute,
+};
 
 pub struct Graft {
     /// The patch's file name.
@@ -22,6 +23,7 @@ macro_rules! glue {
         include_str!(concat!("../../../kernel-port/integration/glue/", $file))
     };
 }
+pub(super) use glue;
 
 /// In order: the later ones use headers that the first adds.
 pub const GRAFTS: &[Graft] = &[OBJPOOL, UPROBES, HW_BREAKPOINT];
@@ -30,100 +32,168 @@ const OBJPOOL: Graft = Graft {
     name: "0001-objpool.patch",
     message: "objpool: keep the objects in a kslots freelist
 
-Each CPU's ring has room for every object, and a pop or a push masks
-interrupts. Put the same calls on a freelist, whose memory grows with
-objects plus CPUs and which masks nothing. A pop now fails only if every
-object was out at once. Kretprobes and rethook need no change.",
+Each CPU's ring has room for every object, so a pool takes memory in
+proportion to CPUs times objects, and a kretprobe's default number of
+objects itself grows with the CPUs. A pop and a push both mask
+interrupts. A pop visits each ring once, so it can fail while an object
+is free.
+
+Put the same calls on a freelist with a shard for each CPU. Its memory
+grows with objects plus CPUs, it masks nothing, and it works in NMIs. A
+pop now fails only if every object was out at once.
+
+Kretprobes and rethook need no change. Pop and push become calls, which
+keeps the freelist's headers out of <linux/kprobes.h>. The freelist
+needs a 64-bit target.
+
+CONFIG_KSLOTS_COUNTERS adds counts in debugfs, for tests.",
     header: "freelist.h",
     added: &[("include/kslots/counter.h", glue!("counter.h"))],
     edited: &[
-        (
-            "include/linux/objpool.h",
-            &[File(0x4d740144, glue!("objpool.h"))],
-        ),
-        ("lib/objpool.c", &[File(0x771c189e, glue!("objpool.c"))]),
+        ("include/linux/objpool.h", &[File(glue!("objpool.h"))]),
+        ("lib/objpool.c", &[File(glue!("objpool.c"))]),
         ("lib/Kconfig.debug", &[Append(glue!("counter.kconfig"))]),
     ],
 };
 
+const WHOLE_AREA: [&str; 2] = ["PAGE_SIZE", "uprobe_xol_size()"];
+
 const UPROBES: Graft = Graft {
     name: "0002-uprobes.patch",
-    message: "uprobes: take XOL slots from the kslots allocator
+    message: "uprobes: give each CPU XOL slots of its own
 
-Every single step takes a slot from one bitmap for the whole process, and
-then writes and flushes it. Give each CPU slots of its own that remember
-what they hold, so that a repeated hit skips the write and the flush. The
-wait for a slot becomes killable.",
+Every single step sets and clears a bit in one bitmap for the whole
+process, and copies the instruction to a slot that another CPU has just
+run. So the threads of a probed process all write the same cache lines.
+The area is one page, which on x86-64 is 31 slots for any number of CPUs.
+
+Size the area for 8 slots for each possible CPU, and take them from the
+kslots allocator. It gives each CPU its own, and remembers what each
+holds, so a repeated hit skips the write and the flush. A CPU that runs
+out takes another's. Pages are allocated when they are first written.
+
+User space can see two changes. The [uprobes] mapping may be longer than
+a page, and a thread that waits for a slot can be killed.
+
+The uprobe's reference count is still shared by all that step on it.",
     header: "xol.h",
     added: &[],
-    edited: &[(
-        "kernel/events/uprobes.c",
-        &[
-            Include("\n#include <kslots/counter.h>\n#include <kslots/xol.h>"),
-            Definitions(["UINSNS_PER_PAGE", "MAX_UPROBE_XOL_SLOTS"], 0x8fec4231, ""),
-            Lines(
-                "struct xol_area",
-                0xe3c5e157,
-                &["wq", "slot_count", "bitmap"],
-                "\tstruct ks_xol\t\t\tslots;",
-            ),
-            Definitions(["__create_xol_area"; 2], 0x73287d88, glue!("xol_area.c")),
-            Lines(
-                "uprobe_clear_state",
-                0xee8236ef,
-                &["bitmap"],
-                "\txol_destroy_slots(area);",
-            ),
-            Definitions(
-                ["xol_take_insn_slot", "xol_free_insn_slot"],
-                0x1a9fed24,
-                glue!("xol_slots.c"),
-            ),
-            Lines(
-                "uprobe_free_utask",
-                0xbd4cb06d,
-                &["xol_free_insn_slot"],
-                "\txol_release_slot(t->mm, utask);",
-            ),
-        ],
-    )],
+    edited: &[
+        (
+            "include/linux/uprobes.h",
+            &[After(
+                &["arch_uprobe_get_xol_area"],
+                "unsigned long uprobe_xol_size(void);",
+            )],
+        ),
+        (
+            "arch/x86/kernel/uprobes.c",
+            &[Substitute("arch_uprobe_get_xol_area", &[WHOLE_AREA])],
+        ),
+        (
+            "kernel/events/uprobes.c",
+            &[
+                Include("\n#include <kslots/counter.h>\n#include <kslots/xol.h>"),
+                Definitions(["UINSNS_PER_PAGE", "MAX_UPROBE_XOL_SLOTS"], ""),
+                Definitions(["struct xol_area"; 2], glue!("xol_layout.c")),
+                Definitions(["xol_fault"; 2], glue!("xol_fault.c")),
+                Substitute("arch_uprobe_get_xol_area", &[WHOLE_AREA]),
+                // checkpatch holds the whole of a changed statement to its rules.
+                Substitute(
+                    "xol_add_vma",
+                    &[
+                        WHOLE_AREA,
+                        ["\t\t\t\t", "\t\t\t\t       "],
+                        ["|V", " | V"],
+                        ["|\n", " |\n"],
+                    ],
+                ),
+                Definitions(["__create_xol_area"; 2], glue!("xol_area.c")),
+                Lines(
+                    "uprobe_clear_state",
+                    &["put_page", "bitmap"],
+                    "\txol_destroy_slots(area);",
+                ),
+            ],
+        ),
+    ],
 };
 
 const HW_BREAKPOINT: Graft = Graft {
     name: "0003-hw_breakpoint.patch",
     message: "perf/hw_breakpoint: admit breakpoints with the kslots ledger
 
-Keep a running account for each task, so that a request neither walks the
-task's events nor visits every CPU. A change of type becomes one step,
-which keeps the old register if it is refused.",
+To reserve or release a task's breakpoint, we find the task's events in
+one hash table, walk them, and update one histogram for all tasks. A
+process that starts threads with inherited breakpoints does that for
+each breakpoint of each thread, so all its CPUs write those cache lines.
+
+Keep a running account in task_struct, and each breakpoint's claim in
+hw_perf_event, in place of its link in the table. Tasks are counted in a
+histogram for each CPU, and only a request for a CPU's own breakpoint
+adds those up. No request allocates. task_struct grows by 48 bytes, and
+perf_event not at all.
+
+A change of type becomes one step, which keeps the old register if it is
+refused. When kgdb removes a breakpoint that it set before perf started,
+nothing was reserved, and so nothing is released.",
     header: "breakpoint.h",
     added: &[],
-    edited: &[(
-        "kernel/events/hw_breakpoint.c",
-        &[
-            Include("\n#include <kslots/breakpoint.h>\n#include <kslots/counter.h>"),
-            Definitions(
-                ["struct bp_slots_histogram", "task_bps_ht_params"],
-                0x22b5469b,
-                "",
-            ),
-            Definitions(
-                ["bp_cpuinfo_sem", "bp_slots_histogram_max_merge"],
-                0x5c922b41,
-                "",
-            ),
-            Definitions(
-                ["max_task_bp_pinned", "dbg_release_bp_slot"],
-                0x698a91c6,
-                glue!("ledger.c"),
-            ),
-            Definitions(["hw_breakpoint_is_used"; 2], 0x81cc4a94, ""),
-            Lines(
-                "init_hw_breakpoint",
-                0xb2dbda75,
-                &["task_bps_ht"],
-                "\tret = init_bp_accounts();",
-            ),
-        ],
-    )],
+    edited: &[
+        (
+            "include/linux/sched.h",
+            &[After(
+                &["perf_event_list"],
+                "#ifdef CONFIG_HAVE_HW_BREAKPOINT\n\
+                 \t/* Private to kernel/events/hw_breakpoint.c, and has a lock in it: */\n\
+                 \tu64\t\t\t\tperf_bp_account[6 + sizeof(raw_spinlock_t) / sizeof(u64)];\n\
+                 #endif",
+            )],
+        ),
+        (
+            "include/linux/perf_event.h",
+            &[Line(
+                &["bp_list"],
+                "\t\t\t/* Private to kernel/events/hw_breakpoint.c: */\n\
+                 \t\t\tu64\t\t\t\tbp_claim[5];",
+            )],
+        ),
+        (
+            "include/linux/hw_breakpoint.h",
+            &[
+                After(
+                    &["extern", "hw_breakpoint_is_used"],
+                    "void hw_breakpoint_init_task(struct task_struct *task);",
+                ),
+                After(
+                    &["inline", "hw_breakpoint_is_used"],
+                    "static inline void hw_breakpoint_init_task(struct task_struct *task) { }",
+                ),
+            ],
+        ),
+        (
+            "kernel/events/core.c",
+            &[After(
+                &["INIT_LIST_HEAD", "perf_event_list"],
+                "\thw_breakpoint_init_task(child);",
+            )],
+        ),
+        (
+            "kernel/events/hw_breakpoint.c",
+            &[
+                Include(
+                    "#include <linux/sched/task.h>\n\n\
+                     #include <kslots/breakpoint.h>\n#include <kslots/counter.h>",
+                ),
+                Definitions(["struct bp_slots_histogram", "task_bps_ht_params"], ""),
+                Definitions(["bp_cpuinfo_sem", "bp_slots_histogram_max_merge"], ""),
+                Definitions(
+                    ["max_task_bp_pinned", "dbg_release_bp_slot"],
+                    glue!("ledger.c"),
+                ),
+                Definitions(["hw_breakpoint_is_used"; 2], ""),
+                Paragraph("init_hw_breakpoint", "task_bps_ht"),
+            ],
+        ),
+    ],
 };

@@ -1,34 +1,39 @@
 //! `cargo xtask kernel --integrated`: Linux's own probes and breakpoints, on our headers.
 //!
-//! [`grafts`] names what is replaced, [`patches`] makes patches of that through
-//! [`edit`] and [`outline`], and [`build`] applies them to a stock build. Both
-//! kernels boot: [`kunit`] compares them, and the grafted one runs our checks.
+//! [`grafts`] names what is replaced, and [`ports`] what differs between series. [`patches`]
+//! makes patches of that through [`edit`] and [`outline`], and [`build`] a kernel with them and
+//! one without. Both boot: [`kunit`] compares them, and the grafted one runs our checks
+//! and [`kgdb`].
 
-mod build;
+pub mod build;
 mod edit;
 mod grafts;
+mod kgdb;
 mod kunit;
-mod outline;
-mod patches;
+pub mod outline;
+pub mod patches;
+pub mod ports;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use self::patches::Series;
+use self::patches::Patches;
+use self::ports::Port;
 use crate::kernel::arch::Arch;
 use crate::kernel::boot::{Guest, Run};
+use crate::kernel::debian::Wanted;
 use crate::kernel::host::{self, Need};
 use crate::kernel::initramfs::Initramfs;
 use crate::kernel::module::Workspace;
+use crate::kernel::source::Recipe;
 use crate::kernel::tree::Kernel;
-use crate::kernel::{source, verdict};
+use crate::kernel::{DEFAULT_SERIES, source, verdict};
 use crate::rows::{self, Row};
 use crate::util::{progress, run, target_dir};
 
-/// The stock kernel that the grafts go into, and that they are compared with.
-pub const FRAGMENTS: &[&str] = &["kunit", "lockdep"];
+const FRAGMENTS: &[&str] = &["kunit", "lockdep", "checks"];
 
 /// Below kernel-port.
 const CHECKS: &str = "integration/checks";
@@ -36,28 +41,53 @@ const CHECKS: &str = "integration/checks";
 /// What each line of the guest's counters starts with.
 const COUNTER: &str = "# counter ";
 
-pub fn main(arch: Option<Arch>, cpus: u32, timeout: Option<u64>) -> Result<()> {
+pub fn main(
+    arch: Option<Arch>,
+    series: Option<Wanted>,
+    cpus: u32,
+    timeout: Option<u64>,
+) -> Result<()> {
     ensure!(
         cpus >= 2,
         "--integrated needs 2 CPUs or more: on one, KUnit skips every hw_breakpoint case"
     );
+    let port = Port::of(series.unwrap_or(Wanted::Series(DEFAULT_SERIES)))?;
     let arches = arch.map_or(Arch::ALL.to_vec(), |arch| vec![arch]);
     host::require(arches.iter().copied().flat_map(needs))?;
 
-    let (source, dir) = (source::tree()?, target_dir().join("integrated/patches"));
-    let series = patches::write(grafts::GRAFTS, &source, &dir)?;
+    let patches = &write_patches(port)?;
     progress("checking the patches");
-    patches::check(&series, &source)?;
+    patches::check(patches, &source::tree(port.series)?)?;
 
     let timeout = Duration::from_secs(timeout.unwrap_or(900 + 30 * u64::from(cpus)));
-    let series = &series;
-    let row = |arch: Arch| Row::new(arch.to_string(), move || test(arch, series, cpus, timeout));
+    let row = |arch: Arch| {
+        Row::new(arch.to_string(), move || {
+            test(
+                &Recipe::new(arch, port.series, FRAGMENTS)?,
+                patches,
+                cpus,
+                timeout,
+            )
+        })
+    };
     let outcome = rows::run(arches.into_iter().map(row).collect());
-    println!("patches, clean under checkpatch: {}", dir.display());
+    println!(
+        "patches, clean under checkpatch: {}",
+        patches_dir(port).display()
+    );
     outcome
 }
 
-fn needs(arch: Arch) -> Vec<Need> {
+fn patches_dir(port: &Port) -> PathBuf {
+    target_dir().join(format!("integrated/patches-{}", port.series))
+}
+
+pub fn write_patches(port: &Port) -> Result<Patches> {
+    patches::write(port, &source::tree(port.series)?, &patches_dir(port))
+}
+
+/// What it takes to patch and boot a kernel, and to build a static program for it.
+pub fn needs(arch: Arch) -> Vec<Need> {
     let libc = match arch {
         _ if arch.is_host() => "libc6-dev",
         Arch::X86_64 => "libc6-dev-amd64-cross",
@@ -68,23 +98,26 @@ fn needs(arch: Arch) -> Vec<Need> {
         Need::package(libc),
         Need::package("perl"),
         Need::program("diff", "diffutils"),
-        Need::program("patch", "patch"),
+        Need::program("git", "git"),
     ]);
     needs
 }
 
 /// Tests one architecture, and describes the success.
-fn test(arch: Arch, series: &Series, cpus: u32, timeout: Duration) -> Result<String> {
+fn test(recipe: &Recipe, patches: &Patches, cpus: u32, timeout: Duration) -> Result<String> {
     let boot = |kernel: &Kernel, initramfs: &Initramfs, dir: &Path| -> Result<Run> {
         let mut guest = Guest::new(kernel, cpus);
         guest.timeout = timeout;
-        guest.kernel_args.push("kunit.enable=1".into());
+        guest
+            .kernel_args
+            .push("kunit.enable=1 kunit.autorun=1".into());
         let run = guest.run_unjudged(initramfs, dir)?;
         run.judge(|log| verdict::guest(&kunit::forgiven(log), run.killed_after))?;
         Ok(run)
     };
-    let stock = source::build(arch, FRAGMENTS)?;
-    let (grafted, _lock) = build::grafted(&stock, series)?;
+    let arch = recipe.arch;
+    let (grafted, _lock) = build::grafted(recipe, patches)?;
+    let stock = build::ungrafted(recipe, &grafted, patches)?;
     let workspace = Workspace::open("integrated", &grafted)?;
     let checks = checks(&workspace, arch)?;
 
@@ -101,6 +134,10 @@ fn test(arch: Arch, series: &Series, cpus: u32, timeout: Duration) -> Result<Str
         tally.passed,
         tally.skipped.len()
     );
+    if arch == Arch::X86_64 {
+        kgdb::check(&grafted, timeout, &workspace.dir.join("kgdb"))?;
+        report += "\n  kgdb: set and removed a breakpoint early in boot, and one after it";
+    }
     for counter in ours.lines().filter_map(|line| line.strip_prefix(COUNTER)) {
         report += &format!("\n  {counter}");
     }

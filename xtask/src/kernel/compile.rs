@@ -119,7 +119,7 @@ impl Target {
         let line =
             |(name, on): (&str, bool)| format!("CONFIG_{name}={}\n", if on { 'y' } else { 'n' });
         let config = options.map(line).concat();
-        let source = source::tree()?;
+        let source = source::tree(super::DEFAULT_SERIES)?;
         // The directory refers to the source by its path.
         let key = xxh3_64(format!("{config}{}", source.display()).as_bytes());
         cache::entry(&format!("prepared-{}-{key:016x}", self.name), |dir| {

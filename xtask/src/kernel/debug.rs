@@ -12,7 +12,6 @@ use super::arch::Arch;
 use super::boot::Guest;
 use super::module::Workspace;
 use super::{host, kcsan, source, verdict};
-use crate::integrated;
 use crate::rows::Row;
 
 /// What debug.sh prints before a bug, followed by its name.
@@ -58,7 +57,7 @@ const DEBUGGERS: [Debugger; 3] = [
     Debugger {
         name: "pseudo-nmi",
         arch: Arch::Arm64,
-        fragments: integrated::FRAGMENTS,
+        fragments: &["kunit", "lockdep"],
         command_line: "irqchip.gicv3_pseudo_nmi=1",
         works: &[Torture],
         bugs: &[RCU, SLEEP, LOCK_ORDER],
@@ -106,7 +105,8 @@ fn check(
     timeout: Option<Duration>,
 ) -> Result<String> {
     host::require(host::to_boot())?;
-    let kernel = source::build(debugger.arch, debugger.fragments)?;
+    let kernel =
+        source::Recipe::new(debugger.arch, super::DEFAULT_SERIES, debugger.fragments)?.build()?;
     let workspace = Workspace::open("kernel", &kernel)?;
     workspace.build()?;
 

@@ -66,7 +66,7 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<u64>,
     /// Build Linux with its probes and breakpoints on our headers, and test those instead
-    #[arg(long, conflicts_with_all = ["suite", "kernel", "kdir", "mode", "seconds", "threads"])]
+    #[arg(long, conflicts_with_all = ["suite", "kdir", "mode", "seconds", "threads"])]
     integrated: bool,
     /// Build kernels with KCSAN, KASAN, lockdep and pseudo-NMI, and run the modules in each; WORD picks rows by name
     #[arg(long, value_name = "WORD", num_args = 0..=1, default_missing_value = "", conflicts_with_all = SET_BY_ROWS)]
@@ -124,7 +124,12 @@ enum Mode {
 
 pub fn main(args: &Args) -> Result<()> {
     if args.integrated {
-        return crate::integrated::main(args.choice.arch, args.cpus, args.timeout);
+        return crate::integrated::main(
+            args.choice.arch,
+            args.choice.kernel,
+            args.cpus,
+            args.timeout,
+        );
     }
     let timeout = args.timeout.map(Duration::from_secs);
     if let [program, arguments @ ..] = &args.run[..] {

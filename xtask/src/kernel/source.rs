@@ -4,20 +4,19 @@
 //! only relative paths, so the tree can be moved, or copied and built further.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::thread;
+use std::{fmt, fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::arch::Arch;
-use super::debian::Wanted;
+use super::cache;
+use super::debian::{Series, Wanted};
 use super::host::{self, Need};
 use super::packages::{Archive, STABLE};
 use super::tree::Kernel;
-use super::{DEFAULT_SERIES, cache};
 use crate::util::{output, progress, root, run};
 
 const FRAGMENTS: &str = "kernel-port/integration/configs";
@@ -31,6 +30,10 @@ const CORE: [&str; 6] = [
     "lib",
     "mm",
 ];
+
+/// The files that the grafts change, in which inlined functions can then be told apart.
+/// The code is the same either way.
+const WITH_LINE_TABLES: [&str; 3] = ["hw_breakpoint", "objpool", "uprobes"];
 
 /// Kconfig's options by name. One that is off has the value `n`.
 type Options = BTreeMap<String, String>;
@@ -48,10 +51,14 @@ fn unpack(archive: &Archive, source: &str, parts: &[&str], dir: &Path) -> Result
 }
 
 /// Debian's source, unpacked. Builds share its files, so nothing may write to them.
-pub fn tree() -> Result<PathBuf> {
-    let source = format!("linux-source-{DEFAULT_SERIES}");
+pub fn tree(series: Series) -> Result<PathBuf> {
+    let source = format!("linux-source-{series}");
     cache::entry(&source, |dir| {
-        unpack(&Archive::open(Arch::host()?)?, &source, &[], dir)
+        let mut archive = Archive::open(Arch::host()?)?;
+        if !archive.names(&source)?.contains(&source) {
+            archive = Archive::open_release(STABLE, Arch::host()?)?;
+        }
+        unpack(&archive, &source, &[], dir)
     })
 }
 
@@ -84,35 +91,76 @@ pub fn core(wanted: Wanted) -> Result<PathBuf> {
     })
 }
 
-/// A kernel that boots, and that modules can be built against.
-///
-/// It has the options of `base` and of each of `fragments`, which name files
-/// `NAME.config` and, if there is one, `NAME-ARCH.config`. Later ones override
-/// earlier ones. An option that Kconfig does not grant is an error, before
-/// anything is compiled. The release ends with the fragments' names.
-pub fn build(arch: Arch, fragments: &[&str]) -> Result<Kernel> {
-    let wanted = options(&root().join(FRAGMENTS), arch, fragments)?;
-    let config: String = wanted
-        .iter()
-        .map(|(name, value)| format!("{name}={value}\n"))
-        .collect();
-    let tools = ["bc", "bison", "flex", "gcc", "perl"].map(|tool| Need::program(tool, tool));
-    host::require(host::to_build(arch).into_iter().chain(tools))?;
+/// What a kernel is built from.
+pub struct Recipe {
+    pub arch: Arch,
+    pub series: Series,
+    wanted: Options,
+}
 
-    let name = format!("built-{arch}-{:016x}", xxh3_64(config.as_bytes()));
-    let dir = cache::entry(&name, |dir| {
+impl Recipe {
+    /// It has the options of `base` and of each of `fragments`, which name files `NAME.config`
+    /// and, if they exist, `NAME-ARCH.config` and `NAME-SERIES.config`. Later ones override
+    /// earlier ones. The release ends with the fragments' names.
+    pub fn new(arch: Arch, series: Series, fragments: &[&str]) -> Result<Self> {
+        let wanted = options(&root().join(FRAGMENTS), arch, series, fragments)?;
+        let tools = ["bc", "bison", "flex", "gcc", "perl"].map(|tool| Need::program(tool, tool));
+        host::require(host::to_build(arch).into_iter().chain(tools))?;
+        Ok(Self {
+            arch,
+            series,
+            wanted,
+        })
+    }
+
+    /// Tells its builds from others in the cache.
+    pub fn name(&self) -> String {
+        let hash = xxh3_64(self.config().as_bytes());
+        format!("{}-{}-{hash:016x}", self.series, self.arch)
+    }
+
+    /// Linux as Debian has it: a kernel that boots, and that modules can be built against.
+    pub fn build(&self) -> Result<Kernel> {
+        let dir = cache::entry(&format!("built-{}", self.name()), |dir| {
+            self.link_source(dir)?;
+            self.configure(dir)?;
+            progress(format_args!("building {self}, once: 5 to 20 CPU-minutes"));
+            run(make(self.arch, dir).args(targets(self.arch)))
+        })?;
+        Kernel::new(dir, None)
+    }
+
+    pub fn link_source(&self, dir: &Path) -> Result<()> {
         run(Command::new("cp")
             .args(["--archive", "--link"])
-            .args([&tree()?.join("."), dir]))?;
-        fs::write(dir.join("wanted.config"), &config)?;
-        output(make(arch, dir).args(["KCONFIG_ALLCONFIG=wanted.config", "allnoconfig"]))?;
-        check_granted(&wanted, &parse(&fs::read_to_string(dir.join(".config"))?))?;
-        progress(format_args!(
-            "building Linux for {arch} with {fragments:?}, once: 5 to 20 CPU-minutes"
-        ));
-        run(make(arch, dir).args(targets(arch)))
-    })?;
-    Kernel::new(dir, None)
+            .args([&tree(self.series)?.join("."), dir]))
+    }
+
+    /// An option that Kconfig does not grant is an error.
+    pub fn configure(&self, dir: &Path) -> Result<()> {
+        fs::write(dir.join("wanted.config"), self.config())?;
+        output(make(self.arch, dir).args(["KCONFIG_ALLCONFIG=wanted.config", "allnoconfig"]))?;
+        check_granted(&self.wanted, &enabled(dir)?)
+    }
+
+    fn config(&self) -> String {
+        let line = |(name, value)| format!("{name}={value}\n");
+        self.wanted.iter().map(line).collect()
+    }
+}
+
+impl fmt::Display for Recipe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let suffix = self.wanted["CONFIG_LOCALVERSION"].trim_matches('"');
+        write!(f, "Linux {}{suffix} for {}", self.series, self.arch)
+    }
+}
+
+/// The options that are not off in a configured tree.
+pub fn enabled(dir: &Path) -> Result<Options> {
+    let mut options = parse(&fs::read_to_string(dir.join(".config"))?);
+    options.retain(|_, value| value != "n");
+    Ok(options)
 }
 
 /// Kbuild, in the tree `dir`.
@@ -125,7 +173,8 @@ pub fn make(arch: Arch, dir: &Path) -> Command {
         .arg(format!("--jobs={jobs}"))
         .arg(format!("ARCH={}", arch.names().kbuild))
         .arg(format!("CROSS_COMPILE={}", arch.tool_prefix()))
-        .args(["KBUILD_BUILD_USER=kslots", "KBUILD_BUILD_HOST=xtask"]);
+        .args(["KBUILD_BUILD_USER=kslots", "KBUILD_BUILD_HOST=xtask"])
+        .args(WITH_LINE_TABLES.map(|name| format!("CFLAGS_{name}.o=-g")));
     make
 }
 
@@ -135,13 +184,15 @@ pub fn targets(arch: Arch) -> [&'static str; 2] {
     [image.rsplit('/').next().unwrap_or(image), "modules"]
 }
 
-fn options(dir: &Path, arch: Arch, fragments: &[&str]) -> Result<Options> {
+fn options(dir: &Path, arch: Arch, series: Series, fragments: &[&str]) -> Result<Options> {
     let mut options = Options::new();
     for name in ["base"].iter().chain(fragments) {
         let common = dir.join(format!("{name}.config"));
-        let own = dir.join(format!("{name}-{arch}.config"));
-        for file in [Some(common), own.exists().then_some(own)].iter().flatten() {
-            let text = fs::read_to_string(file)
+        let variants = [arch.to_string(), series.to_string()]
+            .map(|variant| dir.join(format!("{name}-{variant}.config")));
+        let variants = variants.into_iter().filter(|file| file.exists());
+        for file in [common].into_iter().chain(variants) {
+            let text = fs::read_to_string(&file)
                 .with_context(|| format!("cannot read the fragment {}", file.display()))?;
             options.extend(parse(&text));
         }
@@ -183,21 +234,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn later_fragments_win_and_only_this_architecture_counts() {
+    fn later_fragments_win_and_only_this_architecture_and_series_count() {
         let dir = tempfile::tempdir().unwrap();
         for (name, text) in [
             ("base", "# a=b\nCONFIG_A=y\nCONFIG_B=y\n"),
             ("base-arm64", "CONFIG_C=1\n"),
             ("base-x86_64", "CONFIG_D=y\n"),
+            ("base-7.3", "CONFIG_E=y\n"),
+            ("base-6.12", "CONFIG_F=y\n"),
             ("more", "# CONFIG_B is not set\nCONFIG_C=2\n"),
         ] {
             fs::write(dir.path().join(format!("{name}.config")), text).unwrap();
         }
         assert_eq!(
-            options(dir.path(), Arch::Arm64, &["more"]).unwrap(),
-            parse("CONFIG_A=y\nCONFIG_B=n\nCONFIG_C=2\nCONFIG_LOCALVERSION=\"-more\"")
+            options(dir.path(), Arch::Arm64, Series(7, 3), &["more"]).unwrap(),
+            parse("CONFIG_A=y\nCONFIG_B=n\nCONFIG_C=2\nCONFIG_E=y\nCONFIG_LOCALVERSION=\"-more\"")
         );
-        let error = options(dir.path(), Arch::Arm64, &["typo"]).unwrap_err();
+        let error = options(dir.path(), Arch::Arm64, Series(7, 3), &["typo"]).unwrap_err();
         assert!(error.to_string().contains("typo.config"), "{error}");
     }
 

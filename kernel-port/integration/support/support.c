@@ -1,9 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Files, perf events, threads and processes, for the checks. */
+/* Files, perf events, threads and processes. */
 
 #include <stdarg.h>
+#include <sys/resource.h>
 
-#include "checks.h"
+#include "support.h"
+
+int cpus, cpu_ids[CPU_SETSIZE];
+
+static bool first_of_its_core(int cpu)
+{
+	char path[96];
+	int first = cpu;
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list",
+		 cpu);
+	file = fopen(path, "r");
+	if (file) {
+		must(fscanf(file, "%d", &first) == 1);
+		fclose(file);
+	}
+	return first == cpu;
+}
+
+void set_up_process(void)
+{
+	struct rlimit files;
+	cpu_set_t allowed;
+
+	must(!sched_getaffinity(0, sizeof(allowed), &allowed));
+	for (int siblings = 0; siblings < 2; siblings++)
+		for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+			if (CPU_ISSET(cpu, &allowed) && first_of_its_core(cpu) != siblings)
+				cpu_ids[cpus++] = cpu;
+	must(!getrlimit(RLIMIT_NOFILE, &files));
+	files.rlim_cur = files.rlim_max;
+	must(!setrlimit(RLIMIT_NOFILE, &files));
+}
 
 void fail(const char *file, int line, const char *what, long got, long want)
 {
@@ -28,27 +62,6 @@ int put(const char *path, const char *format, ...)
 	return err;
 }
 
-/* Kept open in between, since opening allocates. */
-static int fail_nth;
-
-void fail_allocation(int nth)
-{
-	fail_nth = open("/proc/thread-self/fail-nth", O_RDWR);
-	must(fail_nth >= 0);
-	must(!put("/sys/kernel/debug/failslab/ignore-gfp-wait", "N"));
-	must(!put("/sys/kernel/debug/failslab/verbose", "0"));
-	must(dprintf(fail_nth, "%d", nth) > 0);
-}
-
-bool allocation_failed(void)
-{
-	char left;
-
-	must(pread(fail_nth, &left, 1, 0) == 1 && write(fail_nth, "0", 1) == 1);
-	close(fail_nth);
-	return left == '0';
-}
-
 int perf_open(struct perf_event_attr *attr, pid_t task, int cpu)
 {
 	attr->size = sizeof(*attr);
@@ -69,7 +82,7 @@ void tally_open(struct tally *tally, const char *name)
 	char path[128];
 	FILE *id;
 
-	snprintf(path, sizeof(path), TRACING "events/ks_checks/%s/id", name);
+	snprintf(path, sizeof(path), TRACING "events/%s/id", name);
 	id = fopen(path, "r");
 	must(id && fscanf(id, "%llu", &attr.config) == 1);
 	fclose(id);
