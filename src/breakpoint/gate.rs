@@ -1,21 +1,24 @@
 //! The ledger's locking: many tasks' requests at once, or one request that has frozen it.
 //!
 //! A task's request locks its CPU's shard, and goes ahead unless the ledger is frozen. A freezer
-//! sets the flag and then passes through each shard's lock in turn, after which that shard cannot
-//! change. So it never holds two shards, and may be preempted between them.
+//! sets the flag and then passes through each active shard's lock in turn, after which that shard
+//! cannot change. So it never holds two shards, and may be preempted between them.
+//!
+//! A shard is active from a request until the next freezer passes. An idle one costs the freezer
+//! one load, of a line that stays in its cache.
 //!
 //! The flag is set only under `freeze_lock`. A blocking freezer holds `freeze_mutex` until it
 //! thaws, and a non-blocking one holds `freeze_lock`. So whoever has both knows that the flag is
 //! clear, and nobody has to retry. Lock order: `freeze_mutex`, `freeze_lock`, a shard, a task.
 
 use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
+use super::RequestError;
 use super::histogram::highest;
 use super::plain::{Blocking, Busy, SpinGuard};
 use super::request::{Claim, Load};
-use super::usage::{CLASSES, Shard, Usage};
-use super::{MAX_SLOTS, RequestError};
+use super::usage::{CLASSES, Shard, ShardHeader, Usage};
 use crate::platform::{Locked, Platform, Word};
 
 pub(super) struct Gate<P> {
@@ -51,7 +54,10 @@ impl<P: Platform> Gate<P> {
         shard: &Shard<'a, P>,
         blocking: Blocking,
     ) -> Result<ShardGuard<'a, P>, Busy> {
-        let lock = SpinGuard::take(shard.lock, blocking)?;
+        let lock = SpinGuard::take(&shard.header.lock, blocking)?;
+        if shard.header.active.load(Relaxed) == 0 {
+            activate(shard.header);
+        }
         if !self.is_frozen() {
             return Ok(ShardGuard {
                 _shard: lock,
@@ -60,18 +66,21 @@ impl<P: Platform> Gate<P> {
         }
         drop(lock);
         match blocking {
-            Blocking::Yes => Ok(self.lock_shard_after_thaw(shard.lock)),
+            Blocking::Yes => Ok(self.lock_shard_after_thaw(shard.header)),
             Blocking::No => Err(Busy),
         }
     }
 
     #[cold]
-    fn lock_shard_after_thaw<'a>(&'a self, shard: &'a AtomicU32) -> ShardGuard<'a, P> {
+    fn lock_shard_after_thaw<'a>(&'a self, shard: &'a ShardHeader<P>) -> ShardGuard<'a, P> {
         P::reached("breakpoint: waited for the thaw");
         let mutex = Locked::new(&self.freeze_mutex);
         let _freeze_lock = SpinGuard::<P>::lock(&self.freeze_lock);
+        let lock = SpinGuard::lock(&shard.lock);
+        // The next freezer takes `freeze_lock` first, so it sees this with no fence.
+        shard.active.store(1, Relaxed);
         ShardGuard {
-            _shard: SpinGuard::lock(shard),
+            _shard: lock,
             _freeze_mutex: Some(mutex),
         }
     }
@@ -87,35 +96,49 @@ impl<P: Platform> Gate<P> {
             return Err(Busy);
         }
         self.frozen.store(1, Relaxed);
-        let mut frozen = Frozen {
+        let frozen = Frozen {
             gate: self,
             usage,
-            unbound: [0; CLASSES],
             _freeze_lock: (blocking == Blocking::No).then_some(freeze_lock),
             _freeze_mutex: mutex,
         };
-
-        let mut sums = [0u64; CLASSES * MAX_SLOTS];
-        for shard in (0..usage.cpus()).map(|cpu| usage.shard(cpu)) {
-            let _lock = SpinGuard::<P>::take(shard.lock, blocking)?;
-            for (sum, count) in sums.iter_mut().zip(shard.counts) {
-                *sum = sum.wrapping_add(count.get());
-            }
+        // ORDER active: pairs with the fence in `activate`, so either this sees a shard active, or
+        // its request sees the ledger frozen.
+        P::fence(SeqCst);
+        let mut next = 0;
+        while let Some(cpu) = usage.first_active(next) {
+            collect(usage, usage.shard(cpu), blocking)?;
+            next = cpu + 1;
         }
-        frozen.unbound = [0, 1].map(|class| {
-            let levels = usage.of_class(&sums, class).iter();
-            levels.take_while(|&&tasks| tasks != 0).count()
-        });
         Ok(frozen)
     }
+}
+
+#[cold]
+fn activate<P: Platform>(shard: &ShardHeader<P>) {
+    shard.active.store(1, Relaxed);
+    // ORDER active: pairs with the fence in `freeze`, so either the freezer sees this shard active,
+    // or this request sees the ledger frozen.
+    P::fence(SeqCst);
+}
+
+/// Waits for an active shard's request, takes its counts, and leaves it idle.
+#[cold]
+fn collect<P: Platform>(
+    usage: &Usage<P>,
+    shard: Shard<'_, P>,
+    blocking: Blocking,
+) -> Result<(), Busy> {
+    let _lock = SpinGuard::<P>::take(&shard.header.lock, blocking)?;
+    usage.collect(&shard);
+    shard.header.active.store(0, Relaxed);
+    Ok(())
 }
 
 /// Exclusive access to the whole ledger. Dropping it thaws the ledger.
 pub(super) struct Frozen<'a, P: Platform> {
     gate: &'a Gate<P>,
     usage: &'a Usage<P>,
-    /// The most that any task holds unbound.
-    unbound: [usize; CLASSES],
     _freeze_lock: Option<SpinGuard<'a, P>>,
     _freeze_mutex: Option<Locked<'a, P>>,
 }
@@ -123,7 +146,8 @@ pub(super) struct Frozen<'a, P: Platform> {
 impl<P: Platform> Frozen<'_, P> {
     pub(super) fn load(&self, cpu: usize, class: usize) -> Load {
         let bound = highest([self.usage.bound(cpu, class)]);
-        self.usage.load(cpu, class, bound.max(self.unbound[class]))
+        let unbound = self.usage.most_unbound(class);
+        self.usage.load(cpu, class, bound.max(unbound))
     }
 
     pub(super) fn in_use(&self) -> bool {

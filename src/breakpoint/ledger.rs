@@ -165,7 +165,7 @@ impl<P: Platform> Ledger<P> {
         Ok(self.usage.slots(class) - load.total())
     }
 
-    /// Whether any breakpoint is held. It costs as much as a CPU's request.
+    /// Whether any breakpoint is held. It waits as a CPU's request does, and reads every CPU's counts.
     #[must_use]
     pub fn in_use(&self) -> bool {
         self.freeze(Blocking::Yes).is_ok_and(|all| all.in_use())

@@ -2,14 +2,15 @@
 //!
 //! | part | holds | written |
 //! |---|---|---|
-//! | shard | part of the histogram of tasks by their unbound weight | by requests made on the CPU |
+//! | shard | changes to the histogram of tasks by their unbound weight | by requests made on the CPU |
 //! | bound | a histogram of the tasks that have a breakpoint bound to the CPU, by their whole weight there | by those tasks' requests |
 //! | pinned | the weight bound to the CPU alone | only while the ledger is frozen |
 //!
-//! A task may enter a level in one shard and leave it in another, so only the wrapping sum over
-//! all shards means anything.
+//! A task may enter a level in one shard and leave it in another, so a shard's counts mean nothing
+//! until a freezer has collected them all into the totals.
 
 use core::cmp::{self, Reverse};
+use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::histogram::Level;
@@ -17,14 +18,25 @@ use super::plain::Plain;
 use super::request::{Claim, Load};
 use super::{Class, Kind, MAX_SLOTS, Refusal, Registers, RequestError};
 use crate::Error;
-use crate::platform::{PerCpu, Platform};
+use crate::platform::{PerCpu, Platform, Word};
 
 pub(super) const CLASSES: usize = 2;
 
 type Count<P> = Plain<P, AtomicU64>;
 
+#[repr(C)]
+pub(super) struct ShardHeader<P> {
+    /// An Intel core's prefetcher takes the line of a shard that is only 128 bytes away, which
+    /// nearly doubles a request's time. With 256 here, a freezer's scan still spreads over the
+    /// cache's sets.
+    _gap: [u8; 256],
+    pub(super) lock: AtomicU32,
+    /// Whether a request has come since a freezer last passed. Written under the lock.
+    pub(super) active: Word<P, AtomicU32>,
+}
+
 pub(super) struct Shard<'a, P> {
-    pub(super) lock: &'a AtomicU32,
+    pub(super) header: &'a ShardHeader<P>,
     /// The levels of the first class, and then of the second.
     pub(super) counts: &'a [Count<P>],
 }
@@ -34,13 +46,17 @@ pub(super) struct Usage<P: Platform> {
     /// In each class, the lowest CPU with the most pinned weight, and that weight.
     fullest_cpu: [Plain<P>; CLASSES],
     fullest_weight: [Plain<P>; CLASSES],
-    shards: PerCpu<AtomicU32, Count<P>, P>,
+    shards: PerCpu<ShardHeader<P>, Count<P>, P>,
     bound: PerCpu<(), Level<P>, P>,
-    /// A single part with an item for each CPU: dense, because a release scans them all, and yet
+    /// A single part with an item for each CPU: dense, because a release may scan them all, and yet
     /// on lines that nothing else writes.
     pinned: PerCpu<(), [Plain<P>; CLASSES], P>,
     slots: [usize; CLASSES],
     pub(super) registers: Registers,
+    /// In each class, the pinned weight of all CPUs together.
+    all_pinned: [Plain<P>; CLASSES],
+    /// What freezers have collected from the shards.
+    totals: [Count<P>; CLASSES * MAX_SLOTS],
 }
 
 impl<P: Platform> Usage<P> {
@@ -54,14 +70,21 @@ impl<P: Platform> Usage<P> {
         }
 
         let levels = slots[0] + slots[1];
+        let header = |_| ShardHeader {
+            _gap: [0; 256],
+            lock: AtomicU32::new(0),
+            active: Word::from_atomic(AtomicU32::new(0)),
+        };
         Ok(Self {
-            shards: PerCpu::new(cpus, levels, |_| AtomicU32::new(0), |_, _| Plain::new(0))?,
+            shards: PerCpu::new(cpus, levels, header, |_, _| Plain::new(0))?,
             bound: PerCpu::new(cpus, levels, |_| (), |_, _| Level::new())?,
             pinned: PerCpu::new(1, cpus, |_| (), |_, _| [0, 0].map(Plain::new))?,
             slots,
             registers,
             fullest_cpu: [0, 0].map(Plain::new),
             fullest_weight: [0, 0].map(Plain::new),
+            all_pinned: [0, 0].map(Plain::new),
+            totals: [0; CLASSES * MAX_SLOTS].map(Plain::new),
         })
     }
 
@@ -83,7 +106,7 @@ impl<P: Platform> Usage<P> {
 
     /// The part of a list of both classes' levels that is this class's.
     #[inline]
-    pub(super) fn of_class<'a, T>(&self, levels: &'a [T], class: usize) -> &'a [T] {
+    fn of_class<'a, T>(&self, levels: &'a [T], class: usize) -> &'a [T] {
         &levels[self.class_offset(class)..][..self.slots[class]]
     }
 
@@ -92,9 +115,30 @@ impl<P: Platform> Usage<P> {
     pub(super) fn shard(&self, cpu: usize) -> Shard<'_, P> {
         let part = self.shards.for_cpu(cpu);
         Shard {
-            lock: &part.header,
+            header: &part.header,
             counts: &part.items,
         }
+    }
+
+    /// The first active shard from `start` on. Alone, the loop stays in registers.
+    #[inline(never)]
+    pub(super) fn first_active(&self, start: usize) -> Option<usize> {
+        let is_active = |cpu: &usize| self.shards[*cpu].header.active.load(Relaxed) != 0;
+        (start..self.cpus()).find(is_active)
+    }
+
+    /// Moves a locked shard's counts to the totals, for a freezer.
+    pub(super) fn collect(&self, shard: &Shard<'_, P>) {
+        for (total, count) in self.totals.iter().zip(shard.counts) {
+            total.set(total.get().wrapping_add(count.get()));
+            count.set(0);
+        }
+    }
+
+    /// The most that any task holds unbound, once every shard is collected.
+    pub(super) fn most_unbound(&self, class: usize) -> usize {
+        let levels = self.of_class(&self.totals, class).iter();
+        levels.take_while(|tasks| tasks.get() != 0).count()
     }
 
     #[inline]
@@ -130,14 +174,32 @@ impl<P: Platform> Usage<P> {
     pub(super) fn pin(&self, cpu: usize, class: usize, weight: i32) {
         let pinned = |cpu| self.pinned(cpu, class);
         pinned(cpu).set(pinned(cpu).get().wrapping_add_signed(weight));
+        let all = &self.all_pinned[class];
+        all.set(all.get().wrapping_add_signed(weight));
         let rank = |&cpu: &usize| (pinned(cpu).get(), Reverse(cpu));
         let last = self.fullest_cpu[class].get() as usize;
         let fullest = match weight < 0 && cpu == last {
-            true => (0..self.cpus()).max_by_key(rank).unwrap_or(0),
+            true => self.find_fullest(class),
             false => cmp::max_by_key(cpu, last, rank),
         };
         self.fullest_cpu[class].set(fullest as u32);
         self.fullest_weight[class].set(pinned(fullest).get());
+    }
+
+    /// The search ends once the CPUs that are left cannot hold more between them.
+    fn find_fullest(&self, class: usize) -> usize {
+        let (mut fullest, mut most, mut left) = (0, 0, self.all_pinned[class].get());
+        for (cpu, weights) in self.pinned[0].items.iter().enumerate() {
+            if left <= most {
+                break;
+            }
+            let weight = weights[class].get();
+            left -= weight;
+            if weight > most {
+                (fullest, most) = (cpu, weight);
+            }
+        }
+        fullest
     }
 
     fn class_name(&self, class: usize) -> Class {

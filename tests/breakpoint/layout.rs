@@ -11,6 +11,8 @@ fn churn(ledger: &Ledger<Scripted>, on: usize, bound: Option<usize>) -> impl Fn(
     let task = Box::new(CachePadded::new(ledger.task()));
     move || {
         move_to(on);
+        // A shard's first request also marks it active.
+        ledger.room(Target::task(&**task), Data).unwrap();
         let bound = bound.map(|cpu| ledger.reserve(Target::task_on(&**task, cpu), Data, 1));
         let accesses = trace(|| drop(ledger.reserve(Target::task(&**task), Data, 2).unwrap()));
         drop(bound);
@@ -46,6 +48,19 @@ fn a_tasks_request_takes_the_same_steps_whatever_the_tasks_and_cpus() {
             churn(&large, 0, bound)().len()
         );
     }
+}
+
+#[test]
+fn a_cpus_request_locks_only_the_shards_that_tasks_have_used_since_the_last() {
+    let writes = |ledger: &Ledger<Scripted>| {
+        let accesses = trace(|| drop(ledger.reserve(Target::cpu(1), Data, 1).unwrap()));
+        accesses.iter().filter(|access| access.writes).count()
+    };
+    let (small, large) = (ledger(2), ledger(64));
+    assert_eq!(writes(&small), writes(&large));
+    churn(&large, 40, None)();
+    assert!(writes(&large) > writes(&small));
+    assert_eq!(writes(&small), writes(&large));
 }
 
 #[test]

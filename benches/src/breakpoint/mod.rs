@@ -8,7 +8,7 @@ mod workloads;
 
 use kslots::breakpoint::{Builder, Kind, Registers, Target, Task};
 
-use crate::harness::{Goal, Host, OURS, Suite, heap_bytes};
+use crate::harness::{Goal, Host, JUDGED_THREADS, OURS, Suite, heap_bytes};
 use list_walk::ListWalk;
 use published::Published;
 use workloads::{Fork, Size, TargetKind};
@@ -44,10 +44,11 @@ const SHARED: &str = "kslots, Arc<Task>";
 const COME_AND_GO: &str = "tasks come and go";
 /// The baselines have no batch calls, so this has no peer.
 const IN_BATCHES: &str = "tasks come and go, with batch calls";
+const CPUS_REQUEST: &str = "a CPU's request";
 const REQUESTS: [(&str, TargetKind); 3] = [
     ("a task's request", TargetKind::Task),
     ("a task's request on one CPU", TargetKind::TaskOnCpu),
-    ("a CPU's request", TargetKind::Cpu),
+    (CPUS_REQUEST, TargetKind::Cpu),
 ];
 
 const DEFAULT_SIZE: Size = Size {
@@ -134,6 +135,10 @@ fn add_requirements(suite: &mut Suite) {
     for (threads, least) in [(1, 2.0), (2, 4.0)] {
         let text = "Tasks come and go: 2× the published ledger's speed on 1 thread, and 4× on 2";
         suite.require_speed(text, (COME_AND_GO, threads, OURS), &[PUBLISHED], least);
+    }
+    for threads in JUDGED_THREADS {
+        let text = "A CPU's request: 0.5× the published ledger's speed";
+        suite.require_speed(text, (CPUS_REQUEST, threads, OURS), &[PUBLISHED], 0.5);
     }
     let [smallest, larger @ ..] = EXTREMES.map(|size| size.to_string());
     for size in larger {

@@ -4,9 +4,12 @@
  * frozen it. Include <kslots/breakpoint.h>, not this.
  *
  * A task's request locks its CPU's shard, and goes ahead unless the ledger is
- * frozen. A freezer sets the flag and then passes through each shard's lock in
- * turn, after which that shard cannot change. So it never holds two shards, and
- * may be preempted between them.
+ * frozen. A freezer sets the flag and then passes through each active shard's
+ * lock in turn, after which that shard cannot change. So it never holds two
+ * shards, and may be preempted between them.
+ *
+ * A shard is active from a request until the next freezer passes. An idle one
+ * costs the freezer one load, of a line that stays in its cache.
  *
  * The flag is set only under freeze_lock. A blocking freezer holds freeze_mutex
  * until it thaws, and a non-blocking one holds freeze_lock. So whoever has both
@@ -37,6 +40,16 @@ struct __ks_bp_shard_guard {
 	bool has_mutex;
 };
 
+static inline void __ks_bp_activate(struct __ks_bp_shard *shard)
+{
+	WRITE_ONCE(shard->active, 1);
+	/*
+	 * ORDER active: pairs with the barrier in __ks_bp_collect_all(), so either
+	 * the freezer sees this shard active, or this request sees the ledger frozen.
+	 */
+	smp_mb();
+}
+
 static __always_inline bool __ks_bp_lock_shard(struct ks_breakpoint_ledger *l,
 					       struct __ks_bp_shard_guard *guard, bool wait)
 {
@@ -49,6 +62,8 @@ static __always_inline bool __ks_bp_lock_shard(struct ks_breakpoint_ledger *l,
 	*guard = (struct __ks_bp_shard_guard){ .shard = shard };
 	if (!__ks_bp_take(&shard->lock, wait))
 		return false;
+	if (unlikely(!READ_ONCE(shard->active)))
+		__ks_bp_activate(shard);
 	if (likely(!__ks_bp_is_frozen(l)))
 		return true;
 	__ks_bp_unlock(&shard->lock);
@@ -58,6 +73,8 @@ static __always_inline bool __ks_bp_lock_shard(struct ks_breakpoint_ledger *l,
 	mutex_lock(&l->freeze_mutex);
 	__ks_bp_take(&l->freeze_lock, true);
 	__ks_bp_take(&shard->lock, true);
+	/* The next freezer takes freeze_lock first, so it sees this with no barrier. */
+	WRITE_ONCE(shard->active, 1);
 	__ks_bp_unlock(&l->freeze_lock);
 	guard->has_mutex = true;
 	return true;
@@ -71,13 +88,6 @@ static __always_inline void __ks_bp_unlock_shard(struct ks_breakpoint_ledger *l,
 		mutex_unlock(&l->freeze_mutex);
 }
 
-/* Exclusive access to the whole ledger, until __ks_bp_thaw(). */
-struct __ks_bp_frozen {
-	struct ks_breakpoint_ledger *ledger;
-	/* The most that any task holds unbound. */
-	u32 unbound[__KS_BP_CLASSES];
-};
-
 static __always_inline void __ks_bp_thaw(struct ks_breakpoint_ledger *l, bool wait)
 {
 	/* ORDER thaw: requests that go ahead without the mutex see the new pinned weights. */
@@ -88,31 +98,44 @@ static __always_inline void __ks_bp_thaw(struct ks_breakpoint_ledger *l, bool wa
 		__ks_bp_unlock(&l->freeze_lock);
 }
 
-/* Passes through every shard, and sums them. */
-static inline bool __ks_bp_sum_shards(struct __ks_bp_frozen *frozen, bool wait)
+/* Waits for an active shard's request, takes its counts, and leaves it idle. */
+static inline bool __ks_bp_collect(struct ks_breakpoint_ledger *l, struct __ks_bp_shard *shard,
+				   bool wait)
 {
-	struct ks_breakpoint_ledger *l = frozen->ledger;
-	u64 sums[__KS_BP_CLASSES * KS_BREAKPOINT_MAX_SLOTS] = {};
-	u32 cpu, class, i;
+	u32 i;
 
-	for_each_possible_cpu(cpu) {
-		struct __ks_bp_shard *shard = per_cpu_ptr(l->shards, cpu);
-
-		if (!__ks_bp_take(&shard->lock, wait))
-			return false;
-		for (i = 0; i < l->slots[0] + l->slots[1]; i++)
-			sums[i] += shard->counts[i];
-		__ks_bp_unlock(&shard->lock);
+	if (!__ks_bp_take(&shard->lock, wait))
+		return false;
+	for (i = 0; i < l->slots[0] + l->slots[1]; i++) {
+		l->totals[i] += shard->counts[i];
+		shard->counts[i] = 0;
 	}
-	for (class = 0; class < __KS_BP_CLASSES; class++) {
-		for (i = 0; i < l->slots[class] && sums[__ks_bp_class_offset(l, class) + i]; i++)
-			frozen->unbound[class]++;
+	WRITE_ONCE(shard->active, 0);
+	__ks_bp_unlock(&shard->lock);
+	return true;
+}
+
+static inline bool __ks_bp_collect_all(struct ks_breakpoint_ledger *l, bool wait)
+{
+	struct __ks_bp_shard __percpu *shards = l->shards;
+	u32 cpu;
+
+	/*
+	 * ORDER active: pairs with the barrier in __ks_bp_activate(), so either
+	 * this sees a shard active, or its request sees the ledger frozen.
+	 */
+	smp_mb();
+	for_each_possible_cpu(cpu) {
+		struct __ks_bp_shard *shard = per_cpu_ptr(shards, cpu);
+
+		if (unlikely(READ_ONCE(shard->active)) && !__ks_bp_collect(l, shard, wait))
+			return false;
 	}
 	return true;
 }
 
-static __always_inline bool __ks_bp_freeze(struct ks_breakpoint_ledger *l,
-					   struct __ks_bp_frozen *frozen, bool wait)
+/* Gives exclusive access to the whole ledger, until __ks_bp_thaw(). What follows needs that. */
+static __always_inline bool __ks_bp_freeze(struct ks_breakpoint_ledger *l, bool wait)
 {
 	if (wait)
 		mutex_lock(&l->freeze_mutex);
@@ -126,66 +149,78 @@ static __always_inline bool __ks_bp_freeze(struct ks_breakpoint_ledger *l,
 	if (wait)
 		__ks_bp_unlock(&l->freeze_lock);
 
-	*frozen = (struct __ks_bp_frozen){ .ledger = l };
-	if (__ks_bp_sum_shards(frozen, wait))
+	if (__ks_bp_collect_all(l, wait))
 		return true;
 	__ks_bp_thaw(l, wait);
 	return false;
 }
 
-static inline struct __ks_bp_load __ks_bp_cpu_load(const struct __ks_bp_frozen *frozen, u32 cpu,
-						   u32 class)
+/* The most that any task holds unbound. */
+static inline u32 __ks_bp_most_unbound(const struct ks_breakpoint_ledger *l, u32 class)
 {
-	const struct ks_breakpoint_ledger *l = frozen->ledger;
-	u32 bound = __ks_bp_highest(__ks_bp_bound(l, cpu, class), l->slots[class], NULL, 0);
+	const u64 *levels = l->totals + __ks_bp_class_offset(l, class);
+	u32 most = 0;
 
-	return __ks_bp_load(l, cpu, class, max(bound, frozen->unbound[class]));
+	while (most < l->slots[class] && levels[most])
+		most++;
+	return most;
 }
 
-static inline bool __ks_bp_any_load(const struct __ks_bp_frozen *frozen)
+static inline struct __ks_bp_load __ks_bp_cpu_load(const struct ks_breakpoint_ledger *l, u32 cpu,
+						   u32 class)
+{
+	u32 bound = __ks_bp_highest(__ks_bp_bound(l, cpu, class), l->slots[class], NULL, 0);
+
+	return __ks_bp_load(l, cpu, class, max(bound, __ks_bp_most_unbound(l, class)));
+}
+
+static inline bool __ks_bp_any_load(const struct ks_breakpoint_ledger *l)
 {
 	u32 cpu, class;
 
 	for_each_possible_cpu(cpu) {
 		for (class = 0; class < __KS_BP_CLASSES; class++) {
-			if (__ks_bp_total(__ks_bp_cpu_load(frozen, cpu, class)))
+			if (__ks_bp_total(__ks_bp_cpu_load(l, cpu, class)))
 				return true;
 		}
 	}
 	return false;
 }
 
-/* Makes @cpu the fullest if it has more pinned, or as much and a lower number. */
-static inline void __ks_bp_update_fullest(struct ks_breakpoint_ledger *l, u32 cpu, u32 class)
+/* The search ends once the CPUs that are left cannot hold more between them. */
+static inline u32 __ks_bp_find_fullest(const struct ks_breakpoint_ledger *l, u32 class)
 {
-	u32 fullest = l->fullest_cpu[class], most = l->pinned[fullest][class];
+	u32 cpu, fullest = 0, most = 0, left = l->all_pinned[class];
 
-	if (l->pinned[cpu][class] > most || (l->pinned[cpu][class] == most && cpu < fullest))
-		l->fullest_cpu[class] = cpu;
+	for (cpu = 0; left > most; cpu++) {
+		left -= l->pinned[cpu][class];
+		if (l->pinned[cpu][class] > most) {
+			fullest = cpu;
+			most = l->pinned[cpu][class];
+		}
+	}
+	return fullest;
 }
 
 static inline void __ks_bp_pin(struct ks_breakpoint_ledger *l, u32 cpu, u32 class, int weight)
 {
-	u32 other;
+	u32 last = l->fullest_cpu[class], most = l->pinned[last][class];
 
 	l->pinned[cpu][class] += weight;
-	if (weight > 0) {
-		__ks_bp_update_fullest(l, cpu, class);
-	} else if (cpu == l->fullest_cpu[class]) {
-		for_each_possible_cpu(other)
-			__ks_bp_update_fullest(l, other, class);
-	}
+	l->all_pinned[class] += weight;
+	if (weight < 0 && cpu == last)
+		l->fullest_cpu[class] = __ks_bp_find_fullest(l, class);
+	else if (l->pinned[cpu][class] > most || (l->pinned[cpu][class] == most && cpu < last))
+		l->fullest_cpu[class] = cpu;
 }
 
 /* Replaces one claim on the CPU by another, if it fits. */
-static inline int __ks_bp_cpu_change(const struct __ks_bp_frozen *frozen, u32 cpu,
+static inline int __ks_bp_cpu_change(struct ks_breakpoint_ledger *l, u32 cpu,
 				     struct __ks_bp_claim old, struct __ks_bp_claim new,
 				     struct ks_breakpoint_refusal *why)
 {
-	struct ks_breakpoint_ledger *l = frozen->ledger;
-
 	if (new.weight) {
-		struct __ks_bp_load load = __ks_bp_cpu_load(frozen, cpu, new.class);
+		struct __ks_bp_load load = __ks_bp_cpu_load(l, cpu, new.class);
 
 		if (!__ks_bp_fits(l, load, old, new))
 			return __ks_bp_refuse(l, load, new.class, why);

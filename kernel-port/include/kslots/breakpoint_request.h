@@ -28,7 +28,6 @@ static __always_inline int __ks_bp_change(struct ks_breakpoint_ledger *l, struct
 					  struct ks_breakpoint_refusal *why, bool wait)
 {
 	struct __ks_bp_shard_guard guard;
-	struct __ks_bp_frozen frozen;
 	struct __ks_bp_load load;
 	int err = 0;
 
@@ -42,9 +41,9 @@ static __always_inline int __ks_bp_change(struct ks_breakpoint_ledger *l, struct
 		__ks_bp_unlock_task(bp->task, &guard);
 		return err;
 	}
-	if (!__ks_bp_freeze(l, &frozen, wait))
+	if (!__ks_bp_freeze(l, wait))
 		return -EBUSY;
-	err = __ks_bp_cpu_change(&frozen, bp->cpu, __ks_bp_held(bp), new, why);
+	err = __ks_bp_cpu_change(l, bp->cpu, __ks_bp_held(bp), new, why);
 	__ks_bp_thaw(l, wait);
 	if (!err) {
 		bp->class = new.class;
@@ -179,7 +178,6 @@ static __always_inline int __ks_bp_room(struct ks_breakpoint_ledger *l,
 {
 	int room, class = __ks_bp_check_target(l, task, cpu) ?: __ks_bp_class(l, kind);
 	struct __ks_bp_shard_guard guard;
-	struct __ks_bp_frozen frozen;
 
 	if (class < 0)
 		return class;
@@ -194,21 +192,20 @@ static __always_inline int __ks_bp_room(struct ks_breakpoint_ledger *l,
 		__ks_bp_unlock_task(task, &guard);
 		return room;
 	}
-	if (!__ks_bp_freeze(l, &frozen, wait))
+	if (!__ks_bp_freeze(l, wait))
 		return -EBUSY;
-	room = l->slots[class] - __ks_bp_total(__ks_bp_cpu_load(&frozen, cpu, class));
+	room = l->slots[class] - __ks_bp_total(__ks_bp_cpu_load(l, cpu, class));
 	__ks_bp_thaw(l, wait);
 	return room;
 }
 
 static __always_inline int __ks_bp_in_use(struct ks_breakpoint_ledger *l, bool wait)
 {
-	struct __ks_bp_frozen frozen;
 	bool used;
 
-	if (!__ks_bp_freeze(l, &frozen, wait))
+	if (!__ks_bp_freeze(l, wait))
 		return -EBUSY;
-	used = __ks_bp_any_load(&frozen);
+	used = __ks_bp_any_load(l);
 	__ks_bp_thaw(l, wait);
 	return used;
 }

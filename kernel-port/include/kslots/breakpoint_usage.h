@@ -58,12 +58,13 @@ struct ks_breakpoint_refusal {
 };
 
 /*
- * Part of the histogram of tasks by their unbound weight: the first class's
+ * Changes to the histogram of tasks by their unbound weight: the first class's
  * levels, then the second's. A task may enter a level in one shard and leave it
- * in another, so only the wrapping sum over all shards means anything.
+ * in another, so these mean nothing until a freezer has collected them all.
  */
 struct __ks_bp_shard {
 	struct __ks_bp_lock lock;	/* Guards the counts, and holds off a freezer. */
+	u32 active;			/* Whether a request came after the last freezer. */
 	u64 counts[];
 };
 
@@ -88,6 +89,11 @@ struct ks_breakpoint_ledger {
 	u32 frozen;
 	struct __ks_bp_lock freeze_lock;	/* Held to set frozen. */
 	struct mutex freeze_mutex;		/* Waiters for a thaw sleep on it. */
+
+	/* In each class, the pinned weight of all CPUs together. */
+	u32 all_pinned[__KS_BP_CLASSES];
+	/* What freezers have collected from the shards. */
+	u64 totals[__KS_BP_CLASSES * KS_BREAKPOINT_MAX_SLOTS];
 };
 
 /* One breakpoint's registers: a weight, or 0 for none, in the class with this index. */

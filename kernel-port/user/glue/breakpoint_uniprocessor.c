@@ -18,7 +18,6 @@ int ks_glue_breakpoint_uniprocessor(int answers[3][2])
 	struct ks_breakpoint_ledger l;
 	struct ks_breakpoint_task task;
 	struct __ks_bp_shard_guard guard;
-	struct __ks_bp_frozen frozen;
 	int turn, err = ks_breakpoint_init_shared(&l, 4, GFP_KERNEL);
 
 	if (err)
@@ -26,7 +25,7 @@ int ks_glue_breakpoint_uniprocessor(int answers[3][2])
 	ks_breakpoint_task_init(&l, &task);
 	for (turn = 0; turn < 3; turn++) {
 		bool opened = turn == 0 && __ks_bp_lock_task(&task, &guard, true);
-		bool froze = turn == 1 && __ks_bp_freeze(&l, &frozen, false);
+		bool froze = turn == 1 && __ks_bp_freeze(&l, false);
 
 		answers[turn][0] = ks_breakpoint_try_room(&l, &task, 0, KS_BREAKPOINT_DATA);
 		answers[turn][1] = ks_breakpoint_try_room(&l, NULL, 0, KS_BREAKPOINT_DATA);
