@@ -36,7 +36,7 @@ impl<P: Platform> Builder<P> {
     /// If the CPU count is 0 or past [`MAX_CPUS`](crate::MAX_CPUS), or memory is refused.
     pub fn build<V: Value>(self) -> Result<FunctionTable<V, P>, Error> {
         let cpus = self.cpu_count()?;
-        FunctionTable::with(cpus, self.seed)
+        FunctionTable::with(cpus, false, self.seed)
     }
 
     /// A dispatcher with no links.
@@ -45,6 +45,6 @@ impl<P: Platform> Builder<P> {
     ///
     /// As for [`build`](Self::build).
     pub fn build_dispatcher<A>(self) -> Result<Dispatcher<A, P>, Error> {
-        self.build().map(Dispatcher::with)
+        FunctionTable::with(self.cpu_count()?, true, self.seed).map(Dispatcher::with)
     }
 }

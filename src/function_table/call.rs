@@ -1,17 +1,14 @@
 //! A traced call.
 
-use core::cell::Cell;
 use core::mem::{self, MaybeUninit};
 use core::ptr::{self, NonNull};
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 use core::{fmt, slice};
 
-use super::chain::{Chain, Hook};
+use super::chain::{Chain, ChainRef, Hook};
 use super::grace::{decrement, increment};
 use super::link::RawLink;
 use super::{Guard, Hit, MAX_LINKS, Reader};
-use crate::platform::thread::Occupant;
 use crate::platform::{Native, Platform, Word};
 
 /// A thread's registration with a [`Dispatcher`](super::Dispatcher), for making traced calls.
@@ -22,107 +19,43 @@ use crate::platform::{Native, Platform, Word};
 /// caller of their own.
 pub struct Caller<'d, A, P: Platform = Native> {
     reader: Reader<'d, Chain<A, P>, P>,
-    /// It belongs to one thread, and is atomic for that thread's signal handlers.
-    missed: AtomicU64,
 }
 
 // SAFETY: its reader's record is its alone, no guard outlasts a call, and the dispatcher that it
 // borrows is `Sync`.
 unsafe impl<A, P: Platform> Send for Caller<'_, A, P> {}
 
-/// Marks a caller as running handlers.
-struct RecursionGuard<'a>(&'a Occupant);
-
-impl Drop for RecursionGuard<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.0.leave();
-    }
-}
-
-/// What every handler of one call is told.
-struct Call<'a, A> {
-    address: usize,
-    args: &'a A,
-}
-
-impl<A> Call<'_, A> {
-    #[inline(always)]
-    fn hit<'h>(&'h self, cookie: u64, data: &'h Cell<u64>) -> Hit<'h, A> {
-        Hit {
-            address: self.address,
-            cookie,
-            args: self.args,
-            data,
-            panicked: false,
-        }
-    }
-
-    /// Enters under a hook's link, and pins it if it has more handlers to run.
-    #[inline(always)]
-    fn enter<P: Platform>(&self, hook: &Hook<A, P>) -> Option<LinkPin<A, P>> {
-        let (raw, cookie) = (NonNull::new(hook.link.load(Relaxed))?, hook.cookie);
-        P::reading(raw.as_ptr().cast(), 1);
-        // SAFETY: a link outlives the guard that the hook is borrowed from (pinned).
-        let link = unsafe { raw.as_ref() };
-        let mut pin = link.pins.as_ref().map(|counters| LinkPin {
-            link: raw,
-            cookie,
-            data: 0,
-            counter: increment(&counters.of(P::cpu())[0]).into(),
-        });
-        if let Some(entry) = link.entry {
-            let data = Cell::new(0);
-            // SAFETY: the guard keeps the link alive, and its handlers take its own state.
-            unsafe { entry(link.state, &self.hit(cookie, &data)) };
-            if let Some(pin) = &mut pin {
-                pin.data = data.get();
-            }
-        }
-        pin
-    }
-
-    #[inline(always)]
-    fn modify_return<P: Platform>(&self, pin: &mut LinkPin<A, P>) -> Option<u64> {
-        let link = pin.link();
-        let (handler, data) = (link.modify_return?, Cell::new(pin.data));
-        // SAFETY: the pin keeps the link alive, and its handlers take its own state.
-        let result = unsafe { handler(link.state, &self.hit(pin.cookie, &data)) };
-        pin.data = data.get();
-        result
-    }
-
-    /// There is no result if the function panicked.
-    #[inline(always)]
-    fn exit<P: Platform>(&self, pin: &LinkPin<A, P>, result: Option<u64>) {
-        let link = pin.link();
-        if let Some(exit) = link.exit {
-            let data = Cell::new(pin.data);
-            let hit = Hit {
-                panicked: result.is_none(),
-                ..self.hit(pin.cookie, &data)
-            };
-            // SAFETY: the pin keeps the link alive, and its handlers take its own state.
-            unsafe { exit(link.state, &hit, result.unwrap_or(0)) };
-        }
-    }
-}
-
 /// Calls its closure when it is dropped, as by a panic.
-struct OnDrop<F: Fn()>(F);
+struct OnDrop<F: FnMut()>(F);
 
-impl<F: Fn()> Drop for OnDrop<F> {
+impl<F: FnMut()> Drop for OnDrop<F> {
     #[inline(always)]
     fn drop(&mut self) {
         self.0();
     }
 }
 
+/// Enters under a hook's link, and pins it if it has more handlers to run.
+#[inline(always)]
+fn enter<A, P: Platform>(hook: &Hook<A, P>, hit: &Hit<'_, A>) -> Option<LinkPin<A, P>> {
+    let raw = NonNull::new(hook.link.load(Relaxed))?;
+    P::reading(raw.as_ptr().cast(), 1);
+    // SAFETY: a link outlives the guard that the hook is borrowed from (pinned).
+    let link = unsafe { raw.as_ref() };
+    let pin = link.pins.as_ref().map(|counters| LinkPin {
+        link: raw,
+        counter: increment(&counters.of(P::cpu())[0]).into(),
+    });
+    if let Some(entry) = link.entry {
+        // SAFETY: the guard keeps the link alive, and its handlers take its own state.
+        unsafe { entry(link.state, hit) };
+    }
+    pin
+}
+
 /// A link that a call entered under, and will leave under.
 struct LinkPin<A, P: Platform> {
     link: NonNull<RawLink<A, P>>,
-    cookie: u64,
-    data: u64,
     counter: NonNull<Word<P>>,
 }
 
@@ -132,6 +65,26 @@ impl<A, P: Platform> LinkPin<A, P> {
         P::reading(self.link.as_ptr().cast(), 1);
         // SAFETY: it is pinned until `self` drops (pinned).
         unsafe { self.link.as_ref() }
+    }
+
+    #[inline(always)]
+    fn modify_return(&self, hit: &Hit<'_, A>) -> Option<u64> {
+        let link = self.link();
+        // SAFETY: the pin keeps the link alive, and its handlers take its own state.
+        unsafe { link.modify_return?(link.state, hit) }
+    }
+
+    /// There is no result if the function panicked.
+    #[inline(always)]
+    fn exit(&self, hit: &mut Hit<'_, A>, result: Option<u64>) {
+        let link = self.link();
+        if let Some(exit) = link.exit {
+            if result.is_none() {
+                hit.panicked = true;
+            }
+            // SAFETY: the pin keeps the link alive, and its handlers take its own state.
+            unsafe { exit(link.state, hit, result.unwrap_or(0)) };
+        }
     }
 }
 
@@ -143,19 +96,34 @@ impl<A, P: Platform> Drop for LinkPin<A, P> {
     }
 }
 
+/// One of many pins, with the part of a hit that is its own.
+struct SavedPin<A, P: Platform> {
+    pin: LinkPin<A, P>,
+    cookie: u64,
+    data: u64,
+}
+
+impl<A, P: Platform> SavedPin<A, P> {
+    fn restore(&self, hit: &mut Hit<'_, A>) -> &LinkPin<A, P> {
+        (hit.cookie, *hit.data.get_mut()) = (self.cookie, self.data);
+        &self.pin
+    }
+}
+
 /// The pins of one call. The first `len` places are written.
 struct LinkPins<A, P: Platform> {
-    places: [MaybeUninit<LinkPin<A, P>>; MAX_LINKS],
+    places: [MaybeUninit<SavedPin<A, P>>; MAX_LINKS],
     len: usize,
 }
 
 impl<A, P: Platform> LinkPins<A, P> {
-    fn push(&mut self, pin: LinkPin<A, P>) {
-        self.places[self.len].write(pin);
+    fn push(&mut self, pin: LinkPin<A, P>, hit: &Hit<'_, A>) {
+        let (cookie, data) = (hit.cookie, hit.data.get());
+        self.places[self.len].write(SavedPin { pin, cookie, data });
         self.len += 1;
     }
 
-    fn all(&mut self) -> &mut [LinkPin<A, P>] {
+    fn all(&mut self) -> &mut [SavedPin<A, P>] {
         // SAFETY: `push` has written the first `len` places.
         unsafe { slice::from_raw_parts_mut(self.places.as_mut_ptr().cast(), self.len) }
     }
@@ -170,10 +138,8 @@ impl<A, P: Platform> Drop for LinkPins<A, P> {
 
 impl<'d, A, P: Platform> Caller<'d, A, P> {
     pub(super) fn new(reader: Reader<'d, Chain<A, P>, P>) -> Self {
-        Self {
-            reader,
-            missed: AtomicU64::new(0),
-        }
+        reader.record.missed().store(0, Relaxed);
+        Self { reader }
     }
 
     /// Runs `function`, which may sleep, between the handlers attached to `address`, and returns
@@ -195,7 +161,11 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
         function: impl FnOnce() -> u64,
     ) -> u64 {
         self.dispatch(
-            |guard| guard.get_by_index(index, address),
+            |guard| {
+                guard
+                    .get_direct(index)
+                    .filter(|chain| chain.address() == address)
+            },
             address,
             args,
             function,
@@ -205,66 +175,60 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
     /// How many calls were made inside a handler or the lookup before it, and so were not traced.
     #[must_use]
     pub fn missed(&self) -> u64 {
-        self.missed.load(Relaxed)
-    }
-
-    #[inline(always)]
-    fn mark_busy(&self) -> RecursionGuard<'_> {
-        let occupant = self.reader.record.occupant();
-        occupant.enter::<P>();
-        RecursionGuard(occupant)
+        self.reader.record.missed().load(Relaxed)
     }
 
     #[inline(always)]
     fn dispatch(
         &self,
-        find: impl for<'g> FnOnce(&'g Guard<'_, Chain<A, P>, P>) -> Option<&'g [Hook<A, P>]>,
+        find: impl for<'g> FnOnce(&'g Guard<'_, Chain<A, P>, P>) -> Option<ChainRef<'g, A, P>>,
         address: usize,
         args: &A,
         function: impl FnOnce() -> u64,
     ) -> u64 {
-        if self.reader.record.occupant().is_present() {
+        let Reader { table, record } = self.reader;
+        if record.is_busy() {
             self.miss();
             return function();
         }
-        let busy = self.mark_busy();
-        self.reader.record.announce_function(address);
-        let guard = self.reader.pin();
-        let call = Call { address, args };
-        let hooks = find(&guard).unwrap_or_default();
-        let [hook] = hooks else {
-            // SAFETY: they were found under this guard.
-            return unsafe { self.run_many(ptr::from_ref(hooks), guard, busy, call, function) };
-        };
-        let mut pin = call.enter(hook);
-        let modified = pin.as_mut().and_then(|pin| call.modify_return(pin));
+        let guard = Guard::new(table, table.grace.enter_call(record, address));
+        if let Some(chain) = find(&guard)
+            && !chain.run_sole_entry(address, args)
+        {
+            let [hook] = chain.hooks() else {
+                let hooks = ptr::from_ref(chain.hooks());
+                // SAFETY: they were found under this guard.
+                return unsafe { self.run_many(hooks, guard, address, args, function) };
+            };
+            let mut hit = Hit::new(address, hook.cookie, args);
+            if let Some(pin) = enter(hook, &hit) {
+                let modified = pin.modify_return(&hit);
+                drop(guard);
+                return self.finish(modified, function, |result| pin.exit(&mut hit, result));
+            }
+        }
         drop(guard);
-        drop(busy);
-        self.finish(&call, pin.as_slice(), modified, function)
+        function()
     }
 
     /// Runs the function, unless a handler gave the result, and then the exit handlers.
     #[inline(always)]
     fn finish(
         &self,
-        call: &Call<'_, A>,
-        pins: &[LinkPin<A, P>],
         modified: Option<u64>,
         function: impl FnOnce() -> u64,
+        mut exits: impl FnMut(Option<u64>),
     ) -> u64 {
-        let unwinding = OnDrop(|| self.exit(call, pins, None));
+        let record = self.reader.record;
+        let unwinding = OnDrop(|| {
+            let _busy = record.enter_exits();
+            exits(None);
+        });
         let result = modified.unwrap_or_else(function);
         mem::forget(unwinding);
-        self.exit(call, pins, Some(result));
+        let _busy = record.enter_exits();
+        exits(Some(result));
         result
-    }
-
-    #[inline(always)]
-    fn exit(&self, call: &Call<'_, A>, pins: &[LinkPin<A, P>], result: Option<u64>) {
-        if !pins.is_empty() {
-            let _busy = self.mark_busy();
-            pins.iter().for_each(|pin| call.exit(pin, result));
-        }
     }
 
     /// The rest of `dispatch`, with loops. Out of line, it leaves one link's pin in registers.
@@ -278,33 +242,40 @@ impl<'d, A, P: Platform> Caller<'d, A, P> {
         &self,
         hooks: *const [Hook<A, P>],
         guard: Guard<'_, Chain<A, P>, P>,
-        busy: RecursionGuard<'_>,
-        call: Call<'_, A>,
+        address: usize,
+        args: &A,
         function: impl FnOnce() -> u64,
     ) -> u64 {
-        // A panic must drop these before `function`, which may own a link.
-        let (busy, guard) = (busy, guard);
+        // A panic must drop this before `function`, which may own a link.
+        let guard = guard;
         let mut pins = LinkPins {
             places: [const { MaybeUninit::uninit() }; MAX_LINKS],
             len: 0,
         };
         // SAFETY: the hooks live as long as `guard`, which is dropped after their last use.
-        let hooks = unsafe { &*hooks }.iter();
-        hooks
-            .filter_map(|hook| call.enter(hook))
-            .for_each(|pin| pins.push(pin));
-        let modified = pins
-            .all()
-            .iter_mut()
-            .find_map(|pin| call.modify_return(pin));
+        for hook in unsafe { &*hooks } {
+            let hit = Hit::new(address, hook.cookie, args);
+            if let Some(pin) = enter(hook, &hit) {
+                pins.push(pin, &hit);
+            }
+        }
+        let mut hit = Hit::new(address, 0, args);
+        let modified = pins.all().iter_mut().find_map(|saved| {
+            let result = saved.restore(&mut hit).modify_return(&hit);
+            saved.data = hit.data.get();
+            result
+        });
         drop(guard);
-        drop(busy);
-        self.finish(&call, pins.all(), modified, function)
+        self.finish(modified, function, |result| {
+            for saved in pins.all() {
+                saved.restore(&mut hit).exit(&mut hit, result);
+            }
+        })
     }
 
     #[cold]
     fn miss(&self) {
-        self.missed.fetch_add(1, Relaxed);
+        self.reader.record.missed().fetch_add(1, Relaxed);
     }
 }
 

@@ -2,16 +2,16 @@
 
 use core::cell::Cell;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::Ordering::Relaxed;
 use core::{fmt, iter, mem};
 
 use super::backoff::Backoff;
-use super::chain::{Chain, Hook};
-use super::grace::Counters;
+use super::chain::Chain;
+use super::grace::{Counters, ReaderRecord};
 use super::link::RawLink;
 use super::writer::{Entry, Expect, Writer, drop_all};
 use super::{Builder, Caller, FunctionTable, Handlers, WriteError};
 use crate::platform::owned::List;
+use crate::platform::thread::Occupant;
 use crate::platform::{Native, Platform, fork};
 use crate::{Error, MAX_OBJECTS};
 
@@ -70,29 +70,18 @@ fn hook_all<A, P: Platform>(
         .reserve(targets.len())
         .map_err(WriteError::no_memory)?;
     for &(address, cookie) in targets {
-        let old = writer.get(address).unwrap_or_default();
+        let old = writer.get(address).map_or(&[][..], |chain| chain.hooks());
         let chain = Chain::extend(old, address, Some((raw, cookie)))?;
         batch.push(Entry::new(address, chain));
     }
     writer.put(&mut batch, Expect::Either).map(drop)
 }
 
-/// Clears the link's hook. True if that leaves the function with no link.
-fn unhook<A, P: Platform>(hooks: Option<&[Hook<A, P>]>, raw: NonNull<RawLink<A, P>>) -> bool {
-    let mut others = false;
-    for hook in hooks.unwrap_or_default() {
-        match hook.link.load(Relaxed) {
-            ours if ours == raw.as_ptr() => hook.link.store(ptr::null_mut(), Relaxed),
-            other => others |= !other.is_null(),
-        }
-    }
-    !others
-}
-
 /// Drops the cleared hooks of these functions, if memory allows: a call is fastest with one hook.
 fn compact<A, P: Platform>(writer: &mut ChainWriter<'_, A, P>, addresses: &[usize]) {
     for &address in addresses {
-        if let Some(Ok(chain)) = (writer.get(address)).map(|old| Chain::extend(old, address, None))
+        if let Some(Ok(chain)) =
+            (writer.get(address)).map(|old| Chain::extend(old.hooks(), address, None))
         {
             _ = writer.put(&mut [Entry::new(address, chain)], Expect::Present);
         }
@@ -201,13 +190,15 @@ impl<A, P: Platform> Dispatcher<A, P> {
             // A table that a fork tore can still be read, and its chains never change again.
             let guard = self.table.pin();
             for (raw, link) in links {
-                (link.addresses.iter()).for_each(|&address| _ = unhook(guard.get(address), raw));
+                let chains = link.addresses.iter().filter_map(|&at| guard.get(at));
+                (chains.filter(|chain| chain.unhook(raw))).for_each(|it| it.clear_sole_entry());
             }
             return;
         };
         for (raw, link) in links.clone() {
             writer.remove_if(&link.addresses, |writer, address| {
-                unhook(writer.get(address), raw)
+                // A chain with one hook goes as it is.
+                (writer.get(address)).is_none_or(|it| it.hooks().len() == 1 || it.unhook(raw))
             });
             compact(&mut writer, &link.addresses);
         }
@@ -233,11 +224,13 @@ impl<A, P: Platform> Dispatcher<A, P> {
         functions: impl Iterator<Item = &'f usize> + Clone,
         epoch: u64,
     ) -> bool {
-        let callers = self.table.grace.records();
-        if (callers.clone()).any(|caller| caller.occupant().is_this_thread::<P>()) {
+        let callers = &self.table.grace.readers;
+        let is_ours =
+            |it: &ReaderRecord<P>| it.occupant().is_some_and(Occupant::is_this_thread::<P>);
+        if callers.find(is_ours).is_some() {
             return false;
         }
-        for caller in callers {
+        while let Some(caller) = callers.find(|it| it.has_left(functions.clone(), epoch).is_err()) {
             let mut backoff = Backoff::default();
             while let Err(obstacle) = caller.has_left(functions.clone(), epoch) {
                 obstacle.wait(&mut backoff);
@@ -253,14 +246,15 @@ impl<A, P: Platform> Dispatcher<A, P> {
     }
 
     fn is_unused(&self, link: &RawLink<A, P>) -> bool {
-        let (callers, functions) = (|| self.table.grace.records(), &*link.addresses);
-        let is_entered = |epoch| callers().any(|it| it.has_left(functions, epoch).is_err());
+        let (callers, functions) = (&self.table.grace.readers, &*link.addresses);
+        let is_entered =
+            |epoch| (callers.find(|it| it.has_left(functions, epoch).is_err())).is_some();
         // A handler that a fork cut short may have left the state half changed.
-        let is_torn = || {
-            callers().any(|it| it.occupant().is_left_behind() && it.last_called_one_of(functions))
+        let was_cut_short = |it: &ReaderRecord<P>| {
+            it.occupant().is_some_and(Occupant::is_left_behind) && it.last_called_one_of(functions)
         };
         !link.detached_in.get().is_some_and(is_entered)
-            && (link.forks == fork::count() || !is_torn())
+            && (link.forks == fork::count() || callers.find(was_cut_short).is_none())
             && link.pins.as_ref().is_none_or(Counters::are_zero)
     }
 

@@ -4,10 +4,17 @@
 //! which slots may hold an address and whether the search goes on. A group fills from its first
 //! slot, and a removed slot stays dead, and keeps its index, until its own address is inserted
 //! again. So a slot's address never changes (once).
+//!
+//! ```text
+//! | header | direct values | slots | tags | slot of each index | index of each slot | masks |
+//! ```
+//!
+//! Only a dispatcher's table has direct values: a copy of each value's word, by its index.
 
 use core::alloc::Layout;
 use core::cell::Cell;
-use core::ptr::NonNull;
+use core::num::NonZeroU64;
+use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicPtr, AtomicU32};
 
@@ -27,9 +34,11 @@ const LANES: u64 = 0x0101_0101_0101_0101;
 const UNUSED: u32 = u32::MAX;
 const RESERVED: u32 = u32::MAX - 1;
 
+type ValueWord<P> = Word<P, AtomicPtr<()>>;
+
 struct TableSlot<P> {
     address: Cell<usize>,
-    value: Word<P, AtomicPtr<()>>,
+    value: ValueWord<P>,
 }
 
 /// What only the writer knows of a group. The masks have a bit for each slot.
@@ -52,14 +61,17 @@ pub(super) struct GenerationState<P: Platform> {
 
 #[repr(C)]
 pub(super) struct Generation<P: Platform> {
-    pub(super) seed: u64,
+    multiplier: u64,
     groups: usize,
     slots: NonNull<TableSlot<P>>,
     tags: NonNull<Word<P>>,
+    /// How many direct values follow this header: `indices`, or none.
+    pub(super) directs: usize,
     by_index: NonNull<Word<P, AtomicU32>>,
     pub(super) indices: usize,
     by_slot: NonNull<Cell<u32>>,
     masks: NonNull<Cell<SlotMasks>>,
+    pub(super) seed: u64,
     pub(super) bytes: usize,
     block: Block<P>,
     pub(super) state: CachePadded<GenerationState<P>>,
@@ -86,12 +98,24 @@ impl Probe {
 }
 
 /// One reading of a group's tags.
-struct Group {
-    first: usize,
-    /// The top bit of each lane that may hold the address.
-    matches: u64,
-    /// Whether the address may lie in a later group.
-    full: bool,
+#[derive(Clone, Copy)]
+struct Tags(u64);
+
+impl Tags {
+    /// The top bit of each lane that may hold an address with this tag.
+    #[inline(always)]
+    fn matches(self, tag: u8) -> u64 {
+        // The subtraction finds zero bytes. Its borrow can also flag a live slot that has another
+        // tag, but never a dead or empty one.
+        let differences = self.0 ^ (LANES * u64::from(tag));
+        differences.wrapping_sub(LANES) & !differences & (LANES << 7)
+    }
+
+    /// Whether an address may lie in a later group.
+    #[inline(always)]
+    fn is_full(self, width: usize) -> bool {
+        (self.0 >> (8 * (width - 1))) as u8 != EMPTY
+    }
 }
 
 /// Where an address is, or would go, as the writer sees it.
@@ -154,14 +178,21 @@ impl<P: Platform> Generation<P> {
     pub(super) const WIDTH: usize = P::GROUP_WIDTH;
 
     /// With `capacity` slots filled, five in eight are.
-    pub(super) fn new(capacity: usize, indices: usize, seed: u64) -> Result<NonNull<Self>, Error> {
+    pub(super) fn new(
+        capacity: usize,
+        indices: usize,
+        has_directs: bool,
+        seed: u64,
+    ) -> Result<NonNull<Self>, Error> {
         const {
             assert!(
                 1 <= Self::WIDTH && Self::WIDTH <= 8 && size_of::<TableSlot<P>>().is_multiple_of(8)
             )
         };
         let groups = (capacity * 8).div_ceil(5 * Self::WIDTH);
-        let slots = size_of::<Self>();
+        let directs = if has_directs { indices } else { 0 };
+        let slots = size_of::<Self>() + directs * size_of::<ValueWord<P>>();
+        let slots = slots.next_multiple_of(align_of::<Self>());
         let tags = slots + groups * Self::WIDTH * size_of::<TableSlot<P>>();
         let by_index = tags + groups * size_of::<Word<P>>();
         let by_slot = by_index + indices * size_of::<u32>();
@@ -174,14 +205,16 @@ impl<P: Platform> Generation<P> {
             start.write_bytes(0, bytes);
             start.add(tags).write_bytes(EMPTY, by_slot - tags); // And `UNUSED`.
             start.cast().write(Self {
-                seed,
+                multiplier: (seed ^ GOLDEN_RATIO) | 1,
                 groups,
                 slots: start.add(slots).cast(),
                 tags: start.add(tags).cast(),
+                directs,
                 by_index: start.add(by_index).cast(),
                 indices,
                 by_slot: start.add(by_slot).cast(),
                 masks: start.add(masks).cast(),
+                seed,
                 bytes,
                 block,
                 state: CachePadded::new(GenerationState {
@@ -233,79 +266,84 @@ impl<P: Platform> Generation<P> {
         unsafe { NonNull::slice_from_raw_parts(self.masks, self.groups).as_ref() }
     }
 
+    /// Multiply-shift hashing. The group is the whole part of the scaled hash, and the tag is the
+    /// top of its fraction.
     #[inline(always)]
     fn probe(&self, address: usize) -> Probe {
-        let product = u128::from(address as u64 ^ self.seed) * u128::from(GOLDEN_RATIO);
-        let hash = product as u64 ^ (product >> 64) as u64;
+        let hash = (address as u64).wrapping_mul(self.multiplier);
+        let scaled = u128::from(hash) * self.groups as u128;
         Probe {
-            group: ((u128::from(hash) * self.groups as u128) >> 64) as usize,
+            group: (scaled >> 64) as usize,
             step: 0,
-            tag: hash as u8 & !DEAD,
+            tag: (scaled as u64 >> 57) as u8,
         }
     }
 
     #[inline(always)]
-    fn group(&self, probe: &Probe) -> Group {
+    fn load_tags(&self, probe: &Probe) -> Tags {
         // SAFETY: a probe's group is below `groups`.
         let tags = unsafe { self.tags().get_unchecked(probe.group) };
         // ORDER tag: acquires the store in `set_tag`, so a live tag's slot is visible.
-        let tags = tags.load(Acquire);
-        // The subtraction below finds zero bytes. Its borrow can also flag a live slot that has
-        // another tag, but never a dead or empty one.
-        let differences = tags ^ (LANES * u64::from(probe.tag));
-        Group {
-            first: probe.group * Self::WIDTH,
-            matches: differences.wrapping_sub(LANES) & !differences & (LANES << 7),
-            full: (tags >> (8 * (Self::WIDTH - 1))) as u8 != EMPTY,
-        }
+        Tags(tags.load(Acquire))
     }
 
+    /// The slot of the first of some matches in the probe's group.
     #[inline(always)]
-    fn next_match(&self, group: &mut Group) -> Option<LiveSlot<'_, P>> {
-        let bit = (group.matches != 0).then(|| group.matches.trailing_zeros() as usize)?;
-        group.matches &= group.matches - 1;
+    fn first_match(&self, probe: &Probe, matches: NonZeroU64) -> LiveSlot<'_, P> {
         // Lane n's bit is 8n + 7. Scale that to a byte offset, without dividing it by 8 first.
-        let offset = (bit - 7) * (size_of::<TableSlot<P>>() / 8);
+        let offset = (matches.trailing_zeros() as usize - 7) * (size_of::<TableSlot<P>>() / 8);
         // SAFETY: lanes past the width stay empty, so this one is in the group.
-        Some(LiveSlot(unsafe {
-            self.slots.add(group.first).byte_add(offset).as_ref()
-        }))
+        LiveSlot(unsafe {
+            let first = self.slots.add(probe.group * Self::WIDTH);
+            first.byte_add(offset).as_ref()
+        })
     }
 
-    /// Nearly every lookup ends at its first group's first match, or at having none.
+    /// What `read` makes of an address's slot. Nearly every lookup ends at its first group's first
+    /// match, or at having none; a slot that was returned would be tested once more.
     #[inline(always)]
-    pub(super) fn lookup(&self, address: usize) -> Option<LiveSlot<'_, P>> {
-        let mut group = self.group(&self.probe(address));
-        match self.next_match(&mut group) {
-            Some(found) if found.address() == address => Some(found),
-            None if !group.full => None,
-            _ => self.lookup_further(address, group.matches, group.full),
+    pub(super) fn lookup<'a, R>(
+        &'a self,
+        address: usize,
+        read: impl FnOnce(LiveSlot<'a, P>) -> R,
+    ) -> Option<R> {
+        let probe = self.probe(address);
+        let tags = self.load_tags(&probe);
+        match NonZeroU64::new(tags.matches(probe.tag)) {
+            Some(matches) => {
+                let found = self.first_match(&probe, matches);
+                if found.address() == address {
+                    return Some(read(found));
+                }
+            }
+            None if !tags.is_full(Self::WIDTH) => return None,
+            None => {}
         }
+        self.lookup_further(tags, address).map(read)
     }
 
-    /// The rest of a lookup. Out of line, because inlined it is unrolled and spills every caller's
-    /// registers.
+    /// The rest of a lookup, given its first group's tags. Out of line, because inlined it is
+    /// unrolled and spills every caller's registers.
     #[cold]
     #[inline(never)]
-    fn lookup_further(&self, address: usize, matches: u64, full: bool) -> Option<LiveSlot<'_, P>> {
+    fn lookup_further(&self, mut tags: Tags, address: usize) -> Option<LiveSlot<'_, P>> {
+        let mut probe = self.probe(address);
+        let mut matches = tags.matches(probe.tag);
+        matches &= matches.wrapping_sub(1);
         if matches != 0 {
             P::reached("function table: second match");
         }
-        let mut probe = self.probe(address);
-        let first = probe.group * Self::WIDTH;
-        let mut group = Group {
-            first,
-            matches,
-            full,
-        };
         loop {
-            while let Some(found) = self.next_match(&mut group) {
+            while let Some(some) = NonZeroU64::new(matches) {
+                let found = self.first_match(&probe, some);
                 if found.address() == address {
                     return Some(found);
                 }
+                matches &= matches - 1;
             }
-            group.full.then(|| probe.advance(self.groups))??;
-            group = self.group(&probe);
+            (tags.is_full(Self::WIDTH)).then(|| probe.advance(self.groups))??;
+            tags = self.load_tags(&probe);
+            matches = tags.matches(probe.tag);
         }
     }
 
@@ -315,6 +353,21 @@ impl<P: Platform> Generation<P> {
         let slot = live(self.by_index().get(index)?.load(Acquire))?;
         // SAFETY: `publish` stored the number of a slot.
         Some(LiveSlot(unsafe { self.slots().get_unchecked(slot) }))
+    }
+
+    /// The value of the function that has this index, or null.
+    ///
+    /// # Safety
+    ///
+    /// `this` came from `new`, and is not freed meanwhile. A reference would not reach past the
+    /// header, and a pointer in the header would be one more load for a traced call to wait for.
+    #[inline(always)]
+    pub(super) unsafe fn lookup_direct(this: *const Self, index: usize) -> *mut () {
+        // SAFETY: `new` initialized `directs` of these after the header, in the same block.
+        let directs: &[ValueWord<P>] =
+            unsafe { &*ptr::slice_from_raw_parts(this.add(1).cast(), (*this).directs) };
+        // ORDER direct: acquires the store in `publish`, so the value's contents are visible.
+        (directs.get(index)).map_or(ptr::null_mut(), |value| value.load(Acquire))
     }
 
     /// The index of a slot that a lookup in this generation found.
@@ -327,6 +380,31 @@ impl<P: Platform> Generation<P> {
     }
 
     // The rest is for the writer.
+
+    fn direct(&self, index: u32) -> Option<&ValueWord<P>> {
+        // SAFETY: `new` initialized `directs` of these after the header, in the block.
+        let directs = unsafe {
+            let first = self.block.start().add(size_of::<Self>());
+            NonNull::slice_from_raw_parts(first.cast(), self.directs).as_ref()
+        };
+        directs.get(index as usize)
+    }
+
+    /// Whether the multiplier suits these addresses badly, as about one in ten does: twice the
+    /// usual share of lookups would go past their first match.
+    pub(super) fn is_crowded(&self) -> bool {
+        let (mut all, mut slow) = (0, 0);
+        for (group, masks) in self.masks().iter().map(Cell::get).enumerate() {
+            let (filled, mut tags) = ((masks.used | masks.claimed).count_ones() as usize, 0u128);
+            for lane in 0..filled {
+                let probe = self.probe(self.address_in(group * Self::WIDTH + lane));
+                slow += usize::from(probe.group != group || tags >> probe.tag & 1 != 0);
+                tags |= 1 << probe.tag;
+            }
+            all += filled;
+        }
+        slow > all / 32 + 4
+    }
 
     /// Asks for the lines that a write of this address is likely to touch.
     pub(super) fn prefetch(&self, address: usize) {
@@ -459,6 +537,10 @@ impl<P: Platform> Generation<P> {
         }
         // ORDER replace: a reader who finds a new value in an old slot sees what it points to.
         self.slots()[slot].value.store(value, Release);
+        if let Some(direct) = self.direct(index) {
+            // ORDER direct: a reader who finds a value by its index sees what it points to.
+            direct.store(value, Release);
+        }
         if !self.is_live(slot) {
             self.set_index(index, slot as u32);
             self.set_tag(slot, self.probe(self.address_in(slot)).tag);
@@ -472,8 +554,12 @@ impl<P: Platform> Generation<P> {
 
     /// The slot keeps its value's word, but no longer owns it.
     pub(super) fn unpublish(&self, slot: usize) {
+        let index = self.by_slot()[slot].get();
         self.set_tag(slot, DEAD);
-        self.set_index(self.by_slot()[slot].get(), RESERVED);
+        self.set_index(index, RESERVED);
+        if let Some(direct) = self.direct(index) {
+            direct.store(ptr::null_mut(), Relaxed);
+        }
         self.with_masks(slot, |masks, bit| {
             masks.live &= !bit;
             masks.claimed &= !bit;

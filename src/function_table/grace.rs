@@ -6,21 +6,16 @@
 //! Nothing here waits with a table's lock held. A grace [`Period`] advances as far as the readers
 //! let it, and names the [`Obstacle`] that stopped it.
 
-use core::cell::Cell;
-use core::iter;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
-use core::sync::atomic::AtomicU32;
+use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crossbeam_utils::CachePadded;
-
 use super::backoff::Backoff;
+use super::registry::{Record, Registry};
 use crate::Error;
-use crate::platform::fork::{self, OnceInChild};
-use crate::platform::owned::Owned;
 use crate::platform::thread::Occupant;
-use crate::platform::{Locked, PerCpu, Platform, Word};
+use crate::platform::{PerCpu, Platform, Word};
 
 /// `N` counters for each CPU. A decrement goes to the counter that was incremented, even from
 /// another CPU, so each is zero exactly when it has no holder.
@@ -82,38 +77,48 @@ const DEPTH: u64 = PARITY - 1;
 /// Which of its CPU's two counters a new unregistered reader takes.
 const PARITY: u64 = 1 << 23;
 const EPOCH: u64 = 1 << 24;
+/// A `Caller`'s word while it runs exit handlers: busy, but at depth 0 and so in no section.
+const EXITING: u64 = EPOCH;
 
 /// After a CPU's two counters comes a reader word, which any thread may claim for one section. It
 /// works like a registered reader's, so its holder leaves with a plain store, from any CPU.
 const CPU_READER: usize = 2;
 
-/// A registered reader. It stays in the list, for the next one, until the table goes.
-pub(super) struct ReaderRecord<P: Platform> {
-    line: CachePadded<ReaderLine<P>>,
-    next: Option<Owned<Self, P>>,
-    /// Under the registry's lock.
-    next_unused: Cell<Option<NonNull<Self>>>,
-}
+pub(super) type ReaderRecord<P> = Record<ReaderLine<P>, P>;
 
-/// What a registered reader writes. Only a `Caller` uses the last two.
-struct ReaderLine<P: Platform> {
+/// What a registered reader writes. Only a `Caller` uses the last three.
+pub(super) struct ReaderLine<P: Platform> {
     word: Word<P>,
     /// The address that its latest section looked up.
     function: Word<P>,
-    /// The thread that is running its handlers, or the lookup before them.
+    /// The thread that last set the word.
     occupant: Occupant,
+    /// Here, so that a `Caller` never changes, and its fields can stay in registers.
+    missed: AtomicU64,
 }
 
 impl<P: Platform> ReaderRecord<P> {
-    #[inline(always)]
-    pub(super) fn occupant(&self) -> &Occupant {
-        &self.line.occupant
+    pub(super) fn missed(&self) -> &AtomicU64 {
+        &self.line.missed
     }
 
-    /// Comes before a section that will reach only this function's links.
+    /// For its `Caller`: whether that is running a handler, or the lookup before one.
     #[inline(always)]
-    pub(super) fn announce_function(&self, address: usize) {
-        announce(&self.line.function, address as u64);
+    pub(super) fn is_busy(&self) -> bool {
+        self.line.word.load(Relaxed) != 0
+    }
+
+    /// The thread that it is busy on, if any.
+    pub(super) fn occupant(&self) -> Option<&Occupant> {
+        (observe(&self.line.word) != 0).then_some(&self.line.occupant)
+    }
+
+    /// Keeps a `Caller` that is not busy so, for its exit handlers. No grace period waits for this.
+    #[inline(always)]
+    pub(super) fn enter_exits(&self) -> Section<'_, P> {
+        self.line.occupant.claim::<P>();
+        announce(&self.line.word, EXITING);
+        Section::new(&self.line.word, SectionKind::Sole)
     }
 
     pub(super) fn last_called_one_of<'f>(
@@ -126,9 +131,11 @@ impl<P: Platform> ReaderRecord<P> {
 
     /// Whether it is in no section from before `epoch`, or will never run again.
     fn has_reached(&self, epoch: u64) -> Result<(), Obstacle<'_, P>> {
-        reached(&self.line.word, epoch).or_else(|obstacle| match self.occupant().is_left_behind() {
-            true => Ok(()),
-            false => Err(obstacle),
+        reached(&self.line.word, epoch).or_else(|obstacle| {
+            match self.line.occupant.is_left_behind() {
+                true => Ok(()),
+                false => Err(obstacle),
+            }
         })
     }
 
@@ -154,10 +161,18 @@ pub(super) struct Period<P: Platform> {
 
 /// Each parity drains while new readers take the other, so neither can starve.
 enum Stage<P: Platform> {
-    BeforeFlip { cpu: usize },
-    AfterFlip { cpu: usize },
-    CpuReaders { cpu: usize },
-    Records(Option<NonNull<ReaderRecord<P>>>),
+    BeforeFlip {
+        cpu: usize,
+    },
+    AfterFlip {
+        cpu: usize,
+    },
+    CpuReaders {
+        cpu: usize,
+    },
+    Records,
+    /// This record was in the way, so it is asked before the others are searched again.
+    Behind(NonNull<ReaderRecord<P>>),
 }
 
 /// A word that shows a section which a grace period must outlast.
@@ -179,21 +194,16 @@ pub(super) struct Grace<P: Platform> {
     /// Unregistered readers. One at a time has its CPU's [`CPU_READER`], and the others are
     /// counted by the parity of the epoch that they saw.
     counters: Counters<P, 3>,
-    /// Never held while waiting, so a thread may register inside a section.
-    registry: AtomicU32,
-    registry_repair: OnceInChild,
-    records: Cell<Option<NonNull<ReaderRecord<P>>>>,
-    /// The records that no `Reader` has.
-    unused: Cell<Option<NonNull<ReaderRecord<P>>>>,
+    pub(super) readers: Registry<ReaderLine<P>, P>,
 }
 
 /// How a section announced itself, and so how it ends.
 #[derive(Clone, Copy)]
 enum SectionKind {
-    /// In its registered reader's word.
+    /// In its registered reader's word, where others may nest.
     Registered,
-    /// In its CPU's reader word.
-    CpuReader,
+    /// In a word that it has to itself: its CPU's, or a `Caller`'s.
+    Sole,
     /// In one of its CPU's counters.
     Counted,
 }
@@ -216,10 +226,7 @@ impl<P: Platform> Grace<P> {
         Ok(Self {
             epoch: Word::new(EPOCH.wrapping_neg() + 1),
             counters,
-            registry: AtomicU32::new(0),
-            registry_repair: OnceInChild::new(),
-            records: Cell::new(None),
-            unused: Cell::new(None),
+            readers: Registry::new(),
         })
     }
 
@@ -232,58 +239,19 @@ impl<P: Platform> Grace<P> {
         self.counters.of(0).as_ptr().addr() as u64
     }
 
-    fn lock_registry(&self) -> Locked<'_, P> {
-        // A thread that a fork left behind may have held the lock, with `unused` half changed.
-        self.registry_repair.call(|| {
-            if self.registry.swap(0, Relaxed) != 0 {
-                self.unused.set(None);
-            }
-        });
-        Locked::new(&self.registry)
-    }
-
-    /// Those that exist now.
-    pub(super) fn records(&self) -> impl Iterator<Item = &ReaderRecord<P>> + Clone {
-        let _registry = self.lock_registry();
-        // SAFETY: a record is freed only when `self` drops.
-        let first = self.records.get().map(|first| unsafe { first.as_ref() });
-        iter::successors(first, |record| record.next.as_deref())
-    }
-
     pub(super) fn register(&self) -> Result<&ReaderRecord<P>, Error> {
-        let _registry = self.lock_registry();
-        if let Some(unused) = self.unused.get() {
-            // SAFETY: a record is freed only when `self` drops.
-            let unused = unsafe { unused.as_ref() };
-            self.unused.set(unused.next_unused.get());
-            return Ok(unused);
-        }
-        let record = Owned::<_, P>::new_with(|| ReaderRecord {
-            line: CachePadded::new(ReaderLine {
-                word: Word::new(0),
-                function: Word::new(0),
-                occupant: Occupant::new(),
-            }),
-            // SAFETY: the new record takes over the list.
-            next: self
-                .records
-                .get()
-                .map(|first| unsafe { Owned::from_raw(first) }),
-            next_unused: Cell::new(None),
-        })?;
-        let record = record.into_raw();
-        fork::keep_order();
-        self.records.set(Some(record));
-        // SAFETY: a record is freed only when `self` drops.
-        Ok(unsafe { record.as_ref() })
+        self.readers.register(|| ReaderLine {
+            word: Word::new(0),
+            function: Word::new(0),
+            occupant: Occupant::new(),
+            missed: AtomicU64::new(0),
+        })
     }
 
     pub(super) fn unregister(&self, record: &ReaderRecord<P>) {
         // Guards borrow their reader, so a word that is not 0 now means a leaked guard.
         announce(&record.line.word, 0);
-        let _registry = self.lock_registry();
-        let next = self.unused.replace(Some(record.into()));
-        record.next_unused.set(next);
+        self.readers.unregister(record);
     }
 
     #[inline(always)]
@@ -293,7 +261,7 @@ impl<P: Platform> Grace<P> {
         // ORDER claim: acquires the last holder's `left`, so a writer that sees this reader leave
         // knows that the earlier ones are done too.
         if cpu_reader.load(Relaxed) == 0 && cpu_reader.compare_exchange(0, epoch, Acquire).is_ok() {
-            return Section::announced(cpu_reader, SectionKind::CpuReader);
+            return Section::announced(cpu_reader, SectionKind::Sole);
         }
         P::reached("function table: CPU reader taken");
         Section::announced(increment(&line[parity(epoch)]), SectionKind::Counted)
@@ -308,6 +276,20 @@ impl<P: Platform> Grace<P> {
             outer => nest(word, outer, 1),
         }
         Section::announced(word, SectionKind::Registered)
+    }
+
+    /// A section for a `Caller` that is not busy, which will reach only the links of `function`.
+    /// That is announced second, since until the word is set a signal's call may overwrite it.
+    #[inline(always)]
+    pub(super) fn enter_call<'a>(
+        &self,
+        record: &'a ReaderRecord<P>,
+        function: usize,
+    ) -> Section<'a, P> {
+        record.line.occupant.claim::<P>();
+        announce(&record.line.word, self.epoch.load(Relaxed));
+        announce(&record.line.function, function as u64);
+        Section::announced(&record.line.word, SectionKind::Sole)
     }
 
     /// Begins a grace period, which ends after every section that began before this call. It
@@ -357,28 +339,17 @@ impl<P: Platform> Grace<P> {
                     reached(&self.counters.of(cpu)[CPU_READER], epoch)?;
                     Stage::CpuReaders { cpu: cpu + 1 }
                 }
-                Stage::CpuReaders { .. } => Stage::Records(self.records().next().map(Into::into)),
-                Stage::Records(Some(record)) => {
+                Stage::CpuReaders { .. } => Stage::Records,
+                Stage::Records => match self.readers.find(|it| it.has_reached(epoch).is_err()) {
+                    Some(record) => Stage::Behind(record.into()),
+                    None => return Ok(()),
+                },
+                Stage::Behind(record) => {
                     // SAFETY: it is one of our records, which are freed only when `self` drops.
-                    let record = unsafe { record.as_ref() };
-                    record.has_reached(epoch)?;
-                    Stage::Records(record.next.as_deref().map(Into::into))
+                    unsafe { record.as_ref() }.has_reached(epoch)?;
+                    Stage::Records
                 }
-                Stage::Records(None) => return Ok(()),
             };
-        }
-    }
-}
-
-impl<P: Platform> Drop for Grace<P> {
-    fn drop(&mut self) {
-        // SAFETY: `self` owns the list, and `&mut self` shows that no reader borrows it.
-        let mut next = self
-            .records
-            .get()
-            .map(|first| unsafe { Owned::<_, P>::from_raw(first) });
-        while let Some(mut record) = next {
-            next = record.next.take();
         }
     }
 }
@@ -391,7 +362,7 @@ fn parity(epoch: u64) -> usize {
 /// Whether a reader's word shows no section from before `epoch`.
 fn reached<P: Platform>(word: &Word<P>, epoch: u64) -> Result<(), Obstacle<'_, P>> {
     let seen = observe(word);
-    match seen == 0 || seen.wrapping_sub(epoch & !(EPOCH - 1)) as i64 >= 0 {
+    match seen & DEPTH == 0 || seen.wrapping_sub(epoch & !(EPOCH - 1)) as i64 >= 0 {
         true => Ok(()),
         false => Err(Obstacle { word, seen }),
     }
@@ -422,6 +393,11 @@ impl<'a, P: Platform> Section<'a, P> {
         // ORDER announce: pairs with the heavy barrier in `interrupt_readers`, so either the writer
         // sees this announcement, or this reader sees all that the writer unpublished.
         P::light_barrier();
+        Self::new(word, kind)
+    }
+
+    #[inline(always)]
+    fn new(word: &'a Word<P>, kind: SectionKind) -> Self {
         Self {
             word,
             kind,
@@ -438,7 +414,7 @@ impl<P: Platform> Drop for Section<'_, P> {
                 outermost if outermost & DEPTH == 1 => announce(self.word, 0),
                 inner => nest(self.word, inner, -1),
             },
-            SectionKind::CpuReader => announce(self.word, 0),
+            SectionKind::Sole => announce(self.word, 0),
             SectionKind::Counted => decrement(self.word),
         }
     }

@@ -20,7 +20,7 @@ use crate::platform::{Native, Platform};
 /// shared(table.reader().unwrap());
 /// ```
 pub struct Reader<'t, V: Value, P: Platform = Native> {
-    table: &'t FunctionTable<V, P>,
+    pub(super) table: &'t FunctionTable<V, P>,
     pub(super) record: &'t ReaderRecord<P>,
 }
 
@@ -88,12 +88,17 @@ impl<'a, V: Value, P: Platform> Guard<'a, V, P> {
     }
 
     #[inline(always)]
-    fn generation(&self) -> &Generation<P> {
+    fn current(&self) -> *const Generation<P> {
         // ORDER generation: acquires the store in `rebuild`, so the generation's slots are visible.
         let current = self.table.current.load(Acquire);
         P::reading(current.cast(), size_of::<u64>());
+        current
+    }
+
+    #[inline(always)]
+    fn generation(&self) -> &Generation<P> {
         // SAFETY: a generation that was current during this guard outlives it (grace).
-        unsafe { &*current }
+        unsafe { &*self.current() }
     }
 
     #[inline(always)]
@@ -106,7 +111,7 @@ impl<'a, V: Value, P: Platform> Guard<'a, V, P> {
     #[inline(always)]
     #[must_use]
     pub fn get(&self, address: usize) -> Option<V::Ref<'_>> {
-        Some(self.value(&self.generation().lookup(address)?))
+        (self.generation()).lookup(address, |found| self.value(&found))
     }
 
     /// The stable index of the function at `address`. Wait-free.
@@ -114,7 +119,7 @@ impl<'a, V: Value, P: Platform> Guard<'a, V, P> {
     #[must_use]
     pub fn index_of(&self, address: usize) -> Option<u32> {
         let generation = self.generation();
-        Some(generation.index_of(&generation.lookup(address)?))
+        generation.lookup(address, |found| generation.index_of(&found))
     }
 
     /// The value of the function at `address`, if it has this index, with no hashing. Wait-free.
@@ -126,6 +131,15 @@ impl<'a, V: Value, P: Platform> Guard<'a, V, P> {
     pub fn get_by_index(&self, index: u32, address: usize) -> Option<V::Ref<'_>> {
         let found = self.generation().lookup_index(index as usize)?;
         (found.address() == address).then(|| self.value(&found))
+    }
+
+    /// In a dispatcher's table, the value of whichever function has this index.
+    #[inline(always)]
+    pub(super) fn get_direct(&self, index: u32) -> Option<V::Ref<'_>> {
+        // SAFETY: a generation that was current during this guard outlives it (grace).
+        let word = unsafe { Generation::lookup_direct(self.current(), index as usize) };
+        // SAFETY: the value was live during this guard, and so outlives it too (grace).
+        (!word.is_null()).then(|| unsafe { V::peek(word) })
     }
 
     /// Each function's address and value, in the order of their indices.

@@ -21,9 +21,22 @@ pub struct Hit<'a, A> {
     pub args: &'a A,
     /// A word that this link's handlers share during this call, as for its start time. It starts
     /// as 0.
-    pub data: &'a Cell<u64>,
+    pub data: Cell<u64>,
     /// True in an exit handler if the function panicked. The result is then 0.
     pub panicked: bool,
+}
+
+impl<'a, A> Hit<'a, A> {
+    #[inline(always)]
+    pub(super) fn new(address: usize, cookie: u64, args: &'a A) -> Self {
+        Self {
+            address,
+            cookie,
+            args,
+            data: Cell::new(0),
+            panicked: false,
+        }
+    }
 }
 
 type Entry<T, A> = fn(&T, &Hit<'_, A>);
@@ -80,13 +93,12 @@ impl<T, A> fmt::Debug for Handlers<T, A> {
     }
 }
 
+pub(super) type RawEntry<A> = unsafe fn(NonNull<()>, &Hit<'_, A>);
+
 /// A link, with its state's type erased. It is the first field of a [`LinkWithState`].
-#[allow(
-    clippy::type_complexity,
-    reason = "aliases would hide the three signatures"
-)]
+#[allow(clippy::type_complexity, reason = "aliases would hide the signatures")]
 pub(super) struct RawLink<A, P: Platform> {
-    pub(super) entry: Option<unsafe fn(NonNull<()>, &Hit<'_, A>)>,
+    pub(super) entry: Option<RawEntry<A>>,
     pub(super) modify_return: Option<unsafe fn(NonNull<()>, &Hit<'_, A>) -> Option<u64>>,
     pub(super) exit: Option<unsafe fn(NonNull<()>, &Hit<'_, A>, u64)>,
     /// The handlers' first argument.

@@ -25,6 +25,7 @@ mod generation;
 mod grace;
 mod guard;
 mod link;
+mod registry;
 mod retired;
 mod table;
 mod value;

@@ -84,9 +84,9 @@ impl<V: Value> FunctionTable<V> {
 }
 
 impl<V: Value, P: Platform> FunctionTable<V, P> {
-    pub(super) fn with(cpus: usize, seed: Option<u64>) -> Result<Self, Error> {
+    pub(super) fn with(cpus: usize, has_directs: bool, seed: Option<u64>) -> Result<Self, Error> {
         let grace = Grace::new(cpus)?;
-        let (state, current) = WriterState::new(seed.unwrap_or(grace.entropy()))?;
+        let (state, current) = WriterState::new(has_directs, seed.unwrap_or(grace.entropy()))?;
         Ok(Self {
             current: Word::from_atomic(AtomicPtr::new(current.as_ptr())),
             grace,

@@ -19,6 +19,8 @@ use crate::{Error, MAX_OBJECTS};
 
 /// How far ahead a batch prefetches. A large table outgrows the caches.
 const PREFETCH_AHEAD: usize = 8;
+/// How many seeds a rebuild tries before it puts up with crowding, or grows for want of room.
+const SEEDS: u32 = 4;
 
 /// One function of a batch.
 pub(super) struct Entry<V: Value> {
@@ -73,8 +75,11 @@ pub(super) struct WriterState<V: Value, P: Platform> {
 impl<V: Value, P: Platform> WriterState<V, P> {
     const MIN_CAPACITY: usize = 2 * Generation::<P>::WIDTH;
 
-    pub(super) fn new(seed: u64) -> Result<(Self, NonNull<Generation<P>>), Error> {
-        let current = Generation::new(Self::MIN_CAPACITY, Self::MIN_CAPACITY, seed)?;
+    pub(super) fn new(
+        has_directs: bool,
+        seed: u64,
+    ) -> Result<(Self, NonNull<Generation<P>>), Error> {
+        let current = Generation::new(Self::MIN_CAPACITY, Self::MIN_CAPACITY, has_directs, seed)?;
         let state = Self {
             current,
             len: 0,
@@ -230,8 +235,9 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
 
     /// Finds the fault of a batch that does not fit, at the cost of the batch and not of the table.
     fn vet(&self, batch: &[Entry<V>], expect: Expect) -> Result<(), WriteError> {
+        P::reached("function table: vet");
         let (current, mut len) = (self.current(), self.state().len);
-        let seen = Generation::new(2 * batch.len(), 0, current.seed);
+        let seen = Generation::new(2 * batch.len(), 0, false, current.seed);
         let seen = OwnedGeneration(seen.map_err(WriteError::no_memory)?);
         for &Entry { address, .. } in batch {
             let is_present = current.find(address).occupied().is_some();
@@ -279,18 +285,21 @@ impl<'a, V: Value, P: Platform> Writer<'a, V, P> {
         let mut capacity = (need + need / 2)
             .max(span / 16)
             .max(WriterState::<V, P>::MIN_CAPACITY);
-        let mut seed = old.seed;
+        let (mut seed, mut tried) = (old.seed, 0);
         let draft = loop {
-            seed = next_seed(seed);
+            (seed, tried) = (next_seed(seed), tried + 1);
             let draft = OwnedGeneration(
-                Generation::new(capacity, capacity.max(span), seed)
+                Generation::new(capacity, capacity.max(span), old.directs != 0, seed)
                     .map_err(WriteError::no_memory)?,
             );
-            if self.copy(&draft, span) && self.stage(&draft, batch, expect)? {
+            let fits = self.copy(&draft, span) && self.stage(&draft, batch, expect)?;
+            if fits && (tried >= SEEDS || !draft.is_crowded()) {
                 break ManuallyDrop::new(draft).0;
             }
             P::reached("function table: reseed");
-            capacity += capacity / 8;
+            if tried >= SEEDS {
+                capacity += capacity / 8;
+            }
         };
         P::reached("function table: rebuild");
         // ORDER generation: a reader who finds a generation sees all that is in it.

@@ -4,6 +4,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
+static STAMP: AtomicU64 = AtomicU64::new(1);
 static SURVIVOR: AtomicUsize = AtomicUsize::new(0);
 static SURVIVED: AtomicU32 = AtomicU32::new(0);
 
@@ -11,6 +12,12 @@ static SURVIVED: AtomicU32 = AtomicU32::new(0);
 #[inline]
 pub(crate) fn count() -> u32 {
     FORKS.load(Relaxed)
+}
+
+/// The low 15 bits of [`count`], above a set bit. It is kept ready for every traced call.
+#[inline(always)]
+pub(super) fn stamp() -> u64 {
+    STAMP.load(Relaxed)
 }
 
 /// The thread that made the last fork, and how many in a row it has made.
@@ -68,6 +75,7 @@ pub(crate) fn watch() {
             }
             SURVIVED.fetch_add(1, Relaxed);
             FORKS.fetch_add(1, Relaxed);
+            STAMP.store(u64::from((count() << 1 | 1) as u16), Relaxed);
         }
 
         // SAFETY: the handler is safe in a forked child, and libc forgets it if this library goes.

@@ -1,7 +1,7 @@
-//! Which thread is inside something, in a form that outlasts a `fork`.
+//! Which thread last used something, in a form that outlasts a `fork`.
 
 use core::sync::atomic::AtomicU64;
-use core::sync::atomic::Ordering::{Relaxed, Release};
+use core::sync::atomic::Ordering::Relaxed;
 
 use super::{Platform, fork};
 
@@ -44,7 +44,7 @@ pub(super) fn current() -> usize {
     0
 }
 
-/// 0, or a thread above 15 bits of its process's count of forks and a set bit.
+/// The last thread to claim something: 0, or the thread above its process's [`fork::stamp`].
 pub(crate) struct Occupant(AtomicU64);
 
 const FORK_BITS: u32 = 15;
@@ -55,21 +55,9 @@ impl Occupant {
     }
 
     #[inline(always)]
-    pub(crate) fn enter<P: Platform>(&self) {
-        let forks = (fork::count() << 1 | 1) as u16;
-        self.0
-            .store((P::thread() as u64) << 16 | u64::from(forks), Relaxed);
-    }
-
-    /// A fork that finds it vacant finds all that the occupant did inside.
-    #[inline(always)]
-    pub(crate) fn leave(&self) {
-        self.0.store(0, Release);
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_present(&self) -> bool {
-        self.0.load(Relaxed) != 0
+    pub(crate) fn claim<P: Platform>(&self) {
+        let word = (P::thread() as u64) << 16 | fork::stamp();
+        self.0.store(word, Relaxed);
     }
 
     pub(crate) fn is_this_thread<P: Platform>(&self) -> bool {
@@ -77,7 +65,7 @@ impl Occupant {
         is_thread(word, P::thread()) && !is_left_behind(word)
     }
 
-    /// Whether it is a thread that a `fork` did not copy, and so will never leave.
+    /// Whether it is a thread that a `fork` did not copy.
     pub(crate) fn is_left_behind(&self) -> bool {
         is_left_behind(self.0.load(Relaxed))
     }

@@ -3,6 +3,7 @@
 use std::alloc::Layout;
 use std::cell::Cell;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Barrier, LazyLock, Mutex};
 use std::thread;
 
@@ -98,6 +99,7 @@ unsafe impl Platform for Stalling {
 
 #[test]
 fn a_lock_that_was_left_held_stops_no_detach() {
+    static ENTRIES: AtomicU32 = AtomicU32::new(0);
     isolated("", || {
         let builder = Builder::new().platform::<Stalling>();
         let dispatcher = builder.build_dispatcher::<()>().unwrap();
@@ -106,11 +108,17 @@ fn a_lock_that_was_left_held_stops_no_detach() {
             dispatcher.attach(handlers, &[(8, 0)])
         };
         let link = Cell::new(attach().ok());
+        let count = Handlers::new(()).on_entry(|(), _| _ = ENTRIES.fetch_add(1, Relaxed));
+        let entry_only = Cell::new(dispatcher.attach(count, &[(24, 0)]).ok());
         let detach = || {
             let caller = dispatcher.caller().unwrap();
             assert_eq!(caller.call(8, &(), || 0), 1);
             link.take();
             assert_eq!(caller.call(8, &(), || 0), 0);
+            caller.call(24, &(), || 0);
+            entry_only.take();
+            caller.call(24, &(), || 0);
+            assert_eq!(ENTRIES.load(Relaxed), 1);
         };
         let register = || {
             STALL_AFTER.set(Some(0));

@@ -56,6 +56,33 @@ both! {
 }
 
 both! {
+    #[cfg_attr(miri, ignore = "too long for Miri")]
+    fn a_call_by_index_runs_the_links_that_its_function_has_now<L: Links>() {
+        let (links, log) = (L::new(), Log::default());
+        let attach = |targets: &[_]| links.attach(true, log.listener(0), targets).unwrap();
+        let cookies = |index, address| {
+            links.call(Some(index), address, || 0);
+            Vec::from_iter(log.take().into_iter().map(|(_, cookie, _)| cookie))
+        };
+        let first = attach(&[(8, 1)]);
+        let index = links.index_of(8).unwrap();
+        assert_eq!(cookies(index, 8), [1]);
+        let (second, growth) = (attach(&[(8, 2)]), attach(&functions(0..1_000)));
+        assert_eq!(cookies(index, 8), [1, 2]);
+        drop((first, growth));
+        assert_eq!(cookies(index, 8), [2]);
+        for (index, address) in [(index, 0), (index, 16), (index + 1, 8), (u32::MAX, 8)] {
+            assert_eq!(cookies(index, address), []);
+        }
+        drop(second);
+        assert_eq!(cookies(index, 8), []);
+        let _next_owner = attach(&functions(0..100));
+        assert_eq!(links.index_of(functions(0..1)[0].0), Some(index));
+        assert_eq!(cookies(index, 8), []);
+    }
+}
+
+both! {
     fn a_modified_return_skips_the_function_but_no_exit<L: Links>() {
         let (links, log) = (L::new(), Log::default());
         let _links = [1, 2].map(|n| links.attach(false, log.listener(40 + n), &[(8, n)]).unwrap());
@@ -203,7 +230,7 @@ fn in_c_attaching_frees_what_it_retired_once_that_passes_4_mib() {
     for count in 1..=8 {
         attached.push(links.attach(true, log.listener(0), &all).unwrap());
         let retired_chains = kslots_c::script::live_allocations() as usize - all.len();
-        let bytes = retired_chains * (40 + 16 * count / 2);
+        let bytes = retired_chains * (48 + 16 * count / 2);
         assert!(bytes <= 4 << 20, "{retired_chains} after {count} links");
     }
 }

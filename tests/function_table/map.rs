@@ -167,13 +167,10 @@ proptest! {
     }
 }
 
-/// Addresses that all fall in the first of up to 64 groups under this seed, with one tag.
+/// Addresses that all fall in the first of up to 128 groups under this seed, with one tag.
 pub fn colliding(seed: u64) -> impl Iterator<Item = usize> {
-    (1..).filter(move |&address| {
-        let product = u128::from(address as u64 ^ seed) * 0x9e37_79b9_7f4a_7c15;
-        let hash = product as u64 ^ (product >> 64) as u64;
-        hash >> 58 == 0 && hash & 0x7f == 0
-    })
+    let multiplier = (seed ^ 0x9e37_79b9_7f4a_7c15) | 1;
+    (1..).filter(move |&address| (address as u64).wrapping_mul(multiplier) >> 50 == 0)
 }
 
 /// The seed after a table's first rebuild, if it began with 0.
@@ -186,6 +183,19 @@ both! {
         let hostile: Vec<_> = colliding(SECOND_SEED).take(200).map(|address| (address, 1)).collect();
         map.insert(&hostile).unwrap();
         assert_holds(&map, &hostile);
+    }
+}
+
+both! {
+    #[cfg_attr(miri, ignore = "too long for Miri")]
+    fn a_rebuild_tries_another_seed_if_many_addresses_share_a_tag<M: Map>() {
+        let allocations = |sharing| {
+            let (map, mut all) = (M::new(0), functions(sharing..20));
+            all.extend(colliding(SECOND_SEED).take(sharing).map(|address| (address, 1)));
+            refusing_each(|| map.insert(&all), || ()).0
+        };
+        // Eight fit in one group, so there is room under either seed.
+        assert_eq!(allocations(8), allocations(2) + 1);
     }
 }
 

@@ -298,7 +298,8 @@ fn a_lookup_compares_at_most_64_addresses_whatever_they_are() {
         .unwrap();
     let hostile: Vec<_> = colliding(SECOND_SEED).take(100).collect();
     // This moves to the second seed, with room for them all.
-    table.insert_batch(functions(0..200)).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    (table.insert_batch((0..200).map(|_| (random.usize(1..), 0)))).unwrap();
     let mut most = 0;
     for &address in &hostile {
         table.insert(address, 0).unwrap();
@@ -307,6 +308,22 @@ fn a_lookup_compares_at_most_64_addresses_whatever_they_are() {
     }
     // Beside the addresses: the generation twice, 8 words of tags, and the value.
     assert!((32..=64 + 12).contains(&most), "{most} accesses");
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "too long for Miri")]
+fn evenly_spaced_addresses_are_nearly_all_found_at_the_first_match() {
+    for seed in 0..40 {
+        let builder = Builder::new().platform::<Scripted>().seed(seed);
+        let (table, stride) = (builder.build().unwrap(), 16 << (seed % 20));
+        let all = || (1..=1_000).map(|number| number * stride);
+        table.insert_batch(all().map(|at| (at, 0))).unwrap();
+        let guard = table.pin();
+        let steps = Vec::from_iter(all().map(|at| trace(|| _ = guard.get(at)).len()));
+        let least = steps.iter().min().unwrap();
+        let slow = steps.iter().filter(|&steps| steps > least).count();
+        assert!(slow <= 35, "{slow} with the seed {seed}");
+    }
 }
 
 /// jemalloc#2054 too: a CPU number past the count.
@@ -381,6 +398,23 @@ fn a_dropped_readers_record_serves_the_next() {
     let table = FunctionTable::<u8>::new().unwrap();
     drop(table.reader());
     assert_eq!(measure(|| table.reader().map(drop)).1.requests, 0);
+}
+
+#[test]
+fn a_detach_visits_only_the_callers_that_are_registered() {
+    let builder = Builder::new().platform::<Scripted>();
+    let dispatcher = builder.build_dispatcher::<()>().unwrap();
+    let steps = || {
+        let link = dispatcher.attach(Handlers::new(()), &[(8, 0)]).unwrap();
+        trace(|| drop(link)).len()
+    };
+    let mut callers = vec![dispatcher.caller().unwrap()];
+    let with_one = steps();
+    callers.extend((0..20).map(|_| dispatcher.caller().unwrap()));
+    assert!(steps() > with_one);
+    let _middle = callers.swap_remove(10);
+    drop(callers);
+    assert_eq!(steps(), with_one);
 }
 
 #[test]

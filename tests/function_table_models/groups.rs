@@ -12,9 +12,9 @@ type C = map::C<2>;
 // Under the seed 0, in a new table, each of these starts in the same group as 8.
 const NEIGHBOUR: usize = 16;
 /// It has the same tag too.
-const TWIN: usize = 720;
+const TWIN: usize = 2592;
 /// Its tag differs in the lowest bit alone, so a match in the lane below flags it by a borrow.
-const NEAR_TWIN: usize = 8216;
+const NEAR_TWIN: usize = 15512;
 
 scenario! {
     fn a_function_that_joins_a_group_is_seen_whole_and_hides_no_other<M: Map>() -> Model<M> {

@@ -51,7 +51,11 @@ impl<L: Links> Traced<L> {
     }
 
     fn call(&self) {
-        assert_eq!(lock_free(|| self.links.call(None, 8, || 7)), 7);
+        self.call_by(None);
+    }
+
+    fn call_by(&self, index: Option<u32>) {
+        assert_eq!(lock_free(|| self.links.call(index, 8, || 7)), 7);
         reached(if self.entries(0) == 0 {
             "not traced"
         } else {
@@ -133,6 +137,27 @@ at_each_width! {
             .thread(0, |traced| assert!(traced.try_attach(1, false)))
             .thread(1, Traced::call)
             .finally(|traced| assert_eq!(traced.entries(0), 1))
+    }
+}
+
+at_each_width! {
+    fn a_call_by_index_finds_a_new_link_whole<L: Links>() -> Model<Traced<L>> {
+        traced::<L>(&[])
+            .thread(0, |traced| assert!(traced.try_attach(0, true)))
+            .thread(1, |traced| traced.call_by(Some(0)))
+            .require("traced")
+            .require("not traced")
+    }
+}
+
+at_each_width! {
+    fn a_sole_entry_handlers_link_outlives_a_call_by_index<L: Links>() -> Model<Traced<L>> {
+        traced::<L>(&[true])
+            .thread(0, |traced| traced.detach(0))
+            .thread(1, |traced| traced.call_by(Some(0)))
+            .require("traced")
+            .require("not traced")
+            .without_drift(GRACE)
     }
 }
 

@@ -14,6 +14,7 @@ use kslots_check::Model;
 fn model<S: 'static>(setup: impl Fn() -> S + 'static) -> Model<S> {
     Model::new("", setup)
         .drift_except("function_table/grace.rs")
+        .drift_except("function_table/registry.rs")
         // Only the registry of readers unlocks there.
         .drift_except("platform/locked.rs")
         .drift_except("function_table_cpu.h")

@@ -202,6 +202,21 @@ at_each_width! {
 }
 
 at_each_width! {
+    /// A native test shows that the Rust copies nothing, and the drift check holds the C to that.
+    fn a_full_table_refuses_a_batch_with_no_rebuild<M: Map>() -> Model<M> {
+        let fill = || {
+            let (map, all) = (M::new(1), Vec::from_iter((1..=15).map(|number| 8 * number)));
+            all.chunks(10).for_each(|batch| insert(&map, batch));
+            map
+        };
+        crate::model(fill)
+            .thread(0, |map| assert_eq!(map.insert(&[(4, 0), (8, 0)]), Err(libc::EEXIST)))
+            .thread(1, find_8)
+            .require_path("function table: vet")
+    }
+}
+
+at_each_width! {
     fn a_refused_allocation_changes_nothing_under_a_reader<M: Map>() -> Model<M> {
         full::<M>()
             .thread(0, |map| {
@@ -267,10 +282,10 @@ at_each_width! {
 
 /// For each width, more addresses than eight groups hold. Under the second seed, all start in one.
 const COLLIDING: [&[usize]; 2] = [
-    &[184, 456, 1536, 1680, 1824, 1968, 2632, 3096, 3240],
+    &[176, 520, 864, 1208, 1552, 1896, 2240, 2584, 2928],
     &[
-        40, 184, 456, 616, 776, 920, 1536, 1680, 1824, 1968, 2048, 2336, 2480, 2632, 3096, 3240,
-        3384,
+        176, 520, 864, 1208, 1552, 1896, 2240, 2584, 2928, 3272, 3616, 3960, 4304, 4648, 4992,
+        5336, 5680,
     ],
 ];
 

@@ -127,4 +127,10 @@ pub(super) fn add(suite: &mut Suite) {
         }
         add_requirements(suite, &name);
     }
+    let in_c = 1 + usize::from(Timing::has_retpolines());
+    for form in ["", ", C", ", C with retpolines"].iter().take(1 + in_c) {
+        let text = "Dispatch to an entry handler, by index: 0.9× a dedicated hook's speed";
+        let name = format!("dispatch, entry{form}");
+        suite.require_speed(text, (&name, 1, BY_INDEX), &[DEDICATED], 0.9);
+    }
 }

@@ -219,6 +219,10 @@ pub(super) fn add(suite: &mut Suite, host: &Host) {
         let text = "Lookup, guard held: 2× the fastest concurrent map's speed, and within 1.2× of FxHashMap";
         suite.require_speed(text, (held, 1, OURS), &[PAPAYA, "scc", URCU], 2.0);
         suite.require_time(text, (held, 1, OURS), (held, 1, FX), 1.2);
+        if load.hits {
+            let text = "Hits, guard held: within 1.3× of FxHashMap";
+            suite.require_time(text, (held, 1, OURS), (held, 1, FX), 1.3);
+        }
         for threads in JUDGED_THREADS {
             let text = "Lookup with its own guard: 2× the fastest concurrent map's speed through a \
                         reader, and level without one";

@@ -2,6 +2,7 @@
 
 mod c;
 pub mod dedicated;
+mod detaching;
 mod dispatch;
 mod floor;
 mod lookups;
@@ -26,6 +27,7 @@ pub fn suite(host: &Host) -> Suite {
     );
     lookups::add(&mut suite, host);
     dispatch::add(&mut suite);
+    detaching::add(&mut suite);
     tails::add(&mut suite);
     c::add(&mut suite, host);
     suite.require_c_level_with(C_IS_LEVEL, OURS);

@@ -17,11 +17,12 @@
 #include "function_table_writer.h"
 
 /* Leaves the lock alone. */
-static inline __must_check int __ks_ft_init(struct ks_function_table *table, u64 seed)
+static inline __must_check int __ks_ft_init(struct ks_function_table *table, bool has_directs,
+					    u64 seed)
 {
 	struct __ks_ft_generation *g;
 
-	g = __ks_ft_new(__KS_FT_MIN_CAPACITY, __KS_FT_MIN_CAPACITY, seed);
+	g = __ks_ft_new(__KS_FT_MIN_CAPACITY, __KS_FT_MIN_CAPACITY, has_directs, seed);
 	RCU_INIT_POINTER(table->generation, g);
 	table->count = 0;
 	table->shrink_below = 0;
@@ -46,7 +47,7 @@ static inline __must_check int __ks_ft_init(struct ks_function_table *table, u64
 	struct ks_function_table *__ks_table = (table);	\
 							\
 	mutex_init(&__ks_table->lock);			\
-	__ks_ft_init(__ks_table, seed);			\
+	__ks_ft_init(__ks_table, false, seed);		\
 })
 
 /**

@@ -28,6 +28,11 @@ static __always_inline bool __ks_ft_set_busy(bool *flag, bool busy)
 	return was;
 }
 
+static __always_inline void __ks_ft_clear_busy(bool *flag)
+{
+	WRITE_ONCE(*flag, false);
+}
+
 static __always_inline bool *__ks_ft_busy_flag(struct __ks_ft_cpu __percpu *cpus)
 {
 	return &raw_cpu_ptr(cpus)->busy[interrupt_context_level()];

@@ -8,16 +8,22 @@
  * on. A group fills from its first slot, and a removed slot stays dead until its
  * own address comes back, and keeps its index until then. So a lookup never has
  * to check again what it has read.
+ *
+ * | header | direct entries | slots | tags | slot of each index | index of each slot | masks |
+ *
+ * Only a dispatcher's table has direct entries: a pointer to each, by its index.
  */
 #ifndef _KSLOTS_FUNCTION_TABLE_GENERATION_H
 #define _KSLOTS_FUNCTION_TABLE_GENERATION_H
 
 #include <asm/barrier.h>
+#include <linux/align.h>
 #include <linux/bitops.h>
 #include <linux/cache.h>
 #include <linux/kernel.h>
 #include <linux/prefetch.h>
 #include <linux/rcupdate.h>
+#include <linux/sched.h>
 #include <linux/slab.h>
 #include <linux/string.h>
 
@@ -69,12 +75,15 @@ struct __ks_ft_retired {
 };
 
 struct __ks_ft_generation {
-	u64 seed;
-	u32 groups, indices;
+	u64 multiplier;
+	/* @directs is @indices, or 0. */
+	u32 groups, indices, directs;
+	struct __ks_ft_slot *slots;
 	u64 *tags;
 	int *by_index;
 	u32 *by_slot;
 	struct __ks_ft_masks *masks;
+	u64 seed;
 	size_t bytes;
 	/* Keeps what the writer changes off the line that lookups load. */
 	u8 padding[SMP_CACHE_BYTES];
@@ -83,7 +92,7 @@ struct __ks_ft_generation {
 	/* No index below this is given out again before the next generation. */
 	u32 cursor;
 	struct __ks_ft_retired retired;
-	struct __ks_ft_slot slots[];
+	struct ks_function __rcu *direct[];
 };
 
 /* The groups that may hold an address, in order, and its tag. */
@@ -108,11 +117,14 @@ static inline u64 __ks_ft_next_seed(u64 seed)
 }
 
 /* With @capacity slots filled, five in eight are. */
-static inline struct __ks_ft_generation *__ks_ft_new(u32 capacity, u32 indices, u64 seed)
+static inline struct __ks_ft_generation *__ks_ft_new(u32 capacity, u32 indices, bool has_directs,
+						     u64 seed)
 {
 	size_t groups = DIV_ROUND_UP(capacity * 8UL, 5 * __KS_FT_WIDTH);
 	struct __ks_ft_generation *g;
-	size_t tags = struct_size(g, slots, groups * __KS_FT_WIDTH);
+	u32 directs = has_directs ? indices : 0;
+	size_t slots = ALIGN(struct_size(g, direct, directs), SMP_CACHE_BYTES);
+	size_t tags = slots + groups * __KS_FT_WIDTH * sizeof(*g->slots);
 	size_t by_index = tags + groups * sizeof(*g->tags);
 	size_t by_slot = by_index + indices * sizeof(*g->by_index);
 	size_t masks = by_slot + groups * __KS_FT_WIDTH * sizeof(*g->by_slot);
@@ -121,13 +133,16 @@ static inline struct __ks_ft_generation *__ks_ft_new(u32 capacity, u32 indices, 
 	g = kvzalloc(bytes, GFP_KERNEL | __GFP_NOWARN);
 	if (!g)
 		return NULL;
-	g->seed = seed;
+	g->multiplier = (seed ^ __KS_FT_GOLDEN_RATIO) | 1;
 	g->groups = groups;
 	g->indices = indices;
+	g->directs = directs;
+	g->slots = (void *)g + slots;
 	g->tags = (void *)g + tags;
 	g->by_index = (void *)g + by_index;
 	g->by_slot = (void *)g + by_slot;
 	g->masks = (void *)g + masks;
+	g->seed = seed;
 	g->bytes = bytes;
 	g->room = capacity;
 	/* This makes each index __KS_FT_UNUSED too. */
@@ -135,16 +150,16 @@ static inline struct __ks_ft_generation *__ks_ft_new(u32 capacity, u32 indices, 
 	return g;
 }
 
+/*
+ * Multiply-shift hashing. The group is the whole part of the scaled hash, and
+ * the tag is the top of its fraction.
+ */
 static __always_inline struct __ks_ft_probe
 __ks_ft_probe(const struct __ks_ft_generation *g, unsigned long address)
 {
-	unsigned __int128 product = (unsigned __int128)(address ^ g->seed) * __KS_FT_GOLDEN_RATIO;
-	u64 hash = (u64)product ^ (u64)(product >> 64);
+	unsigned __int128 scaled = (unsigned __int128)(address * g->multiplier) * g->groups;
 
-	return (struct __ks_ft_probe){
-		.group = (unsigned __int128)hash * g->groups >> 64,
-		.tag = hash & (__KS_FT_DEAD - 1),
-	};
+	return (struct __ks_ft_probe){ .group = scaled >> 64, .tag = (u64)scaled >> 57 };
 }
 
 static __always_inline struct ks_function *__ks_ft_value(const struct __ks_ft_slot *slot)
@@ -153,9 +168,8 @@ static __always_inline struct ks_function *__ks_ft_value(const struct __ks_ft_sl
 	return rcu_dereference_raw(slot->function);
 }
 
-/* Returns the top bit of each lane that may hold the address. */
-static __always_inline u64 __ks_ft_group(const struct __ks_ft_generation *g,
-					 const struct __ks_ft_probe *probe, bool *full)
+static __always_inline u64 __ks_ft_load_tags(const struct __ks_ft_generation *g,
+					     const struct __ks_ft_probe *probe)
 {
 	/*
 	 * ORDER tag: acquires the store in __ks_ft_set_tag(), so a live tag's
@@ -163,15 +177,25 @@ static __always_inline u64 __ks_ft_group(const struct __ks_ft_generation *g,
 	 * ENOUGH (rmb): a reader stores nothing to the table, and reaches an
 	 * entry by a dependency.
 	 */
-	u64 tags = smp_load_acquire(&g->tags[probe->group]);
-	/*
-	 * The subtraction below finds zero bytes. Its borrow can also flag a live
-	 * slot that has another tag, but never a dead or empty one.
-	 */
-	u64 differences = tags ^ (__KS_FT_LANES * probe->tag);
+	return smp_load_acquire(&g->tags[probe->group]);
+}
 
-	*full = (u8)(tags >> 8 * (__KS_FT_WIDTH - 1)) != __KS_FT_EMPTY;
+/* The top bit of each lane that may hold an address with this tag. */
+static __always_inline u64 __ks_ft_matches(u64 tags, u8 tag)
+{
+	/*
+	 * The subtraction finds zero bytes. Its borrow can also flag a live slot
+	 * that has another tag, but never a dead or empty one.
+	 */
+	u64 differences = tags ^ (__KS_FT_LANES * tag);
+
 	return (differences - __KS_FT_LANES) & ~differences & (__KS_FT_LANES << 7);
+}
+
+/* Whether an address may lie in a later group. */
+static __always_inline bool __ks_ft_is_full(u64 tags)
+{
+	return (u8)(tags >> 8 * (__KS_FT_WIDTH - 1)) != __KS_FT_EMPTY;
 }
 
 static __always_inline const struct __ks_ft_slot *
@@ -183,19 +207,20 @@ __ks_ft_match(const struct __ks_ft_generation *g, const struct __ks_ft_probe *pr
 	return first + (__ffs(matches) - 7) * (sizeof(*g->slots) / 8);
 }
 
-/* Goes on from the first group's other @matches. Inlined, it spills every caller's registers. */
+/* The rest of a lookup, given its first group's @tags. Inlined, it spills callers' registers. */
 static noinline notrace __maybe_unused struct ks_function *
-__ks_ft_lookup_further(const struct __ks_ft_generation *g, unsigned long address, u64 matches,
-		       bool full)
+__ks_ft_lookup_further(const struct __ks_ft_generation *g, unsigned long address, u64 tags)
 {
 	struct __ks_ft_probe probe = __ks_ft_probe(g, address);
+	u64 matches = __ks_ft_matches(tags, probe.tag);
 
-	for (;; matches = __ks_ft_group(g, &probe, &full)) {
+	for (matches &= matches - 1;; matches = __ks_ft_matches(tags, probe.tag)) {
 		for (; matches; matches &= matches - 1)
 			if (__ks_ft_match(g, &probe, matches)->address == address)
 				return __ks_ft_value(__ks_ft_match(g, &probe, matches));
-		if (!full || !__ks_ft_advance(&probe, g->groups))
+		if (!__ks_ft_is_full(tags) || !__ks_ft_advance(&probe, g->groups))
 			return NULL;
+		tags = __ks_ft_load_tags(g, &probe);
 	}
 }
 
@@ -204,16 +229,15 @@ static __always_inline struct ks_function *
 __ks_ft_lookup(const struct __ks_ft_generation *g, unsigned long address)
 {
 	struct __ks_ft_probe probe = __ks_ft_probe(g, address);
-	bool full;
-	u64 matches = __ks_ft_group(g, &probe, &full);
+	u64 tags = __ks_ft_load_tags(g, &probe), matches = __ks_ft_matches(tags, probe.tag);
 
 	if (matches) {
 		if (likely(__ks_ft_match(g, &probe, matches)->address == address))
 			return __ks_ft_value(__ks_ft_match(g, &probe, matches));
-	} else if (likely(!full)) {
+	} else if (likely(!__ks_ft_is_full(tags))) {
 		return NULL;
 	}
-	return __ks_ft_lookup_further(g, address, matches & (matches - 1), full);
+	return __ks_ft_lookup_further(g, address, tags);
 }
 
 static __always_inline const struct __ks_ft_slot *
@@ -230,7 +254,38 @@ __ks_ft_lookup_index(const struct __ks_ft_generation *g, u32 index)
 	return likely(slot >= 0) ? &g->slots[slot] : NULL;
 }
 
+/* The entry that has this index, or NULL. */
+static __always_inline struct ks_function *
+__ks_ft_lookup_direct(const struct __ks_ft_generation *g, u32 index)
+{
+	/* ORDER direct: pairs with __ks_ft_publish(), so the entry's contents are visible. */
+	return likely(index < g->directs) ? rcu_dereference_raw(g->direct[index]) : NULL;
+}
+
 /* The rest is for the writer. */
+
+/*
+ * Whether the multiplier suits these addresses badly, as about one in ten does:
+ * twice the usual share of lookups would go past their first match.
+ */
+static inline bool __ks_ft_is_crowded(const struct __ks_ft_generation *g)
+{
+	u32 group, lane, all = 0, slow = 0;
+	struct __ks_ft_probe probe;
+
+	for (group = 0; group < g->groups; group++) {
+		u32 filled = g->masks[group].used | g->masks[group].claimed;
+		u64 tags[2] = {};
+
+		cond_resched();
+		for (lane = 0; filled >> lane; lane++, all++) {
+			probe = __ks_ft_probe(g, g->slots[group * __KS_FT_WIDTH + lane].address);
+			slow += probe.group != group || tags[probe.tag / 64] >> probe.tag % 64 & 1;
+			tags[probe.tag / 64] |= 1ULL << probe.tag % 64;
+		}
+	}
+	return slow > all / 32 + 4;
+}
 
 /* Asks for the lines that a write of this address is likely to touch. */
 static inline void __ks_ft_prefetch(const struct __ks_ft_generation *g, unsigned long address)
@@ -376,6 +431,10 @@ static inline void __ks_ft_publish(struct __ks_ft_generation *g, u32 slot,
 	g->by_slot[slot] = function->index;
 	/* ORDER replace: a reader who finds a new entry in an old slot sees all of it. */
 	rcu_assign_pointer(g->slots[slot].function, function);
+	if (g->directs) {
+		/* ORDER direct: a reader who finds an entry by its index sees all of it. */
+		rcu_assign_pointer(g->direct[function->index], function);
+	}
 	if (!__ks_ft_is_live(g, slot)) {
 		__ks_ft_set_index(g, function->index, slot);
 		__ks_ft_set_tag(g, slot, __ks_ft_probe(g, function->address).tag);
@@ -389,6 +448,8 @@ static inline void __ks_ft_unpublish(struct __ks_ft_generation *g, u32 slot)
 {
 	__ks_ft_set_tag(g, slot, __KS_FT_DEAD);
 	__ks_ft_set_index(g, g->by_slot[slot], __KS_FT_RESERVED);
+	if (g->directs)
+		RCU_INIT_POINTER(g->direct[g->by_slot[slot]], NULL);
 	__ks_ft_masks(g, slot)->live &= ~__ks_ft_bit(slot);
 	__ks_ft_masks(g, slot)->claimed &= ~__ks_ft_bit(slot);
 }

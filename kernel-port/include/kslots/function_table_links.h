@@ -70,6 +70,8 @@ struct __ks_ft_hook {
 struct __ks_ft_chain {
 	struct __ks_ft_retired retired;
 	struct ks_function function;
+	/* The entry handler of the only link, if that has no other. */
+	void (*sole_entry)(struct ks_link *link, const struct ks_hit *hit);
 	u32 count;
 	struct __ks_ft_hook hooks[];
 };
@@ -112,7 +114,7 @@ static __always_inline struct __ks_ft_chain *__ks_ft_chain(struct ks_function *f
 
 static inline __must_check int __ks_ft_dispatcher_init(struct ks_dispatcher *d, u64 seed)
 {
-	int err = __ks_ft_init(&d->table, seed);
+	int err = __ks_ft_init(&d->table, true, seed);
 
 	d->detached = NULL;
 	d->cpus = err ? NULL : alloc_percpu(struct __ks_ft_cpu);
@@ -160,6 +162,7 @@ static inline struct __ks_ft_chain *__ks_ft_extend(struct __ks_ft_chain *old, st
 	if (!chain)
 		return ERR_PTR(-ENOMEM);
 	chain->function.address = address;
+	chain->sole_entry = count == 1 && !kept[0].link->pins ? kept[0].link->entry : NULL;
 	chain->count = count;
 	memcpy(chain->hooks, kept, count * sizeof(*kept));
 	return chain;
@@ -316,7 +319,8 @@ static inline void __ks_ft_unhook(struct ks_dispatcher *d, struct ks_link *link)
 	for (i = 0; i < link->count; i++) {
 		cond_resched();
 		chain = __ks_ft_chain(__ks_ft_get(&d->table, link->addresses[i]));
-		for (hook = 0, others = 0; hook < chain->count; hook++) {
+		/* A chain with one hook goes as it is. */
+		for (hook = 0, others = 0; chain->count > 1 && hook < chain->count; hook++) {
 			hooked = READ_ONCE(chain->hooks[hook].link);
 			if (hooked == link)
 				WRITE_ONCE(chain->hooks[hook].link, NULL);
@@ -436,11 +440,13 @@ static inline unsigned long ks_dispatcher_missed(struct ks_dispatcher *d)
 
 /* Given a constant @count of 1, here and on exit, the loops fold away. */
 static __always_inline bool __ks_ft_run(struct __ks_ft_hook *hooks, u32 count,
-					struct ks_call *call, struct ks_hit *hit)
+					struct ks_call *call, unsigned long address, void *args)
 {
+	struct ks_hit *hit = &(struct ks_hit){ .address = address, .args = args };
 	struct ks_link *link;
 	u32 i, pinned = 0;
 
+	call->address = address;
 	for (i = 0; i < count; i++) {
 		link = READ_ONCE(hooks[i].link);
 		if (unlikely(!link))
@@ -486,29 +492,52 @@ static __always_inline void __ks_ft_leave(struct ks_call *call, u32 count, struc
 	}
 }
 
+/* Runs the only link's entry handler, if that is all there is to run. */
+static __always_inline bool __ks_ft_run_sole_entry(struct __ks_ft_chain *chain,
+						   unsigned long address, void *args)
+{
+	typeof(chain->sole_entry) entry = READ_ONCE(chain->sole_entry);
+	struct __ks_ft_hook *hook = chain->hooks;
+
+	if (unlikely(!entry))
+		return false;
+	entry(hook->link, &(struct ks_hit){ address, hook->cookie, args, &(u64){ 0 } });
+	return true;
+}
+
+/* With no @index, by address. */
+static __always_inline struct ks_function *
+__ks_ft_find_traced(struct ks_dispatcher *d, const u32 *index, unsigned long address)
+{
+	struct ks_function *function;
+
+	if (!index)
+		return ks_function_table_lookup(&d->table, address);
+	function = __ks_ft_lookup_direct(__ks_ft_read(&d->table), *index);
+	return likely(function && function->address == address) ? function : NULL;
+}
+
 static __always_inline bool __ks_ft_enter(struct ks_dispatcher *d, struct ks_call *call,
 					  const u32 *index, unsigned long address, void *args)
 {
-	struct ks_hit hit = { .address = address, .args = args };
 	struct __ks_ft_chain *chain;
 	struct ks_function *function;
 	bool *busy, modified = false;
 
-	call->address = address;
-	call->count = 0;
 	preempt_disable_notrace();
+	/* First, since a retpoline waits for these loads and not for the flag's. */
+	function = __ks_ft_find_traced(d, index, address);
+	chain = __ks_ft_chain(function);
 	busy = __ks_ft_busy_flag(d->cpus);
+	call->count = 0;
 	if (unlikely(__ks_ft_set_busy(busy, true))) {
 		__ks_ft_count(&d->cpus->missed, 1);
 	} else {
-		function = index ? ks_function_table_lookup_index(&d->table, *index, address) :
-				   ks_function_table_lookup(&d->table, address);
-		chain = __ks_ft_chain(function);
-		if (likely(function && chain->count == 1))
-			modified = __ks_ft_run(chain->hooks, 1, call, &hit);
-		else if (function)
-			modified = __ks_ft_run(chain->hooks, chain->count, call, &hit);
-		__ks_ft_set_busy(busy, false);
+		if (likely(function) && !__ks_ft_run_sole_entry(chain, address, args))
+			modified = likely(chain->count == 1) ?
+				   __ks_ft_run(chain->hooks, 1, call, address, args) :
+				   __ks_ft_run(chain->hooks, chain->count, call, address, args);
+		__ks_ft_clear_busy(busy);
 	}
 	preempt_enable_notrace();
 	return modified;
@@ -561,11 +590,13 @@ static __always_inline bool ks_call_enter_index(struct ks_dispatcher *d, struct 
 static __always_inline void ks_call_exit(struct ks_dispatcher *d, struct ks_call *call, void *args,
 					 u64 result)
 {
-	struct ks_hit hit = { .address = call->address, .args = args };
+	struct ks_hit hit;
 	bool *busy, was;
 
-	if (!call->count)
+	if (likely(!call->count))
 		return;
+	hit.address = call->address;
+	hit.args = args;
 	preempt_disable_notrace();
 	busy = __ks_ft_busy_flag(d->cpus);
 	was = __ks_ft_set_busy(busy, true);

@@ -22,6 +22,8 @@
 #define __KS_FT_MAX_RETIRED	(4UL << 20)
 /* How far ahead a batch prefetches. A large table outgrows the caches. */
 #define __KS_FT_PREFETCH_AHEAD	8
+/* How many seeds a rebuild tries before it puts up with crowding, or grows for want of room. */
+#define __KS_FT_SEEDS		4
 
 /* What a batch expects of its addresses. */
 enum __ks_ft_expect { __KS_FT_ABSENT, __KS_FT_PRESENT, __KS_FT_EITHER };
@@ -155,7 +157,7 @@ static inline int __ks_ft_vet(struct ks_function_table *table, struct ks_functio
 	int slot, err = 0;
 	bool present;
 
-	seen = __ks_ft_new(2 * count, 0, g->seed);
+	seen = __ks_ft_new(2 * count, 0, false, g->seed);
 	if (!seen)
 		return -ENOMEM;
 	for (i = 0; !err && i < count; i++) {
@@ -201,7 +203,7 @@ static inline int __ks_ft_rebuild(struct ks_function_table *table, u32 need,
 				  struct ks_function **batch, u32 count, enum __ks_ft_expect expect)
 {
 	struct __ks_ft_generation *old = __ks_ft_current(table), *g;
-	u32 capacity, span = old->indices;
+	u32 capacity, tried, span = old->indices;
 	u64 seed = old->seed;
 	int err;
 
@@ -210,17 +212,19 @@ static inline int __ks_ft_rebuild(struct ks_function_table *table, u32 need,
 	/* A rebuild costs O(span), so leave room for enough inserts to amortize it. */
 	capacity = max(need + need / 2, span / 16);
 	capacity = max(capacity, __KS_FT_MIN_CAPACITY);
-	for (;; capacity += capacity / 8) {
+	for (tried = 1;; tried++) {
 		seed = __ks_ft_next_seed(seed);
-		g = __ks_ft_new(capacity, max(capacity, span), seed);
+		g = __ks_ft_new(capacity, max(capacity, span), old->directs, seed);
 		if (!g)
 			return -ENOMEM;
 		err = __ks_ft_copy(old, g, span) ?: __ks_ft_stage(table, g, batch, count, expect);
-		if (!err)
+		if (!err && (tried >= __KS_FT_SEEDS || !__ks_ft_is_crowded(g)))
 			break;
 		kvfree(g);
-		if (err != -EAGAIN)
+		if (err && err != -EAGAIN)
 			return err;
+		if (tried >= __KS_FT_SEEDS)
+			capacity += capacity / 8;
 	}
 	/*
 	 * ORDER generation: a reader who finds a generation sees all that is in

@@ -3,6 +3,7 @@
 
 #include <kslots/function_table_links.h>
 #include <linux/cpu.h>
+#include <linux/mm.h>
 #include <linux/random.h>
 #include <linux/workqueue.h>
 
@@ -89,6 +90,40 @@ static void refuse_batches(struct ks_test *t, struct fixture *f)
 static void a_refused_batch_changes_nothing(struct ks_test *t)
 {
 	with_full_table(t, refuse_batches);
+}
+
+/* Each turn retires a copy of the table, 40 MiB in all. Returns how far free memory fell. */
+static long churn_kib(struct ks_test *t, struct fixture *f)
+{
+	long before = global_zone_page_state(NR_FREE_PAGES), least = before;
+	unsigned int turn;
+
+	for (turn = 0; turn < 160; turn++) {
+		KS_EXPECT_EQ(t, ks_function_table_remove(&f->table, f->addresses, COUNT, NULL), 0);
+		KS_EXPECT_EQ(t, ks_function_table_insert(&f->table, f->batch, COUNT), 0);
+		least = min_t(long, least, global_zone_page_state(NR_FREE_PAGES));
+	}
+	return (before - least) * (PAGE_SIZE >> 10);
+}
+
+/* By the page allocator's count, not the table's. Others allocate too, so it has three tries. */
+static void bound_retired_memory(struct ks_test *t, struct fixture *f)
+{
+	unsigned int tries = 3;
+	long kib;
+
+	do {
+		ks_function_table_synchronize(&f->table);
+		rcu_barrier();
+		kib = churn_kib(t, f);
+		ks_note(t, "free memory fell by %ld KiB at most", kib);
+	} while (kib > 8 << 10 && --tries);
+	KS_EXPECT(t, tries);
+}
+
+static void retired_memory_stays_near_its_bound(struct ks_test *t)
+{
+	with_full_table(t, bound_retired_memory);
 }
 
 struct traced {
@@ -185,12 +220,23 @@ static void a_batch_detaches_each_of_its_links(struct ks_test *t)
 static void each_table_has_its_own_lock_class(struct ks_test *t)
 {
 	struct ks_function_table first, second;
+	struct ks_dispatcher third, fourth;
 
 	KS_EXPECT_EQ(t, ks_function_table_init(&first, 0), 0);
 	KS_EXPECT_EQ(t, ks_function_table_init(&second, 0), 0);
 	KS_EXPECT(t, first.lock.dep_map.key != second.lock.dep_map.key);
+	/* In one class, lockdep would report this as recursion. */
+	mutex_lock(&first.lock);
+	ks_function_table_synchronize(&second);
+	mutex_unlock(&first.lock);
 	ks_function_table_destroy(&first, NULL, NULL);
 	ks_function_table_destroy(&second, NULL, NULL);
+
+	KS_EXPECT_EQ(t, ks_dispatcher_init(&third, 0), 0);
+	KS_EXPECT_EQ(t, ks_dispatcher_init(&fourth, 0), 0);
+	KS_EXPECT(t, third.table.lock.dep_map.key != fourth.table.lock.dep_map.key);
+	ks_dispatcher_destroy(&third);
+	ks_dispatcher_destroy(&fourth);
 }
 #endif
 
@@ -202,6 +248,7 @@ static void the_example_runs(struct ks_test *t)
 const struct ks_case ks_function_table_selftests[] = {
 	KS_CASE(an_index_survives_growth_shrinking_and_replacement),
 	KS_CASE(a_refused_batch_changes_nothing),
+	KS_CASE(retired_memory_stays_near_its_bound),
 	KS_CASE(a_sleeping_call_outlives_its_detach_and_leaves_on_another_cpu),
 	KS_CASE(a_batch_detaches_each_of_its_links),
 #ifdef CONFIG_DEBUG_LOCK_ALLOC

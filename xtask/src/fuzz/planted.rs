@@ -32,8 +32,8 @@ const BUGS: [(&str, &str, &str); 9] = [
     // function_table: a search ends at its first group.
     (
         "src/function_table/generation.rs",
-        "None if !group.full => None",
-        "None => None",
+        "None if !tags.is_full(Self::WIDTH) => return None",
+        "None if true => return None",
     ),
     // recorder: an unfinished record is taken to be one granule long.
     (
