@@ -58,6 +58,9 @@ fn the_handler_that_forked_keeps_its_link_in_the_child() {
             in_child(|| {
                 LINK.lock().unwrap().take();
                 assert_eq!((DISPATCHER.index_of(8), DISPATCHER.reap()), (None, 1));
+                // This thread is still in a call of the function, so a new link must wait too.
+                drop(DISPATCHER.attach(Handlers::new(()), &[(8, 0)]));
+                assert_eq!(DISPATCHER.reap(), 2);
             });
         });
         *LINK.lock().unwrap() = Some(DISPATCHER.attach(handlers, &[(8, 0)]).unwrap());
