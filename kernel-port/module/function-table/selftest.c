@@ -106,19 +106,23 @@ static long churn_kib(struct ks_test *t, struct fixture *f)
 	return (before - least) * (PAGE_SIZE >> 10);
 }
 
-/* By the page allocator's count, not the table's. Others allocate too, so it has three tries. */
+/*
+ * By the page allocator's count, not the table's. Others allocate too, so it has
+ * three tries. They are apart for longer than kvfree_rcu() keeps its backlog, or
+ * freeing that would hide the next try's.
+ */
 static void bound_retired_memory(struct ks_test *t, struct fixture *f)
 {
+	const long most_kib = 8 << 10;
 	unsigned int tries = 3;
 	long kib;
 
 	do {
 		ks_function_table_synchronize(&f->table);
-		rcu_barrier();
 		kib = churn_kib(t, f);
 		ks_note(t, "free memory fell by %ld KiB at most", kib);
-	} while (kib > 8 << 10 && --tries);
-	KS_EXPECT(t, tries);
+	} while (kib > most_kib && --tries && ks_sleep(t, 7000));
+	KS_EXPECT(t, kib <= most_kib);
 }
 
 static void retired_memory_stays_near_its_bound(struct ks_test *t)
