@@ -2,20 +2,25 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 #
 # Builds, loads, tests, benchmarks and unloads the module on this machine, and
-# saves the results. It needs only a POSIX shell: busybox will do.
+# saves the results. With -e it runs the experiments of docs/compare.md instead.
+# It needs only a POSIX shell: busybox will do.
 set -eu
 
 usage() {
 	cat <<END
 usage: $0 [-m MODULE] [-o DIR] [PARAMETER=VALUE]...
+       $0 -e [-m MODULE -p PROGRAM] [-o DIR] [PARAMETER=VALUE]...
 
 Runs the self-tests, the torture tests and the benchmarks in the running kernel.
 It loads every CPU, and a bug can crash the machine.
 
-  -m MODULE  load this kslots.ko, such as a signed one, instead of building it
-  -o DIR     a new directory for the results (default: kslots-results-DATE)
+  -e          time this kernel's probes, breakpoints and tracers instead
+  -m MODULE   load this module, such as a signed one, instead of building it
+  -p PROGRAM  with -e and -m, the ks-experiments to run
+  -o DIR      a new directory for the results (default: kslots-results-DATE)
 
 The parameters go to insmod: suites=, threads=, seconds=, torture=0, bench=0.
+With -e they are seconds=, rounds=, threads= and only=: see docs/compare.md.
 END
 }
 
@@ -50,11 +55,34 @@ fault_taints() {
 	echo $(($(cat /proc/sys/kernel/tainted) & (1 << 4 | 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14)))
 }
 
+run_tests() {
+	echo "Running; 'dmesg -w' shows the progress."
+	if as_root insmod "$module" "$@"; then
+		as_root rmmod kslots || failure="rmmod failed"
+	else
+		failure="the load failed"
+	fi
+}
+
+run_experiments() {
+	if ! as_root insmod "$module"; then
+		failure="the load failed"
+		return
+	fi
+	as_root grep '\[ks_experiments\]' /proc/kallsyms >"$results/module.map" || true
+	as_root "$program" "$results/samples.csv" "$@" || failure="an experiment failed"
+	as_root rmmod ks_experiments || failure="rmmod failed"
+}
+
+name=kslots
 module=
+program=
 results=kslots-results-$(date +%Y%m%d-%H%M%S)
-while getopts m:o:h option; do
+while getopts em:p:o:h option; do
 	case $option in
+	e) name=ks_experiments ;;
 	m) module=$OPTARG ;;
+	p) program=$OPTARG ;;
 	o) results=$OPTARG ;;
 	h) usage && exit ;;
 	*) usage >&2 && exit 2 ;;
@@ -63,19 +91,34 @@ done
 shift $((OPTIND - 1))
 # The kernel would only warn of a misspelt parameter, and run without it.
 for parameter; do
-	case $parameter in
-	suites=* | threads=* | seconds=* | torture=* | bench=*) ;;
+	case $name:$parameter in
+	kslots:suites=* | kslots:torture=* | kslots:bench=*) ;;
+	kslots:threads=* | kslots:seconds=*) ;;
+	ks_experiments:threads=* | ks_experiments:seconds=*) ;;
+	ks_experiments:rounds=* | ks_experiments:only=*) ;;
 	*) die "unknown parameter '$parameter'; -h lists them" ;;
 	esac
 done
-set -- torture=1 bench=1 "$@"
+sources=$(dirname "$0")
+if [ $name = kslots ]; then
+	[ -z "$program" ] || die "-p goes with -e"
+	set -- torture=1 bench=1 "$@"
+else
+	sources=$sources/integration/experiments
+	program=${program:-$sources/ks-experiments}
+	case $program in
+	*/*) ;;
+	*) program=./$program ;;
+	esac
+fi
 
-[ ! -d /sys/module/kslots ] || die "kslots is loaded already; run 'rmmod kslots' first"
+[ ! -d /sys/module/$name ] || die "$name is loaded already; run 'rmmod $name' first"
 [ ! -e "$results" ] || die "$results exists already"
 if [ -z "$module" ]; then
-	make -C "$(dirname "$0")" -j "$(nproc)" || die "the build failed; see docs/kernel.md"
-	module=$(dirname "$0")/module/kslots.ko
+	make -C "$sources" -j "$(nproc)" || die "the build failed; see docs/kernel.md"
+	module=$sources/module/$name.ko
 fi
+[ $name = kslots ] || [ -x "$program" ] || die "no program at $program"
 [ -f "$module" ] || die "no module at $module"
 as_root true || die "loading a module takes root, or sudo"
 
@@ -85,16 +128,15 @@ run="kslots-run-$$-$(date +%s):"
 taints=$(fault_taints)
 failure=
 
-echo "Running; 'dmesg -w' shows the progress."
-# Ctrl-C kills insmod, which ends the tests. What they printed is still saved.
+# Ctrl-C ends the tests or the experiments. What they printed is still saved.
 trap : INT
 mark begin
 # Should the machine crash, what was saved so far survives.
 sync
-if as_root insmod "$module" "$@"; then
-	as_root rmmod kslots || failure="rmmod failed"
+if [ $name = kslots ]; then
+	run_tests "$@"
 else
-	failure="the load failed"
+	run_experiments "$@"
 fi
 mark end
 
@@ -104,17 +146,18 @@ if [ ! -s "$log" ]; then
 	as_root dmesg >"$log"
 	failure=${failure:-"the kernel's log lost the start of the run; boot with log_buf_len=4M"}
 fi
-sed -n 's/^\(\[[^]]*\]\)* \{0,1\}//; /^ *\(KTAP version\|1\.\.\|ok \|not ok \|# \)/p' "$log" \
-	>"$results/results.ktap"
-cat "$results/results.ktap"
+if [ $name = kslots ]; then
+	sed -n 's/^\(\[[^]]*\]\)* \{0,1\}//; /^ *\(KTAP version\|1\.\.\|ok \|not ok \|# \)/p' "$log" |
+		tee "$results/results.ktap"
+fi
 
-if grep -q 'not ok ' "$results/results.ktap"; then
+if grep -qs 'not ok ' "$results/results.ktap"; then
 	failure="a test failed"
 elif [ "$(fault_taints)" != "$taints" ] || grep -qE 'WARNING: |BUG: |detected stall' "$log"; then
 	failure="the kernel complained"
 elif grep -qE 'Lockdown: |Loading of .* is rejected' "$log"; then
 	failure="the kernel takes only signed modules; see Secure Boot in docs/kernel.md"
-elif ! grep -q '^ok ' "$results/results.ktap"; then
+elif [ $name = kslots ] && ! grep -q '^ok ' "$results/results.ktap"; then
 	failure=${failure:-"no test ran"}
 fi
 echo "result: ${failure:-pass}" >>"$results/machine.txt"

@@ -17,11 +17,12 @@ use crate::rows;
 use crate::util::{cargo, repository_files, root, run};
 
 /// The C that runs in a kernel. The rest runs in user space.
-const KERNEL_C: [&str; 4] = [
+const KERNEL_C: [&str; 5] = [
     "kernel-port/include/",
     "kernel-port/module/",
     "kernel-port/integration/glue/",
     "kernel-port/integration/checks/gate/",
+    "kernel-port/integration/experiments/module/",
 ];
 
 /// checkpatch's messages that hold only where the kernel's own API is at hand.

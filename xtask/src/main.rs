@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod comments;
+mod compare;
 mod fuzz;
 mod gallery;
 mod integrated;
@@ -24,6 +25,8 @@ use clap::Parser;
 enum Command {
     /// Build the kernel module, and run it in QEMU guests
     Kernel(kernel::Args),
+    /// Time probes, breakpoints and tracers on a stock and a patched Linux
+    Compare(compare::Args),
     /// Run the scheduler profiler in QEMU guests, check it, and draw what it saw
     Profile(profile::Args),
     /// Time the structures beside their peers, and show which targets they meet
@@ -56,6 +59,7 @@ enum Command {
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Kernel(args) => kernel::main(&args),
+        Command::Compare(args) => compare::main(&args),
         Command::Profile(args) => profile::main(&args),
         Command::Check(args) => check::main(&args),
         Command::Gallery(args) => gallery::main(&args),

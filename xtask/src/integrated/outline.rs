@@ -62,6 +62,10 @@ impl<'a> Outline<'a> {
         Ok(lines.start - comment..lines.end)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.definitions.iter().map(|(name, _)| name.as_str())
+    }
+
     /// Whether a line's code has `name` as a whole word.
     pub fn mentions(&self, line: usize, name: &str) -> bool {
         words(&self.code[line]).any(|word| word == name)

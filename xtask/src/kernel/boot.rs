@@ -30,6 +30,8 @@ pub struct Guest<'a> {
     pub qemu_args: Vec<String>,
     /// Whether to print the console while the script runs. It is logged anyway.
     pub show_console: bool,
+    /// Emulate the CPUs in turn, on a clock that each instruction moves by 2^this nanoseconds.
+    pub icount_shift: Option<u32>,
 }
 
 /// What a guest left behind.
@@ -41,6 +43,7 @@ pub struct Run {
     pub files: PathBuf,
     /// The time-out, if it struck.
     pub killed_after: Option<Duration>,
+    pub kvm: bool,
 }
 
 impl Run {
@@ -60,6 +63,7 @@ impl<'a> Guest<'a> {
             kernel_args: Vec::new(),
             qemu_args: Vec::new(),
             show_console: true,
+            icount_shift: None,
         }
     }
 
@@ -75,7 +79,7 @@ impl<'a> Guest<'a> {
 
     /// For a guest that is meant to complain. Its files stay packed.
     pub fn run_unjudged(&self, initramfs: &Initramfs, dir: &Path) -> Result<Run> {
-        let kvm = self.kvm_works()?;
+        let kvm = self.icount_shift.is_none() && self.kvm_works()?;
         let mut qemu = self.qemu(kvm)?;
         fresh_dir(dir)?;
         progress(format_args!(
@@ -114,6 +118,7 @@ impl<'a> Guest<'a> {
             log_path,
             files: dir.join("out"),
             killed_after: (!ended).then_some(self.timeout),
+            kvm,
         })
     }
 
@@ -121,6 +126,8 @@ impl<'a> Guest<'a> {
         let names = self.kernel.arch.names();
         let (accel, cpu) = if kvm {
             ("kvm", "host")
+        } else if self.icount_shift.is_some() {
+            ("tcg,thread=single", names.emulated_cpu)
         } else {
             ("tcg,thread=multi", names.emulated_cpu)
         };
@@ -163,6 +170,9 @@ impl<'a> Guest<'a> {
         .args(["-append", &command_line, "-kernel"])
         .arg(path::absolute(&self.kernel.image)?)
         .args(&self.qemu_args);
+        if let Some(shift) = self.icount_shift {
+            qemu.args(["-icount", &format!("shift={shift},sleep=off")]);
+        }
         Ok(qemu)
     }
 

@@ -1,0 +1,297 @@
+//! Which cases are set beside which, and the tables of that, as plain text for mail.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use anyhow::Result;
+
+use super::pair::SIDES;
+use super::saved::{Sample, Saved};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unit {
+    /// Of all threads together.
+    MillionsASecond,
+    Microseconds,
+    Nanoseconds,
+}
+
+impl Unit {
+    fn of(self, sample: &Sample) -> f64 {
+        match self {
+            Self::MillionsASecond => sample.operations as f64 * 1e3 / sample.nanoseconds as f64,
+            Self::Microseconds => sample.nanoseconds_each() / 1e3,
+            Self::Nanoseconds => sample.nanoseconds_each(),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::MillionsASecond => "million hits a second",
+            Self::Microseconds => "microseconds each",
+            Self::Nanoseconds => "nanoseconds each",
+        }
+    }
+}
+
+/// The cases that the patches change, each on both kernels.
+const BY_KERNEL: [(&str, &str, Unit); 6] = [
+    (
+        "kretprobe/even",
+        "A kretprobe, even load",
+        Unit::MillionsASecond,
+    ),
+    (
+        "kretprobe/uneven",
+        "A kretprobe, uneven load",
+        Unit::MillionsASecond,
+    ),
+    ("uprobe/entry", "A uprobe that steps", Unit::MillionsASecond),
+    (
+        "uprobe/return",
+        "A uretprobe that steps",
+        Unit::MillionsASecond,
+    ),
+    (
+        "threads/4-breakpoints",
+        "Threads with 4 inherited breakpoints",
+        Unit::Microseconds,
+    ),
+    (
+        "threads/0-breakpoints",
+        "Threads with no breakpoints",
+        Unit::Microseconds,
+    ),
+];
+
+/// The cases that need no patch, side by side on the stock kernel. Ours comes last, after its peer.
+pub const BY_CASE: [(&str, &str, &[&str]); 3] = [
+    (
+        "trace-one",
+        "Calls, with one function attached",
+        &[
+            "trace/untraced",
+            "trace/ftrace_ops-one",
+            "trace/fprobe-one",
+            "trace/dispatcher-one",
+        ],
+    ),
+    (
+        "trace-all",
+        "Calls, with all functions attached",
+        &[
+            "trace/untraced",
+            "trace/ftrace_ops-all",
+            "trace/fprobe-all",
+            "trace/dispatcher-all",
+        ],
+    ),
+    (
+        "sched",
+        "Context switches",
+        &["sched/unrecorded", "sched/ring_buffer", "sched/recorder"],
+    ),
+];
+
+/// The samples of one case at one number of threads.
+pub struct Summary {
+    pub median: f64,
+    pub least: f64,
+    pub most: f64,
+    samples: usize,
+    misses: u64,
+}
+
+/// By the number of threads.
+pub type Column = BTreeMap<u32, Summary>;
+
+pub fn column(run: &Saved, case: &str, unit: Unit) -> Column {
+    let mut groups = BTreeMap::<u32, Vec<&Sample>>::new();
+    for sample in run.samples.iter().filter(|sample| sample.case == case) {
+        groups.entry(sample.threads).or_default().push(sample);
+    }
+    let summarize = |samples: Vec<&Sample>| {
+        let mut values = Vec::from_iter(samples.iter().map(|sample| unit.of(sample)));
+        values.sort_by(f64::total_cmp);
+        let count = values.len();
+        Summary {
+            median: values[(count - 1) / 2].midpoint(values[count / 2]),
+            least: values[0],
+            most: values[count - 1],
+            samples: count,
+            misses: samples
+                .iter()
+                .map(|sample| sample.misses)
+                .fold(0, u64::saturating_add),
+        }
+    };
+    groups
+        .into_iter()
+        .map(|(threads, samples)| (threads, summarize(samples)))
+        .collect()
+}
+
+pub struct Table {
+    /// Fit for a file's name.
+    pub name: String,
+    pub title: &'static str,
+    pub unit: Unit,
+    pub columns: Vec<(&'static str, Column)>,
+    /// Whether to show the misses even if there are none.
+    may_miss: bool,
+}
+
+/// Those for which two columns or more have samples.
+pub fn all(runs: &[Saved; 2]) -> Vec<Table> {
+    let by_kernel = BY_KERNEL.map(|(case, title, unit)| Table {
+        name: case.replace('/', "-"),
+        title,
+        unit,
+        columns: SIDES
+            .into_iter()
+            .zip(runs.iter().map(|run| column(run, case, unit)))
+            .collect(),
+        may_miss: case.starts_with("kretprobe"),
+    });
+    let by_case = BY_CASE.map(|(name, title, cases)| {
+        let column = |case: &&'static str| {
+            let label = case.split(['/', '-']).nth(1).unwrap_or(case);
+            (label, column(&runs[0], case, Unit::Nanoseconds))
+        };
+        Table {
+            name: name.into(),
+            title,
+            unit: Unit::Nanoseconds,
+            columns: cases.iter().map(column).collect(),
+            may_miss: false,
+        }
+    });
+    let compares = |table: &Table| table.columns.iter().filter(|c| !c.1.is_empty()).count() > 1;
+    by_kernel
+        .into_iter()
+        .chain(by_case)
+        .filter(compares)
+        .collect()
+}
+
+impl Table {
+    pub fn threads(&self) -> BTreeSet<u32> {
+        self.columns
+            .iter()
+            .flat_map(|(_, column)| column.keys().copied())
+            .collect()
+    }
+}
+
+/// To three figures at least.
+pub fn figure(value: f64) -> String {
+    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
+    format!("{value:.decimals$}")
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut summaries = self.columns.iter().flat_map(|(_, column)| column.values());
+        let with_misses = self.may_miss || summaries.any(|summary| summary.misses > 0);
+        write!(f, "{}: {}\n\nthreads", self.title, self.unit.name())?;
+        for (label, _) in &self.columns {
+            write!(f, " {label:>13}")?;
+        }
+        writeln!(f, "   ratio{}", if with_misses { "  misses" } else { "" })?;
+
+        for threads in self.threads() {
+            let row = Vec::from_iter(self.columns.iter().map(|(_, column)| column.get(&threads)));
+            let each =
+                |show: fn(&Summary) -> String| row.iter().map(move |s| s.map_or("-".into(), show));
+            write!(f, "{threads:7}")?;
+            for cell in each(|s| {
+                let spread = format!("+-{:.0}%", 50.0 * (s.most - s.least) / s.median);
+                format!("{} {spread:>5}", figure(s.median))
+            }) {
+                write!(f, " {cell:>13}")?;
+            }
+            let ratio = match (self.unit, &row[..]) {
+                (Unit::MillionsASecond, [.., Some(peer), Some(ours)]) => {
+                    figure(ours.median / peer.median)
+                }
+                (_, [.., Some(peer), Some(ours)]) => figure(peer.median / ours.median),
+                _ => "-".into(),
+            };
+            write!(f, " {ratio:>7}")?;
+            if with_misses {
+                write!(
+                    f,
+                    "  {}",
+                    Vec::from_iter(each(|s| s.misses.to_string())).join(" / ")
+                )?;
+            }
+            writeln!(f)?;
+        }
+        Ok(())
+    }
+}
+
+/// Every case on both kernels, in nanoseconds for one thread's operation.
+pub fn csv(runs: &[Saved; 2]) -> Result<Vec<u8>> {
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    csv.write_record([
+        "kernel",
+        "emulated",
+        "case",
+        "threads",
+        "samples",
+        "median_ns",
+        "least_ns",
+        "most_ns",
+        "misses",
+    ])?;
+    for (side, run) in SIDES.iter().zip(runs) {
+        for case in run.cases() {
+            for (threads, s) in column(run, case, Unit::Nanoseconds) {
+                let emulated = run.is_emulated();
+                csv.serialize((
+                    side, emulated, case, threads, s.samples, s.median, s.least, s.most, s.misses,
+                ))?;
+            }
+        }
+    }
+    Ok(csv.into_inner()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::saved::tests::run;
+    use super::*;
+
+    fn shown(stock: &str, patched: &str) -> Vec<String> {
+        all(&[run(stock), run(patched)])
+            .iter()
+            .map(Table::to_string)
+            .collect()
+    }
+
+    #[test]
+    fn a_rate_is_all_threads_median_with_its_spread_and_misses() {
+        let stock = "1,kretprobe/even,2,900,1,1000\n1,kretprobe/even,2,1300,2,1000\n\
+                     1,kretprobe/even,2,1000,0,1000\n1,kretprobe/even,4,5,0,1000\n";
+        assert_eq!(
+            shown(stock, "1,kretprobe/even,2,2500,0,1000\n"),
+            ["A kretprobe, even load: million hits a second\n\n\
+              threads         stock       patched   ratio  misses\n\
+              \x20     2    1000 +-20%    2500  +-0%    2.50  3 / 0\n\
+              \x20     4    5.00  +-0%             -       -  0 / -\n"]
+        );
+    }
+
+    #[test]
+    fn a_time_is_one_threads_and_a_shorter_one_has_a_ratio_above_one() {
+        let stock = "1,sched/ring_buffer,2,10,0,1000\n1,sched/recorder,2,40,0,1000\n";
+        let tables = shown(stock, "1,uprobe/entry,1,1,0,1\n");
+        assert_eq!(tables.len(), 1);
+        assert!(
+            tables[0].ends_with(" 200  +-0%    50.0  +-0%    4.00\n"),
+            "{}",
+            tables[0]
+        );
+    }
+}
