@@ -18,6 +18,8 @@ pub(crate) struct Run {
     pub(crate) loom: u64,
     pub(crate) c11: u64,
     pub(crate) lkmm: u64,
+    /// How many of C11's executions were run again, to see what the threads do by themselves.
+    pub(crate) samples: u64,
     /// Why the checker may have missed something.
     pub(crate) untracked: Option<String>,
     /// The most atomic accesses in one execution.
@@ -162,6 +164,12 @@ impl fmt::Display for Report {
                 None => f.write_str("; one engine only,")?,
             }
             write!(f, " under {memory_model}")?;
+        }
+        if let samples @ 1.. = self.runs.iter().map(|run| run.samples).sum::<u64>() {
+            write!(
+                f,
+                "; sharing through std's types was looked for in {samples} of C11's, but not in statics or locals"
+            )?;
         }
         if !self.waived.is_empty() {
             write!(f, "; races waived: {}", self.waived.join(", "))?;

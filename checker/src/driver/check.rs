@@ -11,7 +11,7 @@ use crate::data::plan::Points;
 use crate::data::program::Program;
 use crate::data::{Engine, Failure, FailureKind, Report, Run};
 use crate::engine::loom;
-use crate::state::{self, Execution, native};
+use crate::state::{self, Execution};
 
 const NO_ALLOCATOR: &str =
     "without its `allocator` feature, kslots-check cannot see what threads share on std's heap";
@@ -25,8 +25,16 @@ pub(crate) fn run(program: &Rc<Program>) -> Result<Run, Failure> {
     if let Some(text) = &program.replay {
         return Err(replay_text(program, text));
     }
+    let progress = Rc::clone(&execution.borrow().progress);
+    match program.globals {
+        Some(_) => run_engines(program, &execution),
+        None => progress.minding(&program.name, || run_engines(program, &execution)),
+    }
+}
+
+fn run_engines(program: &Program, execution: &RefCell<Execution>) -> Result<Run, Failure> {
     let mut run = Run::default();
-    let mut pass = |engine| explore(&execution, engine, &mut run);
+    let mut pass = |engine| explore(execution, engine, &mut run);
     // A weaker ordering changes nothing under sequential consistency.
     let is_weakened = execution.borrow().coverage.barriers.weakening.is_some();
     let runs_c = || program.globals.is_some() || execution.borrow().coverage.ran_c;
@@ -62,9 +70,10 @@ pub(crate) fn run(program: &Rc<Program>) -> Result<Run, Failure> {
     }
     refuse_unseen(&execution.borrow())?;
     let coverage = &execution.borrow().coverage;
-    let is_blind = !native::IS_INSTALLED && !runs_c();
+    let is_blind = cfg!(not(feature = "allocator")) && !runs_c();
     Ok(Run {
         untracked: (coverage.untracked.clone()).or(is_blind.then(|| NO_ALLOCATOR.into())),
+        samples: coverage.sampling.samples,
         longest: coverage.longest,
         barriers: coverage.barriers.passed(),
         ..run

@@ -9,7 +9,7 @@ use crate::data::weaken::Weakening;
 use crate::data::{Engine, Failure, FailureKind};
 use crate::engine::search::{Count, Ending};
 use crate::engine::{c11, lkmm, loom, sequential};
-use crate::state::Execution;
+use crate::state::{Execution, native};
 
 pub(super) fn run_engine(engine: Engine, bound: Option<u8>, count: &mut Count) -> Ending {
     match engine {
@@ -33,6 +33,9 @@ pub(crate) fn prepare(
         return Err(Failure::new(&program.name, FailureKind::Limit, message));
     }
     program.validate().map_err(misuse)?;
+    if program.globals.is_none() {
+        native::install();
+    }
     let mut execution = Execution::new(Rc::clone(program), extras);
     execution.coverage.barriers.weakening = Weakening::from_env().map_err(misuse)?;
     Ok(RefCell::new(execution))

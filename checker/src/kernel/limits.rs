@@ -84,7 +84,10 @@ pub(crate) fn give_up(site: Site, after: Arguments<'_>, advice: &str) -> ! {
     let (who, is_c) = with(|x| (x.who(), x.thread().depth > 0));
     let waiting = match is_c {
         true => "change nothing as it turns",
-        false => "write nothing, and call Platform::relax",
+        false => {
+            "use the checker's atomics, write nothing, and call kslots_check::hint::spin_loop or \
+                  Platform::relax"
+        }
     };
     let message = format!(
         "{who} has not finished after {after}, at {site}. {advice} A loop that waits for another \

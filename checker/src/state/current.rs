@@ -1,6 +1,7 @@
 //! The execution that this system thread is running.
 
 use std::cell::{Cell, RefCell, RefMut};
+use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
 use std::sync::Once;
@@ -37,6 +38,12 @@ fn current<'a>() -> Option<&'a RefCell<Execution>> {
     unsafe { CURRENT.get().as_ref() }
 }
 
+const ABORTS: [&str; 3] = [
+    "null pointer dereference occurred",
+    "misaligned pointer dereference:",
+    "unsafe precondition(s) violated",
+];
+
 /// A panic in a model becomes its failure, and is printed as part of that alone.
 fn capture_panics() {
     let outer = panic::take_hook();
@@ -47,7 +54,13 @@ fn capture_panics() {
                 let place = info
                     .location()
                     .map(|at| format!("{}:{}: ", at.file(), at.line()));
-                execution.thread().panic = Some(format!("{}{message}", place.unwrap_or_default()));
+                let text = format!("{}{message}", place.unwrap_or_default());
+                // The checks of a debug build do not unwind, so this is the last chance to speak.
+                if ABORTS.iter().any(|start| message.starts_with(start)) {
+                    execution.fault = Some((FailureKind::BadAccess, text.clone()));
+                    _ = writeln!(io::stderr(), "{}", execution.failure());
+                }
+                execution.thread().panic = Some(text);
             }
             _ => outer(info),
         }
@@ -67,7 +80,7 @@ fn visibly<R>(mut execution: RefMut<'_, Execution>, act: impl FnOnce(&mut Execut
 
 #[inline]
 pub(crate) fn with<R>(act: impl FnOnce(&mut Execution) -> R) -> R {
-    let execution = current().expect("the checker's platform was used outside a model");
+    let execution = current().expect("the checker was used outside a model, or on a thread of std's: use kslots_check::thread::spawn");
     visibly(execution.borrow_mut(), act)
 }
 

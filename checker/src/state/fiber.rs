@@ -11,6 +11,7 @@ use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, Yielder};
 
 use super::current::{guarded, is_on, try_with, with};
+use super::execution::Execution;
 use crate::data::FailureKind;
 
 pub(crate) const STACK_SIZE: usize = 32 << 20;
@@ -20,6 +21,8 @@ thread_local! {
     static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
     /// The running fiber's way back to whoever resumed it.
     static YIELDER: Cell<*const Yielder<(), ()>> = const { Cell::new(ptr::null()) };
+    /// The address at which the running fiber has crashed.
+    static WILD: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
 pub(crate) struct Fiber(ManuallyDrop<Coroutine<(), (), (), DefaultStack>>);
@@ -41,7 +44,16 @@ impl Fiber {
     /// Runs it to its next stop. False if the execution has failed.
     pub(crate) fn resume(&mut self) -> bool {
         switching(|| self.0.resume(()));
-        with(|x| x.fault.is_none())
+        with(|x| {
+            if let Some(address) = WILD.take() {
+                let message = format!(
+                    "{} uses a wild pointer, {address:#x}, after its last row below",
+                    x.who()
+                );
+                x.fault = Some((FailureKind::BadAccess, message));
+            }
+            x.fault.is_none()
+        })
     }
 }
 
@@ -79,6 +91,22 @@ pub(crate) fn switching<R>(switch: impl FnOnce() -> R) -> R {
 pub(super) fn runs_model() -> bool {
     let is_watched = || try_with(|x| !x.thread().is_unwatched) == Some(true);
     !YIELDER.get().is_null() && is_on() && is_watched()
+}
+
+/// Whether a fault at `address` is that of a wild pointer in a thread of Rust. Only unsafe code has
+/// one. Safe code can overflow its stack, at a point where it may not be left for good.
+pub(super) fn is_wild(address: usize) -> bool {
+    let is_wild = |x: &mut Execution| {
+        let overflows = x.thread().stack_top.wrapping_sub(address) < 2 * STACK_SIZE;
+        x.is_racing() && !x.coverage.ran_c && !overflows
+    };
+    runs_model() && try_with(is_wild) == Some(true)
+}
+
+/// Ends the execution as a failure, from the handler of such a fault.
+pub(super) fn crash(address: usize) {
+    WILD.set(Some(address));
+    suspend();
 }
 
 /// Stops the running fiber.

@@ -1,12 +1,16 @@
 //! The signs of life of a long search.
 
 use std::cell::Cell;
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 /// In seconds.
 const FIRST: u64 = 3;
 const LONGEST_PAUSE: u64 = 30;
+const STUCK: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 struct Tally {
@@ -63,6 +67,30 @@ impl Progress {
 
     fn tally(&self) -> &Tally {
         self.shared.get().unwrap_or(&self.own)
+    }
+
+    /// Runs `search`, and speaks once if an execution of it never ends.
+    pub(crate) fn minding<R>(&self, model: &str, search: impl FnOnce() -> R) -> R {
+        let (executions, (running, ended)) = (&self.own.executions, mpsc::channel::<()>());
+        let mind = move || {
+            let mut last = 0;
+            while ended.recv_timeout(STUCK) == Err(RecvTimeoutError::Timeout) {
+                if mem::replace(&mut last, executions.load(Relaxed)) == last {
+                    // The test harness would hide the printing macros until the test ends.
+                    _ = writeln!(
+                        io::stderr(),
+                        "{model}: one execution has run for over {STUCK:?}. The model's threads take \
+                         turns, so one that waits on std's lock, channel or atomic waits for ever: \
+                         use those of kslots_check"
+                    );
+                    return;
+                }
+            }
+        };
+        thread::scope(|scope| {
+            let _running = (running, thread::Builder::new().spawn_scoped(scope, mind));
+            search()
+        })
     }
 
     /// Counts an execution.

@@ -44,7 +44,10 @@ fn stds_atomics_on_stds_heap_get_no_verdict() {
     let zeros = || Vec::from([0, 0].map(AtomicU64::new));
     says(
         &fails(Build, beside(zeros, add, add)),
-        &["byte 8 of 16 on std's heap by itself", "cannot see"],
+        &[
+            "byte 8 of 16 on std's heap by itself after checker/native.rs:",
+            "cannot see",
+        ],
     );
     // These look like the counts of an `Arc`, until they are freed.
     fails(
@@ -217,4 +220,52 @@ fn a_pointer_into_stds_heap_gets_no_verdict_unless_it_is_trusted() {
     );
     builder.trust_pointers = true;
     assert!(!builder.try_check(body).unwrap().is_exhaustive());
+}
+
+#[test]
+fn a_free_on_stds_heap_must_come_after_each_use() {
+    let model = |order: Ordering| {
+        Builder::new().try_check(move || {
+            let shared = (AtomicUsize::new(2), 7u64);
+            let shared = std::boxed::Box::into_raw(shared.into());
+            // SAFETY: the threads really take turns, so the last frees it after every use.
+            let put = move || unsafe {
+                black_box((*shared).1);
+                if (*shared).0.fetch_sub(1, order) == 1 {
+                    drop(std::boxed::Box::from_raw(shared));
+                }
+            };
+            thread::spawn(put);
+            put();
+        })
+    };
+    is_exhaustive(model(Ordering::AcqRel));
+    says(
+        &fails(Build, model(Relaxed)),
+        &["frees", "In place of std's Box"],
+    );
+}
+
+#[test]
+fn a_model_may_not_depend_on_the_count_of_stds_arc() {
+    let result = Builder::new().try_check(|| {
+        let shared = std::sync::Arc::new(AtomicUsize::new(0));
+        let theirs = shared.clone();
+        thread::spawn(move || theirs.load(Relaxed));
+        assert_eq!(std::sync::Arc::strong_count(&shared), 2);
+    });
+    says(&fails(Build, result), &["byte 0 of"]);
+}
+
+#[test]
+fn a_wild_pointer_fails_its_model_and_not_the_process() {
+    let result = Builder::new().try_check(|| {
+        let wild = AtomicUsize::new(0x40).load(Relaxed);
+        // SAFETY: the address is in no mapping, and the checker never lets the read go on.
+        unsafe { ptr::with_exposed_provenance::<u8>(wild).read_volatile() };
+    });
+    says(
+        &fails(BadAccess, result),
+        &["thread 0 uses a wild pointer, 0x40"],
+    );
 }

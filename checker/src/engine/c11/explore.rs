@@ -34,7 +34,10 @@ fn sample() -> bool {
         let is_wanted = x.coverage.unseen.is_none() && x.coverage.barriers.weakening.is_none();
         let is_whole = !x.survey.grew && !x.coverage.ran_c && !x.plans_are_outdated();
         let is_replay = x.events.plan.points == Points::All;
-        let is_picked = is_wanted && is_whole && !is_replay && x.coverage.sampling.picks(&x.trace);
+        let is_picked = is_wanted
+            && is_whole
+            && !is_replay
+            && x.coverage.sampling.picks(&x.trace, x.program.spawns);
         if is_picked {
             (run.trail.next, run.sample) = (0, Some(Sample::default()));
         }

@@ -31,10 +31,6 @@ impl Deed {
         }
     }
 
-    pub(super) fn is_unseen(self) -> bool {
-        matches!(self, Self::UnseenRead | Self::UnseenWrite)
-    }
-
     /// As a verb, and as a noun.
     pub(super) fn words(self) -> (&'static str, &'static str) {
         match self {
@@ -106,9 +102,16 @@ pub(super) fn judge(
         let message = format!("{who} {verb} {what}{at}, and nothing orders that after {other}");
         return (FailureKind::Race, message);
     };
+    let advice = match other.deed {
+        Deed::RawUse => {
+            "It knows only that the box is used, and not which field: put the one that changes in \
+             kslots_check::cell::UnsafeCell"
+        }
+        _ => "In place of std's atomics, cells and locks, use those of kslots_check",
+    };
     let message = format!(
         "{} changes {what} in a way that the checker cannot see, and nothing that it sees orders \
-         that with {}. In place of std's atomics, cells and locks, use those of kslots_check",
+         that with {}. {advice}",
         who(one),
         deed(other),
     );

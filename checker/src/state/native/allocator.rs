@@ -8,15 +8,11 @@ use super::pages::{self, page_size};
 use super::watch;
 use crate::state::fiber::runs_model;
 
-pub(crate) const IS_INSTALLED: bool = cfg!(feature = "allocator");
-
 /// A larger block is not watched.
 const LARGEST: usize = 4 << 20;
 
-#[cfg_attr(not(feature = "allocator"), expect(dead_code))]
 struct Allocator;
 
-#[cfg(feature = "allocator")]
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
 
@@ -84,6 +80,8 @@ unsafe impl GlobalAlloc for Allocator {
         if !pages::put_off_free(block.addr()) {
             // SAFETY: the block is from the C library, and no watch has it.
             unsafe { libc::free(block.cast()) };
+        } else if runs_model() {
+            watch::on(|watch| watch.note_free(block.addr()));
         }
     }
 

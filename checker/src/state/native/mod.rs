@@ -9,21 +9,21 @@
 //! | the checker's `Box`, once there is a raw pointer to it | in every execution | that the thread has used the box |
 //! | the state, the checker's `Arc`, and what the model takes from std's heap | in a *sampled* execution | each access |
 
+#![cfg_attr(
+    not(feature = "allocator"),
+    expect(dead_code, reason = "no block of std's is watched")
+)]
+
+#[cfg(feature = "allocator")]
 mod allocator;
 mod pages;
 mod signals;
 mod watch;
 
-pub(crate) use self::allocator::IS_INSTALLED;
 pub(crate) use self::pages::page_size;
-pub(crate) use self::watch::{Kind, Region, Use, on};
+pub(crate) use self::signals::install;
+pub(crate) use self::watch::{Act, Kind, Region, Use, on, watching};
 use super::current::try_with;
-
-/// Runs one execution, with a watch of its own.
-pub(crate) fn watching<R>(is_sampled: bool, act: impl FnOnce() -> R) -> R {
-    signals::install();
-    watch::enter(is_sampled, act)
-}
 
 /// What `act` allocates is not watched, and what it does is not noted.
 pub(crate) fn unwatched<R>(act: impl FnOnce() -> R) -> R {

@@ -9,7 +9,7 @@ use libc::{SIGSEGV, SIGTRAP, c_int, c_void, sigaction, siginfo_t};
 
 use super::pages::{self, page_size};
 use super::watch;
-use crate::state::fiber::runs_model;
+use crate::state::fiber::{self, runs_model};
 
 type Handler = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
@@ -18,7 +18,8 @@ const CAN_STEP: bool = cfg!(target_arch = "x86_64");
 /// What each of the two signals did before.
 static PREVIOUS: OnceLock<[sigaction; 2]> = OnceLock::new();
 
-pub(super) fn install() {
+/// Call it on no fiber.
+pub(crate) fn install() {
     PREVIOUS.get_or_init(|| {
         // The first run of loom installs a handler that passes nothing on, so that must come first.
         loom::model::Builder::new().check(|| ());
@@ -27,7 +28,8 @@ pub(super) fn install() {
             unsafe {
                 let [mut ours, mut previous] = mem::zeroed::<[sigaction; 2]>();
                 ours.sa_sigaction = handler as usize;
-                ours.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
+                // A crash leaves its handler for good, so the signal must not be blocked there.
+                ours.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER;
                 sigaction(signal, &raw const ours, &raw mut previous);
                 previous
             }
@@ -66,6 +68,7 @@ unsafe extern "C" fn fault(signal: c_int, info: *mut siginfo_t, context: *mut c_
         },
         // Its watch may have ended since the fault, so the instruction gets another try.
         None if !is_sent && LAST_STRAY.replace(stray()) != stray() => {}
+        None if !is_sent && fiber::is_wild(address) => fiber::crash(address),
         // SAFETY: these are a handler's arguments.
         None => unsafe { pass_on(0, signal, info, context) },
     }

@@ -62,11 +62,19 @@ impl Region {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Act {
+    Read,
+    /// An instruction that reads and writes counts as this alone.
+    Write,
+    Free,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Use {
     /// An index in the watch's regions.
     pub(crate) region: usize,
     pub(crate) address: usize,
-    pub(crate) writes: bool,
+    pub(crate) act: Act,
 }
 
 #[derive(Default)]
@@ -133,19 +141,33 @@ impl Watch {
         }
     }
 
-    /// Opens the region of a fault, if there is one. True if it should close after one instruction.
-    pub(super) fn fault(&mut self, address: usize, by_model: bool, can_step: bool) -> Option<bool> {
-        let mut regions = self.regions.iter_mut().enumerate();
-        let (index, region) = regions.find(|(_, region)| region.pages().contains(&address))?;
-        let (is_box, writes) = (region.kind == Kind::Boxed, region.protection == PROT_READ);
-        let is_counted = by_model && address < region.start + region.size;
-        if is_counted && self.uses.len() < self.uses.capacity() {
+    fn note(&mut self, region: usize, address: usize, act: Act) {
+        if self.uses.len() < self.uses.capacity() {
             self.uses.push(Use {
-                region: index,
+                region,
                 address,
-                writes,
+                act,
             });
         }
+    }
+
+    pub(super) fn note_free(&mut self, start: usize) {
+        let is_known = |region: &Region| region.start == start && !region.is_new;
+        if let Some(index) = self.regions.iter().position(is_known) {
+            self.note(index, start, Act::Free);
+        }
+    }
+
+    /// Opens the region of a fault, if there is one. True if it should close after one instruction.
+    pub(super) fn fault(&mut self, address: usize, by_model: bool, can_step: bool) -> Option<bool> {
+        let index = (self.regions.iter()).position(|region| region.pages().contains(&address))?;
+        let region = self.regions[index];
+        let (is_box, writes) = (region.kind == Kind::Boxed, region.protection == PROT_READ);
+        if by_model && address < region.start + region.size {
+            (self.uses).pop_if(|last| writes && (last.address, last.act) == (address, Act::Read));
+            self.note(index, address, if writes { Act::Write } else { Act::Read });
+        }
+        let region = &mut self.regions[index];
         // If the instruction writes, it faults once more.
         let is_read = by_model && !is_box && !writes;
         region.protect(if is_read { PROT_READ } else { OPEN });
@@ -192,7 +214,8 @@ thread_local! {
     static CURRENT: Cell<*const RefCell<Watch>> = const { Cell::new(ptr::null()) };
 }
 
-pub(super) fn enter<R>(is_sampled: bool, act: impl FnOnce() -> R) -> R {
+/// Runs one execution, with a watch of its own.
+pub(crate) fn watching<R>(is_sampled: bool, act: impl FnOnce() -> R) -> R {
     struct End(*const RefCell<Watch>);
 
     impl Drop for End {

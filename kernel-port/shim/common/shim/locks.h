@@ -5,7 +5,7 @@
 
 typedef struct { u32 word; } raw_spinlock_t;
 typedef raw_spinlock_t spinlock_t;
-struct mutex { u32 word, waiters; bool is_ready; };
+struct mutex { u32 word, waiters, is_ready; };
 
 /* A backend need not tell the two kinds apart. */
 #ifndef shim_spin_lock
@@ -50,7 +50,7 @@ struct mutex { u32 word, waiters; bool is_ready; };
 #define mutex_lock(l) ({							\
 	struct mutex *_m = (l);							\
 	might_sleep();								\
-	shim_forbid(!_m->is_ready, "locks a mutex before mutex_init()");	\
+	shim_forbid(_m->is_ready != true, "locks a mutex before mutex_init()"); \
 	shim_lock(&_m->word);							\
 })
 #define mutex_trylock(l) \
