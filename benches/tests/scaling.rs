@@ -37,6 +37,14 @@ fn xol_is_judged_with_the_slots_that_x86_really_has() {
     assert_eq!(verdict(real_size.unwrap()), Verdict::Missed);
 }
 
+#[test]
+fn xol_slots_move_to_the_few_cpus_that_are_busy() {
+    let few_busy = workloads()
+        .into_iter()
+        .find(|it| it.name == "31 slots, the last 16 CPUs busy");
+    assert_eq!(verdict(few_busy.unwrap()), Verdict::Met);
+}
+
 /// The page is the record of every count, so a change to any has to be published.
 #[track_caller]
 fn assert_published(name: &str, table: &str) {

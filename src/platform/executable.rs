@@ -194,7 +194,7 @@ impl Executable {
         start..start + self.code.len
     }
 
-    /// Afterwards, every thread that runs `address` runs `bytes`. It does not allocate.
+    /// Afterwards, a CPU that has serialized runs `bytes` at `address`. It does not allocate.
     pub(crate) fn write(&self, address: usize, bytes: &[u8]) -> io::Result<()> {
         let Range { start, end } = self.addresses();
         if address < start || address > end || bytes.len() > end - address {
@@ -207,8 +207,17 @@ impl Executable {
         unsafe {
             clean_and_invalidate(address..address + bytes.len());
         }
-        // Another CPU may have fetched the old bytes. Both architectures then ask it to serialize,
-        // and doing that here spares each later use of the slot.
+        Ok(())
+    }
+
+    /// Readies the CPUs to serialize for themselves, and tells whether that is enough for a thread
+    /// that is then preempted and moved.
+    pub(crate) fn migration_serializes() -> bool {
+        super::serialize::prepare()
+    }
+
+    /// Makes every thread of the process serialize before it runs on.
+    pub(crate) fn serialize_all() -> io::Result<()> {
         keeping_errno(|| match membarrier(SYNC_CORE, None) {
             true => Ok(()),
             false => Err(io::Error::last_os_error()),

@@ -22,11 +22,22 @@ pub(super) fn cpu() -> usize {
     rseq::cpu().unwrap_or_else(cpu_without_rseq)
 }
 
+/// The kernel's number for the caller's CPU, and never a guess.
+#[inline(always)]
+pub(super) fn true_cpu() -> Option<usize> {
+    rseq::cpu().or_else(ask_the_kernel)
+}
+
 #[cold]
 fn cpu_without_rseq() -> usize {
+    ask_the_kernel().unwrap_or_else(stack_hash)
+}
+
+#[cold]
+fn ask_the_kernel() -> Option<usize> {
     // SAFETY: the call has no preconditions.
     let cpu = syscall::keeping_errno(|| unsafe { libc::sched_getcpu() });
-    usize::try_from(cpu).unwrap_or_else(|_| stack_hash())
+    usize::try_from(cpu).ok()
 }
 
 /// Neither the online count nor the affinity mask bounds a CPU's number; the possible mask does.

@@ -69,6 +69,8 @@ mod rseq;
 #[path = "no_rseq.rs"]
 mod rseq;
 mod sequences;
+#[cfg(feature = "alloc")]
+mod serialize;
 mod sleep;
 #[cfg(all(feature = "std", target_os = "linux"))]
 mod syscall;
@@ -84,7 +86,9 @@ pub use cpu::CpuSource;
 pub use lock::Locks;
 pub use sleep::Sleep;
 #[cfg(feature = "alloc")]
-pub(crate) use {block::Block, locked::Locked, per_cpu::PerCpu, prefetch::prefetch};
+pub(crate) use {
+    block::Block, locked::Locked, per_cpu::PerCpu, prefetch::prefetch, serialize::Serialized,
+};
 #[doc(hidden)]
 pub use {
     machine::Machine,
@@ -180,9 +184,9 @@ pub unsafe trait Platform: Atomics + Locks + Sleep + Sequences + Observer + 'sta
     #[doc(hidden)]
     const HOME_CELLS: usize = 8;
 
-    /// The ways in an XOL set: 1 to `HOME_CELLS`, because each way has a cell.
+    /// The most entries in a CPU's cache of XOL slots: at least 1.
     #[doc(hidden)]
-    const XOL_WAYS: usize = Self::HOME_CELLS;
+    const XOL_WAYS: usize = usize::MAX;
 
     /// The slots in a group of the function table: 1 to 8.
     #[doc(hidden)]

@@ -12,3 +12,9 @@ pub(super) fn cpus() -> usize {
 pub(super) fn cpu() -> usize {
     super::cpu::stack_hash()
 }
+
+/// There is no kernel to ask.
+#[cfg(feature = "alloc")]
+pub(super) fn true_cpu() -> Option<usize> {
+    None
+}

@@ -18,7 +18,7 @@ pub(super) enum Leave {
 }
 
 #[repr(transparent)]
-pub(crate) struct Cell<P>(pub(super) Word<P>);
+pub(super) struct Cell<P>(pub(super) Word<P>);
 
 impl<P: Platform> Cell<P> {
     pub(super) const fn new(value: Tagged) -> Self {
@@ -47,17 +47,6 @@ impl<P: Platform> Cell<P> {
             return None;
         }
         Some(Loan::of_cell(self, ticket))
-    }
-
-    /// One try at the index of a cell that is never reserved. A failure proves nothing.
-    #[cfg(feature = "alloc")]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn take(&self) -> Option<Loan<'_, P>> {
-        let value = self.read();
-        if !value.is_claimable() {
-            return None;
-        }
-        self.claim(value, Leave::Out)
     }
 
     /// One try at `value`, which is free and was read from here, by a get that named the cell's own shard.

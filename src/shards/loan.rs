@@ -60,13 +60,6 @@ impl<'a, P: Platform> Loan<'a, P> {
         self.ticket.index()
     }
 
-    /// Whether its put will be one store.
-    #[cfg(feature = "alloc")]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn has_cell(&self) -> bool {
-        self.ticket.is_free()
-    }
-
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn home(&self) -> Home<'a, P> {
         // SAFETY: by the invariant the ticket tells which of the two it is, borrowed for `'a`.

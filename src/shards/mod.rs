@@ -1,4 +1,4 @@
-//! Per-CPU shards of free indices: what the freelist and the XOL allocator are built on.
+//! Per-CPU shards of free indices: what the freelist is built on.
 //!
 //! ```text
 //!            shard of CPU 0                    shard of CPU 1
@@ -8,12 +8,12 @@
 //! ```
 //!
 //! A shard lends from its [cells](cell), where a put is one store, and then from its two
-//! [stacks](stack). A CPU that has nothing takes from another's shard. Its client chooses whether
-//! the index then [moves](Shards::get) or [goes back](Shards::borrow). A word that one CPU has to
-//! itself may be [reserved](reserve) for it, and then changes with no locked instruction.
+//! [stacks](stack). A CPU that has nothing takes from another's shard, and the index then
+//! [moves](Shards::get). A word that one CPU has to itself may be [reserved](reserve) for it, and
+//! then changes with no locked instruction.
 //!
 //! A client numbers its objects, and knows nothing of the words. It sees [`Shards`], [`Shard`],
-//! [`Cell`], [`Link`] and [`Loan`].
+//! [`Link`] and [`Loan`].
 //!
 //! Inlining is forced only without debug assertions. Unoptimized, each inlined copy would keep its
 //! own stack slots, and a get would overflow a signal handler's stack.
@@ -33,13 +33,8 @@ mod tagged;
 
 use core::sync::atomic::Ordering::Relaxed;
 
-#[cfg(feature = "alloc")]
-pub(crate) use cell::Cell;
-use cell::Leave;
 pub(crate) use loan::{Batch, Loan};
 use reserve::Owner;
-#[cfg(feature = "alloc")]
-pub(crate) use shard::MAX_CELLS;
 pub(crate) use shard::Shard;
 pub(crate) use stack::{Link, Links};
 pub(crate) use tagged::INDICES;
@@ -157,7 +152,7 @@ impl<'a, P: Platform> Shards<'a, P> {
         miss: Miss,
     ) -> Option<Loan<'a, P>> {
         let shards = Self { all, links };
-        let Some((loan, victim)) = shards.search(own, Leave::Vacant) else {
+        let Some((loan, victim)) = shards.search(own) else {
             if miss == Miss::Counts {
                 own.local.misses.fetch_add(1, Relaxed);
             }
@@ -193,23 +188,6 @@ impl<'a, P: Platform> Shards<'a, P> {
             };
         }
         got
-    }
-
-    /// Takes an index from this one shard, to which it will go back. A failure proves nothing.
-    #[cfg(feature = "alloc")]
-    #[inline]
-    pub(crate) fn borrow_from(self, number: usize) -> Option<Loan<'a, P>> {
-        self.of(number).scan(self.links, Leave::Out).ok()
-    }
-
-    /// Takes an index for the shard `number`, or proves that all were out at once. It will go back
-    /// to where it came from, so only the first `stocked` shards, which have any, are searched.
-    #[cfg(feature = "alloc")]
-    #[inline]
-    pub(crate) fn borrow(self, number: usize, stocked: usize) -> Option<Loan<'a, P>> {
-        let all = self.all.get(..stocked)?;
-        let found = Self { all, ..self }.search(self.of(number), Leave::Out);
-        found.map(|(loan, _)| loan)
     }
 
     /// Counts a wait that failed, on a line of `cpu`'s own.

@@ -20,14 +20,14 @@ impl<'a, P: Platform> Shards<'a, P> {
     /// taken. But each take raises a count, so two passes with equal sums saw no change between
     /// them. The earlier of the two may be this CPU's last miss.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn search(self, own: &'a Shard<P>, leave: Leave) -> Option<Found<'a, P>> {
+    pub(super) fn search(self, own: &'a Shard<P>) -> Option<Found<'a, P>> {
         let last_miss = &own.local.last_miss;
         // ORDER recall: acquires `remember`, so this pass sees no count older than that miss did.
         // An older one could hide a newer one in the sum.
         let remembered = last_miss.load(Acquire);
         let mut previous = remembered;
         loop {
-            let sum = match self.pass(own, leave) {
+            let sum = match self.pass(own) {
                 Ok(found) => {
                     if previous != remembered {
                         P::reached("shards: found by a later pass");
@@ -58,7 +58,7 @@ impl<'a, P: Platform> Shards<'a, P> {
 
     /// Scans `own`, and then the others from its next victim on. Fails with the sum of the counts.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn pass(self, own: &'a Shard<P>, leave: Leave) -> Result<Found<'a, P>, u64> {
+    fn pass(self, own: &'a Shard<P>) -> Result<Found<'a, P>, u64> {
         let mut sum = match own.scan(self.links, Leave::Out) {
             Ok(loan) => return Ok((loan, None)),
             Err(sum) => sum,
@@ -73,14 +73,11 @@ impl<'a, P: Platform> Shards<'a, P> {
         for _ in 0..count {
             let shard = self.of(number);
             if !core::ptr::eq(shard, own) {
-                match shard.scan(self.links, leave) {
+                match shard.scan(self.links, Leave::Vacant) {
                     Ok(loan) => {
-                        // Indices that move are taken from each shard in turn. Otherwise busy CPUs
-                        // could rob each other for ever, while an idle one kept its spares.
-                        let next = number + usize::from(leave == Leave::Vacant);
-                        if leave == Leave::Vacant || next != start {
-                            own.local.next_victim.store(next as u64, Relaxed);
-                        }
+                        // Indices are taken from each shard in turn. Otherwise busy CPUs could
+                        // rob each other for ever, while an idle one kept its spares.
+                        own.local.next_victim.store(number as u64 + 1, Relaxed);
                         P::reached("shards: steal");
                         return Ok((loan, Some(shard)));
                     }

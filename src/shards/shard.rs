@@ -11,7 +11,7 @@ use super::tagged::Tagged;
 use crate::platform::{Platform, Word};
 
 /// The most that `Platform::HOME_CELLS` may be.
-pub(crate) const MAX_CELLS: usize = 8;
+pub(super) const MAX_CELLS: usize = 8;
 
 /// Invariant (unused): while one of the first `HOME_CELLS` cells is unused, so is every later
 /// cell, and so are the stacks. A scan stops there.
@@ -84,7 +84,7 @@ impl<P: Platform> Shard<P> {
 
     /// The cells that adopted indices fill, in order.
     #[inline(always)]
-    pub(crate) fn cells(&self) -> &[Cell<P>] {
+    pub(super) fn cells(&self) -> &[Cell<P>] {
         &self.shared.cells[..P::HOME_CELLS]
     }
 

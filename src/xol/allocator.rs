@@ -1,26 +1,24 @@
 //! Acquiring and releasing.
 
 use core::fmt;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Release};
 #[cfg(feature = "std")]
 use std::time::{Duration, Instant};
 
+use super::cache::{Cache, Caches};
 use super::key::Key;
-use super::record::Record;
-use super::set::{EPOCH_STEP, FIRST_EPOCH};
-use super::sets::{Held, Sets};
-use super::shortcuts::Shortcuts;
+use super::record::{EPOCH_STEP, FIRST_EPOCH, Held, Turn};
+use super::records::Records;
 use super::waiters::Waiters;
 use super::{AcquireError, Builder, MAX_SLOT_SIZE, Memory, ReleaseError, Slot};
 use crate::platform::{Native, Platform, Word};
-use crate::shards::Loan;
 use crate::{Error, MAX_OBJECTS};
 
 /// Lends out the slots of a [`Memory`]. The [module](super) gives the contract, and `Memory` an
 /// example.
 pub struct Xol<M, P: Platform = Native> {
-    shortcuts: Shortcuts<P>,
-    sets: Sets<P>,
+    caches: Caches<P>,
+    records: Records<P>,
     /// Content is known only in the epoch in which its write began.
     epoch: Word<P>,
     /// The address of the first slot that is not reserved.
@@ -38,7 +36,7 @@ pub struct Counts {
     pub hits: u64,
     /// Acquires that completed them.
     pub writes: u64,
-    /// Slots taken from another CPU's share.
+    /// Slots that moved from one CPU to another.
     pub steals: u64,
     /// Acquires that found every slot held, and waited.
     pub waits: u64,
@@ -71,11 +69,9 @@ impl<M: Memory, P: Platform> Xol<M, P> {
         let slots = Error::check_range("slot count", addresses.len() / slot_size, 1, MAX_OBJECTS)?;
         Error::check_range("reserved slot count", reserved, 0, slots - 1)?;
         let first = addresses.start + reserved * slot_size;
-        let sets = Sets::new(first, slot_size, slots - reserved, cpus)?;
         Ok(Self {
-            // SAFETY: the two are dropped together.
-            shortcuts: unsafe { sets.shortcuts() }?,
-            sets,
+            caches: Caches::new(cpus, slots - reserved)?,
+            records: Records::new(first, slot_size, slots - reserved, cpus)?,
             epoch: Word::new(FIRST_EPOCH),
             first,
             slot_size,
@@ -86,8 +82,8 @@ impl<M: Memory, P: Platform> Xol<M, P> {
 
     /// Acquires a slot that holds `instruction`, and never waits for one.
     ///
-    /// Lock-free, but for the write. It costs one compare-and-swap while this CPU's set has a free
-    /// slot, and O(CPUs + slots) at worst.
+    /// Lock-free, but for the write. It costs one compare-and-swap while this CPU has a free slot,
+    /// and O(slots) at worst.
     ///
     /// # Errors
     ///
@@ -106,7 +102,7 @@ impl<M: Memory, P: Platform> Xol<M, P> {
     /// As for that.
     #[inline(always)]
     pub fn try_acquire_on(&self, cpu: usize, instruction: &[u8]) -> Acquired<'_, M, P> {
-        self.acquire_or(cpu, instruction, |_| Err(AcquireError::Full))
+        self.acquire_or(cpu, instruction, |_, _| Err(AcquireError::Full))
     }
 
     /// Like [`try_acquire`](Self::try_acquire), but sleeps while every slot is held.
@@ -117,7 +113,9 @@ impl<M: Memory, P: Platform> Xol<M, P> {
     #[cfg(feature = "std")]
     #[inline(always)]
     pub fn acquire(&self, instruction: &[u8]) -> Acquired<'_, M, P> {
-        self.acquire_or(P::cpu(), instruction, |set| self.wait(set, None))
+        self.acquire_or(P::cpu(), instruction, |cache, hash| {
+            self.wait(cache, hash, None)
+        })
     }
 
     /// Like [`acquire`](Self::acquire), but sleeps for `timeout` at most.
@@ -128,17 +126,22 @@ impl<M: Memory, P: Platform> Xol<M, P> {
     #[cfg(feature = "std")]
     #[inline]
     pub fn acquire_timeout(&self, instruction: &[u8], timeout: Duration) -> Acquired<'_, M, P> {
-        self.acquire_or(P::cpu(), instruction, |set| match timeout {
+        self.acquire_or(P::cpu(), instruction, |cache, hash| match timeout {
             Duration::ZERO => Err(AcquireError::TimedOut),
-            _ => self.wait(set, Instant::now().checked_add(timeout)),
+            _ => self.wait(cache, hash, Instant::now().checked_add(timeout)),
         })
     }
 
     #[cfg(feature = "std")]
     #[cold]
     #[inline(never)]
-    fn wait(&self, set: usize, deadline: Option<Instant>) -> Taken<'_, M, P> {
-        let taken = self.waiters.wait(deadline, || self.sets.take_any(set));
+    fn wait<'a>(
+        &self,
+        cache: Cache<'a, P>,
+        hash: u64,
+        deadline: Option<Instant>,
+    ) -> Taken<'a, M, P> {
+        let taken = self.waiters.wait(deadline, || cache.take_any(hash));
         taken.ok_or(AcquireError::TimedOut)
     }
 
@@ -147,7 +150,7 @@ impl<M: Memory, P: Platform> Xol<M, P> {
         &'a self,
         cpu: usize,
         bytes: &[u8],
-        when_full: impl FnOnce(usize) -> Taken<'a, M, P>,
+        when_full: impl FnOnce(Cache<'a, P>, u64) -> Taken<'a, M, P>,
     ) -> Acquired<'a, M, P> {
         let (len, max) = (bytes.len(), self.slot_size);
         if len.wrapping_sub(1) >= max {
@@ -155,39 +158,33 @@ impl<M: Memory, P: Platform> Xol<M, P> {
         }
         self.memory.check().map_err(AcquireError::Write)?;
         let key = Key::new(bytes);
-        let hint = key.hint(bytes);
-        let held = match self.shortcuts.take(cpu, hint) {
-            // SAFETY: we have just taken it, and the length is checked.
-            Some(held) => unsafe { self.fill(held, key, bytes, hint) }?,
-            None => self.search(cpu, bytes, hint, when_full)?,
+        let hash = key.hash(bytes);
+        let cache = self.caches.get(cpu, &self.records);
+        let held = match cache.and_then(|cache| cache.take_at_home(hash)) {
+            // SAFETY: the length is checked.
+            Some(held) => unsafe { self.fill(held, key, bytes) }?,
+            None => self.search(cpu, bytes, hash, when_full)?,
         };
-        // SAFETY: both ways took it from our sets.
-        Ok(unsafe { Slot::new(held, &self.sets, &self.waiters) })
+        Ok(Slot::new(held, &self.waiters))
     }
 
-    /// Takes and fills the best slot for `bytes`, which fit in one. It leaves a shortcut to that
-    /// slot if it is `cpu`'s.
+    /// Takes and fills the best slot for `bytes`, which fit in one.
     #[cold]
     #[inline(never)]
     fn search<'a>(
         &'a self,
         cpu: usize,
         bytes: &[u8],
-        hint: u64,
-        when_full: impl FnOnce(usize) -> Taken<'a, M, P>,
+        hash: u64,
+        when_full: impl FnOnce(Cache<'a, P>, u64) -> Taken<'a, M, P>,
     ) -> Taken<'a, M, P> {
-        let set = self.sets.choose(cpu, hint);
-        let held = self.sets.take_way(set, hint, &self.epoch);
-        let (record, loan) = match held.or_else(|| self.sets.take_any(set)) {
+        let cache = self.caches.serving(cpu, &self.records);
+        let held = match cache.take(hash) {
             Some(held) => held,
-            None => when_full(set)?,
+            None => when_full(cache, hash)?,
         };
-        if self.sets.directory(record).cpu == cpu && record.cell().is_some() {
-            // SAFETY: it is a way of `cpu`'s, and the sets and the shortcuts are dropped together.
-            unsafe { self.shortcuts.point(cpu, hint, record) };
-        }
-        // SAFETY: we have just taken it, and `acquire_or` checked the length.
-        unsafe { self.fill((record, loan), Key::new(bytes), bytes, hint) }
+        // SAFETY: `acquire_or` checked the length.
+        unsafe { self.fill(held, Key::new(bytes), bytes) }
     }
 
     /// Makes the slot hold `bytes`, or else releases it, even by a panic. No `Slot` exists yet: one
@@ -195,26 +192,18 @@ impl<M: Memory, P: Platform> Xol<M, P> {
     ///
     /// # Safety
     ///
-    /// The slot is held from our sets, and `bytes` fit in it.
+    /// `bytes` fit in the slot.
     #[inline(always)]
-    unsafe fn fill<'a>(
-        &'a self,
-        (record, loan): Held<'a, P>,
-        key: Key,
-        bytes: &[u8],
-        hint: u64,
-    ) -> Taken<'a, M, P> {
+    unsafe fn fill<'a>(&'a self, held: Held<'a, P>, key: Key, bytes: &[u8]) -> Taken<'a, M, P> {
         // ORDER epoch: a write in the new epoch follows what the owner did before `invalidate`.
         let epoch = self.epoch.load(Acquire);
-        // SAFETY: the caller holds the slot.
-        if unsafe { record.holds(key, bytes, epoch) } {
+        if held.holds(key, bytes, epoch) {
             P::reached("xol: hit");
-            record.hits.raise();
-            return Ok((record, loan));
+            held.record.hits.raise();
+            return Ok(held);
         }
-        // SAFETY: `write` has the same conditions.
-        let loan = unsafe { self.write(record, loan, bytes, hint, epoch) };
-        Ok((record, loan.map_err(AcquireError::Write)?))
+        // SAFETY: `write` has the same condition.
+        unsafe { self.write(held, bytes, epoch) }.map_err(AcquireError::Write)
     }
 
     /// # Safety
@@ -224,31 +213,24 @@ impl<M: Memory, P: Platform> Xol<M, P> {
     #[inline(never)]
     unsafe fn write<'a>(
         &'a self,
-        record: &'a Record<P>,
-        loan: Loan<'a, P>,
+        mut held: Held<'a, P>,
         bytes: &[u8],
-        hint: u64,
         epoch: u64,
-    ) -> Result<Loan<'a, P>, M::Error> {
-        // SAFETY: the slot is held from our sets.
-        let slot = unsafe { Slot::new((record, loan), &self.sets, &self.waiters) };
-        let note = |hint, epoch| {
-            record.hint.store(hint, Relaxed);
-            (self.sets.directory(record)).note(record.way as usize, hint, epoch);
-        };
-        // SAFETY: we hold the slot.
-        unsafe { record.note(&[], epoch) };
-        if let Err(error) = self.memory.write(record.address, bytes) {
-            note(0, 0);
-            return Err(error);
+    ) -> Result<Held<'a, P>, M::Error> {
+        let record = held.record;
+        // SAFETY: no bytes fit in any slot.
+        unsafe { held.note(&[], epoch) };
+        let slot = Slot::new(held, &self.waiters);
+        if self.memory.write_slot(record.address, bytes)? {
+            record.serialized.reset();
         }
-        // SAFETY: we hold the slot, and the bytes fit in it.
-        unsafe { record.note(bytes, epoch) };
-        note(hint, epoch);
+        let mut held = slot.into_held();
+        // SAFETY: the caller's bytes fit in the slot.
+        unsafe { held.note(bytes, epoch) };
         // The old content's hits earn the new one no second chance.
         record.clear_referenced();
         record.writes.raise();
-        Ok(slot.into_loan())
+        Ok(held)
     }
 
     /// Releases the slot whose [`into_address`](Slot::into_address) gave `address`. Lock-free.
@@ -259,21 +241,18 @@ impl<M: Memory, P: Platform> Xol<M, P> {
     /// been turned into its address again, a second release looks like the new holder's.
     pub fn release(&self, address: usize) -> Result<(), ReleaseError> {
         let offset = address.wrapping_sub(self.first);
-        let found = self.sets.find(offset / self.slot_size);
+        let found = self.records.get(offset / self.slot_size);
         let record = found
             .filter(|_| offset.is_multiple_of(self.slot_size))
             .ok_or(ReleaseError::Foreign)?;
         // ORDER unpark: takes the slot over from `park`.
-        let token = record.parked.swap(0, Acquire);
-        if token == 0 {
+        let turn = record.parked.swap(0, Acquire);
+        if turn == 0 {
             return Err(ReleaseError::NotHeld);
         }
-        // SAFETY: `into_address` ended the slot's loan with this token, and the swap gave that to
-        // this one call.
-        drop(unsafe {
-            let loan = self.sets.unpark(record, token);
-            Slot::new((record, loan), &self.sets, &self.waiters)
-        });
+        // `into_address` gave up its right to the slot, and the swap gave that to this one call.
+        let ticket = Turn(turn.wrapping_add(1));
+        drop(Slot::new(Held { record, ticket }, &self.waiters));
         Ok(())
     }
 
@@ -295,13 +274,16 @@ impl<M, P: Platform> Xol<M, P> {
     /// How many slots there are to lend.
     #[must_use]
     pub fn capacity(&self) -> usize {
-        self.sets.slots
+        self.records.len()
     }
 
     /// How many slots are free: exact if no other call is under way. Wait-free, O(slots).
     #[must_use]
     pub fn free_estimate(&self) -> usize {
-        self.sets.free_estimate()
+        self.records
+            .ring(0)
+            .filter(|record| record.turn().is_free())
+            .count()
     }
 
     /// The counts so far: exact if no other call is under way. Wait-free, O(slots).
@@ -311,7 +293,7 @@ impl<M, P: Platform> Xol<M, P> {
             waits: self.waiters.waits(),
             ..Counts::default()
         };
-        for record in (0..).map_while(|number| self.sets.find(number)) {
+        for record in self.records.ring(0) {
             counts.hits = counts.hits.wrapping_add(record.hits.get());
             counts.writes = counts.writes.wrapping_add(record.writes.get());
             counts.steals = counts.steals.wrapping_add(record.steals.get());
@@ -325,7 +307,7 @@ impl<M, P: Platform> fmt::Debug for Xol<M, P> {
         f.debug_struct("Xol")
             .field("capacity", &self.capacity())
             .field("slot_size", &self.slot_size)
-            .field("cpus", &self.sets.cpus)
+            .field("cpus", &self.caches.cpus())
             .field("free_estimate", &self.free_estimate())
             .field("counts", &self.counts())
             .finish_non_exhaustive()

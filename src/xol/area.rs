@@ -9,8 +9,10 @@ use crate::platform::executable::Executable;
 /// Executable pages in this process. They are written through a second mapping, so no address is
 /// ever both writable and executable.
 ///
-/// A write makes system calls, but takes no lock, does not allocate and keeps `errno`, so a signal
-/// handler may make one.
+/// A write takes no lock, does not allocate and keeps `errno`, so a signal handler may make one.
+/// An acquire's write interrupts no other thread: the CPU that asks for a slot's
+/// [`address`](super::Slot::address) serializes then, if it has to. A direct
+/// [`write`](Memory::write) makes every running thread serialize.
 ///
 /// The child of a `fork` does not inherit the pages, and must build an area of its own. There every
 /// write and acquire fails.
@@ -19,6 +21,8 @@ use crate::platform::executable::Executable;
 ///
 /// - The bytes run as they are, so an instruction that is relative to the program counter must be
 ///   fixed up.
+/// - A thread must take the address from the `Slot` itself, and make no system call between that
+///   and running it, unless the area is [`broadcasting`](Self::broadcasting).
 /// - A slot that was acquired before a `fork` must not be run in the child.
 /// - A direct [`write`](Memory::write) to a slot that is not reserved changes it even while it is
 ///   held, and goes unnoticed until [`invalidate`](super::Xol::invalidate).
@@ -39,7 +43,10 @@ use crate::platform::executable::Executable;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug)]
-pub struct Area(Executable);
+pub struct Area {
+    pages: Executable,
+    broadcasts: bool,
+}
 
 impl Area {
     /// At least `bytes` zeroes, rounded up to this machine's page size.
@@ -49,7 +56,18 @@ impl Area {
     /// If `bytes` is 0 or past `isize::MAX` or `RLIMIT_FSIZE`, or the system refuses a step, which
     /// the error names. It needs Linux 4.16.
     pub fn new(bytes: usize) -> io::Result<Self> {
-        Executable::new(bytes).map(Self)
+        let pages = Executable::new(bytes)?;
+        let broadcasts = !Executable::migration_serializes();
+        Ok(Self { pages, broadcasts })
+    }
+
+    /// Makes an acquire's write, too, serialize every running thread of the process. Any thread may
+    /// then run a slot's bare address, at any time while the slot is held, but a miss takes
+    /// microseconds.
+    #[must_use]
+    pub fn broadcasting(self) -> Self {
+        let broadcasts = true;
+        Self { broadcasts, ..self }
     }
 }
 
@@ -58,15 +76,24 @@ impl Memory for Area {
     type Error = io::Error;
 
     fn addresses(&self) -> Range<usize> {
-        self.0.addresses()
+        self.pages.addresses()
     }
 
     #[inline(always)]
     fn check(&self) -> io::Result<()> {
-        self.0.check()
+        self.pages.check()
     }
 
     fn write(&self, address: usize, bytes: &[u8]) -> io::Result<()> {
-        self.0.write(address, bytes)
+        self.pages.write(address, bytes)?;
+        Executable::serialize_all()
+    }
+
+    #[inline]
+    fn write_slot(&self, address: usize, bytes: &[u8]) -> io::Result<bool> {
+        match self.broadcasts {
+            true => self.write(address, bytes).map(|()| false),
+            false => self.pages.write(address, bytes).map(|()| true),
+        }
     }
 }

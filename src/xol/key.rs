@@ -1,24 +1,19 @@
-//! An instruction in three words, so that comparing a short one takes no loop.
+//! An instruction in three words, so that comparing a short one takes no loop; and its hash.
+
+use crate::{MAX_CPUS, MAX_OBJECTS};
 
 /// The longest instruction that its key describes in full.
 pub(super) const SHORT: usize = 16;
 
 /// An instruction's length, and its first and last bytes, which may overlap.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) struct Key {
-    head: u64,
-    tail: u64,
-    len: usize,
+    pub(super) head: u64,
+    pub(super) tail: u64,
+    pub(super) len: usize,
 }
 
 impl Key {
-    /// That of no instruction that can be acquired.
-    pub(super) const NONE: Self = Self {
-        head: 0,
-        tail: 0,
-        len: 0,
-    };
-
     #[inline(always)]
     pub(super) fn new(bytes: &[u8]) -> Self {
         let len = bytes.len();
@@ -43,13 +38,49 @@ impl Key {
 
     /// A hash of all of `bytes`, whose key this is. Its top bits are its best.
     #[inline(always)]
-    pub(super) fn hint(self, bytes: &[u8]) -> u64 {
+    pub(super) fn hash(self, bytes: &[u8]) -> u64 {
         let mut hash = mix(self.len as u64, self.head);
         if bytes.len() > SHORT {
             hash = mix_middle(hash, bytes);
         }
         mix(hash, self.tail)
     }
+}
+
+/// The CPU that owns a slot, below the hash of what it took the slot for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Label(pub(super) u64);
+
+impl Label {
+    const CPU: u64 = MAX_CPUS as u64 - 1;
+
+    #[inline(always)]
+    pub(super) fn new(hash: u64, cpu: usize) -> Self {
+        Self(hash & !Self::CPU | cpu as u64)
+    }
+
+    #[inline(always)]
+    pub(super) fn cpu(self) -> usize {
+        (self.0 & Self::CPU) as usize
+    }
+
+    /// A few bits of the hash, never all 0, that go above a slot's number in 32 bits.
+    #[inline(always)]
+    pub(super) fn tag(self) -> usize {
+        (((self.0 >> 32) as u32 | 1) << MAX_OBJECTS.ilog2()) as usize
+    }
+}
+
+/// A place below `len`, which fits in 32 bits and is not 0, from the top of `hash`.
+#[inline(always)]
+pub(super) fn scale(hash: u64, len: usize) -> usize {
+    (((hash >> 32) * len as u64) >> 32) as usize
+}
+
+/// A hash of one word.
+#[inline]
+pub(super) fn scatter(word: u64) -> u64 {
+    mix(mix(1, word), 0)
 }
 
 #[inline(always)]

@@ -13,12 +13,11 @@ mod allocator;
 ))]
 mod area;
 mod builder;
+mod cache;
 mod error;
 mod key;
 mod record;
-mod set;
-mod sets;
-mod shortcuts;
+mod records;
 mod slot;
 mod waiters;
 
@@ -86,4 +85,12 @@ pub trait Memory {
     ///
     /// Whatever stopped it. After an error or a panic, the slot's content counts as unknown.
     fn write(&self, address: usize, bytes: &[u8]) -> Result<(), Self::Error>;
+
+    /// The write that an acquire makes. True if it left each CPU to serialize for itself, which a
+    /// [`Slot`] then sees to. Only `Area` does that.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn write_slot(&self, address: usize, bytes: &[u8]) -> Result<bool, Self::Error> {
+        self.write(address, bytes).map(|()| false)
+    }
 }

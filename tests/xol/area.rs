@@ -3,9 +3,10 @@
 use std::io::ErrorKind;
 use std::{fs, mem, ptr, slice, thread};
 
-use kslots::xol::{AcquireError, Area, Memory, Xol};
+use kslots::xol::{AcquireError, Area, Builder, Memory, Slot, Xol};
+use kslots_support::counting::{Counting, Event, count};
 use kslots_support::needs::{Need, met};
-use kslots_support::process::{in_child, isolated};
+use kslots_support::process::{allowed_cpus, in_child, isolated, pin_to};
 use kslots_support::{seccomp, without_hanging};
 
 /// A function that returns `value`.
@@ -39,6 +40,80 @@ fn each_thread_runs_the_instruction_that_it_asked_for() {
         });
     });
     assert!(xol.counts().hits > 0 && xol.counts().writes > 2);
+}
+
+/// An allocator of one slot.
+fn counted(area: Area) -> Xol<Area, Counting> {
+    let slot_size = area.addresses().len();
+    Builder::new().platform().build(area, slot_size).unwrap()
+}
+
+/// Runs a slot that holds `constant(value)`, and tells whether this CPU serialized first.
+fn serializes_to_run(slot: &Slot<'_, Counting>, value: u16) -> bool {
+    let [serializations] = count([Event::Serialization], || {
+        // SAFETY: the slot holds a whole function of this type, and outlives the call.
+        let function: extern "C" fn() -> u32 = unsafe { mem::transmute(slot.as_ptr()) };
+        assert_eq!(function(), value.into());
+    });
+    serializations > 0
+}
+
+/// Whether every area broadcasts here. If so, the calling test is skipped.
+fn has_fred() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if std::arch::x86_64::__cpuid_count(7, 1).eax & 1 << 17 != 0 {
+        kslots_support::needs::skip("with FRED, every write is broadcast");
+        return true;
+    }
+    false
+}
+
+#[test]
+fn each_cpu_serializes_between_a_write_and_running_it() {
+    if !met(&[Need::TwoCpus]) || has_fred() {
+        return;
+    }
+    let (xol, cpus) = (counted(Area::new(1).unwrap()), allowed_cpus());
+    // The CPU number that an acquire is given is only a hint, and here a wrong one.
+    let acquire = |value| xol.try_acquire_on(cpus[0], &constant(value)).unwrap();
+    let step = |cpu: usize, value| {
+        pin_to(cpus[cpu]);
+        serializes_to_run(&acquire(value), value)
+    };
+    assert!(step(0, 1), "a write");
+    assert!(!step(0, 1), "a hit");
+    assert!(step(1, 1), "a hit on another CPU");
+    assert!(!step(1, 1), "a second one there");
+    assert!(step(1, 2), "a rewrite");
+
+    let slot = acquire(2);
+    pin_to(cpus[0]);
+    assert!(serializes_to_run(&slot, 2), "a holder that has migrated");
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            pin_to(cpus[1]);
+            assert!(serializes_to_run(&slot, 2), "a slot that was sent");
+        });
+    });
+}
+
+#[test]
+fn a_miss_interrupts_other_threads_only_in_an_area_that_broadcasts() {
+    if !met(&[Need::Seccomp]) || has_fred() {
+        return;
+    }
+    isolated("", || {
+        let local = counted(Area::new(1).unwrap());
+        let broadcasting = counted(Area::new(1).unwrap().broadcasting());
+        let slot = broadcasting.acquire(&constant(1)).unwrap();
+        assert!(!serializes_to_run(&slot, 1));
+        drop(slot);
+
+        seccomp::refuse(libc::SYS_membarrier);
+        assert!(serializes_to_run(&local.acquire(&constant(2)).unwrap(), 2));
+        let refused = broadcasting.acquire(&constant(2));
+        assert!(matches!(refused, Err(AcquireError::Write(_))));
+    });
 }
 
 #[test]

@@ -60,20 +60,41 @@ fn addresses_that_wrap_are_refused() {
 fn a_refused_allocation_is_an_error_and_leaks_nothing() {
     let build = || Xol::new(Nowhere(0..4096), 128).map(drop);
     build().unwrap();
-    for granted in 0..2 {
+    for granted in 0..3 {
         let (built, usage) = allocator::measure(|| allocator::refusing_after(granted, build));
         assert!(matches!(built, Err(Error::OutOfMemory { .. })) && usage.kept == 0);
     }
 
     script::set_cpus(Some(2));
-    // The glue's own, the table of shards, four shards, the table of records, and for the
-    // shortcuts a table of two tables.
-    for granted in 0..=10 {
+    // The glue's own, the CPUs' modes and caches, the table of records, and four chunks of those.
+    for granted in 0..=8 {
         script::fail_allocation_after(Some(granted));
         let error = InC::<_>::new(&NATIVE, Nowhere(0..4096), 128, 1).err();
         assert_eq!(
             (error, script::live_allocations()),
-            ((granted < 10).then_some(ENOMEM), 0)
+            ((granted < 8).then_some(ENOMEM), 0)
         );
+    }
+}
+
+/// The manual's figures are those that this prints.
+#[test]
+fn the_state_for_one_page_fits_in_64_kib_on_up_to_256_cpus() {
+    for cpus in 1..=256 {
+        let builder = Builder::new().reserved(1).cpus(cpus);
+        let (xol, usage) = allocator::measure(|| builder.build(Nowhere(0..4096), 128).unwrap());
+        let rust = usage.kept as usize + size_of_val(&xol);
+
+        script::set_cpus(Some(cpus as u32));
+        let before = script::allocated_bytes();
+        drop(InC::<_>::new(&NATIVE, Nowhere(0..4096), 128, 1).unwrap());
+        let c = script::allocated_bytes() - before;
+
+        if [2, 16, 256].contains(&cpus) {
+            println!("31 slots, {cpus} CPUs: {rust} bytes in Rust, and {c} in C");
+        }
+        for bytes in [rust, c] {
+            assert!((31 * 128..=64 << 10).contains(&bytes), "{bytes} on {cpus}");
+        }
     }
 }

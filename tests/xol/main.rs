@@ -33,6 +33,8 @@ mod area;
 mod building;
 #[cfg(not(miri))]
 mod concurrent;
+#[cfg(not(miri))]
+mod moving;
 mod sequential;
 
 use std::ops::Range;

@@ -1,11 +1,11 @@
-//! One thread at a time: reuse, eviction, errors and locality.
+//! One thread at a time: reuse, eviction and errors.
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 
 use kslots::xol::{Memory, ReleaseError, Xol};
-use kslots_support::scripted::{disturbs, trace};
+use kslots_support::scripted::trace;
 use kslots_support::xol::Slots;
 use libc::{EALREADY, EBUSY, EFAULT, EINVAL};
 
@@ -14,7 +14,7 @@ use crate::{Allocator, BASE, C, Page, Rust, move_to};
 both! {
     #[cfg_attr(miri, ignore = "too long for Miri")]
     fn one_cpu_can_hold_every_slot_and_no_reserved_one<A>() {
-        // x86-64, arm64, several pages, odd sizes, and so many that some lie on the stacks.
+        // x86-64, arm64, several pages, odd sizes, and far more than a CPU's cache names.
         for (cpus, slots, size, reserved) in [
             (256, 32, 128, 1), (2, 1024, 4, 1), (3, 96, 128, 5), (1, 1, 1, 0), (7, 61, 17, 2), (4097, 33_000, 3, 0),
         ] {
@@ -39,10 +39,9 @@ both! {
                 move_to(cpu);
                 let hot = [(); 4].map(|()| random.u32(..).to_le_bytes());
                 let round = || hot.iter().filter(|bytes| xol.step(*bytes).1).count();
-                (0..4).for_each(|_| _ = round());
+                (0..8).for_each(|_| _ = round());
                 assert_eq!(round(), 4, "{slots} slots on {cpus} CPUs");
             }
-            assert_eq!(xol.counts()[2], 0, "steals");
         }
     }
 
@@ -78,15 +77,16 @@ both! {
         }
     }
 
-    fn a_failed_write_frees_its_slot_and_makes_it_the_next_victim<A>() {
+    fn a_failed_write_frees_its_slot_and_spoils_no_other<A>() {
         let xol = A::build(1, 3, 4);
-        let addresses = [1, 2, 3].map(|byte| xol.step(&[byte]).0);
+        (1..=3).for_each(|byte| _ = xol.step(&[byte]));
+        assert!(xol.step(&[2]).1 && xol.step(&[3]).1);
         xol.memory().failing.store(true, Relaxed);
         assert_eq!(xol.try_acquire(&[4]).err(), Some(EFAULT));
         xol.memory().failing.store(false, Relaxed);
-        assert_eq!((xol.free_estimate(), xol.counts()), (3, [0, 3, 0, 0]));
-        assert_eq!(xol.step(&[1]), (addresses[0], false));
+        assert_eq!((xol.free_estimate(), xol.counts()), (3, [2, 3, 0, 0]));
         assert!(xol.step(&[2]).1 && xol.step(&[3]).1);
+        assert!(!xol.step(&[4]).1 && !xol.step(&[1]).1);
     }
 
     /// iceoryx2#986: a capacity of 10 met a counter's wrap. The epoch's comes at once.
@@ -122,11 +122,11 @@ both! {
     }
 
     #[cfg_attr(miri, ignore = "too long for Miri")]
-    fn a_cpu_with_no_slot_steals_and_still_reuses<A>() {
+    fn a_cpu_with_no_slot_steals_one_and_keeps_it<A>() {
         let xol = A::build(256, 31, 128);
         move_to(200);
         assert!(!xol.step(&[1]).1 && xol.step(&[1]).1);
-        assert_eq!(xol.counts(), [1, 1, 2, 0]);
+        assert_eq!(xol.counts(), [1, 1, 1, 0]);
     }
 }
 
@@ -172,37 +172,26 @@ fn the_c_chooses_the_same_slots_as_the_rust() {
 
 #[test]
 #[cfg_attr(miri, ignore = "too long for Miri")]
-fn a_cpu_writes_no_line_that_another_uses() {
-    let xol = Rust::build(3, 50, 128);
-    let accesses = [0, 1, 2].map(|cpu| {
-        move_to(cpu);
-        trace(|| {
-            (0..90).for_each(|n| drop([n / 2, 0].map(|byte| xol.try_acquire(&[byte; 20]).unwrap())))
-        })
-    });
-    for (writer, user) in [(0, 1), (1, 0), (1, 2), (2, 1), (0, 2), (2, 0)] {
-        assert!(!disturbs(&accesses[writer], &accesses[user]));
+fn a_miss_makes_no_more_accesses_among_more_slots() {
+    let mean = |slots| {
+        let xol = Rust::build(1, slots, 4);
+        let miss = |n: u32| trace(|| drop(xol.try_acquire(&n.to_le_bytes()).unwrap())).len();
+        (0..slots as u32).for_each(|n| _ = miss(!n));
+        (0..20_000).map(miss).sum::<usize>() / 20_000
+    };
+    let few = mean(31);
+    for many in [mean(1023), mean(16_383)] {
+        assert!(many <= few + few / 8, "{many} accesses, and {few} among 31");
     }
 }
 
 #[test]
-#[cfg_attr(miri, ignore = "too long for Miri")]
-fn a_miss_makes_no_more_accesses_among_more_slots() {
-    let most = |slots| {
-        let xol = Rust::build(2, slots, 4);
-        let miss = |n: u32| trace(|| drop(xol.try_acquire(&n.to_le_bytes()).unwrap())).len();
-        (0..20_000).map(miss).max().unwrap()
-    };
-    assert_eq!([most(1024), most(16_384)], [most(16); 2]);
-}
-
-#[test]
-fn a_hit_makes_as_few_accesses_in_any_way() {
-    let xol = Rust::build(1, 8, 4);
+fn a_hit_makes_ten_accesses() {
+    let xol = Rust::build(1, 31, 4);
     let step = |byte: u8| trace(|| drop(xol.try_acquire(&[byte]).unwrap())).len();
-    (0..8).for_each(|byte| _ = step(byte));
-    // The shortcut, hint, cell, claim, epoch, content, two for the count, the cell and the sleepers.
-    assert_eq!(Vec::from_iter((0..8).map(step)), [10; 8]);
+    (0..4).for_each(|byte| _ = step(byte));
+    // The entry, label, turn, claim, epoch, content, two for the count, the turn and the sleepers.
+    assert_eq!(Vec::from_iter((0..4).map(step)), [10; 4]);
 }
 
 #[test]

@@ -18,12 +18,12 @@ scenario! {
 scenario! {
     fn a_failed_flush_leaves_neither_instruction_known<A: Allocator>() -> Model<Probes<A>> {
         let fail = |p: &Probes<A>| assert!(p.try_acquire(UNFLUSHABLE).is_err());
-        slots::<A>(1, 1, |p| p.step(1))
-            .thread(0, fail)
+        slots::<A>(2, 1, |p| p.step(1))
+            .thread(1, fail)
             .thread(0, |p| p.try_step(1))
             .finally(fail)
             .finally(|p| p.step(1))
-            .require_path("xol: unknown")
+            .require_path("xol: hit")
     }
 }
 

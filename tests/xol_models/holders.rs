@@ -14,8 +14,8 @@ scenario! {
             .require_path("xol: hit")
             .require_path("xol: evict")
             .require_path("xol: steal")
-            .require_path("shards: claim lost")
-            .require_path("shards: empty")
+            .require_path("xol: claim lost")
+            .require_path("xol: full")
     }
 }
 
@@ -25,30 +25,45 @@ scenario! {
             .thread(0, |p| p.step(1))
             .thread(0, |p| p.step(1))
             .require_path("xol: hit")
-            .require_path("xol: unknown")
-            .require_path("shards: claim lost")
+            .require_path("xol: claim lost")
     }
 }
 
 scenario! {
-    fn a_held_set_spills_into_its_sibling<A: Allocator>() -> Model<Probes<A>> {
+    fn a_cpu_uses_more_slots_than_its_cache_names<A: Allocator>() -> Model<Probes<A>> {
         linearizable::<A>(1, 2, |p| p.step(1))
             .thread(0, |p| p.step(1))
             .thread(0, |p| p.step(1))
             .finally(|p| assert_eq!(p.xol.counts()[2], 0, "steals"))
+            .quick_bound(2)
     }
 }
 
 scenario! {
     /// The published array's false empty: one pass finds no slot, though two serve two holders.
-    fn full_is_true_while_a_slot_is_traded<A: Allocator>() -> Model<Probes<A>> {
-        linearizable::<A>(4, 2, |p| p.keep(0, p.try_acquire(1)))
-            .thread(1, |p| {
+    fn full_is_true_while_a_slot_is_traded<A: Allocator = Rust<2>, C<2>>() -> Model<Probes<A>> {
+        let prepare = |p: &Probes<A>| {
+            p.keep(0, p.try_acquire(1));
+            p.step(2);
+        };
+        linearizable::<A>(3, 2, prepare)
+            .thread(0, |p| {
                 p.release_kept(0);
                 p.keep(1, p.try_acquire(2));
             })
-            .thread(3, |p| p.keep(2, p.try_acquire(3)))
-            .require_path("shards: found by a later pass")
+            .thread(2, |p| p.keep(2, p.try_acquire(3)))
+            .require_path("xol: found by a later pass")
+    }
+}
+
+scenario! {
+    fn a_slot_that_seems_idle_moves_as_its_owner_comes_back<A: Allocator = Rust<2>, C<2>>() -> Model<Probes<A>> {
+        // CPU 0 has evicted, and seen that CPU 1's slot lies idle.
+        linearizable::<A>(2, 2, |p| [1, 2, 1].into_iter().for_each(|instruction| p.step(instruction)))
+            .thread(0, |p| p.step(2))
+            .thread(1, |p| p.step(3))
+            .require_path("xol: steal")
+            .require_path("xol: claim lost")
     }
 }
 
@@ -58,9 +73,10 @@ scenario! {
         linearizable::<A>(1, 1, |p| p.step(1))
             .thread(0, |p| p.try_step(1))
             .thread(0, |p| p.try_step(2))
-            .require_path("xol: shortcut")
+            .bound(2)
+            .require_path("xol: at home")
             .require_path("xol: hit")
-            .require_path("shards: claim lost")
+            .require_path("xol: claim lost")
     }
 }
 
@@ -72,7 +88,7 @@ scenario! {
             .irq(|p| p.step(2))
             .nmi(|p| p.step(1))
             .require_path("xol: hit")
-            .require_path("shards: claim lost")
+            .require_path("xol: claim lost")
     }
 }
 
@@ -80,12 +96,16 @@ scenario! {
     /// jemalloc#2054: affinity to some CPUs gave a number past the count.
     fn migration_to_a_cpu_past_the_count_costs_time_at_most<A: Allocator>() -> Model<Probes<A>> {
         linearizable::<A>(2, 2, |p| p.step(1))
-            .thread(0, |p| (0..2).for_each(|_| p.step(1)))
+            .without_drift("the two read the CPU number at different steps")
+            .thread(0, |p| {
+                p.step(1);
+                p.keep(1, p.try_acquire(1));
+            })
             .migration(47)
-            .thread(1, |p| p.step(2))
+            .thread(1, |p| p.keep(2, p.try_acquire(2)))
             .require_path("xol: CPU past the count")
             .require_path("xol: steal")
-            .quick_bound(2)
+            .bound(2)
     }
 }
 
@@ -95,7 +115,7 @@ scenario! {
             .thread(0, |p| p.release_kept(0))
             .thread(0, |p| _ = p.try_acquire(2).map(|held| p.keep(2, Ok(held))))
             .thread(1, |p| _ = p.try_acquire(1).map(|held| p.keep(3, Ok(held))))
-            .require_path("shards: empty")
+            .require_path("xol: full")
     }
 }
 

@@ -91,9 +91,7 @@ impl<const WAYS: usize> Allocator for C<WAYS> {
         static BUILDS: [OnceLock<&c::Api>; 3] = [const { OnceLock::new() }; 3];
         let api = BUILDS[WAYS].get_or_init(|| {
             let source = Source::new(kslots_c::glue("xol")).include(kslots_c::include());
-            let source = source
-                .define(format!("__KS_HOME_CELLS={WAYS}"))
-                .define(format!("__KS_XOL_WAYS={WAYS}"));
+            let source = source.define(format!("__KS_XOL_WAYS={WAYS}"));
             // SAFETY: `Api` mirrors the glue's table, and the glue has no globals.
             unsafe { source.export("ks_glue_xol") }.unwrap()
         });
@@ -242,8 +240,9 @@ pub fn slots<A: Allocator>(
     };
     Model::new("", setup)
         .cpus(cpus)
-        // Its one access stores a slot's ticket, which the Rust keeps in the `Slot`.
-        .drift_except("shard_node.h")
+        // A release in C tells a first waiter which CPUs to interrupt. `membarrier` knows that itself.
+        .drift_except("xol_waiters.h")
+        .drift_except("xol/waiters.rs")
         .finally(Probes::audit)
 }
 

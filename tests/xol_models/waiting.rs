@@ -5,9 +5,11 @@ use kslots_support::scenario;
 
 use crate::probes::{Allocator, C, Probes, Rust, UNFLUSHABLE, slots};
 
-/// Every slot is kept. If `armed`, a waiter has come and gone.
+/// Every slot is kept, and releases on CPU 0 have come to skip their fence. If `armed`, a waiter has
+/// come and gone since.
 fn held<A: Allocator>(count: usize, armed: bool) -> Model<Probes<A>> {
     let prepare = move |p: &Probes<A>| {
+        p.step(1);
         (0..count).for_each(|place| p.keep(place, p.try_acquire(1)));
         assert!(!armed || p.acquire_timeout(1).err() == Some(libc::ETIMEDOUT));
     };
@@ -21,6 +23,21 @@ scenario! {
             .thread(0, |p| p.release_kept(0))
             .thread(0, |p| p.keep(1, p.acquire(2)))
             .require_path("xol: wake")
+            .require_path("xol: slept")
+    }
+}
+
+scenario! {
+    /// In C, whichever comes first decides whether the waiter interrupts that CPU.
+    fn the_first_waiter_misses_neither_of_a_cpus_first_two_releases<A: Allocator>() -> Model<Probes<A>> {
+        slots::<A>(2, 1, |p| p.keep(0, p.try_acquire(1)))
+            .without_drift("a futex and a wait queue sleep differently")
+            .thread(0, |p| {
+                p.release_kept(0);
+                p.try_step(1);
+            })
+            .thread(1, |p| p.keep(1, p.acquire(2)))
+            .bound(2)
             .require_path("xol: slept")
     }
 }
@@ -46,11 +63,10 @@ scenario! {
 
 scenario! {
     fn a_failed_write_wakes_the_waiter<A: Allocator>() -> Model<Probes<A>> {
-        slots::<A>(1, 1, |_| {})
+        slots::<A>(2, 1, |_| {})
             .without_drift("a futex and a wait queue sleep differently")
             .thread(0, |p| assert!(p.try_acquire(UNFLUSHABLE).is_err()))
-            .thread(0, |p| p.keep(1, p.acquire(2)))
-            .bound(2)
+            .thread(1, |p| p.keep(1, p.acquire(2)))
             .require_path("xol: slept")
     }
 }

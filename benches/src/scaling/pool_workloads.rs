@@ -19,6 +19,7 @@ pub(super) const QUARTER_HOLD_3: &str = "2 a CPU, a quarter hold 3";
 pub(super) const HALF_HOLD_3: &str = "2 a CPU, half hold 3";
 pub(super) const HOT_CPU: &str = "one hot CPU";
 pub(super) const FAR_PUT: &str = "put on a far CPU";
+pub(super) const PAGE_FEW_BUSY: &str = "31 slots, the last 16 CPUs busy";
 pub(super) const PAGE_SELDOM_FULL: &str = "31 slots, seldom all held";
 pub(super) const PAGE_POLLED: &str = "31 slots, all wanted, polling";
 pub(super) const PAGE_SLEPT_ON: &str = "31 slots, all wanted, sleeping";
@@ -90,6 +91,7 @@ pub(super) fn xol() -> Vec<Workload> {
         each!([OurSlots, Uprobes<true>, Uprobes<false>] |m| probes::<L>(m, FREQUENT_HITS, true));
     vec![
         case(Kind::ONE_LOCKED, "acquire and release", steady),
+        hard(PAGE_FEW_BUSY, slots!(last_cpus_busy::<L>)),
         hard(
             PAGE_SELDOM_FULL,
             slots!(|m| probes::<L>(m, RARE_HITS, false)),
@@ -265,6 +267,19 @@ const FREQUENT_HITS: Probe = Probe {
     holding: 400.0,
     between: 400.0,
 };
+
+/// With one page of slots, only the 16 CPUs with the highest numbers hit probes.
+fn last_cpus_busy<L: Pool>(machine: Machine) -> Outcome {
+    let (pool, jitter) = (build::<L>(PAGE, machine.cpus), Jitter::new(machine));
+    simulate(machine, default_length(machine), |cpu| {
+        if cpu + 16 < machine.cpus {
+            work(100_000.0);
+            return 0;
+        }
+        jitter.work(FREQUENT_HITS.between);
+        hold::<L>(&pool, 1, || jitter.work(FREQUENT_HITS.holding))
+    })
+}
 
 /// Every CPU hits probes, with one page of slots between them all.
 pub(super) fn probes<L: Pool>(machine: Machine, probe: Probe, sleep: bool) -> Outcome {

@@ -4,8 +4,8 @@
 use kslots_sim::{MAX_CPUS, Outcome};
 
 use super::pool_workloads::{
-    FAR_PUT, HALF_HOLD_3, HOT_CPU, PAGE_POLLED, PAGE_SELDOM_FULL, PAGE_SLEPT_ON, QUARTER_HOLD_3,
-    passes_of_a_repeated_miss,
+    FAR_PUT, HALF_HOLD_3, HOT_CPU, PAGE_FEW_BUSY, PAGE_POLLED, PAGE_SELDOM_FULL, PAGE_SLEPT_ON,
+    QUARTER_HOLD_3, passes_of_a_repeated_miss,
 };
 use super::pools::{Array, Objpool, OurList, Pool};
 use super::results::{Row, measure};
@@ -18,6 +18,7 @@ const LOCAL_ONE_LOCKED: &str = "Simulated, 256 CPUs, steady demand: no line move
                                 locked instruction, 95% of linear scaling";
 const SCARCE: &str = "Simulated, 256 CPUs, 2 objects a CPU or one hot CPU: ahead of objpool and \
                       the published array, under 0.05 transfers";
+const FEW_BUSY: &str = "Simulated, 256 CPUs, 31 slots, CPUs 240 to 255 busy: under 0.05 transfers";
 const FAR: &str = "Simulated, 256 CPUs, put on a far CPU: at most 374 ns";
 const ONE_PASS: &str = "Simulated, a repeated miss: one pass over the CPUs";
 
@@ -34,8 +35,9 @@ pub fn simulate(structure: &str) -> Vec<Figure> {
         let is_scarce = SCARCE_WORKLOADS.contains(&workload.name);
         let contenders = &mut workload.contenders;
         contenders.retain(|it| it.name == OURS || is_scarce && SCARCE_PEERS.contains(&it.name));
-        let is_named =
-            is_scarce || workload.name == FAR_PUT || REAL_XOL_WORKLOADS.contains(&workload.name);
+        let is_named = is_scarce
+            || [FAR_PUT, PAGE_FEW_BUSY].contains(&workload.name)
+            || REAL_XOL_WORKLOADS.contains(&workload.name);
         workload.structure == structure && (workload.kind != Kind::Hard || is_named)
     });
     judge(&measure(&own, &[]))
@@ -113,6 +115,8 @@ fn judge_workload(rows: &[Row]) -> Vec<Figure> {
             );
         }
         add(SCARCE, TRANSFERS, Goal::AtMost(0.05), transfers);
+    } else if workload == PAGE_FEW_BUSY {
+        add(FEW_BUSY, TRANSFERS, Goal::AtMost(0.05), transfers);
     } else if workload == FAR_PUT {
         add(FAR, "whole ns", Goal::AtMost(374.0), &|ours, _| {
             ours.ns_each().round()

@@ -30,7 +30,7 @@ const ONE: &str = "acquire and release";
 const UNSHARED: &str = "acquire and release, an allocator each";
 const HOT: &str = "4 hot instructions";
 const ZIPF: &str = "Zipf mix, 1,023 slots";
-const STEALING: &str = "31 slots for 256 CPUs, from a CPU with none";
+const NO_SHARE: &str = "31 slots for 256 CPUs, from a CPU that starts with none";
 const OVERSUBSCRIBED: &str = "twice as many threads as slots";
 const REAL: &str = "real execution";
 const REAL_ZIPF: &str = "real execution, Zipf mix, 1,023 slots";
@@ -202,7 +202,7 @@ pub fn suite(host: &Host) -> Suite {
             })
         }
     });
-    suite.case(STEALING, 1, OURS, || {
+    suite.case(NO_SHARE, 1, OURS, || {
         let xol = <Ours as Contender>::new(31, 256);
         let step = |xol: &Ours| {
             use_address(
@@ -238,6 +238,8 @@ fn add_requirements(suite: &mut Suite) {
         let text = "Real execution: 3× the speed of a bitmap that always writes";
         suite.require_speed(text, (REAL, threads, OURS), &[BARE], 3.0);
     }
+    let text = "Real execution, Zipf mix, 2 threads: 1.5× the speed of that bitmap";
+    suite.require_speed(text, (REAL_ZIPF, 2, OURS), &[BARE], 1.5);
     let [few, larger @ ..] = MISS_SLOTS;
     for ours in [OURS, OURS_IN_C] {
         for slots in larger {

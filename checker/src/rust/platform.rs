@@ -18,7 +18,7 @@ use crate::state::{when_on, with};
 /// The platform on which Rust code is checked. Use it only inside a [`Model`](crate::Model).
 ///
 /// The parameters shrink the structures, so that a few objects reach every slow path: a CPU's
-/// freelist cells, an XOL set's ways, and the slots in a group of the function table. The last is
+/// freelist cells, the entries in its XOL cache, and the slots in a group of the function table. The last is
 /// how many takes pass before a freelist's word may be reserved; with 0 none is, as in the C.
 ///
 /// Your own code can be generic over [`Platform`], or call the operations here:

@@ -42,9 +42,7 @@ static inline void __ks_freelist_free(struct ks_freelist *fl, ks_freelist_releas
 static inline int
 __ks_freelist_init(struct ks_freelist *fl, u32 capacity, size_t size, size_t align, gfp_t gfp)
 {
-	struct __ks_shards_plan plan = {
-		.capacity = capacity, .per_cpu = 1, .moves = true, .size = size, .align = align,
-	};
+	struct __ks_shards_plan plan = { .capacity = capacity, .size = size, .align = align };
 
 	*fl = (struct ks_freelist){};
 	return __ks_shards_init(&fl->shards, &plan, gfp);

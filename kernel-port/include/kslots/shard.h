@@ -63,9 +63,8 @@ struct __ks_shards {
 	struct __ks_object *objects;	/* by index, each once it is added */
 	u32 count;
 	u32 capacity;
-	/* The first @searched shards, with those of each NUMA node together. */
+	/* The shards, with those of each NUMA node together. */
 	struct __ks_shard **order;
-	u32 searched;
 };
 
 /* Takes the object of @cell if that still holds @free. @leave is __KS_VACANT or 0. */

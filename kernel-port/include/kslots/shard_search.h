@@ -64,7 +64,7 @@ static __always_inline u32 __ks_ring_add(u32 a, u32 b, u32 count)
 }
 
 /*
- * Objects that move are taken from each shard in turn, and one steal in this many
+ * Objects are taken from each shard in turn, and one steal in this many
  * starts on the other NUMA nodes. Otherwise busy CPUs could rob each other for
  * ever, while an idle one kept its spares.
  */
@@ -75,9 +75,9 @@ static __always_inline u32 __ks_ring_add(u32 a, u32 b, u32 count)
  * group that has its next victim, it starts there.
  */
 static __always_inline struct ks_freelist_node *
-__ks_shards_pass(const struct __ks_shards *shards, struct __ks_shard *own, u64 leave, u64 *sum)
+__ks_shards_pass(const struct __ks_shards *shards, struct __ks_shard *own, u64 *sum)
 {
-	u32 count = shards->searched, first = own->near_first, len = own->near_count;
+	u32 count = shards->count, first = own->near_first, len = own->near_count;
 	u32 steals, next, group, start, step, at, place, index;
 	struct ks_freelist_node *node;
 	bool detour;
@@ -103,15 +103,10 @@ __ks_shards_pass(const struct __ks_shards *shards, struct __ks_shard *own, u64 l
 			place = __ks_ring_add(first, at, count);
 			if (shards->order[place] == own)
 				continue;
-			node = __ks_shard_scan(shards->order[place], shards->objects, leave, &index,
-					       sum);
+			node = __ks_shard_scan(shards->order[place], shards->objects, __KS_VACANT,
+					       &index, sum);
 			if (!node)
 				continue;
-			if (!leave) {
-				if (place != next)
-					WRITE_ONCE(own->next_victim, place);
-				return node;
-			}
 			if (!detour)
 				next = __ks_ring_add(first, __ks_ring_add(at, 1, len), count);
 			WRITE_ONCE(own->next_victim, (u64)(steals + 1) << 32 | next);
@@ -128,7 +123,7 @@ __ks_shards_pass(const struct __ks_shards *shards, struct __ks_shard *own, u64 l
  * saw no change between them. The earlier of the two may be this CPU's last miss.
  */
 static __always_inline struct ks_freelist_node *
-__ks_shards_search(const struct __ks_shards *shards, struct __ks_shard *own, u64 leave)
+__ks_shards_search(const struct __ks_shards *shards, struct __ks_shard *own)
 {
 	/*
 	 * ORDER recall: acquires remember, so this pass sees no count older than
@@ -141,7 +136,7 @@ __ks_shards_search(const struct __ks_shards *shards, struct __ks_shard *own, u64
 
 	for (;;) {
 		sum = 0;
-		node = __ks_shards_pass(shards, own, leave, &sum);
+		node = __ks_shards_pass(shards, own, &sum);
 		if (node)
 			return node;
 		sum = __ks_word_out(sum);

@@ -1,17 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Per-CPU shards of free objects: what the freelist and the XOL allocator are
- * built on. Internal: include <kslots/freelist.h> or <kslots/xol.h>.
+ * Per-CPU shards of free objects: what the freelist is built on.
+ * Internal: include <kslots/freelist.h>.
  *
  *              shard of CPU 0                 shard of CPU 1
  *     cells    [ 0 | out | vacant | 3 ]       [ 7 | 2 | unused | unused ]
  *     first    6 -> 5                         (empty)
  *     second   4                              (empty)
  *
- * A CPU that has nothing takes from another's shard. The client chooses whether
- * the object then moves, by __ks_shards_get(), or goes back, by
- * __ks_shards_borrow(). Clients use only what is in this file and in
- * shards_lifetime.h.
+ * A CPU that has nothing takes from another's shard, and the object then moves.
+ * The client uses only what is in this file and in shards_lifetime.h.
  */
 #ifndef _KSLOTS_SHARDS_H
 #define _KSLOTS_SHARDS_H
@@ -31,7 +29,7 @@ static __always_inline struct __ks_shard *__ks_shards_of(const struct __ks_shard
 static noinline notrace __maybe_unused struct ks_freelist_node *
 __ks_shards_steal(const struct __ks_shards *shards, struct __ks_shard *own)
 {
-	struct ks_freelist_node *node = __ks_shards_search(shards, own, __KS_VACANT);
+	struct ks_freelist_node *node = __ks_shards_search(shards, own);
 
 	if (!node)
 		atomic64_inc(&own->misses);
@@ -65,16 +63,6 @@ __ks_shards_borrow_from(const struct __ks_shards *shards, u32 number)
 	u32 index;
 
 	return __ks_shard_scan(shards->all[number], shards->objects, 0, &index, &sum);
-}
-
-/*
- * Takes an object for the shard @number, or proves that all were out at once. It
- * will go back to where it came from.
- */
-static __always_inline struct ks_freelist_node *
-__ks_shards_borrow(const struct __ks_shards *shards, u32 number)
-{
-	return __ks_shards_search(shards, shards->all[number], 0);
 }
 
 /*
@@ -139,38 +127,6 @@ static __always_inline u64 __ks_shards_misses(const struct __ks_shards *shards)
 	for (number = 0; number < shards->count; number++)
 		misses += atomic64_read(&shards->all[number]->misses);
 	return misses;
-}
-
-/*
- * The cell of the object that was added to the shard @number after @position
- * others, or NULL if it lies on a stack; the cells are an array. A client whose
- * objects never move may keep it, for the next two calls, which then need no shard.
- */
-static inline u64 *__ks_shards_cell(const struct __ks_shards *shards, u32 number, u32 position)
-{
-	return position < __KS_HOME_CELLS ? &shards->all[number]->cells[position] : NULL;
-}
-
-/* One try at @node, whose cell this is. A failure proves nothing. */
-static __always_inline bool __ks_shards_take_cell(u64 *cell, struct ks_freelist_node *node)
-{
-	u64 value = READ_ONCE(*cell);
-
-	if (unlikely(!__ks_word_is_free(value) || !__ks_cell_claim(cell, value, 0)))
-		return false;
-	__ks_node_set_ticket(node, __ks_word_bumped(value));
-	return true;
-}
-
-/* Puts @node back if it is out of its cell. If not, it is for __ks_shards_put(). */
-static __always_inline bool __ks_shards_put_cell(u64 *cell, struct ks_freelist_node *node)
-{
-	u64 ticket = node->word;
-
-	if (unlikely(!(ticket & __KS_TICKET_CELL)))
-		return false;
-	__ks_cell_put(cell, node, ticket);
-	return true;
 }
 
 #endif /* _KSLOTS_SHARDS_H */

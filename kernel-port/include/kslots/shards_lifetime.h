@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Building and freeing shards. Internal: include <kslots/freelist.h> or <kslots/xol.h>. */
+/* Building and freeing shards. Internal: include <kslots/freelist.h>. */
 #ifndef _KSLOTS_SHARDS_LIFETIME_H
 #define _KSLOTS_SHARDS_LIFETIME_H
 
@@ -7,43 +7,16 @@
 #include <linux/cache.h>
 #include <linux/cpumask.h>
 #include <linux/errno.h>
-#include <linux/gfp.h>
 #include <linux/limits.h>
 #include <linux/minmax.h>
 #include <linux/overflow.h>
-#include <linux/sched.h>
 #include <linux/slab.h>
-#include <linux/topology.h>
 
+#include "alloc.h"
 #include "shards.h"
 
 /* A new shard's near_first and near_count. */
 #define __KS_UNGROUPED U32_MAX
-
-static inline bool __ks_gfp_sleeps(gfp_t gfp)
-{
-	return (gfp & GFP_KERNEL) == GFP_KERNEL;
-}
-
-/* Lets others run now and then, in a loop that may have millions of objects to visit. */
-static inline void __ks_maybe_resched(bool may_sleep, u32 visited)
-{
-	if (may_sleep && visited % 1024 == 1023)
-		cond_resched();
-}
-
-/* Zeroed memory, which may be vmalloc'ed only if @gfp allows that. */
-static inline void *__ks_shards_alloc(size_t size, gfp_t gfp, int numa_node)
-{
-	if (__ks_gfp_sleeps(gfp))
-		return kvzalloc_node(size, gfp, numa_node);
-	return kzalloc_node(size, gfp | __GFP_NOWARN, numa_node);
-}
-
-static inline int __ks_numa_node(u32 cpu)
-{
-	return cpu_possible(cpu) ? cpu_to_node(cpu) : NUMA_NO_NODE;
-}
 
 static inline void __ks_shards_free(struct __ks_shards *shards)
 {
@@ -57,13 +30,10 @@ static inline void __ks_shards_free(struct __ks_shards *shards)
 /* What a client wants of its shards. */
 struct __ks_shards_plan {
 	u32 capacity;
-	u32 per_cpu;	/* how many shards each CPU has, in a row */
-	bool moves;	/* whether it will call __ks_shards_get() */
 	/*
 	 * The objects are dealt evenly, and a shard that has any comes with room for
-	 * the client: @header bytes, and then @size for each, all aligned to @align.
+	 * the client: @size bytes for each, aligned to @align.
 	 */
-	size_t header;
 	size_t size;
 	size_t align;
 };
@@ -82,11 +52,11 @@ __ks_shards_room(const struct __ks_shards *shards, u32 number, size_t align)
 }
 
 /*
- * Puts the shards that searches visit in order, and tells each shard where its NUMA
+ * Puts the shards in the order of a search, and tells each shard where its NUMA
  * node's are. Hotplug may change a CPU's node meanwhile, so each shard joins the
  * first group that it matches, or else leads one.
  */
-static inline void __ks_shards_group(struct __ks_shards *shards, u32 per_cpu)
+static inline void __ks_shards_group(struct __ks_shards *shards)
 {
 	u32 leader, number, first, placed = 0;
 	struct __ks_shard *shard;
@@ -95,18 +65,17 @@ static inline void __ks_shards_group(struct __ks_shards *shards, u32 per_cpu)
 	for (leader = 0; leader < shards->count; leader++) {
 		if (shards->all[leader]->near_first != __KS_UNGROUPED)
 			continue;
-		numa_node = __ks_numa_node(leader / per_cpu);
+		numa_node = __ks_numa_node(leader);
 		first = placed;
 		for (number = leader; number < shards->count; number++) {
 			shard = shards->all[number];
 			if (shard->near_first != __KS_UNGROUPED ||
-			    (number != leader && __ks_numa_node(number / per_cpu) != numa_node))
+			    (number != leader && __ks_numa_node(number) != numa_node))
 				continue;
-			shard->near_first = first % shards->searched;
+			shard->near_first = first;
 			/* Starting at the next CPU spreads the thieves out. */
-			shard->next_victim = number < shards->searched ? placed + 1 : number + 1;
-			if (number < shards->searched)
-				shards->order[placed++] = shard;
+			shard->next_victim = placed + 1;
+			shards->order[placed++] = shard;
 		}
 		for (number = leader; number < shards->count; number++) {
 			shard = shards->all[number];
@@ -138,7 +107,7 @@ static inline int
 __ks_shards_init(struct __ks_shards *shards, const struct __ks_shards_plan *plan, gfp_t gfp)
 {
 	size_t fixed, bytes, align = max_t(size_t, plan->align, SMP_CACHE_BYTES);
-	u32 number, share, count = nr_cpu_ids * plan->per_cpu;
+	u32 number, share, count = nr_cpu_ids;
 	void *allocation;
 
 	*shards = (struct __ks_shards){};
@@ -150,18 +119,18 @@ __ks_shards_init(struct __ks_shards *shards, const struct __ks_shards_plan *plan
 	fixed = ALIGN(sizeof(struct __ks_shard), align) + align - 1;
 	/* Past INT_MAX, kvmalloc() warns and refuses. */
 	if (size_mul(__ks_shards_share(plan->capacity, count, 0), plan->size) >
-	    INT_MAX - fixed - plan->header - align)
+	    INT_MAX - fixed - align)
 		return -EOVERFLOW;
 
-	shards->all = __ks_shards_alloc(2 * count * sizeof(*shards->all), gfp, NUMA_NO_NODE);
+	shards->all = __ks_zalloc(2 * count * sizeof(*shards->all), gfp, NUMA_NO_NODE);
 	if (!shards->all)
 		return -ENOMEM;
-	shards->objects = __ks_shards_alloc(max(plan->capacity, 1U) * sizeof(*shards->objects), gfp,
-					    NUMA_NO_NODE);
+	shards->objects = __ks_zalloc(max(plan->capacity, 1U) * sizeof(*shards->objects), gfp,
+				      NUMA_NO_NODE);
 	for (number = 0; shards->objects && number < count; number++) {
 		share = __ks_shards_share(plan->capacity, count, number);
-		bytes = fixed + (share ? ALIGN(plan->header + share * plan->size, align) : 0);
-		allocation = __ks_shards_alloc(bytes, gfp, __ks_numa_node(number / plan->per_cpu));
+		bytes = fixed + (share ? ALIGN(share * plan->size, align) : 0);
+		allocation = __ks_zalloc(bytes, gfp, __ks_numa_node(number));
 		if (!allocation)
 			break;
 		shards->all[shards->count++] = PTR_ALIGN(allocation, align);
@@ -173,9 +142,7 @@ __ks_shards_init(struct __ks_shards *shards, const struct __ks_shards_plan *plan
 	}
 	shards->capacity = plan->capacity;
 	shards->order = shards->all + count;
-	/* Objects that never move are only ever in the first shards. */
-	shards->searched = plan->moves ? count : min(count, max(plan->capacity, 1U));
-	__ks_shards_group(shards, plan->per_cpu);
+	__ks_shards_group(shards);
 	return 0;
 }
 

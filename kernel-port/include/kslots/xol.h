@@ -3,12 +3,12 @@
 #define _KSLOTS_XOL_H
 
 #include <linux/bitops.h>
+#include <linux/errno.h>
 #include <linux/jiffies.h>
 #include <linux/kernel.h>
 #include <linux/log2.h>
 
-#include "xol_set.h"
-#include "xol_shortcuts.h"
+#include "xol_cache.h"
 #include "xol_waiters.h"
 
 /**
@@ -25,6 +25,7 @@
 
 /* The most bytes in a slot. */
 #define KS_XOL_MAX_SLOT_SIZE	65536U
+static_assert(KS_XOL_MAX_SLOT_SIZE < __KS_XOL_EPOCH_STEP);
 
 /**
  * typedef ks_xol_write_fn - writes an instruction to a slot, and flushes
@@ -61,54 +62,23 @@ struct ks_xol_area {
 /**
  * struct ks_xol - lends out the slots of an area
  *
- * Every field is private. Each set has a shard, and CPU c has those
- * from c * per_cpu on. A set's slots are neighbours in the area.
+ * Every field is private.
  */
 struct ks_xol {
 	/* private: */
-	struct __ks_xol_shortcuts shortcuts;
-	struct __ks_shards shards;
+	struct __ks_xol_caches caches;
 	unsigned long first;	/* the first slot that is not reserved */
 	u32 slot_size;
 	u32 slot_shift;		/* its logarithm, if it is a power of two */
 	u32 shifted_slots;	/* in that case the slot count, and else 0 */
-	u32 cpus;
-	u32 per_cpu;
 	atomic64_t epoch;	/* content is known only in the one in which its write began */
 	ks_xol_write_fn write;
 	void *context;
 	struct __ks_xol_waiters waiters;
 };
 
-/* The index of the set in which @cpu, which may be any number, keeps the bytes of @hint. */
-static __always_inline u32 __ks_xol_choose(const struct ks_xol *xol, u32 cpu, u64 hint)
-{
-	if (unlikely(cpu >= xol->cpus))
-		cpu %= xol->cpus;
-	return cpu * xol->per_cpu + ((hint >> 32) * xol->per_cpu >> 32);
-}
-
-/* Takes a slot of this CPU's, or else of another's, or proves that all are held. */
-static noinline notrace __maybe_unused struct __ks_xol_record *
-__ks_xol_take_any(struct ks_xol *xol, u32 set)
-{
-	u32 cpu = set / xol->per_cpu, end = (cpu + 1) * xol->per_cpu, sibling = set;
-	struct __ks_xol_record *record;
-
-	do {
-		record = __ks_xol_record_of(__ks_shards_borrow_from(&xol->shards, sibling));
-		if (record)
-			return record;
-		sibling = sibling + 1 < end ? sibling + 1 : end - xol->per_cpu;
-	} while (sibling != set);
-	record = __ks_xol_record_of(__ks_shards_borrow(&xol->shards, set));
-	if (record && record->directory->cpu != cpu)
-		__ks_xol_raise(&record->steals);
-	return record;
-}
-
 static noinline __maybe_unused int
-__ks_xol_wait(struct ks_xol *xol, u32 set, long timeout, struct __ks_xol_record **record)
+__ks_xol_wait(struct ks_xol *xol, u32 cpu, u64 hash, long timeout, struct __ks_xol_record **record)
 {
 	u64 start = get_jiffies_64();
 	long left = timeout;
@@ -119,7 +89,7 @@ __ks_xol_wait(struct ks_xol *xol, u32 set, long timeout, struct __ks_xol_record 
 	__ks_xol_begin_wait(&xol->waiters);
 	for (;;) {
 		seen = __ks_xol_wakes(&xol->waiters);
-		*record = __ks_xol_take_any(xol, set);
+		*record = __ks_xol_take_any(&xol->caches, cpu, hash);
 		if (*record || left <= 0 || fatal_signal_pending(current))
 			break;
 		left = __ks_xol_sleep(&xol->waiters, seen, left);
@@ -133,70 +103,28 @@ __ks_xol_wait(struct ks_xol *xol, u32 set, long timeout, struct __ks_xol_record 
 	return left <= 0 ? -ETIMEDOUT : -EINTR;
 }
 
-/* Leaves a shortcut to the slot of @record, which was taken for @hint, if it is one of @cpu's. */
-static __always_inline struct __ks_xol_record *
-__ks_xol_found(struct ks_xol *xol, u32 cpu, u64 hint, struct __ks_xol_record *record)
-{
-	if (record && record->cell && record->directory->cpu == cpu)
-		__ks_xol_shortcut_point(&xol->shortcuts, cpu, hint, record);
-	return record;
-}
-
-/* Takes the best slot for the bytes of @hint, or proves that all are held. */
-static noinline notrace __maybe_unused struct __ks_xol_record *
-__ks_xol_search(struct ks_xol *xol, u32 cpu, u64 hint)
-{
-	u32 set = __ks_xol_choose(xol, cpu, hint);
-	struct __ks_xol_directory *directory;
-	struct __ks_xol_record *record = NULL;
-
-	if (set < xol->shards.capacity) {
-		directory = __ks_xol_directory(&xol->shards, set);
-		record = __ks_xol_set_take_match(directory, hint) ?:
-			 __ks_xol_set_take_victim(directory, atomic64_read(&xol->epoch));
-	}
-	return __ks_xol_found(xol, cpu, hint, record ?: __ks_xol_take_any(xol, set));
-}
-
-static noinline notrace __maybe_unused int
-__ks_xol_push(struct ks_xol *xol, struct __ks_xol_record *record)
-{
-	return __ks_shards_put(&xol->shards, &record->node);
-}
-
 static __always_inline int __ks_xol_put(struct ks_xol *xol, struct __ks_xol_record *record)
 {
-	if (!__ks_shards_put_cell(record->cell, &record->node) && __ks_xol_push(xol, record))
+	if (!__ks_xol_hand_off(record))
 		return -EALREADY;
 	__ks_xol_notify(&xol->waiters);
 	return 0;
 }
 
-/* The record of the @number'th slot that is lent, which is also its index. */
-static __always_inline struct __ks_xol_record *__ks_xol_nth(const struct ks_xol *xol, u32 number)
-{
-	return container_of(__ks_shards_node(&xol->shards, number), struct __ks_xol_record, node);
-}
-
 /* Releases the slot if the write fails. */
 static noinline notrace __maybe_unused int
 __ks_xol_write(struct ks_xol *xol, struct __ks_xol_record *record, const u8 *bytes, size_t len,
-	       u64 hint, u64 epoch)
+	       u64 epoch)
 {
-	struct __ks_xol_key key = __ks_xol_key_of(bytes, len);
 	int err = xol->write(xol->context, record->address, bytes, len);
 
 	if (err) {
-		record->key.len = 0;
-		__ks_xol_note(record, 0, 0);
+		/* No instruction has that length. */
+		record->stamp = 0;
 		__ks_xol_put(xol, record);
 		return err;
 	}
-	record->key = key;
-	record->epoch = epoch;
-	if (len > __KS_XOL_SHORT)
-		memcpy(record->copy, bytes, len);
-	__ks_xol_note(record, hint, epoch);
+	__ks_xol_note(record, bytes, len, epoch);
 	/* The old content's hits earn the new one no second chance. */
 	__ks_xol_clear_referenced(record);
 	__ks_xol_raise(&record->writes);
@@ -208,32 +136,34 @@ static __always_inline int __ks_xol_acquire(struct ks_xol *xol, const u8 *bytes,
 {
 	struct __ks_xol_record *record, *waited;
 	struct __ks_xol_key key;
-	u64 hint, epoch;
+	u64 hash, epoch;
 	u32 cpu;
 	int err;
 
 	if (unlikely(!len || len > xol->slot_size))
 		return -EINVAL;
 	key = __ks_xol_key_of(bytes, len);
-	hint = __ks_xol_hint(key, bytes);
+	hash = __ks_xol_hash(key, bytes);
 	cpu = raw_smp_processor_id();
-	record = __ks_xol_shortcut_take(&xol->shortcuts, cpu, hint);
-	if (unlikely(!record))
-		record = __ks_xol_search(xol, cpu, hint);
+	record = __ks_xol_take_at_home(&xol->caches, cpu, hash);
+	if (unlikely(!record)) {
+		cpu = __ks_xol_fold(&xol->caches, cpu);
+		record = __ks_xol_search(&xol->caches, cpu, hash);
+	}
 	if (unlikely(!record)) {
 		if (!waits)
 			return -EBUSY;
-		err = __ks_xol_wait(xol, __ks_xol_choose(xol, cpu, hint), timeout, &waited);
+		err = __ks_xol_wait(xol, cpu, hash, timeout, &waited);
 		if (err)
 			return err;
-		record = __ks_xol_found(xol, cpu, hint, waited);
+		record = waited;
 	}
 	/* ORDER epoch: a write in the new epoch follows what the owner did before invalidate. */
 	epoch = atomic64_read_acquire(&xol->epoch);
 	if (likely(__ks_xol_holds(record, key, bytes, epoch))) {
 		__ks_xol_raise(&record->hits);
 	} else {
-		err = __ks_xol_write(xol, record, bytes, len, hint, epoch);
+		err = __ks_xol_write(xol, record, bytes, len, epoch);
 		if (err)
 			return err;
 	}
@@ -248,8 +178,7 @@ static __always_inline int __ks_xol_acquire(struct ks_xol *xol, const u8 *bytes,
  * @len: how many
  * @address: gets the slot's address
  *
- * Costs one compare-and-swap while this CPU's set has a free slot, and
- * O(CPUs + slots) at worst.
+ * Costs one compare-and-swap while this CPU has a free slot, and O(slots) at worst.
  *
  * Context: Any in which the area's write works.
  * Return: 0; -EINVAL if @len is 0 or past the slot size; -EBUSY if every slot
@@ -321,11 +250,12 @@ static __always_inline int ks_xol_release(struct ks_xol *xol, unsigned long addr
 
 	if (unlikely(number >= xol->shifted_slots)) {
 		/* A destroyed allocator has no slots, and no size to divide by. */
-		if (offset >= (u64)xol->shards.capacity * xol->slot_size || offset % xol->slot_size)
+		if (offset >= (u64)xol->caches.records.count * xol->slot_size ||
+		    offset % xol->slot_size)
 			return -EINVAL;
 		number = offset / xol->slot_size;
 	}
-	return __ks_xol_put(xol, __ks_xol_nth(xol, number));
+	return __ks_xol_put(xol, xol->caches.records.all[number]);
 }
 
 /**
@@ -352,14 +282,18 @@ static __always_inline void ks_xol_invalidate(struct ks_xol *xol)
  */
 static __always_inline u32 ks_xol_free_estimate(const struct ks_xol *xol)
 {
-	return __ks_shards_free_estimate(&xol->shards);
+	u32 number, free = 0;
+
+	for (number = 0; number < xol->caches.records.count; number++)
+		free += __ks_xol_is_free(READ_ONCE(xol->caches.records.all[number]->turn));
+	return free;
 }
 
 /**
  * struct ks_xol_counts - what an allocator has done, modulo 2^64
  * @hits: acquires that skipped the write and the flush
  * @writes: acquires that completed them
- * @steals: slots taken from another CPU's share
+ * @steals: slots that moved from one CPU to another
  * @waits: acquires that found every slot held, and waited
  */
 struct ks_xol_counts {
@@ -379,12 +313,14 @@ struct ks_xol_counts {
 static __always_inline struct ks_xol_counts ks_xol_read_counts(const struct ks_xol *xol)
 {
 	struct ks_xol_counts counts = { .waits = atomic64_read(&xol->waiters.waits) };
+	struct __ks_xol_record *record;
 	u32 number;
 
-	for (number = 0; number < xol->shards.capacity; number++) {
-		counts.hits += READ_ONCE(__ks_xol_nth(xol, number)->hits);
-		counts.writes += READ_ONCE(__ks_xol_nth(xol, number)->writes);
-		counts.steals += READ_ONCE(__ks_xol_nth(xol, number)->steals);
+	for (number = 0; number < xol->caches.records.count; number++) {
+		record = xol->caches.records.all[number];
+		counts.hits += READ_ONCE(record->hits);
+		counts.writes += READ_ONCE(record->writes);
+		counts.steals += READ_ONCE(record->steals);
 	}
 	return counts;
 }

@@ -7,6 +7,8 @@
 #include <linux/string.h>
 #include <linux/types.h>
 
+#include "limits.h"
+
 /* The longest instruction that its key describes in full. */
 #define __KS_XOL_SHORT		16
 
@@ -57,7 +59,7 @@ static __always_inline u64 __ks_xol_mix(u64 hash, u64 word)
 }
 
 /* A hash of all of @bytes, whose key is @key. Its top bits are its best. */
-static __always_inline u64 __ks_xol_hint(struct __ks_xol_key key, const u8 *bytes)
+static __always_inline u64 __ks_xol_hash(struct __ks_xol_key key, const u8 *bytes)
 {
 	u64 hash = __ks_xol_mix(key.len, key.head);
 	size_t at;
@@ -67,6 +69,35 @@ static __always_inline u64 __ks_xol_hint(struct __ks_xol_key key, const u8 *byte
 			hash = __ks_xol_mix(hash, __ks_xol_load64(bytes + at));
 	}
 	return __ks_xol_mix(hash, key.tail);
+}
+
+/* A hash of one word. */
+static __always_inline u64 __ks_xol_scatter(u64 word)
+{
+	return __ks_xol_mix(__ks_xol_mix(1, word), 0);
+}
+
+/* A place below @len, which is not 0, from the top of @hash. */
+static __always_inline u32 __ks_xol_scale(u64 hash, u32 len)
+{
+	return (hash >> 32) * len >> 32;
+}
+
+/* A label is the CPU that owns a slot, below the hash of what it took the slot for. */
+static __always_inline u64 __ks_xol_label(u64 hash, u32 cpu)
+{
+	return (hash & -(u64)KS_MAX_CPUS) | cpu;
+}
+
+static __always_inline u32 __ks_xol_label_cpu(u64 label)
+{
+	return label % KS_MAX_CPUS;
+}
+
+/* A few bits of the hash, never all 0, that go above a slot's number. */
+static __always_inline u32 __ks_xol_label_tag(u64 label)
+{
+	return ((u32)(label >> 32) | 1) * KS_MAX_OBJECTS;
 }
 
 #endif /* _KSLOTS_XOL_KEY_H */

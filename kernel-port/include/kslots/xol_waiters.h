@@ -6,7 +6,13 @@
  * A release frees its slot and looks for sleepers; a waiter counts itself and
  * looks for a slot. Each needs smp_mb() in between, which would double the cost
  * of a release. So releases skip theirs until the first waiter arms them, for
- * good, and makes up for it by interrupting every CPU.
+ * good, and makes up for it with an interrupt. A CPU's first release fences all the
+ * same, and says that later ones may not, so a CPU that has made none is spared:
+ *
+ *           its first release           the first wait, which interrupts it
+ *     NEW ---------------------> LIGHT ------------------------------------> ARMED
+ *      '------------------------------------------------------------------> SPARED
+ *                                       the first wait
  *
  * Each release wakes one sleeper, who always looks again before it gives up. It
  * leaves the queue first: otherwise it could absorb a second wake-up while it
@@ -28,10 +34,11 @@
 #include <linux/smp.h>
 #include <linux/wait.h>
 
-#define __KS_XOL_UNARMED	0
-/* Releases must fence, but some that did not may still be unseen. */
-#define __KS_XOL_ARMING		1
+/* A CPU's modes. Its releases fence in all but LIGHT. */
+#define __KS_XOL_NEW		0
+#define __KS_XOL_LIGHT		1
 #define __KS_XOL_ARMED		2
+#define __KS_XOL_SPARED		3
 
 /* The states of the irq_work. */
 #define __KS_XOL_NEVER_QUEUED	0
@@ -39,7 +46,8 @@
 #define __KS_XOL_IDLE		2
 
 struct __ks_xol_waiters {
-	u64 state;
+	u32 *modes;
+	u32 cpus;
 
 	/* Padded by hand, since kmalloc() need not honour an alignment. */
 	u8 before[SMP_CACHE_BYTES];
@@ -47,6 +55,7 @@ struct __ks_xol_waiters {
 	atomic64_t waits;
 	u32 wakes;		/* changes with each release that finds a sleeper */
 	u32 work_state;
+	u32 armed;		/* no release that skipped its fence is still unseen */
 	wait_queue_head_t queue;
 	struct irq_work work;
 	u8 after[SMP_CACHE_BYTES];
@@ -109,10 +118,13 @@ static __always_inline void __ks_xol_wake(struct __ks_xol_waiters *waiters)
 	preempt_enable_notrace();
 }
 
-static noinline notrace __maybe_unused void __ks_xol_wake_one(struct __ks_xol_waiters *waiters)
+static noinline notrace __maybe_unused void
+__ks_xol_wake_one(struct __ks_xol_waiters *waiters, u32 cpu, u32 mode)
 {
 	u32 seen;
 
+	if (mode == __KS_XOL_NEW)
+		cmpxchg_relaxed(&waiters->modes[cpu], __KS_XOL_NEW, __KS_XOL_LIGHT);
 	/*
 	 * ORDER freed: with counted, either this release sees the sleeper, or
 	 * the sleeper sees its slot. It also releases the slot to whoever
@@ -138,10 +150,49 @@ static noinline notrace __maybe_unused void __ks_xol_wake_one(struct __ks_xol_wa
 /* Follows the freeing of a slot. */
 static __always_inline void __ks_xol_notify(struct __ks_xol_waiters *waiters)
 {
-	/* ORDER unarmed: with arm, either this release sees the state, or the waiter its slot. */
+	u32 cpu, mode;
+
+	/*
+	 * ORDER unarmed: with arm, either this release sees its CPU armed, or the
+	 * waiter sees its slot. A migration from here on is a full barrier itself.
+	 */
 	barrier();
-	if (unlikely(READ_ONCE(waiters->state) != __KS_XOL_UNARMED))
-		__ks_xol_wake_one(waiters);
+	cpu = raw_smp_processor_id();
+	mode = likely(cpu < waiters->cpus) ? READ_ONCE(waiters->modes[cpu]) : __KS_XOL_SPARED;
+	if (unlikely(mode != __KS_XOL_LIGHT))
+		__ks_xol_wake_one(waiters, cpu, mode);
+}
+
+static inline void __ks_xol_waiter_fence(void)
+{
+	/*
+	 * ORDER counted: pairs with freed. Before the interrupts, it also shows the
+	 * modes to a CPU that is coming online and gets none. After them, it passes
+	 * arm on to the waiters that see armed.
+	 */
+	smp_mb();
+}
+
+static inline void __ks_xol_interrupted(void *unused)
+{
+}
+
+/* Waiters that race here each do all of it, so none has to wait for another. */
+static inline void __ks_xol_arm(struct __ks_xol_waiters *waiters)
+{
+	u32 cpu, *modes = waiters->modes;
+
+	for (cpu = 0; cpu < waiters->cpus; cpu++) {
+		if (cmpxchg_relaxed(&modes[cpu], __KS_XOL_NEW, __KS_XOL_SPARED) == __KS_XOL_LIGHT)
+			WRITE_ONCE(modes[cpu], __KS_XOL_ARMED);
+	}
+	__ks_xol_waiter_fence();
+	for (cpu = 0; cpu < waiters->cpus; cpu++) {
+		if (READ_ONCE(modes[cpu]) != __KS_XOL_ARMED)
+			continue;
+		/* ORDER arm: stands in for the fence that releases skipped; pairs with unarmed. */
+		smp_call_function_single(cpu, __ks_xol_interrupted, NULL, true);
+	}
 }
 
 static inline void __ks_xol_begin_wait(struct __ks_xol_waiters *waiters)
@@ -149,17 +200,13 @@ static inline void __ks_xol_begin_wait(struct __ks_xol_waiters *waiters)
 	bool armed;
 
 	atomic64_inc(&waiters->waits);
-	armed = READ_ONCE(waiters->state) == __KS_XOL_ARMED;
-	if (!armed) {
-		WRITE_ONCE(waiters->state, __KS_XOL_ARMING);
-		/* ORDER arm: stands in for the fence that releases skipped; pairs with unarmed. */
-		kick_all_cpus_sync();
-	}
-	atomic64_inc(&waiters->sleepers);
-	/* ORDER counted: pairs with freed, and passes arm on to those who see ARMED. */
-	smp_mb();
+	armed = READ_ONCE(waiters->armed);
 	if (!armed)
-		WRITE_ONCE(waiters->state, __KS_XOL_ARMED);
+		__ks_xol_arm(waiters);
+	atomic64_inc(&waiters->sleepers);
+	__ks_xol_waiter_fence();
+	if (!armed)
+		WRITE_ONCE(waiters->armed, true);
 }
 
 /* To be read before each look for a slot. */

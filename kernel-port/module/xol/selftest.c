@@ -231,5 +231,8 @@ const struct ks_case ks_xol_selftests[] = {
 	KS_CASE(a_release_under_the_queues_lock_wakes_a_waiter),
 	KS_CASE(a_release_under_a_raw_lock_wakes_a_waiter),
 	KS_CASE(a_wait_is_killable),
+	{ "a_release_from_an_ftrace_callback_does_not_recurse", ks_xol_release_in_tracer },
+	{ "destroy_waits_only_for_work_that_was_queued", ks_xol_destroy_syncs },
+	{ "a_first_wait_interrupts_only_cpus_that_have_released", ks_xol_first_wait_interrupts },
 	{}
 };

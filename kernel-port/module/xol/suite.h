@@ -12,6 +12,9 @@ extern const struct ks_case ks_xol_benchmarks[];
 
 int ks_xol_example(void);
 void ks_xol_fail_alloc(struct ks_test *t);
+void ks_xol_release_in_tracer(struct ks_test *t);
+void ks_xol_destroy_syncs(struct ks_test *t);
+void ks_xol_first_wait_interrupts(struct ks_test *t);
 int ks_xol_write_data(void *context, unsigned long address, const void *insn, size_t len);
 
 #define KS_CODE_SLOT_SIZE	16

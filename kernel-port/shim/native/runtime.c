@@ -64,6 +64,7 @@ static void *allocate(size_t size, size_t align)
 	if (size > INT_MAX || posix_memalign(&memory, align, size ?: 1))
 		return NULL;
 	shim_script.live++;
+	shim_script.bytes += size > 1 ? 2UL << (63 - __builtin_clzl(size - 1)) : 1;
 	return memory;
 }
 

@@ -14,6 +14,7 @@ struct Script {
     cpus: Cell<c_uint>,
     fail_after: Cell<c_long>,
     live: Cell<c_long>,
+    bytes: Cell<usize>,
     hooks: Cell<*const Hooks>,
 }
 
@@ -99,4 +100,10 @@ pub fn fail_allocation_after(granted: Option<u32>) {
 #[must_use]
 pub fn live_allocations() -> c_long {
     with(|script| script.live.get())
+}
+
+/// The bytes allocated on this thread so far, with each allocation rounded up to a power of two.
+#[must_use]
+pub fn allocated_bytes() -> usize {
+    with(|script| script.bytes.get())
 }

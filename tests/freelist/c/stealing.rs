@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use kslots_c::script::{self, Machine, on_machine};
-use kslots_c::xol::{self, Xol};
 
 use super::pool::{KINDS, Kind, Pool};
 use crate::settling::{random_demand, settles};
@@ -134,40 +133,6 @@ fn every_shard_is_searched_though_cpus_change_nodes_during_init() {
             let pool = on_machine(&machine, || Pool::new(Kind::Inline, 4, 4));
             run_on(thief);
             pool.assert_whole();
-        }
-    }
-}
-
-struct NoMemory;
-
-impl xol::Write for NoMemory {
-    fn write(&self, _address: usize, _bytes: &[u8]) -> Result<(), i32> {
-        Ok(())
-    }
-}
-
-#[test]
-fn xol_borrows_from_its_own_numa_node_first_even_with_fewer_slots_than_cpus() {
-    const BASE: usize = 0x1000;
-    for nodes in LAYOUTS {
-        script::set_cpus(Some(nodes.len() as u32));
-        for (slots, thief) in (1..=nodes.len()).flat_map(|s| (0..nodes.len()).map(move |t| (s, t)))
-        {
-            // A slot is a byte, and its offset is the CPU that has it.
-            let make = || Xol::new(&xol::NATIVE, NoMemory, BASE..BASE + slots, 1, 0).unwrap();
-            let xol = on_machine(&Arc::new(Nodes(nodes)), make);
-            run_on(thief);
-            // The second lap starts from the first one's last victims.
-            for _ in 0..2 {
-                let held = Vec::from_iter((0..slots).map(|_| xol.try_acquire(b"a").unwrap()));
-                assert_eq!(xol.try_acquire(b"a"), Err(libc::EBUSY));
-                let victims = held.iter().map(|address| address - BASE).collect();
-                assert_nearest_first(nodes, thief, victims, slots);
-                for address in held {
-                    // SAFETY: we hold the slot.
-                    unsafe { xol.release(address) }.unwrap();
-                }
-            }
         }
     }
 }

@@ -37,6 +37,8 @@ pub enum Event {
     Reservation,
     Revocation,
     RestartBarrier,
+    /// A CPU serialized, to run an XOL slot.
+    Serialization,
     Wait,
     Wake,
 }
@@ -174,6 +176,7 @@ impl Observer for Counter {
         match path {
             "shards: reserve" => Event::Reservation.note(),
             "shards: revoke" => Event::Revocation.note(),
+            "xol: serialize" => Event::Serialization.note(),
             _ => {}
         }
     }

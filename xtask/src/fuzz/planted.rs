@@ -20,8 +20,8 @@ const BUGS: [(&str, &str, &str); 9] = [
     // xol: content outlives an invalidation.
     (
         "kernel-port/include/kslots/xol_record.h",
-        " | (record->epoch ^ epoch)",
-        "",
+        "(record->stamp ^ (epoch + key.len))",
+        "((record->stamp ^ key.len) % __KS_XOL_EPOCH_STEP)",
     ),
     // breakpoint: a task is held to its emptiest CPU.
     (

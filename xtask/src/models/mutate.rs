@@ -121,7 +121,7 @@ const TOPS: [&str; 2] = ["src/", "kernel-port/include/kslots/"];
 /// Whether it is for this structure's models to show that the file's barriers are needed.
 fn covers(structure: &str, file: &str) -> bool {
     let within = TOPS.iter().find_map(|top| file.strip_prefix(top));
-    // The shards are XOL's too, but it is the freelist's models that cover them.
+    // The freelist's models cover the shards.
     let owner = within.unwrap_or_default().replacen("shard", "freelist", 1);
     owner.starts_with(&structure.replace('-', "_"))
 }

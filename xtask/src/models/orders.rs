@@ -108,11 +108,12 @@ fn orders_in_rust(line: &str) -> bool {
 }
 
 fn orders_in_c(line: &str) -> bool {
-    const STARTS: [&str; 13] = [
+    const STARTS: [&str; 14] = [
         "clear_bit_unlock",
         "test_bit_acquire",
         "barrier",
         "kick_all_cpus_sync",
+        "smp_call_function",
         "rcu_assign_pointer",
         "rcu_dereference",
         "smp_acquire",

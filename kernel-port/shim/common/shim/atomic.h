@@ -25,6 +25,15 @@
 	shim_forbid(irqs_disabled(), "calls kick_all_cpus_sync() with IRQs off");	\
 	shim_heavy_barrier();							\
 })
+/* It stands in as a barrier on every CPU, and calls @func on the caller's. */
+#define smp_call_function_single(cpu, func, info, wait) ({				\
+	__shim_only_in_task("smp_call_function_single()");				\
+	shim_forbid(irqs_disabled(), "calls smp_call_function_single() with IRQs off");	\
+	(void)(cpu);									\
+	shim_heavy_barrier();								\
+	(func)(info);									\
+	0;										\
+})
 #define cpu_relax()			shim_relax()
 
 #define __shim_cond_load(p, condition, order) ({		\

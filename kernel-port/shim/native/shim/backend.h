@@ -64,6 +64,7 @@ struct shim_script {
 	unsigned int cpus;	/* nr_cpu_ids; 0 for the real one */
 	long fail_after;	/* the allocation after this many is refused; negative for none */
 	long live;		/* allocations made on this thread, less those freed on it */
+	size_t bytes;		/* of all that it made, each rounded up as kmalloc() may */
 	const struct shim_hooks *hooks;	/* NULL for one node, real sleeps and no log */
 };
 
