@@ -62,7 +62,8 @@ fn run(case: &Case, tree: &Path, checker: &Path, verbose: bool) -> Result<String
     if verbose {
         println!("{said}");
     }
-    let mut lines = said.lines();
+    let is_progress = |line: &str| line.contains(" executions so far, after ");
+    let mut lines = said.lines().filter(|line| !is_progress(line));
     let verdict = lines.find_map(|line| line.strip_prefix(&file)?.strip_prefix(": "));
     let (verdict, (status, words)) = (verdict.unwrap_or_default(), case.expected);
     ensure!(
