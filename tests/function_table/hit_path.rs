@@ -11,6 +11,7 @@ use kslots_support::scripted::{Access, Scripted, disturbs, move_to, trace};
 
 const CPUS: usize = 3;
 const PROBES: usize = 200;
+const INSTRUCTIONS: usize = 8;
 const SLOT: usize = 128;
 
 /// So many slots, whose writes go into the trace and nowhere else.
@@ -35,10 +36,15 @@ fn read<T>(place: &T) -> &T {
     place
 }
 
-/// What each CPU does to hit every probe twice, with more instructions than it has slots.
+/// What each CPU does to hit every probe twice, once it has a slot for each instruction.
 fn hit_every_probe(slots: usize) -> [Vec<Access>; CPUS] {
     let address = |number: usize| 0x40_0000 + 48 * number;
-    let probe = |number| (address(number), Box::new([(number / 2) as u8; 8]));
+    let probe = |number| {
+        (
+            address(number),
+            Box::new([(number % INSTRUCTIONS) as u8; 8]),
+        )
+    };
     let probes = function_table::Builder::new().platform::<Scripted>();
     let probes = probes.cpus(CPUS).build().unwrap();
     probes.insert_batch((0..PROBES).map(probe)).unwrap();
@@ -57,12 +63,13 @@ fn hit_every_probe(slots: usize) -> [Vec<Access>; CPUS] {
         <Scripted>::writing(ptr::from_ref::<u64>(&instance).cast(), size_of::<u64>());
         drop(guard);
     };
-    let traces = std::array::from_fn(|cpu| {
+    let turn = |cpu| {
         move_to(cpu);
         trace(|| (0..2 * PROBES).for_each(|number| hit(cpu, number)))
-    });
-    let counts = xol.counts();
-    assert!(counts.hits > 0 && counts.writes > slots as u64);
+    };
+    let _warming_up: [_; CPUS] = std::array::from_fn(turn);
+    let traces = std::array::from_fn(turn);
+    assert_eq!(xol.counts().writes, (CPUS * INSTRUCTIONS) as u64);
     traces
 }
 

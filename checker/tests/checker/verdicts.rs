@@ -138,7 +138,7 @@ fn only_a_model_with_every_engine_and_no_bound_is_exhaustive() {
         whole.is_exhaustive()
             && whole
                 .to_string()
-                .ends_with("; exhaustive under C11 without load buffering")
+                .contains("; exhaustive under C11 without load buffering; sharing through std's")
     );
     assert!(
         !bounded.is_exhaustive()
