@@ -114,7 +114,7 @@ impl<P: Platform> Task<'_, P> {
     ) -> Result<Option<TaskGuard<'_, P>>, Busy> {
         let usage = &self.ledger.usage;
         let shard = usage.shard(P::cpu());
-        let shard_guard = self.ledger.gate.lock_shard(&shard, blocking)?;
+        let shard_guard = self.ledger.gate.lock_shard(usage, &shard, blocking)?;
         let guard = TaskGuard {
             account: Account {
                 usage,

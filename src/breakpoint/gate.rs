@@ -5,7 +5,7 @@
 //! cannot change. So it never holds two shards, and may be preempted between them.
 //!
 //! A shard is active from a request until the next freezer passes. An idle one costs the freezer
-//! one load, of a line that stays in its cache.
+//! one load, from a dense array.
 //!
 //! The flag is set only under `freeze_lock`. A blocking freezer holds `freeze_mutex` until it
 //! thaws, and a non-blocking one holds `freeze_lock`. So whoever has both knows that the flag is
@@ -18,7 +18,7 @@ use super::RequestError;
 use super::histogram::highest;
 use super::plain::{Blocking, Busy, SpinGuard};
 use super::request::{Claim, Load};
-use super::usage::{CLASSES, Shard, ShardHeader, Usage};
+use super::usage::{CLASSES, Shard, Usage};
 use crate::platform::{Locked, Platform, Word};
 
 pub(super) struct Gate<P> {
@@ -51,12 +51,13 @@ impl<P: Platform> Gate<P> {
     #[inline(always)]
     pub(super) fn lock_shard<'a>(
         &'a self,
+        usage: &'a Usage<P>,
         shard: &Shard<'a, P>,
         blocking: Blocking,
     ) -> Result<ShardGuard<'a, P>, Busy> {
         let lock = SpinGuard::take(&shard.header.lock, blocking)?;
-        if shard.header.active.load(Relaxed) == 0 {
-            activate(shard.header);
+        if shard.header.active.get() == 0 {
+            activate(usage, shard.cpu);
         }
         if !self.is_frozen() {
             return Ok(ShardGuard {
@@ -66,19 +67,19 @@ impl<P: Platform> Gate<P> {
         }
         drop(lock);
         match blocking {
-            Blocking::Yes => Ok(self.lock_shard_after_thaw(shard.header)),
+            Blocking::Yes => Ok(self.lock_shard_after_thaw(usage, shard.cpu)),
             Blocking::No => Err(Busy),
         }
     }
 
     #[cold]
-    fn lock_shard_after_thaw<'a>(&'a self, shard: &'a ShardHeader<P>) -> ShardGuard<'a, P> {
+    fn lock_shard_after_thaw<'a>(&'a self, usage: &'a Usage<P>, cpu: usize) -> ShardGuard<'a, P> {
         P::reached("breakpoint: waited for the thaw");
         let mutex = Locked::new(&self.freeze_mutex);
         let _freeze_lock = SpinGuard::<P>::lock(&self.freeze_lock);
-        let lock = SpinGuard::lock(&shard.lock);
+        let lock = SpinGuard::lock(&usage.shard(cpu).header.lock);
         // The next freezer takes `freeze_lock` first, so it sees this with no fence.
-        shard.active.store(1, Relaxed);
+        usage.set_active(cpu, true);
         ShardGuard {
             _shard: lock,
             _freeze_mutex: Some(mutex),
@@ -115,8 +116,8 @@ impl<P: Platform> Gate<P> {
 }
 
 #[cold]
-fn activate<P: Platform>(shard: &ShardHeader<P>) {
-    shard.active.store(1, Relaxed);
+fn activate<P: Platform>(usage: &Usage<P>, cpu: usize) {
+    usage.set_active(cpu, true);
     // ORDER active: pairs with the fence in `freeze`, so either the freezer sees this shard active,
     // or this request sees the ledger frozen.
     P::fence(SeqCst);
@@ -131,7 +132,7 @@ fn collect<P: Platform>(
 ) -> Result<(), Busy> {
     let _lock = SpinGuard::<P>::take(&shard.header.lock, blocking)?;
     usage.collect(&shard);
-    shard.header.active.store(0, Relaxed);
+    usage.set_active(shard.cpu, false);
     Ok(())
 }
 

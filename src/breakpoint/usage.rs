@@ -27,15 +27,15 @@ type Count<P> = Plain<P, AtomicU64>;
 #[repr(C)]
 pub(super) struct ShardHeader<P> {
     /// An Intel core's prefetcher takes the line of a shard that is only 128 bytes away, which
-    /// nearly doubles a request's time. With 256 here, a freezer's scan still spreads over the
-    /// cache's sets.
+    /// nearly doubles a request's time.
     _gap: [u8; 256],
     pub(super) lock: AtomicU32,
-    /// Whether a request has come since a freezer last passed. Written under the lock.
-    pub(super) active: Word<P, AtomicU32>,
+    /// Whether a request has come since a freezer last passed. The lock guards it.
+    pub(super) active: Plain<P>,
 }
 
 pub(super) struct Shard<'a, P> {
+    pub(super) cpu: usize,
     pub(super) header: &'a ShardHeader<P>,
     /// The levels of the first class, and then of the second.
     pub(super) counts: &'a [Count<P>],
@@ -47,6 +47,8 @@ pub(super) struct Usage<P: Platform> {
     fullest_cpu: [Plain<P>; CLASSES],
     fullest_weight: [Plain<P>; CLASSES],
     shards: PerCpu<ShardHeader<P>, Count<P>, P>,
+    /// A copy of each shard's `active`, side by side, so that a freezer reads few lines.
+    active: PerCpu<(), Word<P, AtomicU32>, P>,
     bound: PerCpu<(), Level<P>, P>,
     /// A single part with an item for each CPU: dense, because a release may scan them all, and yet
     /// on lines that nothing else writes.
@@ -73,10 +75,12 @@ impl<P: Platform> Usage<P> {
         let header = |_| ShardHeader {
             _gap: [0; 256],
             lock: AtomicU32::new(0),
-            active: Word::from_atomic(AtomicU32::new(0)),
+            active: Plain::new(0),
         };
+        let idle = |_, _| Word::from_atomic(AtomicU32::new(0));
         Ok(Self {
             shards: PerCpu::new(cpus, levels, header, |_, _| Plain::new(0))?,
+            active: PerCpu::new(1, cpus, |_| (), idle)?,
             bound: PerCpu::new(cpus, levels, |_| (), |_, _| Level::new())?,
             pinned: PerCpu::new(1, cpus, |_| (), |_, _| [0, 0].map(Plain::new))?,
             slots,
@@ -113,8 +117,10 @@ impl<P: Platform> Usage<P> {
     /// The shard that serves a CPU number, which may be past the count.
     #[inline]
     pub(super) fn shard(&self, cpu: usize) -> Shard<'_, P> {
+        let cpu = self.shards.fold(cpu);
         let part = self.shards.for_cpu(cpu);
         Shard {
+            cpu,
             header: &part.header,
             counts: &part.items,
         }
@@ -123,8 +129,14 @@ impl<P: Platform> Usage<P> {
     /// The first active shard from `start` on. Alone, the loop stays in registers.
     #[inline(never)]
     pub(super) fn first_active(&self, start: usize) -> Option<usize> {
-        let is_active = |cpu: &usize| self.shards[*cpu].header.active.load(Relaxed) != 0;
-        (start..self.cpus()).find(is_active)
+        let mut flags = self.active[0].items[start..].iter();
+        Some(start + flags.position(|active| active.load(Relaxed) != 0)?)
+    }
+
+    /// Marks a locked shard active or idle.
+    pub(super) fn set_active(&self, cpu: usize, active: bool) {
+        self.shards[cpu].header.active.set(active.into());
+        self.active[0].items[cpu].store(active.into(), Relaxed);
     }
 
     /// Moves a locked shard's counts to the totals, for a freezer.

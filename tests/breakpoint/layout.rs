@@ -1,5 +1,7 @@
 //! What a task's request touches, and how much.
 
+use std::collections::BTreeSet;
+
 use crossbeam_utils::CachePadded;
 use kslots::breakpoint::Kind::Data;
 use kslots::breakpoint::{Ledger, Target};
@@ -61,6 +63,14 @@ fn a_cpus_request_locks_only_the_shards_that_tasks_have_used_since_the_last() {
     churn(&large, 40, None)();
     assert!(writes(&large) > writes(&small));
     assert_eq!(writes(&small), writes(&large));
+}
+
+#[test]
+fn a_cpus_request_reads_no_line_for_each_idle_cpu() {
+    let ledger = ledger::<Scripted>(256);
+    let accesses = trace(|| drop(ledger.reserve(Target::cpu(1), Data, 1).unwrap()));
+    let lines = BTreeSet::from_iter(accesses.iter().flat_map(Access::lines));
+    assert!(lines.len() <= 32, "{} lines", lines.len());
 }
 
 #[test]

@@ -9,7 +9,7 @@
  * shards, and may be preempted between them.
  *
  * A shard is active from a request until the next freezer passes. An idle one
- * costs the freezer one load, of a line that stays in its cache.
+ * costs the freezer one load, from a dense array.
  *
  * The flag is set only under freeze_lock. A blocking freezer holds freeze_mutex
  * until it thaws, and a non-blocking one holds freeze_lock. So whoever has both
@@ -40,9 +40,9 @@ struct __ks_bp_shard_guard {
 	bool has_mutex;
 };
 
-static inline void __ks_bp_activate(struct __ks_bp_shard *shard)
+static inline void __ks_bp_activate(struct ks_breakpoint_ledger *l, u32 cpu)
 {
-	WRITE_ONCE(shard->active, 1);
+	__ks_bp_set_active(l, cpu, true);
 	/*
 	 * ORDER active: pairs with the barrier in __ks_bp_collect_all(), so either
 	 * the freezer sees this shard active, or this request sees the ledger frozen.
@@ -58,12 +58,14 @@ static __always_inline bool __ks_bp_lock_shard(struct ks_breakpoint_ledger *l,
 
 	if (wait)
 		might_sleep();
-	shard = per_cpu_ptr(l->shards, likely(cpu < l->cpus) ? cpu : cpu % l->cpus);
+	if (unlikely(cpu >= l->cpus))
+		cpu %= l->cpus;
+	shard = per_cpu_ptr(l->shards, cpu);
 	*guard = (struct __ks_bp_shard_guard){ .shard = shard };
 	if (!__ks_bp_take(&shard->lock, wait))
 		return false;
-	if (unlikely(!READ_ONCE(shard->active)))
-		__ks_bp_activate(shard);
+	if (unlikely(!shard->active))
+		__ks_bp_activate(l, cpu);
 	if (likely(!__ks_bp_is_frozen(l)))
 		return true;
 	__ks_bp_unlock(&shard->lock);
@@ -74,7 +76,7 @@ static __always_inline bool __ks_bp_lock_shard(struct ks_breakpoint_ledger *l,
 	__ks_bp_take(&l->freeze_lock, true);
 	__ks_bp_take(&shard->lock, true);
 	/* The next freezer takes freeze_lock first, so it sees this with no barrier. */
-	WRITE_ONCE(shard->active, 1);
+	__ks_bp_set_active(l, cpu, true);
 	__ks_bp_unlock(&l->freeze_lock);
 	guard->has_mutex = true;
 	return true;
@@ -99,9 +101,9 @@ static __always_inline void __ks_bp_thaw(struct ks_breakpoint_ledger *l, bool wa
 }
 
 /* Waits for an active shard's request, takes its counts, and leaves it idle. */
-static inline bool __ks_bp_collect(struct ks_breakpoint_ledger *l, struct __ks_bp_shard *shard,
-				   bool wait)
+static inline bool __ks_bp_collect(struct ks_breakpoint_ledger *l, u32 cpu, bool wait)
 {
+	struct __ks_bp_shard *shard = per_cpu_ptr(l->shards, cpu);
 	u32 i;
 
 	if (!__ks_bp_take(&shard->lock, wait))
@@ -110,25 +112,22 @@ static inline bool __ks_bp_collect(struct ks_breakpoint_ledger *l, struct __ks_b
 		l->totals[i] += shard->counts[i];
 		shard->counts[i] = 0;
 	}
-	WRITE_ONCE(shard->active, 0);
+	__ks_bp_set_active(l, cpu, false);
 	__ks_bp_unlock(&shard->lock);
 	return true;
 }
 
 static inline bool __ks_bp_collect_all(struct ks_breakpoint_ledger *l, bool wait)
 {
-	struct __ks_bp_shard __percpu *shards = l->shards;
-	u32 cpu;
+	u32 cpu, cpus = l->cpus, *active = l->active;
 
 	/*
 	 * ORDER active: pairs with the barrier in __ks_bp_activate(), so either
 	 * this sees a shard active, or its request sees the ledger frozen.
 	 */
 	smp_mb();
-	for_each_possible_cpu(cpu) {
-		struct __ks_bp_shard *shard = per_cpu_ptr(shards, cpu);
-
-		if (unlikely(READ_ONCE(shard->active)) && !__ks_bp_collect(l, shard, wait))
+	for (cpu = 0; cpu < cpus; cpu++) {
+		if (unlikely(READ_ONCE(active[cpu])) && !__ks_bp_collect(l, cpu, wait))
 			return false;
 	}
 	return true;

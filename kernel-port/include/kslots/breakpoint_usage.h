@@ -63,7 +63,7 @@ struct ks_breakpoint_refusal {
  * in another, so these mean nothing until a freezer has collected them all.
  */
 struct __ks_bp_shard {
-	struct __ks_bp_lock lock;	/* Guards the counts, and holds off a freezer. */
+	struct __ks_bp_lock lock;	/* Guards the rest, and holds off a freezer. */
 	u32 active;			/* Whether a request came after the last freezer. */
 	u64 counts[];
 };
@@ -77,6 +77,8 @@ struct ks_breakpoint_ledger {
 	/* private: */
 	/* Written by the requests that are made on the CPU. */
 	struct __ks_bp_shard __percpu *shards;
+	/* A copy of each shard's active, side by side, so that a freezer reads few lines. */
+	u32 *active;
 	/* A histogram of the tasks with a breakpoint bound to the CPU, by their weight there. */
 	struct __ks_bp_level __percpu *bound;
 	/* The weight bound to each CPU alone, and a CPU with the most. Written while frozen. */
@@ -120,6 +122,13 @@ static inline u32 __ks_bp_total(struct __ks_bp_load load)
 static inline u32 __ks_bp_class_offset(const struct ks_breakpoint_ledger *l, u32 class)
 {
 	return class * l->slots[0];
+}
+
+/* Marks a locked shard active or idle. */
+static inline void __ks_bp_set_active(struct ks_breakpoint_ledger *l, u32 cpu, bool active)
+{
+	per_cpu_ptr(l->shards, cpu)->active = active;
+	WRITE_ONCE(l->active[cpu], active);
 }
 
 static inline struct __ks_bp_level *__ks_bp_bound(const struct ks_breakpoint_ledger *l, u32 cpu,
@@ -196,6 +205,7 @@ static inline void ks_breakpoint_destroy(struct ks_breakpoint_ledger *l)
 {
 	free_percpu(l->shards);
 	free_percpu(l->bound);
+	kfree(l->active);
 	kfree(l->pinned);
 	*l = (struct ks_breakpoint_ledger){};
 }
@@ -216,8 +226,9 @@ static inline int __ks_bp_init(struct ks_breakpoint_ledger *l, bool separate, u3
 	bound = ALIGN((levels ?: 1) * sizeof(struct __ks_bp_level), SMP_CACHE_BYTES);
 	l->shards = __alloc_percpu_gfp(shard, SMP_CACHE_BYTES, gfp);
 	l->bound = __alloc_percpu_gfp(bound, SMP_CACHE_BYTES, gfp);
+	l->active = kzalloc(ALIGN(l->cpus * sizeof(*l->active), SMP_CACHE_BYTES), gfp);
 	l->pinned = kzalloc(ALIGN(l->cpus * sizeof(*l->pinned), SMP_CACHE_BYTES), gfp);
-	if (!l->shards || !l->bound || !l->pinned) {
+	if (!l->shards || !l->bound || !l->active || !l->pinned) {
 		ks_breakpoint_destroy(l);
 		return -ENOMEM;
 	}
