@@ -112,9 +112,9 @@ static void end(unsigned int cpu, void *unused)
 		struct entry *line = use->pc ? find(use->line, 0) : NULL;
 
 		if (line && line->moves > 1)
-			fprintf(csv, "%d,%lu,%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%u,%u,%u,%u\n",
+			fprintf(csv, "%d,%lu,%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%u,%u,%u,%u,%u\n",
 				FORMAT_VERSION, measurement, use->pc, use->address, use->line,
-				use->accesses, use->moves, line->writes, line->moves);
+				use->accesses, use->writes, use->moves, line->writes, line->moves);
 	}
 	if (fflush(csv))
 		die("cannot write sharing.csv");
@@ -153,7 +153,8 @@ int qemu_plugin_install(uint64_t plugin, const void *info, int argc, char **argv
 	csv = fopen("sharing.csv", "w");
 	if (!csv)
 		die("cannot make sharing.csv");
-	fputs("version,measurement,pc,address,line,accesses,moves,line_writes,line_moves\n", csv);
+	fputs("version,measurement,pc,address,line,accesses,writes,moves,line_writes,line_moves\n",
+	      csv);
 	qemu_plugin_register_vcpu_tb_trans_cb(plugin, on_translation);
 	return 0;
 }

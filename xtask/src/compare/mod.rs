@@ -69,10 +69,14 @@ struct Findings {
     faults: Vec<String>,
 }
 
-/// It goes into a shell script.
+/// A misspelt one is refused before any build. What passes is safe in a shell script.
 fn word(text: &str) -> Result<String> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/-_".contains(c);
-    ensure!(text.chars().all(is_plain), "no case has such a name");
+    let cases = tables::cases();
+    ensure!(
+        cases.iter().any(|case| case.contains(text)),
+        "no case has that in its name. They are {}",
+        Vec::from_iter(cases).join(", ")
+    );
     Ok(text.into())
 }
 

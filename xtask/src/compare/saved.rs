@@ -48,6 +48,7 @@ impl Saved {
     pub fn parse(dir: &Path, machine: &str, samples: &str) -> Result<Self> {
         // Backwards, so that our own lines win over those of lscpu.
         let fields = machine
+            .trim_start_matches('\u{feff}')
             .lines()
             .rev()
             .filter_map(|line| line.split_once(':'));
@@ -175,6 +176,15 @@ pub mod tests {
             let error = parse(&machine, rows).err().unwrap().to_string();
             assert!(error.contains(cause), "{error}");
         }
+    }
+
+    #[test]
+    fn a_run_that_came_by_mail_with_a_bom_and_crlf_reads_the_same() {
+        let mailed = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let samples = "version,case,threads,operations,misses,nanoseconds\n1,a,1,2,0,6\n";
+        let saved = Saved::parse(Path::new(""), &mailed(MACHINE), &mailed(samples)).unwrap();
+        assert_eq!(saved.hardware(), run("").hardware());
+        assert_eq!(saved.samples[0].nanoseconds_each(), 3.0);
     }
 
     #[test]

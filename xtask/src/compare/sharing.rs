@@ -48,6 +48,7 @@ struct Use {
     address: u64,
     line: u64,
     accesses: u64,
+    writes: u64,
     moves: u64,
     line_writes: u64,
     line_moves: u64,
@@ -57,9 +58,24 @@ struct Use {
 #[derive(Default)]
 struct Shared {
     lines: BTreeSet<u64>,
-    variables: BTreeSet<String>,
+    /// The moves of each static variable among them.
+    variables: BTreeMap<String, u64>,
     accesses_each: f64,
+    writes: u64,
     moves: u64,
+}
+
+impl Shared {
+    /// False if it only read lines that its CPU had already: those of a new object, say,
+    /// which others share later.
+    fn takes_part(&self) -> bool {
+        self.writes > 0 || self.moves > 0
+    }
+
+    fn busiest_variable(&self) -> &str {
+        let busiest = self.variables.iter().max_by_key(|(_, moves)| **moves);
+        busiest.map_or("", |(name, _)| name)
+    }
 }
 
 type ByFunction = BTreeMap<Function, Shared>;
@@ -116,10 +132,11 @@ fn read(csv: &Path, kernel: &Kernel, run: &Saved, patched: bool) -> Result<Vec<B
         if function.ours || row.line_writes as f64 / operations >= ON_THE_PATH {
             let shared = found[row.measurement].entry(function.clone()).or_default();
             shared.lines.insert(row.line);
-            shared
-                .variables
-                .extend(symbols.variable(row.address).map(String::from));
+            if let Some(variable) = symbols.variable(row.address) {
+                *shared.variables.entry(variable.into()).or_default() += row.moves;
+            }
             shared.accesses_each += row.accesses as f64 / operations;
+            shared.writes += row.writes;
             shared.moves += row.moves;
         }
     }
@@ -133,21 +150,23 @@ fn judge(cases: &[&str], found: &[Vec<ByFunction>; 2]) -> Findings {
     let mut text = format!(
         "EMULATED: cache lines that keep moving between {CPUS} CPUs, by function.\n\
          For each: the lines, its accesses to them in one operation, the moves\n\
-         that it caused in the sample, and any static variable. * marks our code.\n"
+         that it caused in the sample, and the static variable that it moved most.\n\
+         * marks our code, which must neither write to such a line nor move one.\n"
     );
     let mut faults = Vec::new();
     for (index, case) in cases.iter().enumerate() {
         for (side, found) in SIDES.iter().zip(found) {
             text += &list(&format!("{case}, {side}"), &found[index]);
-            let ours = found[index].keys().filter(|function| function.ours);
-            faults.extend(
-                ours.map(|ours| format!("{case}, {side}: our {} shares a line", ours.name)),
-            );
+            for (Function { ours, name }, shared) in &found[index] {
+                if *ours && shared.takes_part() {
+                    faults.push(format!("{case}, {side}: our {name} shares a line"));
+                }
+            }
         }
         for (_, what, names) in KNOWN.iter().filter(|known| known.0 == *case) {
             if !found[0][index]
-                .keys()
-                .any(|function| names.contains(&&*function.name))
+                .iter()
+                .any(|(function, shared)| names.contains(&&*function.name) && shared.moves > 0)
             {
                 faults.push(format!(
                     "{case}: the plugin did not see {what} on the stock kernel"
@@ -181,7 +200,7 @@ fn list(heading: &str, functions: &ByFunction) -> String {
             shared.lines.len(),
             figure(shared.accesses_each),
             shared.moves,
-            shared.variables.first().map_or("", String::as_str)
+            shared.busiest_variable()
         );
         text.extend([row.trim_end(), "\n"]);
     }
@@ -191,21 +210,45 @@ fn list(heading: &str, functions: &ByFunction) -> String {
     text
 }
 
-#[test]
-fn sharing_in_our_code_and_a_blind_plugin_are_both_faults() {
-    let one = |name: &str, ours| {
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn one(name: &str, ours: bool, writes: u64, moves: u64) -> Vec<ByFunction> {
         let name = name.into();
-        vec![ByFunction::from([(
-            Function { ours, name },
-            Shared::default(),
-        )])]
-    };
-    let faults =
-        |stock, ours| judge(&["uprobe/entry"], &[one(stock, false), one("get", ours)]).faults;
-    assert!(faults("xol_get_slot_nr", false).is_empty());
-    assert_eq!(
-        faults("xol_get_slot_nr", true),
-        ["uprobe/entry, patched: our get shares a line"]
-    );
-    assert!(faults("other", false)[0].contains("did not see the XOL bitmap"));
+        let shared = Shared {
+            writes,
+            moves,
+            ..Shared::default()
+        };
+        vec![ByFunction::from([(Function { ours, name }, shared)])]
+    }
+
+    #[test]
+    fn our_code_may_neither_write_to_a_shared_line_nor_move_one() {
+        let judge = |patched| {
+            let stock = one("xol_get_slot_nr", false, 1, 1);
+            judge(&["uprobe/entry"], &[stock, patched])
+        };
+        assert!(judge(one("get", false, 1, 1)).faults.is_empty());
+        for (writes, moves) in [(1, 0), (0, 1)] {
+            assert_eq!(
+                judge(one("get", true, writes, moves)).faults,
+                ["uprobe/entry, patched: our get shares a line"]
+            );
+        }
+        let only_read = judge(one("get", true, 0, 0));
+        assert!(only_read.faults.is_empty() && only_read.text.contains("* get"));
+    }
+
+    #[test]
+    fn a_plugin_that_sees_no_known_line_move_is_blind() {
+        for stock in [
+            one("other", false, 1, 1),
+            one("xol_get_slot_nr", false, 1, 0),
+        ] {
+            let faults = judge(&["uprobe/entry"], &[stock, vec![ByFunction::new()]]).faults;
+            assert!(faults[0].contains("did not see the XOL bitmap"));
+        }
+    }
 }

@@ -93,6 +93,12 @@ pub const BY_CASE: [(&str, &str, &[&str]); 3] = [
     ),
 ];
 
+/// Each that some table shows.
+pub fn cases() -> BTreeSet<&'static str> {
+    let by_case = BY_CASE.iter().flat_map(|table| table.2).copied();
+    by_case.chain(BY_KERNEL.map(|table| table.0)).collect()
+}
+
 /// The samples of one case at one number of threads.
 pub struct Summary {
     pub median: f64,

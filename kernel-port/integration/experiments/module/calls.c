@@ -67,21 +67,20 @@ static void notrace on_linked_call(struct ks_link *link, const struct ks_hit *hi
 	this_cpu_inc(hits);
 }
 
-/* Guarded as fprobe's is. ftrace shows only a function's entry, so the call leaves at once. */
+/*
+ * The dispatcher has its own guard against recursion, where fprobe takes ftrace's.
+ * ftrace shows only a function's entry, so the call leaves at once.
+ */
 static void notrace dispatch(unsigned long ip, unsigned long parent_ip, struct ftrace_ops *op,
 			     struct ftrace_regs *regs)
 {
-	int bit = ftrace_test_recursion_trylock(ip, parent_ip);
 	/* A hardened kernel would clear all of it on every call. */
 	struct ks_call call __uninitialized;
 
-	if (bit < 0)
+	if (!rcu_is_watching())
 		return;
-	if (rcu_is_watching()) {
-		ks_call_enter(&dispatcher, &call, ip, regs);
-		ks_call_exit(&dispatcher, &call, regs, 0);
-	}
-	ftrace_test_recursion_unlock(bit);
+	ks_call_enter(&dispatcher, &call, ip, regs);
+	ks_call_exit(&dispatcher, &call, regs, 0);
 }
 
 static int start_ops(ftrace_func_t callback, unsigned long *addresses, u32 count)
