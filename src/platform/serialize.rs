@@ -81,10 +81,8 @@ mod arch {
         if HAS_SERIALIZE.load(Relaxed) {
             // SAFETY: the processor has the instruction, which changes nothing.
             unsafe { asm!("serialize", options(nostack, preserves_flags)) }
-        } else if has_shadow_stack() {
+        } else if has_shadow_stack() || !by_iret() {
             by_cpuid();
-        } else {
-            by_iret();
         }
     }
 
@@ -113,10 +111,17 @@ mod arch {
     }
 
     /// Returns from an interrupt that never came, to the next instruction. A shadow stack would
-    /// refuse that.
-    fn by_iret() {
-        // SAFETY: the frame has the present segments, stack pointer and flags, so the return
-        // changes nothing but the instruction pointer. Rust keeps no data below the stack pointer
+    /// refuse that. False under a single step: the return would keep a debugger's trap flag set.
+    fn by_iret() -> bool {
+        const TRAP: u64 = 1 << 8;
+        let flags: u64;
+        // SAFETY: it reads the flags, and leaves the stack as it was.
+        unsafe { asm!("pushfq", "pop {}", out(reg) flags, options(preserves_flags)) }
+        if flags & TRAP != 0 {
+            return false;
+        }
+        // SAFETY: the frame has the present segments and stack pointer, so the return changes only
+        // the instruction pointer and the status flags. Rust keeps no data below the stack pointer
         // across a block that may push.
         unsafe {
             asm!(
@@ -124,7 +129,7 @@ mod arch {
                 "mov {word:e}, ss",
                 "push {word}",
                 "push {top}",
-                "pushfq",
+                "push {flags}",
                 "mov {word:e}, cs",
                 "push {word}",
                 "lea {word}, [rip + 2f]",
@@ -133,16 +138,17 @@ mod arch {
                 "2:",
                 top = out(reg) _,
                 word = out(reg) _,
-                options(preserves_flags),
+                flags = in(reg) flags,
             );
         }
+        true
     }
 
     #[test]
     #[cfg(not(miri))]
     fn each_way_of_serializing_keeps_the_callers_state() {
         prepare();
-        let ways: &[fn()] = &[serialize, by_cpuid, by_iret];
+        let ways: &[fn()] = &[serialize, by_cpuid, || assert!(by_iret())];
         for way in &ways[..ways.len() - usize::from(has_shadow_stack())] {
             let sum = (0..100u64).fold(0, |sum, term| {
                 way();

@@ -32,6 +32,9 @@ const WINDOW: usize = 16;
 /// many held slots. Otherwise holding every slot would take a sweep for each.
 const ENTRIES_A_CREDIT: usize = 64;
 const HELD_A_CREDIT: usize = 8;
+/// The windows that a displaced entry tries. With one, a cache that is two thirds full loses slots
+/// as fast as it gains them.
+const DISPLACE_TRIES: u64 = 8;
 /// An entry with no tag.
 const EMPTY: usize = 0;
 
@@ -216,11 +219,12 @@ impl<'a, P: Platform> Cache<'a, P> {
         let (entries, state) = (&self.part.items, &self.part.header);
         let start = state.hand.get();
         let (mut place, mut busy) = (start, 0);
-        let (mut spared, mut is_second_lap) = (false, false);
+        let (mut spared, mut is_second_lap, mut has_lapped) = (false, false, false);
         loop {
             let entry = entries.get(place)?;
             let value = entry.get();
-            place = next(place, entries.len());
+            place = sweep(place, entries.len());
+            has_lapped |= place == 0;
             if value != EMPTY
                 && let Some((record, label)) = self.follow(entry, value)
             {
@@ -231,7 +235,7 @@ impl<'a, P: Platform> Cache<'a, P> {
                     entry.set(EMPTY);
                     state.hand.set(place);
                     // A slot that has the bytes already shows no want of more.
-                    if (is_second_lap || place <= start) && label != Label::new(hash, self.cpu) {
+                    if has_lapped && label != Label::new(hash, self.cpu) {
                         self.watch();
                     }
                     return Some(held);
@@ -313,7 +317,11 @@ impl<'a, P: Platform> Cache<'a, P> {
         if let Some(entry) = which.and_then(|which| near.iter().chain(wrapped).nth(which)) {
             let displaced = entry.get();
             entry.set(value);
-            self.enter(scatter(displaced as u64), displaced);
+            let elsewhere = |attempt: u64| scatter(attempt << 32 | displaced as u64);
+            // A cache of one block has no other window.
+            if self.part.items.len() >= BLOCK {
+                (0..DISPLACE_TRIES).any(|attempt| self.enter(elsewhere(attempt), displaced));
+            }
         }
     }
 }
@@ -322,4 +330,14 @@ impl<'a, P: Platform> Cache<'a, P> {
 #[inline(always)]
 fn next(place: usize, len: usize) -> usize {
     if place + 1 < len { place + 1 } else { 0 }
+}
+
+/// The hand's next entry, of `len`. It takes one from each window in turn, and so empties them all
+/// alike. In plain order, those just ahead of it would hold twice their share, and overflow.
+#[inline(always)]
+fn sweep(place: usize, len: usize) -> usize {
+    match place + WINDOW < len {
+        true => place + WINDOW,
+        false => next(place % WINDOW, len.min(WINDOW)),
+    }
 }

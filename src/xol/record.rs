@@ -1,6 +1,7 @@
 //! One slot: whether it is held, whose it is, and what is known of its content.
 
 use core::cell::UnsafeCell;
+use core::panic::RefUnwindSafe;
 use core::ptr::NonNull;
 use core::slice;
 use core::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
@@ -138,6 +139,8 @@ pub(super) struct Record<P> {
 unsafe impl<P> Send for Record<P> {}
 // SAFETY: only the slot's holder touches the content and the copy, and the rest is atomic or constant.
 unsafe impl<P> Sync for Record<P> {}
+// The content is unknown during a write, so one that panics leaves nothing wrong.
+impl<P> RefUnwindSafe for Record<P> {}
 
 impl<P: Platform> Record<P> {
     /// A free slot of `cpu`'s, with unknown content.

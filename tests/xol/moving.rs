@@ -33,6 +33,7 @@ both! {
     fn one_busy_cpu_gets_a_slot_for_each_hot_instruction<A>() {
         for (cpus, slots, hot) in [
             (64, 32, 2), (64, 32, 32), (16, 32, 3), (2, 32, 24), (256, 31, 26), (8, 1023, 500),
+            (16, 1023, 425), (64, 256, 110),
         ] {
             for cpu in [0, cpus - 1] {
                 let xol = A::build(cpus, slots, 4);

@@ -1,7 +1,7 @@
 //! One thread at a time: reuse, eviction and errors.
 
 use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::catch_unwind;
 use std::sync::atomic::Ordering::Relaxed;
 
 use kslots::xol::{Memory, ReleaseError, Xol};
@@ -218,7 +218,7 @@ fn a_write_that_panics_frees_its_slot_with_its_content_unknown() {
     }
     let xol = Xol::new(Brittle(Page::new(4)), 4).unwrap();
     drop(xol.try_acquire(&[1]).unwrap());
-    assert!(catch_unwind(AssertUnwindSafe(|| drop(xol.try_acquire(&[2])))).is_err());
+    assert!(catch_unwind(|| drop(xol.try_acquire(&[2]))).is_err());
     assert!(
         xol.memory()
             .0

@@ -39,6 +39,11 @@ static_assert(__KS_XOL_WAYS >= 1);
  */
 #define __KS_XOL_ENTRIES_A_CREDIT	64
 #define __KS_XOL_HELD_A_CREDIT		8
+/*
+ * The windows that a displaced entry tries. With one, a cache that is two thirds full
+ * loses slots as fast as it gains them.
+ */
+#define __KS_XOL_DISPLACE_TRIES		8
 /* An entry with no tag. */
 #define __KS_XOL_EMPTY		0
 
@@ -165,6 +170,17 @@ __ks_xol_watch(const struct __ks_xol_caches *caches, struct __ks_xol_cache *cach
 }
 
 /*
+ * The hand's next entry, of @len. It takes one from each window in turn, and so empties them
+ * all alike. In plain order, those just ahead of it would hold twice their share, and overflow.
+ */
+static __always_inline u32 __ks_xol_sweep(u32 place, u32 len)
+{
+	if (place + __KS_XOL_WINDOW < len)
+		return place + __KS_XOL_WINDOW;
+	return __ks_xol_next(place % __KS_XOL_WINDOW, min_t(u32, len, __KS_XOL_WINDOW));
+}
+
+/*
  * Takes the next free slot of @cpu's from the hand on, and removes its entry. One that
  * was reused since the hand last passed gets a second chance.
  */
@@ -173,7 +189,7 @@ __ks_xol_evict(const struct __ks_xol_caches *caches, u32 cpu, u64 hash)
 {
 	struct __ks_xol_cache *cache = __ks_xol_cache_of(caches, cpu);
 	u32 start = READ_ONCE(cache->hand), place = start, len = caches->len;
-	bool spared = false, is_second_lap = false;
+	bool spared = false, is_second_lap = false, has_lapped = false;
 	u32 value, credit, *entry, busy = 0;
 	struct __ks_xol_record *record;
 	u64 label;
@@ -181,7 +197,8 @@ __ks_xol_evict(const struct __ks_xol_caches *caches, u32 cpu, u64 hash)
 	for (;;) {
 		entry = &cache->entries[place];
 		value = READ_ONCE(*entry);
-		place = __ks_xol_next(place, len);
+		place = __ks_xol_sweep(place, len);
+		has_lapped |= !place;
 		record = value == __KS_XOL_EMPTY ? NULL :
 			 __ks_xol_follow(caches, cpu, entry, value, &label);
 		if (record && !is_second_lap && __ks_xol_clear_referenced(record)) {
@@ -190,7 +207,7 @@ __ks_xol_evict(const struct __ks_xol_caches *caches, u32 cpu, u64 hash)
 			WRITE_ONCE(*entry, __KS_XOL_EMPTY);
 			WRITE_ONCE(cache->hand, place);
 			/* A slot that has the bytes already shows no want of more. */
-			if ((is_second_lap || place <= start) && label != __ks_xol_label(hash, cpu))
+			if (has_lapped && label != __ks_xol_label(hash, cpu))
 				__ks_xol_watch(caches, cache);
 			return record;
 		} else if (record) {
@@ -236,9 +253,17 @@ __ks_xol_displace(const struct __ks_xol_caches *caches, struct __ks_xol_cache *c
 	u32 which = READ_ONCE(cache->hand) % __ks_xol_window(caches);
 	u32 *entry = &cache->entries[(__ks_xol_scale(hash, caches->len) + which) % caches->len];
 	u32 displaced = READ_ONCE(*entry);
+	u64 attempt;
 
 	WRITE_ONCE(*entry, value);
-	__ks_xol_enter(caches, cache->entries, __ks_xol_scatter(displaced), displaced);
+	/* A cache of one block has no other window. */
+	if (__ks_xol_window(caches) == caches->len)
+		return;
+	for (attempt = 0; attempt < __KS_XOL_DISPLACE_TRIES; attempt++) {
+		hash = __ks_xol_scatter(attempt << 32 | displaced);
+		if (__ks_xol_enter(caches, cache->entries, hash, displaced))
+			break;
+	}
 }
 
 /* Makes a slot that the caller holds @cpu's, and enters it under @hash. */
