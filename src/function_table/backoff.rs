@@ -25,6 +25,10 @@ impl Backoff {
             let nap = core::time::Duration::from_micros(u64::from(self.0 - SPINS).min(1000));
             P::wait(&0.into(), 0, Some(std::time::Instant::now() + nap));
         }
+        self.has_spins_left()
+    }
+
+    pub(super) fn has_spins_left(&self) -> bool {
         self.0 <= SPINS
     }
 

@@ -9,7 +9,7 @@ use super::chain::Chain;
 use super::grace::{Counters, ReaderRecord};
 use super::link::RawLink;
 use super::writer::{Entry, Expect, Writer, drop_all};
-use super::{Builder, Caller, FunctionTable, Handlers, WriteError};
+use super::{Builder, Caller, FunctionTable, Handlers, WriteError, awaited};
 use crate::platform::owned::List;
 use crate::platform::thread::Occupant;
 use crate::platform::{Native, Platform, fork};
@@ -232,8 +232,27 @@ impl<A, P: Platform> Dispatcher<A, P> {
         }
         while let Some(caller) = callers.find(|it| it.has_left(functions.clone(), epoch).is_err()) {
             let mut backoff = Backoff::default();
-            while let Err(obstacle) = caller.has_left(functions.clone(), epoch) {
+            let obstacle = || caller.has_left(functions.clone(), epoch).err();
+            while backoff.has_spins_left()
+                && let Some(obstacle) = obstacle()
+            {
                 obstacle.wait(&mut backoff);
+            }
+            if backoff.has_spins_left() {
+                continue;
+            }
+            let nap_until_left = || {
+                while let Some(obstacle) = obstacle() {
+                    if awaited::is_this_thread_awaited() {
+                        return false;
+                    }
+                    obstacle.wait(&mut backoff);
+                }
+                true
+            };
+            // SAFETY: `is_ours` only loads the record's atomics.
+            if !unsafe { awaited::listing(&|| is_ours(caller), nap_until_left) } {
+                return false;
             }
         }
         true
@@ -296,8 +315,9 @@ impl<A, P: Platform> fmt::Debug for Dispatcher<A, P> {
 /// the link. It does not wait for the calls that did: each still runs the exit handler.
 ///
 /// Inside one of the dispatcher's handlers it waits for nothing, so calls that had begun may still
-/// enter, and the state is dropped by a later detach or [`reap`](Dispatcher::reap). That needs the
-/// `std` feature: without it a handler must not detach.
+/// enter, and the state is dropped by a later detach or [`reap`](Dispatcher::reap). Inside another
+/// dispatcher's, it stops waiting once a detach is waiting for that handler. Both need the `std`
+/// feature: without it a handler must not detach.
 #[must_use = "dropping a link detaches it"]
 pub struct Link<'d, A, P: Platform = Native> {
     dispatcher: &'d Dispatcher<A, P>,

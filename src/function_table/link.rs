@@ -1,6 +1,7 @@
 //! A link's handlers.
 
 use core::cell::Cell;
+use core::panic::RefUnwindSafe;
 use core::ptr::NonNull;
 use core::{fmt, mem};
 
@@ -25,6 +26,9 @@ pub struct Hit<'a, A> {
     /// True in an exit handler if the function panicked. The result is then 0.
     pub panicked: bool,
 }
+
+// The cell holds one word, which a panic cannot leave half written.
+impl<A: RefUnwindSafe> RefUnwindSafe for Hit<'_, A> {}
 
 impl<'a, A> Hit<'a, A> {
     #[inline(always)]

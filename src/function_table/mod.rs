@@ -15,6 +15,7 @@
 //! Invariant (pinned): a link is freed only after every section that looked up one of its
 //! functions while it was attached, and with no call pinning it.
 
+mod awaited;
 mod backoff;
 mod builder;
 mod call;

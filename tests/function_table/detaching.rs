@@ -40,6 +40,30 @@ fn handlers_on_two_threads_may_each_drop_their_own_link() {
 }
 
 #[test]
+fn handlers_of_two_dispatchers_may_drop_each_others_links() {
+    static DISPATCHERS: [Static; 2] = [const { LazyLock::new(|| Dispatcher::new().unwrap()) }; 2];
+    static LINKS: [Mutex<Option<Link<'static, ()>>>; 2] = [const { Mutex::new(None) }; 2];
+    static BOTH_INSIDE: Barrier = Barrier::new(2);
+    for (ours, dispatcher) in DISPATCHERS.iter().enumerate() {
+        let handlers = Handlers::new(1 - ours).on_entry(|&theirs, _| {
+            BOTH_INSIDE.wait();
+            LINKS[theirs].lock().unwrap().take();
+        });
+        *LINKS[ours].lock().unwrap() = dispatcher.attach(handlers, &[(8, 0)]).ok();
+    }
+    without_hanging(|| {
+        thread::scope(|scope| {
+            for dispatcher in &DISPATCHERS {
+                scope.spawn(|| dispatcher.caller().unwrap().call(8, &(), || 0));
+            }
+        });
+    });
+    for dispatcher in &DISPATCHERS {
+        assert_eq!((dispatcher.index_of(8), dispatcher.reap()), (None, 0));
+    }
+}
+
+#[test]
 fn a_links_state_may_own_another_link() {
     static DISPATCHER: Static = LazyLock::new(|| Dispatcher::new().unwrap());
     let owning = |address| {
