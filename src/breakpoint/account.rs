@@ -8,9 +8,8 @@ use core::ptr;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicPtr, AtomicU64};
 
-use super::gate::ShardGuard;
 use super::histogram::shift;
-use super::plain::{Blocking, Busy, Plain, SpinGuard};
+use super::plain::{Blocking, Plain, SpinGuard};
 use super::request::{Claim, Load};
 use super::usage::{CLASSES, Usage};
 use super::{RequestError, Task};
@@ -82,22 +81,7 @@ impl<P: Platform> Holdings<P> {
     }
 }
 
-/// A live task's holdings, with its lock and a shard held.
-pub(super) struct TaskGuard<'a, P: Platform> {
-    account: Account<'a, P>,
-    _task: SpinGuard<'a, P>,
-    _shard: ShardGuard<'a, P>,
-}
-
-impl<P: Platform> TaskGuard<'_, P> {
-    /// A copy, so that a call that is not inlined does not force the locks into memory.
-    #[inline(always)]
-    pub(super) fn account(&self) -> Account<'_, P> {
-        Account { ..self.account }
-    }
-}
-
-/// The task's holdings and the shard's counts, which a [`TaskGuard`] has locked.
+/// The task's holdings and the shard's counts, both locked.
 pub(super) struct Account<'a, P: Platform> {
     usage: &'a Usage<P>,
     counts: &'a [Plain<P, AtomicU64>],
@@ -105,26 +89,32 @@ pub(super) struct Account<'a, P: Platform> {
 }
 
 impl<P: Platform> Task<'_, P> {
-    /// `None` if the task has exited. Match on that: through `ok_or`, the compiler lays the error
-    /// over a lock's address and stores that in pieces, which stalls the unlock.
+    /// Runs `act` with this CPU's shard and the task locked, unless the task has exited.
     #[inline(always)]
-    pub(super) fn lock_account(
+    pub(super) fn with_account<R>(
         &self,
         blocking: Blocking,
-    ) -> Result<Option<TaskGuard<'_, P>>, Busy> {
+        act: impl FnOnce(&Account<'_, P>) -> Result<R, RequestError>,
+    ) -> Result<R, RequestError> {
         let usage = &self.ledger.usage;
         let shard = usage.shard(P::cpu());
-        let shard_guard = self.ledger.gate.lock_shard(usage, &shard, blocking)?;
-        let guard = TaskGuard {
-            account: Account {
-                usage,
-                counts: shard.counts,
-                holdings: &self.holdings,
+        self.ledger.gate.with_shard(
+            usage,
+            &shard,
+            blocking,
+            #[inline(always)]
+            || {
+                let _task = SpinGuard::<P>::take(&self.lock, blocking)?;
+                if self.exited.load(Relaxed) != 0 {
+                    return Err(RequestError::Exited);
+                }
+                act(&Account {
+                    usage,
+                    counts: shard.counts,
+                    holdings: &self.holdings,
+                })
             },
-            _task: SpinGuard::take(&self.lock, blocking)?,
-            _shard: shard_guard,
-        };
-        Ok((self.exited.load(Relaxed) == 0).then_some(guard))
+        )
     }
 }
 

@@ -46,6 +46,8 @@ pub enum RequestError {
     Exited,
     /// The allocator refused.
     OutOfMemory,
+    /// This process was forked while another thread was in a request, which may be half done.
+    ForkedDuringRequest,
 }
 
 impl fmt::Display for RequestError {
@@ -64,6 +66,9 @@ impl fmt::Display for RequestError {
             Self::NotInheritable => f.write_str("a CPU's breakpoint cannot be inherited"),
             Self::Exited => f.write_str("the task has exited"),
             Self::OutOfMemory => f.write_str("out of memory"),
+            Self::ForkedDuringRequest => {
+                f.write_str("the process was forked during another thread's request")
+            }
         }
     }
 }

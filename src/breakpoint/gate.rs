@@ -11,35 +11,57 @@
 //! thaws, and a non-blocking one holds `freeze_lock`. So whoever has both knows that the flag is
 //! clear, and nobody has to retry. Lock order: `freeze_mutex`, `freeze_lock`, a shard, a task.
 
-use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::RequestError;
 use super::histogram::highest;
-use super::plain::{Blocking, Busy, SpinGuard};
+use super::plain::{Blocking, SpinGuard, Unavailable};
 use super::request::{Claim, Load};
 use super::usage::{CLASSES, Shard, Usage};
-use crate::platform::{Locked, Platform, Word};
+use crate::platform::{Locked, Platform, Word, fork};
 
 pub(super) struct Gate<P> {
     frozen: Word<P, AtomicU32>,
     freeze_lock: AtomicU32,
     freeze_mutex: AtomicU32,
-}
-
-/// One shard's lock, held. No freeze completes meanwhile.
-pub(super) struct ShardGuard<'a, P: Platform> {
-    _shard: SpinGuard<'a, P>,
-    _freeze_mutex: Option<Locked<'a, P>>,
+    /// Twice the fork count of the last process that looked at the locks, plus 1 if one was held.
+    process: AtomicU64,
 }
 
 impl<P: Platform> Gate<P> {
     pub(super) fn new() -> Self {
+        fork::watch();
         Self {
             frozen: Word::from_atomic(AtomicU32::new(0)),
             freeze_lock: AtomicU32::new(0),
             freeze_mutex: AtomicU32::new(0),
+            process: AtomicU64::new(2 * u64::from(fork::count())),
         }
+    }
+
+    /// Comes before any lock is taken, so a child's first look finds them as the fork left them.
+    #[inline(always)]
+    fn check_process(&self, usage: &Usage<P>) -> Result<(), Unavailable> {
+        let (seen, whole) = (self.process.load(Acquire), 2 * u64::from(fork::count()));
+        match seen == whole || self.is_whole_after_fork(usage, seen, whole) {
+            true => Ok(()),
+            false => Err(Unavailable::Torn),
+        }
+    }
+
+    /// Of the child's threads, the first to finish looking decides: it saw no lock of the others'.
+    #[cold]
+    fn is_whole_after_fork(&self, usage: &Usage<P>, seen: u64, whole: u64) -> bool {
+        if seen % 2 == 1 {
+            return false;
+        }
+        // A task's lock is held only inside a shard's.
+        let shards = (0..usage.cpus()).map(|cpu| &usage.shard(cpu).header.lock);
+        let mut locks = shards.chain([&self.freeze_lock, &self.freeze_mutex]);
+        let found = whole + u64::from(locks.any(|lock| lock.load(Relaxed) != 0));
+        let decided = self.process.compare_exchange(seen, found, AcqRel, Acquire);
+        decided.err().unwrap_or(found) == whole
     }
 
     #[inline]
@@ -48,53 +70,61 @@ impl<P: Platform> Gate<P> {
         self.frozen.load(Acquire) != 0
     }
 
+    /// Runs `act` with one shard locked. No freeze completes meanwhile.
+    ///
+    /// It returns no guard: the compiler would lay the error over a lock's address and copy that
+    /// in pieces, and the stalls would take a quarter of a request's time.
     #[inline(always)]
-    pub(super) fn lock_shard<'a>(
-        &'a self,
-        usage: &'a Usage<P>,
-        shard: &Shard<'a, P>,
+    pub(super) fn with_shard<R>(
+        &self,
+        usage: &Usage<P>,
+        shard: &Shard<'_, P>,
         blocking: Blocking,
-    ) -> Result<ShardGuard<'a, P>, Busy> {
-        let lock = SpinGuard::take(&shard.header.lock, blocking)?;
+        act: impl FnOnce() -> Result<R, RequestError>,
+    ) -> Result<R, RequestError> {
+        self.check_process(usage)?;
+        let _freeze_mutex;
+        let mut lock = SpinGuard::<P>::take(&shard.header.lock, blocking)?;
         if shard.header.active.get() == 0 {
             activate(usage, shard.cpu);
         }
-        if !self.is_frozen() {
-            return Ok(ShardGuard {
-                _shard: lock,
-                _freeze_mutex: None,
-            });
+        if self.is_frozen() {
+            drop(lock);
+            if blocking == Blocking::No {
+                return Err(RequestError::Busy);
+            }
+            (_freeze_mutex, lock) = self.lock_shard_after_thaw(usage, shard.cpu);
         }
+        let result = act();
         drop(lock);
-        match blocking {
-            Blocking::Yes => Ok(self.lock_shard_after_thaw(usage, shard.cpu)),
-            Blocking::No => Err(Busy),
-        }
+        result
     }
 
     #[cold]
-    fn lock_shard_after_thaw<'a>(&'a self, usage: &'a Usage<P>, cpu: usize) -> ShardGuard<'a, P> {
+    fn lock_shard_after_thaw<'a>(
+        &'a self,
+        usage: &'a Usage<P>,
+        cpu: usize,
+    ) -> (Locked<'a, P>, SpinGuard<'a, P>) {
         P::reached("breakpoint: waited for the thaw");
         let mutex = Locked::new(&self.freeze_mutex);
         let _freeze_lock = SpinGuard::<P>::lock(&self.freeze_lock);
         let lock = SpinGuard::lock(&usage.shard(cpu).header.lock);
         // The next freezer takes `freeze_lock` first, so it sees this with no fence.
         usage.set_active(cpu, true);
-        ShardGuard {
-            _shard: lock,
-            _freeze_mutex: Some(mutex),
-        }
+        (mutex, lock)
     }
 
     pub(super) fn freeze<'a>(
         &'a self,
         usage: &'a Usage<P>,
         blocking: Blocking,
-    ) -> Result<Frozen<'a, P>, Busy> {
+    ) -> Result<Frozen<'a, P>, Unavailable> {
+        self.check_process(usage)?;
         let mutex = (blocking == Blocking::Yes).then(|| Locked::new(&self.freeze_mutex));
         let freeze_lock = SpinGuard::take(&self.freeze_lock, blocking)?;
         if blocking == Blocking::No && self.is_frozen() {
-            return Err(Busy);
+            return Err(Unavailable::Busy);
         }
         self.frozen.store(1, Relaxed);
         let frozen = Frozen {
@@ -129,7 +159,7 @@ fn collect<P: Platform>(
     usage: &Usage<P>,
     shard: Shard<'_, P>,
     blocking: Blocking,
-) -> Result<(), Busy> {
+) -> Result<(), Unavailable> {
     let _lock = SpinGuard::<P>::take(&shard.header.lock, blocking)?;
     usage.collect(&shard);
     usage.set_active(shard.cpu, false);

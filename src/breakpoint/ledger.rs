@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 use core::{fmt, ptr};
 
 use super::gate::{Frozen, Gate};
-use super::plain::{Blocking, Busy};
+use super::plain::{Blocking, Unavailable};
 use super::request::TargetKind;
 use super::reservation::inherit;
 use super::usage::Usage;
@@ -157,10 +157,9 @@ impl<P: Platform> Ledger<P> {
         let class = self.usage.class(kind)?;
         let load = match &target.0 {
             TargetKind::Cpu(cpu) => self.freeze(blocking)?.load(*cpu, class),
-            TargetKind::Task(task, cpu) => match task.lock_account(blocking)? {
-                Some(guard) => guard.account().load(*cpu, class),
-                None => return Err(RequestError::Exited),
-            },
+            TargetKind::Task(task, cpu) => {
+                task.with_account(blocking, |account| Ok(account.load(*cpu, class)))?
+            }
         };
         Ok(self.usage.slots(class) - load.total())
     }
@@ -168,7 +167,8 @@ impl<P: Platform> Ledger<P> {
     /// Whether any breakpoint is held. It waits as a CPU's request does, and reads every CPU's counts.
     #[must_use]
     pub fn in_use(&self) -> bool {
-        self.freeze(Blocking::Yes).is_ok_and(|all| all.in_use())
+        // What a fork tore can never be given back.
+        self.freeze(Blocking::Yes).map_or(true, |all| all.in_use())
     }
 
     /// [`in_use`](Self::in_use), without waiting.
@@ -180,7 +180,7 @@ impl<P: Platform> Ledger<P> {
         Ok(self.freeze(Blocking::No)?.in_use())
     }
 
-    pub(super) fn freeze(&self, blocking: Blocking) -> Result<Frozen<'_, P>, Busy> {
+    pub(super) fn freeze(&self, blocking: Blocking) -> Result<Frozen<'_, P>, Unavailable> {
         self.gate.freeze(&self.usage, blocking)
     }
 

@@ -40,12 +40,20 @@ pub(super) enum Blocking {
     No,
 }
 
-/// A lock was taken, and the call would not wait.
-pub(super) struct Busy;
+/// Why a call did not get its locks.
+pub(super) enum Unavailable {
+    /// One was taken, and the call would not wait.
+    Busy,
+    /// A `fork` left the holder of one behind.
+    Torn,
+}
 
-impl From<Busy> for RequestError {
-    fn from(Busy: Busy) -> Self {
-        Self::Busy
+impl From<Unavailable> for RequestError {
+    fn from(cause: Unavailable) -> Self {
+        match cause {
+            Unavailable::Busy => Self::Busy,
+            Unavailable::Torn => Self::ForkedDuringRequest,
+        }
     }
 }
 
@@ -60,11 +68,11 @@ impl<'a, P: Platform> SpinGuard<'a, P> {
     }
 
     #[inline(always)]
-    pub(super) fn take(word: &'a AtomicU32, blocking: Blocking) -> Result<Self, Busy> {
+    pub(super) fn take(word: &'a AtomicU32, blocking: Blocking) -> Result<Self, Unavailable> {
         match blocking {
             Blocking::Yes => Ok(Self::lock(word)),
             Blocking::No if P::try_spin_lock(word) => Ok(Self(word, PhantomData)),
-            Blocking::No => Err(Busy),
+            Blocking::No => Err(Unavailable::Busy),
         }
     }
 }

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use core::{fmt, mem};
 
-use super::account::{BoxedNode, Node};
+use super::account::{Account, BoxedNode, Node};
 use super::plain::Blocking;
 use super::request::{Claim, TargetKind};
 use super::{Kind, Ledger, RequestError, Target, TaskRef};
@@ -177,18 +177,19 @@ unsafe fn change<P: Platform>(
 ) -> Result<(), RequestError> {
     match &target.0 {
         TargetKind::Cpu(cpu) => ledger.freeze(blocking)?.change(*cpu, old, new),
-        TargetKind::Task(task, _) => {
-            let Some(guard) = task.lock_account(blocking)? else {
-                return Err(RequestError::Exited);
-            };
-            let account = guard.account();
-            // SAFETY: the target is a task, so the caller lists and keeps `node` as this needs.
-            let changed = unsafe { account.change(node.as_ref().map(BoxedNode::get), old, new) };
-            match (changed, new) {
-                (Err(load), Some(new)) => Err(ledger.usage.refusal(load, new.class)),
-                _ => Ok(()),
-            }
-        }
+        TargetKind::Task(task, _) => task.with_account(
+            blocking,
+            #[inline(always)]
+            |account| {
+                // SAFETY: the target is a task, so the caller lists and keeps `node` as this needs.
+                let changed =
+                    unsafe { account.change(node.as_ref().map(BoxedNode::get), old, new) };
+                match (changed, new) {
+                    (Err(load), Some(new)) => Err(ledger.usage.refusal(load, new.class)),
+                    _ => Ok(()),
+                }
+            },
+        ),
     }
 }
 
@@ -247,11 +248,19 @@ pub(super) fn inherit<'a, 'p, 'q: 'p, P: Platform>(
         }
     }
 
-    let Some(guard) = child.lock_account(blocking)? else {
-        return Err(RequestError::Exited);
-    };
-    let account = guard.account();
     let new = &copies.all[copies.first..];
+    child.with_account(blocking, |account| admit_all(ledger, account, new))?;
+    mem::forget(copies);
+    Ok(())
+}
+
+/// Admits each of a child's new reservations, or none.
+#[inline(always)]
+fn admit_all<P: Platform>(
+    ledger: &Ledger<P>,
+    account: &Account<'_, P>,
+    new: &[Reservation<'_, P>],
+) -> Result<(), RequestError> {
     for (index, copy) in new.iter().enumerate() {
         // SAFETY: the node is new. It is unlisted below, or else by its reservation's `drop`.
         if let Err(full) = unsafe { account.change(copy.node(), None, copy.claim()) } {
@@ -266,7 +275,6 @@ pub(super) fn inherit<'a, 'p, 'q: 'p, P: Platform>(
                 .refusal(account.load(Some(full.cpu), class), class));
         }
     }
-    mem::forget(copies);
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Release};
 
 use super::account::Holdings;
-use super::plain::{Blocking, Busy};
+use super::plain::Blocking;
 use super::{Ledger, RequestError};
 use crate::platform::{Native, Platform, Word};
 
@@ -48,7 +48,7 @@ impl<'a, P: Platform> Task<'a, P> {
     /// ```
     #[inline]
     pub fn exit(&self) {
-        // A call that waits is never busy.
+        // A call that waits is never busy, and a ledger that a fork tore refuses every task.
         let _ = self.exit_with(Blocking::Yes);
     }
 
@@ -58,17 +58,21 @@ impl<'a, P: Platform> Task<'a, P> {
     ///
     /// [`Busy`](RequestError::Busy).
     pub fn try_exit(&self) -> Result<(), RequestError> {
-        Ok(self.exit_with(Blocking::No)?)
+        self.exit_with(Blocking::No)
     }
 
     #[inline(always)]
-    fn exit_with(&self, blocking: Blocking) -> Result<(), Busy> {
-        if let Some(guard) = self.lock_account(blocking)? {
-            guard.account().clear();
+    fn exit_with(&self, blocking: Blocking) -> Result<(), RequestError> {
+        let exited = self.with_account(blocking, |account| {
+            account.clear();
             // ORDER exited: the list is done with, so whoever sees this may free what was on it.
             self.exited.store(1, Release);
+            Ok(())
+        });
+        match exited {
+            Err(RequestError::Exited) => Ok(()),
+            exited => exited,
         }
-        Ok(())
     }
 
     /// Whether it has exited.

@@ -40,6 +40,11 @@ impl OnceInChild {
         Self(AtomicU64::new(2 * u64::from(count())))
     }
 
+    /// For a static. Its repair may also run before its first use, and [`watch`] must come first.
+    pub(crate) const fn in_static() -> Self {
+        Self(AtomicU64::new(0))
+    }
+
     /// Returns after this process's repair, which must be brief and not unwind.
     pub(crate) fn call(&self, repair: impl FnOnce()) {
         let done = 2 * u64::from(count());

@@ -5,6 +5,8 @@
 #[cfg(not(miri))]
 mod c;
 #[cfg(not(miri))]
+mod forks;
+#[cfg(not(miri))]
 mod histogram;
 mod layout;
 mod ledger;
