@@ -69,15 +69,16 @@ static void notrace on_linked_call(struct ks_link *link, const struct ks_hit *hi
 
 /*
  * The dispatcher has its own guard against recursion, where fprobe takes ftrace's.
- * ftrace shows only a function's entry, so the call leaves at once.
+ * ftrace shows only a function's entry, so the call leaves at once. Without noinline, gcc
+ * splits this in two, and each half saves registers.
  */
-static void notrace dispatch(unsigned long ip, unsigned long parent_ip, struct ftrace_ops *op,
-			     struct ftrace_regs *regs)
+static noinline void notrace dispatch(unsigned long ip, unsigned long parent_ip,
+				      struct ftrace_ops *op, struct ftrace_regs *regs)
 {
 	/* A hardened kernel would clear all of it on every call. */
 	struct ks_call call __uninitialized;
 
-	if (!rcu_is_watching())
+	if (unlikely(!rcu_is_watching()))
 		return;
 	ks_call_enter(&dispatcher, &call, ip, regs);
 	ks_call_exit(&dispatcher, &call, regs, 0);
