@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* What the experiments share. Each case is a process of its own, which a failure ends. */
+/* What the experiments share. Each round is a process of its own, which a failure ends. */
 #ifndef EXPERIMENTS_H
 #define EXPERIMENTS_H
 

@@ -4,6 +4,8 @@
 #include "experiments.h"
 
 #define FORMAT_VERSION 1
+/* The exit status of a round whose case this kernel cannot run. */
+#define SKIPPED 77
 
 #ifdef __x86_64__
 #define COUNT_DOWN "1: dec %0; jnz 1b"
@@ -65,44 +67,47 @@ static bool parse(const char *parameter)
 	return false;
 }
 
-/* The rounds are the outer loop, so that a slow drift shows in the spread. */
-static void run_case(const struct experiment *experiment)
+/* One sample at each number of threads. Gives the process's exit status. */
+static int sample_each_count(const struct experiment *experiment)
 {
 	long operations = 0;
 
 	if (experiment->set_up && !experiment->set_up(experiment->variant)) {
 		note("skipped: this kernel or machine lacks it");
-		return;
+		return SKIPPED;
 	}
-	for (int round = 0; round < rounds; round++) {
-		for (int step = 0; step < steps; step++) {
-			struct sample sample = measure(experiment, thread_counts[step], seconds);
+	for (int step = 0; step < steps; step++) {
+		struct sample sample = measure(experiment, thread_counts[step], seconds);
 
-			expect(sample.measured.operations, >, 0);
-			fprintf(csv, "%d,%s,%d,%ld,%ld,%ld\n", FORMAT_VERSION, experiment->name,
-				thread_counts[step], sample.measured.operations,
-				sample.measured.misses, sample.nanoseconds);
-			must(!fflush(csv));
-			operations += sample.all_operations;
-		}
+		expect(sample.measured.operations, >, 0);
+		fprintf(csv, "%d,%s,%d,%ld,%ld,%ld\n", FORMAT_VERSION, experiment->name,
+			thread_counts[step], sample.measured.operations, sample.measured.misses,
+			sample.nanoseconds);
+		must(!fflush(csv));
+		operations += sample.all_operations;
 	}
 	if (experiment->finish)
 		experiment->finish(operations);
+	return 0;
 }
 
-static bool passes(const struct experiment *experiment)
+/*
+ * Each round sets the case up anew, in a process of its own. So the spread shows a slow
+ * drift, and the luck of a set-up: a hash table's seed, or where an allocation fell.
+ * Gives the wait status.
+ */
+static int run_round(const struct experiment *experiment)
 {
 	pid_t child = fork();
 	int status;
 
 	if (!child) {
 		signal(SIGINT, SIG_DFL);
-		run_case(experiment);
-		_exit(0);
+		_exit(sample_each_count(experiment));
 	}
 	must(child > 0 && waitpid(child, &status, 0) == child);
 	put(TRACING "uprobe_events", "-:ks_experiments/hit");
-	return !status;
+	return status;
 }
 
 int main(int argc, char **argv)
@@ -146,9 +151,15 @@ int main(int argc, char **argv)
 	/* Ctrl-C ends the case, after which its probe is removed. */
 	signal(SIGINT, SIG_IGN);
 	for (int i = 0; i < count; i++) {
-		printf("[%d/%d] %s, about %.0f s to go\n", i + 1, count, chosen[i]->name,
-		       (count - i) * steps * rounds * seconds * 1.3);
-		if (!passes(chosen[i])) {
+		int status = 0;
+
+		for (int round = 0; round < rounds && !status; round++) {
+			printf("[%d/%d] %s, round %d, about %.0f s to go\n", i + 1, count,
+			       chosen[i]->name, round + 1,
+			       ((count - i) * rounds - round) * steps * seconds * 1.3);
+			status = run_round(chosen[i]);
+		}
+		if (status && status != W_EXITCODE(SKIPPED, 0)) {
 			fprintf(stderr, "ks-experiments: %s did not finish\n", chosen[i]->name);
 			return 1;
 		}
