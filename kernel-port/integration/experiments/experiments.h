@@ -22,6 +22,9 @@ struct experiment {
 	int variant;
 };
 
+/* Counted from 0, for each case. */
+extern int this_round;
+
 /* Each list ends with an empty entry. */
 extern const struct experiment kernel_experiments[], uprobe_experiments[], thread_experiments[];
 

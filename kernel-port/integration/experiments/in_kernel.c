@@ -20,17 +20,18 @@ static int by_address(const void *a, const void *b)
 }
 
 /* Fills @addresses, with each once. Gives 0 if the kernel does not list them. */
-static int list_functions(bool all)
+static int list_functions(bool all, unsigned int hot)
 {
 	FILE *list = fopen(TRACING "available_filter_functions_addrs", "r");
 	int count = 0, distinct = 0;
 	unsigned long address;
-	char name[512];
+	char name[512], wanted[32];
 
 	if (!list)
 		return 0;
+	snprintf(wanted, sizeof(wanted), KS_HOT_FUNCTION, hot);
 	while (fscanf(list, "%lx %511s%*[^\n]", &address, name) == 2) {
-		if (all ? !strstr(name, "__ftrace_invalid") : !strcmp(name, KS_HOT_FUNCTION)) {
+		if (all ? !strstr(name, "__ftrace_invalid") : !strcmp(name, wanted)) {
 			expect(count, <, KS_MAX_FUNCTIONS);
 			addresses[count++] = address;
 		}
@@ -48,10 +49,14 @@ static int list_functions(bool all)
 
 static bool set_up(int variant)
 {
-	struct ks_setup setup = { .subject = variant & ~ALL, .addresses = (long)addresses };
+	struct ks_setup setup = {
+		.subject = variant & ~ALL,
+		.addresses = (long)addresses,
+		.hot = this_round % KS_HOT_FUNCTIONS,
+	};
 
 	if (setup.subject >= KS_FTRACE_OPS && setup.subject <= KS_DISPATCHER) {
-		setup.count = list_functions(variant & ALL);
+		setup.count = list_functions(variant & ALL, setup.hot);
 		if (!setup.count)
 			return false;
 	}

@@ -20,6 +20,7 @@ static const char usage[] =
 	"  threads=A,B...  up to one for each CPU (default: 1, 2, 4... and all)\n"
 	"  only=WORD       the cases with that in their names, such as uprobe\n";
 
+int this_round;
 static int thread_counts[CPU_SETSIZE], steps, rounds = 5;
 static const char *only = "";
 static double seconds = 1;
@@ -93,7 +94,7 @@ static int sample_each_count(const struct experiment *experiment)
 
 /*
  * Each round sets the case up anew, in a process of its own. So the spread shows a slow
- * drift, and the luck of a set-up: a hash table's seed, or where an allocation fell.
+ * drift, and the luck of a set-up: a hash table's collisions, or where an allocation fell.
  * Gives the wait status.
  */
 static int run_round(const struct experiment *experiment)
@@ -153,10 +154,10 @@ int main(int argc, char **argv)
 	for (int i = 0; i < count; i++) {
 		int status = 0;
 
-		for (int round = 0; round < rounds && !status; round++) {
+		for (this_round = 0; this_round < rounds && !status; this_round++) {
 			printf("[%d/%d] %s, round %d, about %.0f s to go\n", i + 1, count,
-			       chosen[i]->name, round + 1,
-			       ((count - i) * rounds - round) * steps * seconds * 1.3);
+			       chosen[i]->name, this_round + 1,
+			       ((count - i) * rounds - this_round) * steps * seconds * 1.3);
 			status = run_round(chosen[i]);
 		}
 		if (status && status != W_EXITCODE(SKIPPED, 0)) {

@@ -15,7 +15,7 @@ const LIMIT: f64 = 1.05;
 const CLOCK: &str = "clock/instruction";
 
 pub fn count(pair: &Pair, only: &str, dir: &Path) -> Result<Findings> {
-    // Enough for the median to be of a round in which the hot function's hash did not collide.
+    // Each round has another hot function, so the median does not rest on one address's collisions.
     let parameters = format!("seconds=0.02 rounds=15 only={only}");
     let runs = pair.run(1, &parameters, dir, |guest| guest.icount_shift = Some(0))?;
     judge(&runs)

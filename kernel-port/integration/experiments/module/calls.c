@@ -12,22 +12,43 @@
 
 static DEFINE_PER_CPU_ALIGNED(unsigned long, hits);
 
-/* Each level of the recursion holds one of a kretprobe's instances. */
-static noinline __noclone void ks_hot_function(unsigned int depth)
-{
-	if (depth > 1)
-		ks_hot_function(depth - 1);
-	barrier();
-}
+/*
+ * Each level of the recursion holds one of a kretprobe's instances. The barrier names @n,
+ * so that the compiler cannot merge the functions.
+ */
+#define DEFINE_HOT(n)								\
+	static noinline __noclone void ks_hot_function_##n(unsigned int depth)	\
+	{									\
+		if (depth > 1)							\
+			ks_hot_function_##n(depth - 1);				\
+		asm volatile("" : : "i" (n) : "memory");			\
+	}									\
+	static void repeat_##n(u32 left, unsigned int depth)			\
+	{									\
+		for (; left; left--)						\
+			ks_hot_function_##n(depth);				\
+	}
+
+DEFINE_HOT(0)  DEFINE_HOT(1)  DEFINE_HOT(2)  DEFINE_HOT(3)
+DEFINE_HOT(4)  DEFINE_HOT(5)  DEFINE_HOT(6)  DEFINE_HOT(7)
+DEFINE_HOT(8)  DEFINE_HOT(9)  DEFINE_HOT(10) DEFINE_HOT(11)
+DEFINE_HOT(12) DEFINE_HOT(13) DEFINE_HOT(14) DEFINE_HOT(15)
+
+static void (*const repeats[])(u32 left, unsigned int depth) = {
+	repeat_0, repeat_1, repeat_2, repeat_3, repeat_4, repeat_5, repeat_6, repeat_7,
+	repeat_8, repeat_9, repeat_10, repeat_11, repeat_12, repeat_13, repeat_14, repeat_15,
+};
+
+static_assert(ARRAY_SIZE(repeats) == KS_HOT_FUNCTIONS);
+
+static u32 chosen __read_mostly;
 
 void ks_calls_run(enum ks_subject subject, struct ks_batch *batch)
 {
 	unsigned long before = this_cpu_read(hits);
-	u32 left, depth = batch->depth;
-	u64 calls = batch->count * depth;
+	u64 calls = batch->count * batch->depth;
 
-	for (left = batch->count; left; left--)
-		ks_hot_function(depth);
+	repeats[chosen](batch->count, batch->depth);
 	/* With every function attached, an interrupt's calls are counted too. */
 	batch->hits = min_t(u64, calls, this_cpu_read(hits) - before);
 	if (subject == KS_UNTRACED)
@@ -45,7 +66,10 @@ static int on_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 
 static int start_kretprobe(void)
 {
-	kretprobe = (struct kretprobe){ .kp.symbol_name = KS_HOT_FUNCTION, .handler = on_return };
+	static char name[32];
+
+	snprintf(name, sizeof(name), KS_HOT_FUNCTION, chosen);
+	kretprobe = (struct kretprobe){ .kp.symbol_name = name, .handler = on_return };
 	return register_kretprobe(&kretprobe) ?: kretprobe.maxactive;
 }
 
@@ -143,8 +167,9 @@ static int notrace on_fprobe_call(struct fprobe *probe, unsigned long ip, unsign
 	return 0;
 }
 
-int ks_calls_start(enum ks_subject subject, unsigned long *addresses, u32 count)
+int ks_calls_start(enum ks_subject subject, u32 hot, unsigned long *addresses, u32 count)
 {
+	chosen = hot;
 	switch (subject) {
 	case KS_UNTRACED:
 		return 0;

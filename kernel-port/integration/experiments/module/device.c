@@ -29,7 +29,8 @@ static int set_up(struct file *file, const struct ks_setup __user *from)
 
 	if (copy_from_user(&setup, from, sizeof(setup)))
 		return -EFAULT;
-	if (setup.subject >= KS_SUBJECTS || setup.count > KS_MAX_FUNCTIONS)
+	if (setup.subject >= KS_SUBJECTS || setup.count > KS_MAX_FUNCTIONS ||
+	    setup.hot >= KS_HOT_FUNCTIONS)
 		return -EINVAL;
 	addresses = vmemdup_user(u64_to_user_ptr(setup.addresses),
 				 setup.count * sizeof(*addresses));
@@ -39,8 +40,10 @@ static int set_up(struct file *file, const struct ks_setup __user *from)
 	mutex_lock(&setup_lock);
 	if (!owner) {
 		subject = setup.subject;
-		result = is_about_calls() ? ks_calls_start(subject, addresses, setup.count) :
-					    ks_switches_start(subject);
+		if (is_about_calls())
+			result = ks_calls_start(subject, setup.hot, addresses, setup.count);
+		else
+			result = ks_switches_start(subject);
 	}
 	if (result >= 0)
 		/* ORDER owner: releases the subject's state to run(). */

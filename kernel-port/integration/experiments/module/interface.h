@@ -6,8 +6,12 @@
 #include <linux/ioctl.h>
 #include <linux/types.h>
 
-/* What the module calls, and the probes and tracers attach to. */
-#define KS_HOT_FUNCTION "ks_hot_function"
+/*
+ * What the module calls, and the probes and tracers attach to. There are several alike,
+ * since fprobe's hash has no seed: in one build, one address always has the same collisions.
+ */
+#define KS_HOT_FUNCTION "ks_hot_function_%u"
+#define KS_HOT_FUNCTIONS 16
 #define KS_MAX_DEPTH 64
 #define KS_MAX_BATCH 4096
 #define KS_MAX_FUNCTIONS 1000000
@@ -31,6 +35,8 @@ struct ks_setup {
 	/* For a tracer: the ftrace addresses to attach to. */
 	__u32 count;
 	__u64 addresses;
+	/* Which hot function to call. */
+	__u32 hot;
 };
 
 struct ks_batch {

@@ -5,7 +5,7 @@
 
 #include "interface.h"
 
-int ks_calls_start(enum ks_subject subject, unsigned long *addresses, u32 count);
+int ks_calls_start(enum ks_subject subject, u32 hot, unsigned long *addresses, u32 count);
 void ks_calls_run(enum ks_subject subject, struct ks_batch *batch);
 void ks_calls_stop(enum ks_subject subject);
 
