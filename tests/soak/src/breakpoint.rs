@@ -1,5 +1,6 @@
 //! Threads share a few tasks and CPU 0, and a shadow of what they hold must never overflow.
 
+use std::process;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use kslots::breakpoint::{Kind, Ledger, Registers, RequestError, Target, Task};
@@ -19,6 +20,7 @@ pub struct Soak<'a> {
     /// A byte for each task's weight on CPU 0, and then one for that CPU's own.
     shadow: AtomicU64,
     refusals: AtomicU64,
+    process: u32,
 }
 
 impl<'a> Soak<'a> {
@@ -28,6 +30,7 @@ impl<'a> Soak<'a> {
             tasks: std::array::from_fn(|_| ledger.task()),
             shadow: AtomicU64::new(0),
             refusals: AtomicU64::new(0),
+            process: process::id(),
         }
     }
 
@@ -62,7 +65,10 @@ impl<'a> Soak<'a> {
     /// A handler only asks: a release may be busy, for as long as the handler keeps its thread.
     pub fn ask(&self, context: &Context, random: u64) {
         let room = self.ledger.try_room(self.target(random).1, Kind::Data);
-        assert!(matches!(room, Ok(0..=REGISTERS) | Err(RequestError::Busy)));
+        match room {
+            Err(RequestError::ForkedDuringRequest) => assert_ne!(process::id(), self.process),
+            _ => assert!(matches!(room, Ok(0..=REGISTERS) | Err(RequestError::Busy))),
+        }
         context.breakpoint.add(1);
     }
 
