@@ -31,6 +31,9 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
         if publishes {
             // ORDER commit: a reader that sees the head past a record sees all of it.
             P::fence(Release);
+            // ThreadSanitizer cannot see a fence, so this shows it the same release.
+            #[cfg(kslots_sanitize_thread)]
+            self.header.writer.head.raw().fetch_add(0, Release);
         }
         (self
             .header

@@ -3,11 +3,19 @@
 #ifndef _SHIM_BACKEND_H
 #define _SHIM_BACKEND_H
 
+/* ThreadSanitizer cannot see the smp_wmb() by which a CPU-local operation publishes. */
+#ifdef __SANITIZE_THREAD__
+#define __SHIM_LOCAL_ORDER		__ATOMIC_RELEASE
+#else
+#define __SHIM_LOCAL_ORDER		__ATOMIC_RELAXED
+#endif
+
 /* C11 has no dependency ordering, so rcu_dereference() is an acquire. */
 #define __shim_order(order)				\
 	((order) == SHIM_ACQUIRE ? __ATOMIC_ACQUIRE :	\
 	 (order) == SHIM_DEPENDENT ? __ATOMIC_ACQUIRE :	\
 	 (order) == SHIM_RELEASE ? __ATOMIC_RELEASE :	\
+	 (order) == SHIM_LOCAL ? __SHIM_LOCAL_ORDER :	\
 	 (order) == SHIM_FULL ? __ATOMIC_SEQ_CST : __ATOMIC_RELAXED)
 
 #define __shim_XCHG			__atomic_exchange_n
