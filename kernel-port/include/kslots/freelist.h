@@ -13,7 +13,7 @@
 /**
  * DOC: Freelist
  *
- * A bounded set of objects, lent out one at a time. docs/freelist.md has the
+ * A bounded set of objects, lent out one at a time. kslots' docs/freelist.md has the
  * contract. In short, an object has one holder at a time, a get fails only if
  * every object was out at once, and a correct put cannot fail.
  *

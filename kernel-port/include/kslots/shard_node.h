@@ -67,7 +67,7 @@ static __always_inline u32 __ks_link_below(u64 link)
 
 /*
  * Sets a node's ticket, or with 0 ends it. A stalled pop may still read the word
- * as a link. The Rust keeps the ticket in its lease, so the drift check leaves
+ * as a link. kslots' Rust keeps the ticket in its lease, so the drift check leaves
  * out this file's accesses: add no other.
  */
 static __always_inline void __ks_node_set_ticket(struct ks_freelist_node *node, u64 ticket)

@@ -8,7 +8,7 @@
  *
  * A cell that is not free has no index, and uses two of those bits: it is
  * VACANT if it has no borrower either, and also UNUSED if it has never had one.
- * Bits 1 and 2 are for the Rust's reserved words. An NMI cannot wait for another
+ * Bits 1 and 2 are for reserved words, in kslots' Rust. An NMI cannot wait for another
  * CPU, as revoking one takes, so here every word changes by compare-and-swap.
  */
 #ifndef _KSLOTS_SHARD_WORD_H

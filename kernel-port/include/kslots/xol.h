@@ -15,7 +15,7 @@
  * DOC: XOL slots
  *
  * Slots for executing instructions out of line, which remember what they hold.
- * docs/xol.md has the contract. In short, a slot has one holder at a time and
+ * kslots' docs/xol.md has the contract. In short, a slot has one holder at a time and
  * starts with the bytes asked for, and an acquire fails or sleeps only if every
  * slot was held at once.
  *
@@ -49,6 +49,8 @@ typedef int (*ks_xol_write_fn)(void *context, unsigned long address, const void 
  * @reserved: how many slots at the start are the owner's, and never lent
  * @write: writes an instruction to a slot
  * @context: passed to @write
+ * @max_len: the longest instruction, or 0 for @slot_size. Past 16 bytes, the allocator
+ *	keeps that much for each slot.
  */
 struct ks_xol_area {
 	unsigned long base;
@@ -57,6 +59,7 @@ struct ks_xol_area {
 	u32 reserved;
 	ks_xol_write_fn write;
 	void *context;
+	u32 max_len;
 };
 
 /**
@@ -68,6 +71,7 @@ struct ks_xol {
 	/* private: */
 	struct __ks_xol_caches caches;
 	unsigned long first;	/* the first slot that is not reserved */
+	u32 max_len;
 	u32 slot_size;
 	u32 slot_shift;		/* its logarithm, if it is a power of two */
 	u32 shifted_slots;	/* in that case the slot count, and else 0 */
@@ -140,7 +144,7 @@ static __always_inline int __ks_xol_acquire(struct ks_xol *xol, const u8 *bytes,
 	u32 cpu;
 	int err;
 
-	if (unlikely(!len || len > xol->slot_size))
+	if (unlikely(!len || len > xol->max_len))
 		return -EINVAL;
 	key = __ks_xol_key_of(bytes, len);
 	hash = __ks_xol_hash(key, bytes);

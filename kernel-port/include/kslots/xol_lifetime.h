@@ -71,7 +71,7 @@ __ks_xol_caches_init(struct __ks_xol_caches *caches, u32 cpus, u32 slots, gfp_t 
 /* Each chunk is on the NUMA node of the CPU that starts with its first slot. */
 static inline int __ks_xol_records_init(struct ks_xol *xol, u32 slots, gfp_t gfp)
 {
-	size_t copy = xol->slot_size > __KS_XOL_SHORT ? xol->slot_size : 0;
+	size_t copy = xol->max_len > __KS_XOL_SHORT ? xol->max_len : 0;
 	size_t pitch = ALIGN(sizeof(struct __ks_xol_record) + copy, SMP_CACHE_BYTES);
 	struct __ks_xol_records *records = &xol->caches.records;
 	struct __ks_xol_record *record = NULL;
@@ -114,6 +114,7 @@ static inline void __ks_xol_free(struct ks_xol *xol, bool may_sleep)
 	kvfree(xol->waiters.modes);
 	xol->caches = (struct __ks_xol_caches){};
 	xol->waiters.modes = NULL;
+	xol->max_len = 0;
 	xol->slot_size = 0;
 	xol->shifted_slots = 0;
 }
@@ -125,9 +126,9 @@ static inline void __ks_xol_free(struct ks_xol *xol, bool may_sleep)
  * @gfp: how to allocate
  *
  * Context: Any that @gfp allows.
- * Return: 0; -EINVAL if there is no write, the slot size is 0, no slot is left
- * to lend, or the addresses wrap; -E2BIG past KS_XOL_MAX_SLOT_SIZE,
- * KS_MAX_OBJECTS or KS_MAX_CPUS; -ENOMEM.
+ * Return: 0; -EINVAL if there is no write, the slot size is 0 or below the longest
+ * instruction, no slot is left to lend, or the addresses wrap; -E2BIG past
+ * KS_XOL_MAX_SLOT_SIZE, KS_MAX_OBJECTS or KS_MAX_CPUS; -ENOMEM.
  * After an error nothing is allocated, and destroying @xol is harmless.
  */
 static inline __must_check int
@@ -139,13 +140,14 @@ ks_xol_init(struct ks_xol *xol, const struct ks_xol_area *area, gfp_t gfp)
 	memset(xol, 0, sizeof(*xol));
 	__ks_xol_waiters_init(&xol->waiters);
 	if (!area->write || !area->slot_size || area->size / area->slot_size <= area->reserved ||
-	    area->base + area->size < area->base)
+	    area->base + area->size < area->base || area->max_len > area->slot_size)
 		return -EINVAL;
 	if (area->slot_size > KS_XOL_MAX_SLOT_SIZE || cpus > KS_MAX_CPUS ||
 	    area->size / area->slot_size > KS_MAX_OBJECTS)
 		return -E2BIG;
 	slots = area->size / area->slot_size - area->reserved;
 	xol->first = area->base + (unsigned long)area->reserved * area->slot_size;
+	xol->max_len = area->max_len ?: area->slot_size;
 	xol->slot_size = area->slot_size;
 	xol->slot_shift = __ffs(area->slot_size);
 	xol->shifted_slots = is_power_of_2(area->slot_size) ? slots : 0;

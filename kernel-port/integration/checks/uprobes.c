@@ -115,6 +115,36 @@ static void uprobes_on_many_instructions_each_run_their_own(void)
 	expect(counted("xol_writes"), >=, ADDERS);
 }
 
+/* Where code may be run and not read, no page can be read. */
+static void *step_and_read_the_area(void *unused)
+{
+	unsigned long start = 0, end = 0;
+	int sink[2];
+	char line[512];
+	FILE *maps;
+
+	expect(((long (*)(long))adders)(1), ==, 1);
+	maps = fopen("/proc/self/maps", "r");
+	must(maps && !pipe(sink));
+	while (fgets(line, sizeof(line), maps) && !strstr(line, "[uprobes]"))
+		;
+	must(strstr(line, "[uprobes]") && sscanf(line, "%lx-%lx", &start, &end) == 2);
+	for (unsigned long page = start; page < end; page += sysconf(_SC_PAGESIZE))
+		expect(write(sink[1], (void *)page, 1), ==, write(sink[1], (void *)start, 1));
+	return NULL;
+}
+
+static void read_from_the_first_cpu(void)
+{
+	team_join(team_start(1, step_and_read_the_area));
+}
+
+static void uprobe_pages_that_no_cpu_has_written_read_as_the_first_does(void)
+{
+	probe_at(adders);
+	run_probed(read_from_the_first_cpu, 1, 1);
+}
+
 static long sleepers_at_gate(void)
 {
 	int sleepers;
@@ -293,6 +323,7 @@ static void uprobe_survives_each_failed_allocation(void)
 
 const struct check uprobe_checks[] = {
 	CHECK(uprobes_on_many_instructions_each_run_their_own),
+	CHECK(uprobe_pages_that_no_cpu_has_written_read_as_the_first_does),
 	CHECK(uprobe_with_more_threads_than_slots_serves_them_all),
 	CHECK(uprobe_threads_killed_in_mid_step_give_their_slots_back),
 	CHECK(uprobe_exec_ends_threads_in_mid_step_and_starts_afresh),

@@ -10,22 +10,6 @@ DEFINE_KS_COUNTER(xol_reuses);
 DEFINE_KS_COUNTER(xol_writes);
 DEFINE_KS_COUNTER(xol_steals);
 
-/* Made on first use, so a process pays only for the CPUs that it steps on, on their nodes. */
-static struct page *xol_page(struct xol_area *area, unsigned long index)
-{
-	/* Acquires the exchange below, so the page is seen zeroed. */
-	struct page *new, *old = smp_load_acquire(&area->pages[index]);
-
-	if (old)
-		return old;
-	new = alloc_page(GFP_HIGHUSER | __GFP_ZERO);
-	if (!new || try_cmpxchg(&area->pages[index], &old, new))
-		return new;
-	__free_page(new);
-	/* A failed exchange orders nothing. */
-	return smp_load_acquire(&area->pages[index]);
-}
-
 static int xol_write(void *area, unsigned long offset, const void *insn, size_t len)
 {
 	struct page *page = xol_page(area, offset >> PAGE_SHIFT);
@@ -42,11 +26,12 @@ static int xol_init_slots(struct xol_area *area)
 	const struct ks_xol_area layout = {
 		.size = uprobe_xol_size(),
 		.slot_size = UPROBE_XOL_SLOT_BYTES,
+		.max_len = sizeof_field(struct arch_uprobe, ixol),
 		.reserved = 1,	/* for the return trampoline */
 		.write = xol_write,
 		.context = area,
 	};
-	int err = ks_xol_init(&area->slots, &layout, GFP_KERNEL);
+	int err = ks_xol_init(&area->slots, &layout, GFP_KERNEL_ACCOUNT);
 
 	if (!err)
 		ks_count(xol_made, 1);

@@ -7,10 +7,9 @@ static vm_fault_t xol_fault(const struct vm_special_mapping *mapping, struct vm_
 
 	if (fault->pgoff >= xol_page_count())
 		return VM_FAULT_SIGBUS;
-	/* Acquires the exchange in xol_page(), so the page is seen zeroed. */
-	fault->page = smp_load_acquire(&own->pages[fault->pgoff]);
+	fault->page = xol_page(own, fault->pgoff);
 	if (!fault->page)
-		return VM_FAULT_SIGBUS;
+		return VM_FAULT_OOM;
 	get_page(fault->page);
 	return 0;
 }

@@ -87,6 +87,23 @@ static void only_a_completed_write_is_reused(struct ks_test *t)
 	ks_xol_destroy(&xol);
 }
 
+static void no_instruction_may_pass_the_longest_stated(struct ks_test *t)
+{
+	struct ks_xol_area area = { .size = 256, .slot_size = 128, .write = write_nothing };
+	unsigned long address;
+	struct ks_xol xol;
+	u8 insn[25] = {};
+
+	area.max_len = 129;
+	KS_EXPECT_EQ(t, ks_xol_init(&xol, &area, GFP_KERNEL), -EINVAL);
+	area.max_len = 24;
+	if (!KS_EXPECT_EQ(t, ks_xol_init(&xol, &area, GFP_KERNEL), 0))
+		return;
+	KS_EXPECT_EQ(t, ks_xol_try_acquire(&xol, insn, 25, &address), -EINVAL);
+	KS_EXPECT_EQ(t, ks_xol_try_acquire(&xol, insn, 24, &address), 0);
+	ks_xol_destroy(&xol);
+}
+
 static void bad_calls_are_refused(struct ks_test *t)
 {
 	struct ks_xol_area area = { .size = PAGE_SIZE, .slot_size = 4 };
@@ -225,6 +242,7 @@ const struct ks_case ks_xol_selftests[] = {
 	KS_CASE(the_example_runs),
 	KS_CASE(one_cpu_can_hold_every_slot),
 	KS_CASE(only_a_completed_write_is_reused),
+	KS_CASE(no_instruction_may_pass_the_longest_stated),
 	KS_CASE(bad_calls_are_refused),
 	KS_CASE(a_release_wakes_a_waiter),
 	KS_CASE(a_release_with_irqs_off_wakes_a_waiter),

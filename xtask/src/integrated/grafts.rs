@@ -70,12 +70,18 @@ The area is one page, which on x86-64 is 31 slots for any number of CPUs.
 Size the area for 8 slots for each possible CPU, and take them from the
 kslots allocator. It gives each CPU its own, and remembers what each
 holds, so a repeated hit skips the write and the flush. A CPU that runs
-out takes another's. Pages are allocated when they are first written.
+out takes another's. Pages are allocated when they are first used.
+
+The cost is the allocator's state, which each probed process pays at its
+first hit: up to 2 KiB for each possible CPU, and 16 to 32 KiB for the
+CPUs' caches. It is charged to the process's memory cgroup.
 
 User space can see two changes. The [uprobes] mapping may be longer than
 a page, and a thread that waits for a slot can be killed.
 
-The uprobe's reference count is still shared by all that step on it.",
+In an emulated guest with 8 CPUs, the only line that a hit still moves
+between them is the uprobe's reference count. No real many-core machine
+has timed this.",
     header: "xol.h",
     added: &[],
     edited: &[
@@ -185,6 +191,8 @@ nothing was reserved, and so nothing is released.",
                     "#include <linux/sched/task.h>\n\n\
                      #include <kslots/breakpoint.h>\n#include <kslots/counter.h>",
                 ),
+                Line(&["include", "percpu", "rwsem"], ""),
+                Line(&["include", "rhashtable"], ""),
                 Definitions(["struct bp_slots_histogram", "task_bps_ht_params"], ""),
                 Definitions(["bp_cpuinfo_sem", "bp_slots_histogram_max_merge"], ""),
                 Definitions(
