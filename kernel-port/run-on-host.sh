@@ -64,6 +64,14 @@ run_tests() {
 	fi
 }
 
+# What tells the two kernels apart, and a whole samples.csv from one that was cut short.
+describe_experiments() {
+	if grep -qw uprobe_xol_size /proc/kallsyms; then echo "side: patched"; else echo "side: stock"; fi
+	[ -s "$results/samples.csv" ] || return 0
+	echo "samples: $(($(wc -l <"$results/samples.csv") - 1))"
+	echo "last sample: $(tail -n 1 "$results/samples.csv")"
+}
+
 run_experiments() {
 	if ! as_root insmod "$module"; then
 		failure="the load failed"
@@ -71,6 +79,7 @@ run_experiments() {
 	fi
 	as_root grep '\[ks_experiments\]' /proc/kallsyms >"$results/module.map" || true
 	as_root "$program" "$results/samples.csv" "$@" || failure="an experiment failed"
+	describe_experiments >>"$results/machine.txt"
 	as_root rmmod ks_experiments || failure="rmmod failed"
 }
 

@@ -155,7 +155,7 @@ int main(int argc, char **argv)
 		int status = 0;
 
 		for (this_round = 0; this_round < rounds && !status; this_round++) {
-			printf("[%d/%d] %s, round %d, about %.0f s to go\n", i + 1, count,
+			printf("[%d/%d] %s, round %d, %.0f s of samples to go\n", i + 1, count,
 			       chosen[i]->name, this_round + 1,
 			       ((count - i) * rounds - this_round) * steps * seconds * 1.3);
 			status = run_round(chosen[i]);

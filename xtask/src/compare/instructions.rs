@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::Findings;
 use super::pair::Pair;
 use super::saved::{self, Saved};
-use super::tables::{BY_CASE, Unit, column, figure};
+use super::tables::{BY_CASE, Unit, added, column, figure};
 
 /// The most instructions that ours may take, for one of Linux's.
 const LIMIT: f64 = 1.05;
@@ -55,11 +55,11 @@ fn judge(runs: &[Saved; 2]) -> Result<Findings> {
             |run| instructions(run, case).with_context(|| format!("one kernel skipped {case}"));
         text += &row(case, of(&runs[0])?, of(&runs[1])?);
     }
-    text += "\nbeside its peer, on stock     peer      ours   ratio\n";
+    text += "\nwhat it adds, on stock        peer      ours   ratio\n";
     for (_, _, cases) in BY_CASE {
-        if let [.., peer, case] = cases
+        if let [base, .., peer, case] = cases
             && let [Some(theirs), Some(ours)] =
-                [peer, case].map(|case| instructions(&runs[0], case))
+                [peer, case].map(|case| Some(added(&runs[0], base, case).get(&1)?.median))
         {
             text += &row(case, theirs, ours);
         }
@@ -69,23 +69,21 @@ fn judge(runs: &[Saved; 2]) -> Result<Findings> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::saved::tests::run;
+    use super::super::saved::tests::pair;
     use super::*;
 
     #[test]
-    fn ours_may_take_a_twentieth_more_than_stock_or_than_its_peer() {
+    fn ours_may_take_a_twentieth_more_than_stock_or_add_a_twentieth_more_than_its_peer() {
         let rows = |entry, recorder| {
-            run(&format!(
-                "1,uprobe/entry,1,1,0,{entry}\n1,sched/ring_buffer,1,1,0,100\n1,sched/recorder,1,1,0,{recorder}\n"
-            ))
+            format!(
+                "1,uprobe/entry,1,1,0,{entry}\n1,sched/unrecorded,1,1,0,1000\n\
+                 1,sched/ring_buffer,1,1,0,1100\n1,sched/recorder,1,1,0,{recorder}\n"
+            )
         };
-        assert!(
-            judge(&[rows(100, 104), rows(104, 104)])
-                .unwrap()
-                .faults
-                .is_empty()
-        );
-        let faults = judge(&[rows(100, 107), rows(106, 107)]).unwrap().faults;
+        let faults =
+            |stock: String, patched: String| judge(&pair(&stock, &patched)).unwrap().faults;
+        assert!(faults(rows(100, 1104), rows(104, 1104)).is_empty());
+        let faults = faults(rows(100, 1107), rows(106, 1107));
         assert!(
             faults[0].starts_with("uprobe/entry takes 1.060"),
             "{faults:?}"
@@ -98,8 +96,8 @@ mod tests {
 
     #[test]
     fn a_clock_that_does_not_count_instructions_is_refused() {
-        let clock = |time| run(&format!("1,{CLOCK},1,1000,0,{time}\n"));
-        assert!(judge(&[clock(1001), clock(1002)]).is_ok());
-        assert!(judge(&[clock(1001), clock(1100)]).is_err());
+        let clock = |time| format!("1,{CLOCK},1,1000,0,{time}\n");
+        assert!(judge(&pair(&clock(1001), &clock(1002))).is_ok());
+        assert!(judge(&pair(&clock(1001), &clock(1100))).is_err());
     }
 }

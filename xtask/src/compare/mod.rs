@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use clap::value_parser;
+use clap::{ArgAction, value_parser};
 
 use self::pair::Pair;
 use self::saved::Saved;
@@ -44,13 +44,13 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u32).range(1..=1000))]
     rounds: u32,
     /// Run only the cases with this in their names, such as uprobe
-    #[arg(long, value_name = "WORD", default_value = "", hide_default_value = true, value_parser = word)]
+    #[arg(long, value_name = "WORD", default_value = "", allow_hyphen_values = true, hide_default_value = true, value_parser = word)]
     only: String,
     /// Count under emulation, in place of timing
     #[arg(long, value_name = "WHAT", conflicts_with_all = ["cpus", "milliseconds", "rounds"])]
     count: Option<Count>,
     /// Run nothing, and compare two directories that `run-on-host.sh -e` made
-    #[arg(long, num_args = 2, value_names = ["STOCK", "PATCHED"], exclusive = true)]
+    #[arg(long, num_args = 2, value_names = ["STOCK", "PATCHED"], action = ArgAction::Set, exclusive = true)]
     saved: Vec<PathBuf>,
 }
 
@@ -87,6 +87,11 @@ pub fn main(args: &Args) -> Result<()> {
         fresh_dir(&dir)?;
         return show_times(&runs, &dir);
     }
+    ensure!(
+        args.count.is_some() || tables::can_compare(&args.only),
+        "--only {} leaves nothing to compare its cases with. Try trace, -one, -all or sched",
+        args.only
+    );
     let (arch, port) = (
         args.arch.map_or_else(Arch::host, Ok)?,
         Port::of(args.kernel)?,
@@ -127,7 +132,8 @@ fn time(pair: &Pair, args: &Args, dir: &Path) -> Result<()> {
 fn show_times(runs: &[Saved; 2], dir: &Path) -> Result<()> {
     let mut text = saved::heading(runs)?;
     text += "Each figure is a median, with half the range of its samples. A ratio\n\
-             above 1 says that the last column is faster than the one before it.\n";
+             above 1 says that the last column is faster than the one before it.\n\
+             Tables that name no kernel are of the stock one.\n";
     let tables = tables::all(runs);
     ensure!(!tables.is_empty(), "the two runs have no case to compare");
     for table in &tables {

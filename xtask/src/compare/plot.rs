@@ -3,7 +3,7 @@
 use anyhow::Result;
 use plotters::prelude::*;
 
-use super::tables::{Table, figure};
+use super::tables::{Summary, Table, figure};
 
 /// Told apart by the colour-blind too. The last is always ours.
 const COLOURS: [RGBColor; 4] = [
@@ -17,7 +17,9 @@ pub fn svg(table: &Table, emulated: bool) -> Result<String> {
     let threads = table.threads();
     let widest = threads.last().map_or(1.0, |&most| f64::from(most));
     let summaries = || table.columns.iter().flat_map(|(_, column)| column.values());
-    let least = summaries().map(|s| s.least).fold(f64::MAX, f64::min);
+    // A difference may range below 0, which is off a logarithmic scale.
+    let low = |s: &Summary| s.least.max(s.median / 100.0);
+    let least = summaries().map(low).fold(f64::MAX, f64::min);
     let most = summaries().map(|s| s.most).fold(f64::MIN, f64::max);
     let title = format!(
         "{}{}",
@@ -42,6 +44,7 @@ pub fn svg(table: &Table, emulated: bool) -> Result<String> {
         .configure_mesh()
         .light_line_style(WHITE)
         .label_style(("sans-serif", 14))
+        .y_labels(6)
         .x_desc("threads")
         .y_desc(table.unit.name())
         .x_label_formatter(&|count| format!("{count:.0}"))
@@ -57,7 +60,7 @@ pub fn svg(table: &Table, emulated: bool) -> Result<String> {
             .label(*label)
             .legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], style));
         chart.draw_series(
-            points().map(|(x, s)| PathElement::new([(x, s.least), (x, s.most)], style)),
+            points().map(|(x, s)| PathElement::new([(x, low(s)), (x, s.most)], style)),
         )?;
         chart.draw_series(points().map(|(x, s)| Circle::new((x, s.median), 3, colour.filled())))?;
     }

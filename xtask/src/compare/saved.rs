@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
+use super::pair::SIDES;
+
 /// The `guest:` of a run under QEMU's TCG.
 pub const EMULATED: &str = "emulated";
 
@@ -39,7 +41,14 @@ impl Sample {
 }
 
 impl Saved {
+    /// `dir` is the run, or the directory of the guest that made it.
     pub fn read(dir: &Path) -> Result<Self> {
+        let from_guest = dir.join("out/run");
+        let dir = if from_guest.is_dir() {
+            &from_guest
+        } else {
+            dir
+        };
         let read = |file| fs::read_to_string(dir.join(file)).context(format!("cannot read {file}"));
         let parse = || Self::parse(dir, &read("machine.txt")?, &read("samples.csv")?);
         parse().with_context(|| format!("{} is no finished run of the experiments", dir.display()))
@@ -78,6 +87,13 @@ impl Saved {
             );
             saved.samples.push(sample);
         }
+        ensure!(
+            saved.field("samples") == saved.samples.len().to_string()
+                && samples.trim_end().ends_with(saved.field("last sample")),
+            "samples.csv is cut short or changed: it should have {} samples, the last {}",
+            saved.field("samples"),
+            saved.field("last sample")
+        );
         Ok(saved)
     }
 
@@ -98,32 +114,63 @@ impl Saved {
 
     fn hardware(&self) -> String {
         let arch = self.field("kernel").rsplit(' ').next().unwrap_or_default();
-        let model = self
-            .machine
-            .get("model name")
-            .map(|name| format!(", {name}"));
-        let guest = self
-            .machine
-            .get("guest")
-            .map(|kind| format!(", {kind} guest"));
-        let [model, guest] = [model, guest].map(Option::unwrap_or_default);
-        format!("{arch}{model}, CPUs {}{guest}", self.field("online cpus"))
+        let detail = |key, suffix| match self.machine.get(key) {
+            Some(value) if !value.is_empty() => format!(", {value}{suffix}"),
+            _ => String::new(),
+        };
+        format!(
+            "{arch}{}, CPUs {}{}{}",
+            detail("model name", ""),
+            self.field("online cpus"),
+            detail("guest", " guest"),
+            detail("machine", "")
+        )
+    }
+
+    /// Less the kernel's own image, which a boot loader names on the command line.
+    fn setting(&self, name: &str) -> String {
+        let words = self.field(name).split_whitespace();
+        Vec::from_iter(words.filter(|word| !word.starts_with("BOOT_IMAGE="))).join(" ")
     }
 }
 
-/// Says what ran, and on what. Runs on different hardware are an error.
-pub fn identity([stock, patched]: &[Saved; 2]) -> Result<String> {
+/// Says what ran, on what, and what else differed. Runs on different hardware, or of the wrong
+/// kernels, are an error.
+pub fn identity(runs: &[Saved; 2]) -> Result<String> {
+    let [stock, patched] = runs;
     let hardware = stock.hardware();
     ensure!(
         hardware == patched.hardware(),
         "the runs are from different machines:\n  {hardware}\n  {}",
         patched.hardware()
     );
-    let [stock, patched] = [stock, patched].map(|run| run.field("kernel").split(' ').nth(1));
-    let [stock, patched] = [stock, patched].map(Option::unwrap_or_default);
-    Ok(format!(
-        "stock:   Linux {stock}\npatched: Linux {patched}\nmachine: {hardware}\n\n"
-    ))
+    let mut text = String::new();
+    for (side, run) in SIDES.into_iter().zip(runs) {
+        let (dir, found) = (run.dir.display(), run.field("side"));
+        ensure!(
+            found == side,
+            "{dir} is from a {found} kernel. Give the stock run, and then the patched one"
+        );
+        let release = run.field("kernel").split(' ').nth(1).unwrap_or_default();
+        text += &format!("{:8} Linux {release}\n", format!("{side}:"));
+    }
+    let parameters = Some(stock.setting("parameters")).filter(|given| !given.is_empty());
+    let parameters = parameters.as_deref().unwrap_or("the default parameters");
+    text += &format!("machine: {hardware}\nsamples: {parameters}\n");
+    for name in ["parameters", "command line", "governor"] {
+        let [stock, patched] = runs.each_ref().map(|run| run.setting(name));
+        if stock != patched {
+            text += &format!("DIFFERS: {name}, \"{stock}\" against \"{patched}\"\n");
+        }
+    }
+    for (side, [run, other]) in SIDES.iter().zip([[stock, patched], [patched, stock]]) {
+        let mut cases = run.cases();
+        cases.retain(|case| !other.cases().contains(case));
+        if !cases.is_empty() {
+            text += &format!("DIFFERS: only the {side} run has {}\n", cases.join(", "));
+        }
+    }
+    Ok(text + "\n")
 }
 
 /// The same, for times.
@@ -142,13 +189,24 @@ pub mod tests {
     const MACHINE: &str =
         "version: 1\nkernel: Linux 7.3.8 #1 SMP x86_64\nonline CPUs: 0-1\nresult: pass\n";
 
-    fn parse(machine: &str, rows: &str) -> Result<Saved> {
-        let samples = format!("version,case,threads,operations,misses,nanoseconds\n{rows}");
-        Saved::parse(Path::new(""), machine, &samples)
+    const HEADER: &str = "version,case,threads,operations,misses,nanoseconds\n";
+
+    fn describing(machine: &str, rows: &str) -> String {
+        let (count, last) = (rows.lines().count(), rows.lines().last().unwrap_or(""));
+        format!("{machine}samples: {count}\nlast sample: {last}\n")
     }
 
-    pub fn run(rows: &str) -> Saved {
-        parse(MACHINE, rows).unwrap()
+    fn parse(machine: &str, rows: &str) -> Result<Saved> {
+        let samples = format!("{HEADER}{rows}");
+        Saved::parse(Path::new(""), &describing(machine, rows), &samples)
+    }
+
+    fn side(name: &str, more: &str, rows: &str) -> Saved {
+        parse(&format!("{more}side: {name}\n{MACHINE}"), rows).unwrap()
+    }
+
+    pub fn pair(stock: &str, patched: &str) -> [Saved; 2] {
+        [side("stock", "", stock), side("patched", "", patched)]
     }
 
     #[test]
@@ -179,24 +237,63 @@ pub mod tests {
     }
 
     #[test]
+    fn samples_that_are_cut_short_anywhere_are_refused() {
+        let rows = "1,a,1,2,0,600\n1,a,1,2,0,600\n";
+        let (machine, samples) = (describing(MACHINE, rows), format!("{HEADER}{rows}"));
+        for end in 0..=samples.len() {
+            let saved = Saved::parse(Path::new(""), &machine, &samples[..end]);
+            assert_eq!(saved.is_ok(), end >= samples.len() - 1, "{end}");
+        }
+    }
+
+    #[test]
     fn a_run_that_came_by_mail_with_a_bom_and_crlf_reads_the_same() {
         let mailed = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
-        let samples = "version,case,threads,operations,misses,nanoseconds\n1,a,1,2,0,6\n";
-        let saved = Saved::parse(Path::new(""), &mailed(MACHINE), &mailed(samples)).unwrap();
-        assert_eq!(saved.hardware(), run("").hardware());
+        let rows = "1,a,1,2,0,6\n";
+        let (machine, samples) = (describing(MACHINE, rows), format!("{HEADER}{rows}"));
+        let saved = Saved::parse(Path::new(""), &mailed(&machine), &mailed(&samples)).unwrap();
+        assert_eq!(saved.hardware(), "x86_64, CPUs 0-1");
         assert_eq!(saved.samples[0].nanoseconds_each(), 3.0);
     }
 
     #[test]
-    fn emulation_is_labelled_and_different_machines_are_refused() {
-        let emulated = || parse(&format!("{MACHINE}guest: emulated\n"), "").unwrap();
-        assert!(
-            heading(&[emulated(), emulated()])
-                .unwrap()
-                .contains("EMULATED")
+    fn emulation_is_labelled() {
+        let emulated = SIDES.map(|name| side(name, "guest: emulated\n", ""));
+        assert!(heading(&emulated).unwrap().contains("EMULATED"));
+        assert!(!heading(&pair("", "")).unwrap().contains("EMULATED"));
+    }
+
+    #[test]
+    fn another_machine_or_the_wrong_kernel_is_refused() {
+        for (name, more, cause) in [
+            ("patched", "online CPUs: 0-3\n", "different machines"),
+            ("patched", "guest: emulated\n", "different machines"),
+            ("patched", "machine: Other\n", "different machines"),
+            ("stock", "", "is from a stock kernel"),
+        ] {
+            let error = heading(&[side("stock", "", ""), side(name, more, "")]).unwrap_err();
+            assert!(error.to_string().contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn other_differences_are_named() {
+        let stock = "command line: BOOT_IMAGE=a quiet\ngovernor: powersave\n";
+        let patched = "command line: BOOT_IMAGE=b quiet\ngovernor: performance\n";
+        let runs = [
+            side("stock", stock, "1,a,1,1,0,1\n"),
+            side("patched", patched, ""),
+        ];
+        let text = heading(&runs).unwrap();
+        assert_eq!(
+            Vec::from_iter(
+                text.lines()
+                    .filter_map(|line| line.strip_prefix("DIFFERS: "))
+            ),
+            [
+                "governor, \"powersave\" against \"performance\"",
+                "only the stock run has a"
+            ]
         );
-        assert!(!heading(&[run(""), run("")]).unwrap().contains("EMULATED"));
-        let larger = parse(&MACHINE.replace("0-1", "0-3"), "").unwrap();
-        assert!(heading(&[run(""), larger]).is_err() && heading(&[run(""), emulated()]).is_err());
     }
 }

@@ -217,6 +217,7 @@ mod tests {
     fn one(name: &str, ours: bool, writes: u64, moves: u64) -> Vec<ByFunction> {
         let name = name.into();
         let shared = Shared {
+            lines: [0].into(),
             writes,
             moves,
             ..Shared::default()

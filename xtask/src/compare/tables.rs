@@ -64,7 +64,8 @@ const BY_KERNEL: [(&str, &str, Unit); 6] = [
     ),
 ];
 
-/// The cases that need no patch, side by side on the stock kernel. Ours comes last, after its peer.
+/// The cases that need no patch, side by side on the stock kernel. The first is the work with
+/// nothing added. Ours comes last, after its peer.
 pub const BY_CASE: [(&str, &str, &[&str]); 3] = [
     (
         "trace-one",
@@ -86,12 +87,16 @@ pub const BY_CASE: [(&str, &str, &[&str]); 3] = [
             "trace/dispatcher-all",
         ],
     ),
-    (
-        "sched",
-        "Context switches",
-        &["sched/unrecorded", "sched/ring_buffer", "sched/recorder"],
-    ),
+    ("sched", "Context switches", &SWITCHES),
 ];
+
+const SWITCHES: [&str; 3] = ["sched/unrecorded", "sched/ring_buffer", "sched/recorder"];
+
+/// Whether the cases with `word` in their names fill two columns of some table.
+pub fn can_compare(word: &str) -> bool {
+    let chosen = |cases: &[&str]| cases.iter().filter(|case| case.contains(word)).count();
+    chosen(&BY_KERNEL.map(|table| table.0)) > 0 || BY_CASE.iter().any(|table| chosen(table.2) > 1)
+}
 
 /// Each that some table shows.
 pub fn cases() -> BTreeSet<&'static str> {
@@ -105,7 +110,25 @@ pub struct Summary {
     pub least: f64,
     pub most: f64,
     samples: usize,
+    operations: u64,
     misses: u64,
+}
+
+impl Summary {
+    fn with_spread(&self) -> String {
+        let spread = format!("+-{:.0}%", 50.0 * (self.most - self.least) / self.median);
+        let spread = if self.samples > 1 { &spread } else { "" };
+        format!("{} {spread:>5}", figure(self.median))
+    }
+
+    /// Of all the calls.
+    fn missed(&self) -> String {
+        let (hits, misses) = (self.operations as f64, self.misses as f64);
+        match self.misses {
+            0 => "0".into(),
+            _ => format!("{}%", figure(100.0 * misses / (hits + misses))),
+        }
+    }
 }
 
 /// By the number of threads.
@@ -120,21 +143,33 @@ pub fn column(run: &Saved, case: &str, unit: Unit) -> Column {
         let mut values = Vec::from_iter(samples.iter().map(|sample| unit.of(sample)));
         values.sort_by(f64::total_cmp);
         let count = values.len();
+        let sum = |of: fn(&&Sample) -> u64| samples.iter().map(of).fold(0, u64::saturating_add);
         Summary {
             median: values[(count - 1) / 2].midpoint(values[count / 2]),
             least: values[0],
             most: values[count - 1],
             samples: count,
-            misses: samples
-                .iter()
-                .map(|sample| sample.misses)
-                .fold(0, u64::saturating_add),
+            operations: sum(|sample| sample.operations),
+            misses: sum(|sample| sample.misses),
         }
     };
     groups
         .into_iter()
         .map(|(threads, samples)| (threads, summarize(samples)))
         .collect()
+}
+
+/// The nanoseconds that `case` adds to the median of `base`, wherever it adds any.
+pub fn added(run: &Saved, base: &str, case: &str) -> Column {
+    let [base, mut column] = [base, case].map(|case| column(run, case, Unit::Nanoseconds));
+    column.retain(|threads, summary| {
+        let base = base.get(threads).map_or(f64::INFINITY, |base| base.median);
+        for time in [&mut summary.median, &mut summary.least, &mut summary.most] {
+            *time -= base;
+        }
+        summary.median > 0.0
+    });
+    column
 }
 
 pub struct Table {
@@ -159,23 +194,26 @@ pub fn all(runs: &[Saved; 2]) -> Vec<Table> {
             .collect(),
         may_miss: case.starts_with("kretprobe"),
     });
+    let label = |case: &'static str| case.split(['/', '-']).nth(1).unwrap_or(case);
+    let on_stock = |name: &str, title, columns| Table {
+        name: name.into(),
+        title,
+        unit: Unit::Nanoseconds,
+        columns,
+        may_miss: false,
+    };
     let by_case = BY_CASE.map(|(name, title, cases)| {
-        let column = |case: &&'static str| {
-            let label = case.split(['/', '-']).nth(1).unwrap_or(case);
-            (label, column(&runs[0], case, Unit::Nanoseconds))
-        };
-        Table {
-            name: name.into(),
-            title,
-            unit: Unit::Nanoseconds,
-            columns: cases.iter().map(column).collect(),
-            may_miss: false,
-        }
+        let column = |&case| (label(case), column(&runs[0], case, Unit::Nanoseconds));
+        on_stock(name, title, cases.iter().map(column).collect())
     });
+    let [unrecorded, recorded @ ..] = SWITCHES;
+    let events = recorded.map(|case| (label(case), added(&runs[0], unrecorded, case)));
+    let events = on_stock("events", "Scheduler events, less the switch", events.into());
     let compares = |table: &Table| table.columns.iter().filter(|c| !c.1.is_empty()).count() > 1;
     by_kernel
         .into_iter()
         .chain(by_case)
+        .chain([events])
         .filter(compares)
         .collect()
 }
@@ -210,10 +248,7 @@ impl fmt::Display for Table {
             let each =
                 |show: fn(&Summary) -> String| row.iter().map(move |s| s.map_or("-".into(), show));
             write!(f, "{threads:7}")?;
-            for cell in each(|s| {
-                let spread = format!("+-{:.0}%", 50.0 * (s.most - s.least) / s.median);
-                format!("{} {spread:>5}", figure(s.median))
-            }) {
+            for cell in each(Summary::with_spread) {
                 write!(f, " {cell:>13}")?;
             }
             let ratio = match (self.unit, &row[..]) {
@@ -225,11 +260,7 @@ impl fmt::Display for Table {
             };
             write!(f, " {ratio:>7}")?;
             if with_misses {
-                write!(
-                    f,
-                    "  {}",
-                    Vec::from_iter(each(|s| s.misses.to_string())).join(" / ")
-                )?;
+                write!(f, "  {}", Vec::from_iter(each(Summary::missed)).join(" / "))?;
             }
             writeln!(f)?;
         }
@@ -266,11 +297,11 @@ pub fn csv(runs: &[Saved; 2]) -> Result<Vec<u8>> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::saved::tests::run;
+    use super::super::saved::tests::pair;
     use super::*;
 
     fn shown(stock: &str, patched: &str) -> Vec<String> {
-        all(&[run(stock), run(patched)])
+        all(&pair(stock, patched))
             .iter()
             .map(Table::to_string)
             .collect()
@@ -284,8 +315,8 @@ mod tests {
             shown(stock, "1,kretprobe/even,2,2500,0,1000\n"),
             ["A kretprobe, even load: million hits a second\n\n\
               threads         stock       patched   ratio  misses\n\
-              \x20     2    1000 +-20%    2500  +-0%    2.50  3 / 0\n\
-              \x20     4    5.00  +-0%             -       -  0 / -\n"]
+              \x20     2    1000 +-20%    2500          2.50  0.0937% / 0\n\
+              \x20     4    5.00                   -       -  0 / -\n"]
         );
     }
 
@@ -295,9 +326,29 @@ mod tests {
         let tables = shown(stock, "1,uprobe/entry,1,1,0,1\n");
         assert_eq!(tables.len(), 1);
         assert!(
-            tables[0].ends_with(" 200  +-0%    50.0  +-0%    4.00\n"),
+            tables[0].ends_with(" 200          50.0          4.00\n"),
             "{}",
             tables[0]
         );
+    }
+
+    #[test]
+    fn an_event_costs_what_it_adds_to_a_switch() {
+        let stock = "1,sched/unrecorded,1,1,0,1000\n1,sched/unrecorded,2,2,0,1000\n\
+                     1,sched/ring_buffer,1,1,0,1300\n1,sched/ring_buffer,2,2,0,1300\n\
+                     1,sched/recorder,1,1,0,1100\n1,sched/recorder,2,2,0,990\n";
+        let table = shown(stock, "").pop().unwrap();
+        let cells = Vec::from_iter(table.split("ratio").nth(1).unwrap().split_whitespace());
+        assert_eq!(cells, ["1", "300", "100", "3.00", "2", "300", "-", "-"]);
+    }
+
+    #[test]
+    fn a_word_that_leaves_every_table_one_column_compares_nothing() {
+        assert!(
+            ["", "uprobe/entry", "-all", "sched"]
+                .into_iter()
+                .all(can_compare)
+        );
+        assert!(!["fprobe", "sched/recorder"].into_iter().any(can_compare));
     }
 }
