@@ -38,6 +38,7 @@ struct Area {
     reserved: u32,
     write: unsafe extern "C-unwind" fn(*const c_void, usize, *const u8, usize) -> c_int,
     context: *const c_void,
+    max_len: u32,
 }
 
 /// The owner's write-and-flush.
@@ -91,6 +92,7 @@ impl<W: Write> Xol<W> {
             reserved,
             write: write::<W>,
             context: made.owner.cast(),
+            max_len: slot_size,
         };
         // SAFETY: both pointers are valid, and the owner outlives the allocator.
         status(unsafe { (api.create)(&mut made.xol, &area) })?;
