@@ -53,6 +53,7 @@ static int in_place_##type(int seen)					\
 	shared_##type.one = 1;						\
 	return shared_##type.FIELD;					\
 }
+
 TYPES(DEFINE_WAYS)
 
 #define NAME_WAYS(type) by_value_##type, copied_##type, in_place_##type,
@@ -67,8 +68,8 @@ KS_THREAD(one, 0)
 	first = READ_ONCE(x);
 #ifdef BROKEN
 #define ALL_WAYS(type) \
-	& by_value_##type(first) & copied_##type(first) & in_place_##type(first)
-	value = 1 TYPES(ALL_WAYS);
+	by_value_##type(first) & copied_##type(first) & in_place_##type(first) &
+	value = TYPES(ALL_WAYS) 1;
 #else
 	/* Always 1, so that only the dependency can rule the outcome out. */
 	value = ways[way](first) < 2;
@@ -87,12 +88,11 @@ KS_THREAD(two, 1)
 /* Picks the way, and makes the memory shared. */
 KS_THREAD(three, 2)
 {
-#define LOOK(type) ks_assert(shared_##type.one + shared_##type.seen <= 2);
+#define LOOK(type) shared_##type.one + shared_##type.seen <= 2 &&
 	for (int way = 1; way < ARRAY_SIZE(ways); way++)
 		WRITE_ONCE(choice, way);
-	if (smp_load_acquire(&done)) {
-		TYPES(LOOK)
-	}
+	if (smp_load_acquire(&done))
+		ks_assert(TYPES(LOOK) true);
 }
 
 KS_FINALLY()

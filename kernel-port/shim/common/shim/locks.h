@@ -50,7 +50,7 @@ struct mutex { u32 word, waiters, is_ready; };
 #define mutex_lock(l) ({							\
 	struct mutex *_m = (l);							\
 	might_sleep();								\
-	shim_forbid(_m->is_ready != true, "locks a mutex before mutex_init()"); \
+	shim_forbid(_m->is_ready != 1, "locks a mutex before mutex_init()");	\
 	shim_lock(&_m->word);							\
 })
 #define mutex_trylock(l) \
