@@ -73,8 +73,8 @@ holds, so a repeated hit skips the write and the flush. A CPU that runs
 out takes another's. Pages are allocated when they are first used.
 
 The cost is the allocator's state, which each probed process pays at its
-first hit: up to 2 KiB for each possible CPU, and 16 to 32 KiB for the
-CPUs' caches. It is charged to the process's memory cgroup.
+first hit: on x86-64, about 20 KiB with 4 possible CPUs and 170 KiB with
+96. It is charged to the process's memory cgroup.
 
 User space can see two changes. The [uprobes] mapping may be longer than
 a page, and a thread that waits for a slot can be killed.
