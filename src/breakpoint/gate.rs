@@ -11,8 +11,8 @@
 //! thaws, and a non-blocking one holds `freeze_lock`. So whoever has both knows that the flag is
 //! clear, and nobody has to retry. Lock order: `freeze_mutex`, `freeze_lock`, a shard, a task.
 
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::RequestError;
 use super::histogram::highest;
@@ -25,43 +25,32 @@ pub(super) struct Gate<P> {
     frozen: Word<P, AtomicU32>,
     freeze_lock: AtomicU32,
     freeze_mutex: AtomicU32,
-    /// Twice the fork count of the last process that looked at the locks, plus 1 if one was held.
-    process: AtomicU64,
+    locks: fork::Inherited,
 }
 
 impl<P: Platform> Gate<P> {
     pub(super) fn new() -> Self {
-        fork::watch();
         Self {
             frozen: Word::from_atomic(AtomicU32::new(0)),
             freeze_lock: AtomicU32::new(0),
             freeze_mutex: AtomicU32::new(0),
-            process: AtomicU64::new(2 * u64::from(fork::count())),
+            locks: fork::Inherited::new(),
         }
     }
 
-    /// Comes before any lock is taken, so a child's first look finds them as the fork left them.
+    /// Comes before any lock is taken.
     #[inline(always)]
     fn check_process(&self, usage: &Usage<P>) -> Result<(), Unavailable> {
-        let (seen, whole) = (self.process.load(Acquire), 2 * u64::from(fork::count()));
-        match seen == whole || self.is_whole_after_fork(usage, seen, whole) {
+        let any_held = || {
+            // A task's lock is held only inside a shard's.
+            let shards = (0..usage.cpus()).map(|cpu| &usage.shard(cpu).header.lock);
+            let mut locks = shards.chain([&self.freeze_lock, &self.freeze_mutex]);
+            locks.any(|lock| lock.load(Relaxed) != 0)
+        };
+        match self.locks.is_whole(any_held) {
             true => Ok(()),
             false => Err(Unavailable::Torn),
         }
-    }
-
-    /// Of the child's threads, the first to finish looking decides: it saw no lock of the others'.
-    #[cold]
-    fn is_whole_after_fork(&self, usage: &Usage<P>, seen: u64, whole: u64) -> bool {
-        if seen % 2 == 1 {
-            return false;
-        }
-        // A task's lock is held only inside a shard's.
-        let shards = (0..usage.cpus()).map(|cpu| &usage.shard(cpu).header.lock);
-        let mut locks = shards.chain([&self.freeze_lock, &self.freeze_mutex]);
-        let found = whole + u64::from(locks.any(|lock| lock.load(Relaxed) != 0));
-        let decided = self.process.compare_exchange(seen, found, AcqRel, Acquire);
-        decided.err().unwrap_or(found) == whole
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Telling a forked child from its parent, with no system call.
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
@@ -63,6 +63,36 @@ impl OnceInChild {
                 }
             }
         }
+    }
+}
+
+/// Whether the locks that a process inherited were all free. It holds twice the count of the last
+/// process that looked, plus 1 if one was held.
+pub(crate) struct Inherited(AtomicU64);
+
+impl Inherited {
+    pub(crate) fn new() -> Self {
+        watch();
+        Self(AtomicU64::new(2 * u64::from(count())))
+    }
+
+    /// Must come before any of the locks is taken, so that a child's first look finds them as the
+    /// fork left them. It never waits.
+    #[inline(always)]
+    pub(crate) fn is_whole(&self, any_held: impl FnOnce() -> bool) -> bool {
+        let (seen, whole) = (self.0.load(Acquire), 2 * u64::from(count()));
+        seen == whole || self.decide(seen, whole, any_held)
+    }
+
+    /// Of the child's threads, the first to finish looking decides: it saw no lock of the others'.
+    #[cold]
+    fn decide(&self, seen: u64, whole: u64, any_held: impl FnOnce() -> bool) -> bool {
+        if seen % 2 == 1 {
+            return false;
+        }
+        let found = whole + u64::from(any_held());
+        let decided = self.0.compare_exchange(seen, found, AcqRel, Acquire);
+        decided.err().unwrap_or(found) == whole
     }
 }
 

@@ -232,3 +232,12 @@ unsafe impl Platform for Native {
 #[cold]
 #[inline(always)]
 pub(crate) fn cold_path() {}
+
+/// Shows ThreadSanitizer a release on `word` that it cannot see: a fence's, or one in assembly.
+#[inline(always)]
+pub(crate) fn show_release(word: &core::sync::atomic::AtomicU64) {
+    if cfg!(kslots_sanitize_thread) {
+        // Adding 0 atomically loses no other CPU's store.
+        word.fetch_add(0, core::sync::atomic::Ordering::Release);
+    }
+}

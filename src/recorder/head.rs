@@ -10,7 +10,7 @@ use super::buffer::Buffer;
 use super::record::Record;
 use super::shape::Position;
 use super::words::Head;
-use crate::platform::{Platform, cold_path};
+use crate::platform::{Platform, cold_path, show_release};
 
 impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
     #[inline(always)]
@@ -31,9 +31,7 @@ impl<T: Record + ?Sized, P: Platform> Buffer<'_, T, P> {
         if publishes {
             // ORDER commit: a reader that sees the head past a record sees all of it.
             P::fence(Release);
-            // ThreadSanitizer cannot see a fence, so this shows it the same release.
-            #[cfg(kslots_sanitize_thread)]
-            self.header.writer.head.raw().fetch_add(0, Release);
+            show_release(self.header.writer.head.raw());
         }
         (self
             .header

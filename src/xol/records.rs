@@ -106,7 +106,7 @@ impl<P: Platform> Records<P> {
                 return None;
             }
             // ORDER second-pass: acquires the `claim` of each slot seen held, so that the next pass
-            // cannot miss a release that came before one of them.
+            // cannot miss a release that came before one of them. It acquires `freed` for a waiter.
             P::fence(Acquire);
         }
     }

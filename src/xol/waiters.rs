@@ -10,7 +10,7 @@
 #![cfg_attr(not(feature = "std"), allow(dead_code, unused_imports))]
 
 use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crossbeam_utils::CachePadded;
 
@@ -113,8 +113,8 @@ impl<P: Platform> Waiters<P> {
             self.state.store(ARMED, Relaxed);
         }
         let taken = loop {
-            // ORDER woken: acquires `freed`, so a look that follows a wake-up sees its slot.
-            let seen = queue.wakes.load(Acquire);
+            // A look fails only after its `second-pass` fence, so it sees the slot of this wake-up.
+            let seen = queue.wakes.load(Relaxed);
             let taken = take();
             if taken.is_some() || !P::wait(queue.wakes.raw(), seen, deadline) {
                 break taken;

@@ -432,7 +432,10 @@ static inline void __ks_ft_publish(struct __ks_ft_generation *g, u32 slot,
 	/* ORDER replace: a reader who finds a new entry in an old slot sees all of it. */
 	rcu_assign_pointer(g->slots[slot].function, function);
 	if (g->directs) {
-		/* ORDER direct: a reader who finds an entry by its index sees all of it. */
+		/*
+		 * ORDER direct: a reader who finds an entry by its index sees all of it.
+		 * ENOUGH (wmb): the release above has ordered the writer's loads.
+		 */
 		rcu_assign_pointer(g->direct[function->index], function);
 	}
 	if (!__ks_ft_is_live(g, slot)) {

@@ -52,7 +52,7 @@ __ks_xol_records_take_any(const struct __ks_xol_records *records, u32 start)
 		/*
 		 * ORDER second-pass: acquires the claim of each slot seen held, so
 		 * that the next pass cannot miss a release that came before one of
-		 * them.
+		 * them. It acquires freed for a waiter.
 		 */
 		smp_rmb();
 	}

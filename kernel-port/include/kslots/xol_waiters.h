@@ -212,13 +212,8 @@ static inline void __ks_xol_begin_wait(struct __ks_xol_waiters *waiters)
 /* To be read before each look for a slot. */
 static inline u32 __ks_xol_wakes(struct __ks_xol_waiters *waiters)
 {
-	/*
-	 * ORDER woken: acquires freed, so a look that follows a wake-up sees
-	 * its slot.
-	 * ENOUGH (rmb): a look finds a slot by loads, and acquires it anew when
-	 * it takes it.
-	 */
-	return smp_load_acquire(&waiters->wakes);
+	/* A look fails only after its second-pass barrier, so it sees the slot of this wake-up. */
+	return READ_ONCE(waiters->wakes);
 }
 
 /* Sleeps, unless there was a wake-up since @seen. Returns the jiffies left. */

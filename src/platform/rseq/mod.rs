@@ -95,9 +95,8 @@ impl Sequences for Hardware {
         _: Ordering,
     ) -> bool {
         // ThreadSanitizer cannot see into the assembly, so these two show it the same release and
-        // acquire. Adding 0 atomically loses no other CPU's store.
-        #[cfg(kslots_sanitize_thread)]
-        word.fetch_add(0, Ordering::Release);
+        // acquire.
+        super::show_release(word);
         // SAFETY: an offset other than 0 is glibc's.
         let stored = area != 0 && unsafe { arch::replace_on(area, cpu, word, current, new) };
         #[cfg(kslots_sanitize_thread)]
