@@ -234,6 +234,7 @@ unsafe impl Platform for Native {
 pub(crate) fn cold_path() {}
 
 /// Shows ThreadSanitizer a release on `word` that it cannot see: a fence's, or one in assembly.
+#[cfg(feature = "alloc")]
 #[inline(always)]
 pub(crate) fn show_release(word: &core::sync::atomic::AtomicU64) {
     if cfg!(kslots_sanitize_thread) {

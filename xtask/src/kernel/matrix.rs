@@ -17,7 +17,9 @@ const RELOADS: u32 = 100;
 
 /// With dozens of emulated CPUs on a small host, Linux's own boot can stall for longer than its
 /// detectors allow. So they start after it: RCU's by itself, and the watchdog from the script.
-const NO_STALLS_AT_BOOT: &str = "rcupdate.rcu_cpu_stall_suppress_at_boot=1 nosoftlockup";
+/// Its cryptographic self-tests can time out too, and warn.
+const NO_STALLS_AT_BOOT: &str =
+    "rcupdate.rcu_cpu_stall_suppress_at_boot=1 nosoftlockup cryptomgr.notests";
 const START_WATCHDOG: &str = "echo 1 >/proc/sys/kernel/soft_watchdog\n";
 
 #[derive(Clone, Copy, PartialEq)]
