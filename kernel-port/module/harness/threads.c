@@ -42,6 +42,9 @@ static int member_main(void *arg)
 		if (raw_smp_processor_id() != self->cpu && cpu_active(self->cpu))
 			set_cpus_allowed_ptr(current, cpumask_of(self->cpu));
 		team->work(team->data, self - team->members);
+		/* A CPU that is going waits for its threads, and moves one only at a switch. */
+		if (!cpu_active(raw_smp_processor_id()))
+			schedule();
 		cond_resched();
 	}
 	complete(&self->stopped);

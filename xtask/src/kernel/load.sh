@@ -15,6 +15,11 @@ if [ -e $log ]; then
 	[ "$found" = "88 ksrecord hello from the kernel 16" ]
 fi
 rmmod kslots
+# kthread_stop() returns a moment before its thread leaves /proc.
+for _ in $(seq 50); do
+	grep -qs '^kslots/' /proc/[0-9]*/comm || break
+	usleep 100000
+done
 # A kernel with our patches has this of its own.
 counters=/sys/kernel/debug/kslots
 # A shared kworker keeps the name of the last queue that it served: that is no leak.
