@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The recorder's file, read into a page of the process that loads the module. */
 
+#include <linux/cpu.h>
 #include <linux/mm.h>
 #include <linux/mman.h>
 
@@ -60,9 +61,12 @@ static void run(struct ks_test *t, enum ks_recorder_mode mode,
 	err = err ?: ks_recorder_file_init(&f->stream, f->recorders, i, options, GFP_KERNEL);
 	if (KS_EXPECT(t, !IS_ERR_VALUE(page)) && KS_EXPECT_EQ(t, err, 0)) {
 		reopen(f);
+		/* Or a CPU that is going waits for the body, which waits for that CPU's timer. */
+		cpu_hotplug_disable();
 		migrate_disable();
 		body(f);
 		migrate_enable();
+		cpu_hotplug_enable();
 	}
 	if (!IS_ERR_VALUE(page))
 		vm_munmap(page, 2 * PAGE_SIZE);
