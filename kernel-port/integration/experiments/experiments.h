@@ -20,6 +20,8 @@ struct experiment {
 	/* Optional. It is told what all the batches did, measured or not. */
 	void (*finish)(long operations);
 	int variant;
+	/* The work with nothing added, which the experiment's other cases are measured from. */
+	bool is_base;
 };
 
 /* Counted from 0, for each case. */

@@ -105,14 +105,14 @@ static struct counts switches(int thread, int threads)
 const struct experiment kernel_experiments[] = {
 	{ "kretprobe/even", set_up, even_calls, .variant = KS_KRETPROBE },
 	{ "kretprobe/uneven", set_up, uneven_calls, .variant = KS_KRETPROBE },
-	{ "trace/untraced", set_up, traced_calls, .variant = KS_UNTRACED },
+	{ "trace/untraced", set_up, traced_calls, .variant = KS_UNTRACED, .is_base = true },
 	{ "trace/ftrace_ops-one", set_up, traced_calls, .variant = KS_FTRACE_OPS },
 	{ "trace/fprobe-one", set_up, traced_calls, .variant = KS_FPROBE },
 	{ "trace/dispatcher-one", set_up, traced_calls, .variant = KS_DISPATCHER },
 	{ "trace/ftrace_ops-all", set_up, traced_calls, .variant = KS_FTRACE_OPS | ALL },
 	{ "trace/fprobe-all", set_up, traced_calls, .variant = KS_FPROBE | ALL },
 	{ "trace/dispatcher-all", set_up, traced_calls, .variant = KS_DISPATCHER | ALL },
-	{ "sched/unrecorded", set_up, switches, .variant = KS_UNRECORDED },
+	{ "sched/unrecorded", set_up, switches, .variant = KS_UNRECORDED, .is_base = true },
 	{ "sched/ring_buffer", set_up, switches, .variant = KS_RING_BUFFER },
 	{ "sched/recorder", set_up, switches, .variant = KS_RECORDER },
 	{}

@@ -68,6 +68,20 @@ static bool parse(const char *parameter)
 	return false;
 }
 
+/* A base runs whenever one of its experiment's cases does. Those follow it in its list. */
+static bool is_chosen(const struct experiment *experiment)
+{
+	size_t prefix = strcspn(experiment->name, "/") + 1;
+
+	if (!experiment->is_base)
+		return strstr(experiment->name, only);
+	for (const struct experiment *next = experiment; next->name; next++) {
+		if (!strncmp(next->name, experiment->name, prefix) && strstr(next->name, only))
+			return true;
+	}
+	return false;
+}
+
 /* One sample at each number of threads. Gives the process's exit status. */
 static int sample_each_count(const struct experiment *experiment)
 {
@@ -133,7 +147,7 @@ int main(int argc, char **argv)
 	for (int list = 0; list < COUNT_OF(lists); list++) {
 		for (const struct experiment *next = lists[list]; next->name; next++) {
 			expect(count, <, COUNT_OF(chosen));
-			if (strstr(next->name, only))
+			if (is_chosen(next))
 				chosen[count++] = next;
 		}
 	}

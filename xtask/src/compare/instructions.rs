@@ -57,11 +57,15 @@ fn judge(runs: &[Saved; 2]) -> Result<Findings> {
     }
     text += "\nwhat it adds, on stock        peer      ours   ratio\n";
     for (_, _, cases) in BY_CASE {
-        if let [base, .., peer, case] = cases
-            && let [Some(theirs), Some(ours)] =
-                [peer, case].map(|case| Some(added(&runs[0], base, case).get(&1)?.median))
-        {
-            text += &row(case, theirs, ours);
+        let [base, .., peer, case] = cases else {
+            continue;
+        };
+        match [peer, case].map(|case| Some(added(&runs[0], base, case).get(&1)?.median)) {
+            [Some(theirs), Some(ours)] => text += &row(case, theirs, ours),
+            _ if instructions(&runs[0], case).is_some() => {
+                text += &format!("{case:24} not judged: it needs {base} and {peer}\n");
+            }
+            _ => {}
         }
     }
     Ok(Findings { text, faults })
@@ -92,6 +96,14 @@ mod tests {
             faults[1].starts_with("sched/recorder takes 1.070"),
             "{faults:?}"
         );
+    }
+
+    #[test]
+    fn a_case_that_ran_without_its_peer_is_named_as_not_judged() {
+        let rows = "1,sched/unrecorded,1,1,0,1000\n1,sched/recorder,1,1,0,1100\n";
+        let text = judge(&pair(rows, rows)).unwrap().text;
+        assert!(text.contains("not judged: it needs sched/unrecorded and sched/ring_buffer"));
+        assert!(!text.contains("dispatcher"));
     }
 
     #[test]
