@@ -25,6 +25,10 @@ pub fn main(args: &Args) -> Result<()> {
         let (file, page) = if args.deep {
             let mut rows: Vec<_> = suite.run(true)?.iter().map(row).collect();
             rows.retain(|row| !quick.contains(row));
+            if rows.is_empty() {
+                progress(format!("{name} has no deep tier"));
+                continue;
+            }
             (
                 format!("{name}-deep.md"),
                 page(
