@@ -48,7 +48,6 @@ struct run {
 	/* Set once an interrupt of this kind has made a nested call. */
 	bool nested[KS_NR_CONTEXTS];
 	bool failed;
-	bool over;
 };
 
 /**
@@ -111,8 +110,6 @@ static enum hrtimer_restart on_timer(struct hrtimer *hrtimer)
 	struct timer *timer = container_of(hrtimer, struct timer, hrtimer);
 	u64 period, start = local_clock();
 
-	if (READ_ONCE(timer->run->over))
-		return HRTIMER_NORESTART;
 	if (timer->actor->context == KS_HARDIRQ && timer->run->has_nmi) {
 		unsigned int next = cpumask_next(smp_processor_id(), cpu_online_mask);
 
@@ -195,8 +192,6 @@ static void stop_interrupts(struct run *run)
 {
 	int cpu;
 
-	/* First: the next call waits for any CPU that is going, which the timers may swamp. */
-	WRITE_ONCE(run->over, true);
 	if (run->hotplug >= 0)
 		cpuhp_remove_state_nocalls(run->hotplug);
 	for_each_possible_cpu(cpu) {
