@@ -42,7 +42,10 @@ static int member_main(void *arg)
 		if (raw_smp_processor_id() != self->cpu && cpu_active(self->cpu))
 			set_cpus_allowed_ptr(current, cpumask_of(self->cpu));
 		team->work(team->data, self - team->members);
-		/* A CPU that is going waits for its threads, and moves one only at a switch. */
+		/*
+		 * A CPU that is going waits for its threads, and moves one only in schedule().
+		 * One that last came in with migration disabled, and is now alone, would stay.
+		 */
 		if (!cpu_active(raw_smp_processor_id()))
 			schedule();
 		cond_resched();
