@@ -1,7 +1,7 @@
 //! Threads racing one another.
 
-use kslots_check::{Model, reached};
-use kslots_support::scenario;
+use kslots_check::{Engine, Model, reached};
+use kslots_support::{model, scenario};
 
 use crate::pool::{C, List, Pool, Rust, all_out, empty, full, without_history};
 
@@ -272,24 +272,58 @@ scenario! {
     }
 }
 
+fn stacked_twice<L: List>() -> Model<Pool<L>> {
+    full::<L>(1, 3, &[0])
+        .thread(0, |pool| (0..2).for_each(|_| pool.borrow()))
+        .thread(0, |pool| {
+            pool.borrow();
+            pool.shelve(1, Some(pool.must_get()));
+        })
+        .require_path("shards: pop lost")
+        .require_path("shards: push lost")
+}
+
 scenario! {
+    /// LKMM's executions of the C multiply with each departure, and run to many millions.
     #[ignore = "deep tier"]
     fn two_stacked_objects_serve_two_holders_twice<L: List>() -> Model<Pool<L>> {
-        full::<L>(1, 3, &[0])
-            .thread(0, |pool| (0..2).for_each(|_| pool.borrow()))
-            .thread(0, |pool| {
-                pool.borrow();
-                pool.shelve(1, Some(pool.must_get()));
-            })
-            .require_path("shards: pop lost")
-            .require_path("shards: push lost")
+        stacked_twice().bound(7)
     }
+}
+
+model! {
+    #[ignore = "deep tier"]
+    fn two_stacked_objects_serve_two_holders_twice_in_rust() {
+        stacked_twice::<Rust>()
+    }
+}
+
+fn borrowers<L: List>(first: usize, second: usize) -> Model<Pool<L>> {
+    let times = |times| move |pool: &Pool<L>| (0..times).for_each(|_| pool.borrow());
+    full::<L>(2, 2, &[])
+        .thread(0, times(first))
+        .thread(0, times(second))
 }
 
 scenario! {
     #[ignore = "deep tier"]
-    fn two_objects_serve_two_holders_three_times<L: List>() -> Model<Pool<L>> {
-        let thrice = |pool: &Pool<L>| (0..3).for_each(|_| pool.borrow());
-        full::<L>(2, 2, &[]).thread(0, thrice).thread(0, thrice).require_path("shards: steal")
+    fn two_objects_serve_two_holders_three_times_and_twice<L: List>() -> Model<Pool<L>> {
+        borrowers(3, 2).require_path("shards: steal")
+    }
+}
+
+model! {
+    #[ignore = "deep tier"]
+    fn two_objects_serve_two_holders_three_times_in_rust() {
+        borrowers::<Rust>(3, 3).require_path("shards: steal")
+    }
+}
+
+model! {
+    /// The C has many millions of schedules. LKMM covers what they can read and write in far fewer
+    /// executions, but judges neither progress nor the order of calls in real time.
+    #[ignore = "deep tier"]
+    fn two_objects_serve_two_holders_three_times_in_c() {
+        borrowers::<C>(3, 3).only(Engine::Lkmm)
     }
 }
