@@ -25,6 +25,8 @@ use clap::Parser;
 enum Command {
     /// Build the kernel module, and run it in QEMU guests
     Kernel(kernel::Args),
+    /// Write the patches that put our headers under Linux's probes and breakpoints
+    Patches(integrated::PatchesArgs),
     /// Time probes, breakpoints and tracers on a stock and a patched Linux
     Compare(compare::Args),
     /// Run the scheduler profiler in QEMU guests, check it, and draw what it saw
@@ -59,6 +61,7 @@ enum Command {
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Kernel(args) => kernel::main(&args),
+        Command::Patches(args) => integrated::export(&args),
         Command::Compare(args) => compare::main(&args),
         Command::Profile(args) => profile::main(&args),
         Command::Check(args) => check::main(&args),

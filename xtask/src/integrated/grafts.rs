@@ -43,8 +43,18 @@ grows with objects plus CPUs, it masks nothing, and it works in NMIs. A
 pop now fails only if every object was out at once.
 
 Kretprobes and rethook need no change. Pop and push become calls, which
-keeps the freelist's headers out of <linux/kprobes.h>. The freelist
-needs a 64-bit target.
+keeps the freelist's headers out of <linux/kprobes.h>. Nothing is left
+of the code in objpool.c and objpool.h, so they take the new code's
+licence and lose the old code's copyright lines.
+
+The freelist needs a 64-bit target, and objpool is always built, so this
+breaks every 32-bit build. It is for measuring, and cannot be merged
+until those have a pool of their own.
+
+In an emulated x86-64 guest, a kretprobe's hit takes 0.92 times the
+instructions under even load, and 1.02 times under uneven load. There
+the cache lines that move between 8 CPUs go from 3 to none. No real
+many-core machine has timed this.
 
 CONFIG_KSLOTS_COUNTERS adds counts in debugfs, for tests.",
     header: "freelist.h",
@@ -142,7 +152,11 @@ perf_event not at all.
 
 A change of type becomes one step, which keeps the old register if it is
 refused. When kgdb removes a breakpoint that it set before perf started,
-nothing was reserved, and so nothing is released.",
+nothing was reserved, and so nothing is released.
+
+In an emulated x86-64 guest, a thread with 4 inherited breakpoints takes
+0.96 times the instructions to create and join, and the ledger moves no
+line between 8 CPUs. No real many-core machine has timed this.",
     header: "breakpoint.h",
     added: &[],
     edited: &[

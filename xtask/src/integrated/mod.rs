@@ -86,6 +86,26 @@ pub fn write_patches(port: &Port) -> Result<Patches> {
     patches::write(port, &source::tree(port.series)?, &patches_dir(port))
 }
 
+#[derive(clap::Args)]
+pub struct PatchesArgs {
+    /// The series of Linux
+    #[arg(long, value_name = "SERIES", default_value = "newest")]
+    kernel: Wanted,
+}
+
+/// `cargo xtask patches`, which builds nothing.
+pub fn export(args: &PatchesArgs) -> Result<()> {
+    let port = Port::of(args.kernel)?;
+    host::require([
+        Need::program("diff", "diffutils"),
+        Need::program("git", "git"),
+    ])?;
+    for file in write_patches(port)?.files {
+        println!("{}", file.display());
+    }
+    Ok(())
+}
+
 /// What it takes to patch and boot a kernel, and to build a static program for it.
 pub fn needs(arch: Arch) -> Vec<Need> {
     let libc = match arch {
