@@ -16,7 +16,7 @@ const CLOCK: &str = "clock/instruction";
 
 pub fn count(pair: &Pair, only: &str, dir: &Path) -> Result<Findings> {
     // Each round has another hot function, so the median does not rest on one address's collisions.
-    let parameters = format!("seconds=0.02 rounds=15 only={only}");
+    let parameters = format!("seconds=0.02 rounds=15{only}");
     let runs = pair.run(1, &parameters, dir, |guest| guest.icount_shift = Some(0))?;
     judge(&runs)
 }
@@ -55,18 +55,22 @@ fn judge(runs: &[Saved; 2]) -> Result<Findings> {
             |run| instructions(run, case).with_context(|| format!("one kernel skipped {case}"));
         text += &row(case, of(&runs[0])?, of(&runs[1])?);
     }
-    text += "\nwhat it adds, on stock        peer      ours   ratio\n";
+    let mut additions = String::new();
     for (_, _, cases) in BY_CASE {
         let [base, .., peer, case] = cases else {
             continue;
         };
         match [peer, case].map(|case| Some(added(&runs[0], base, case).get(&1)?.median)) {
-            [Some(theirs), Some(ours)] => text += &row(case, theirs, ours),
-            _ if instructions(&runs[0], case).is_some() => {
-                text += &format!("{case:24} not judged: it needs {base} and {peer}\n");
+            [Some(theirs), Some(ours)] => {
+                ensure!(theirs > 0.0, "{peer} adds no instruction to {base}");
+                additions += &row(case, theirs, ours);
             }
-            _ => {}
+            [None, Some(_)] => additions += &format!("{case:24} not judged: it needs {peer}\n"),
+            [_, None] => {}
         }
+    }
+    if !additions.is_empty() {
+        text += &format!("\nwhat it adds, on stock        peer      ours   ratio\n{additions}");
     }
     Ok(Findings { text, faults })
 }
@@ -102,7 +106,7 @@ mod tests {
     fn a_case_that_ran_without_its_peer_is_named_as_not_judged() {
         let rows = "1,sched/unrecorded,1,1,0,1000\n1,sched/recorder,1,1,0,1100\n";
         let text = judge(&pair(rows, rows)).unwrap().text;
-        assert!(text.contains("not judged: it needs sched/unrecorded and sched/ring_buffer"));
+        assert!(text.contains("not judged: it needs sched/ring_buffer"));
         assert!(!text.contains("dispatcher"));
     }
 

@@ -7,6 +7,7 @@
 mod instructions;
 mod pair;
 mod plot;
+mod results;
 mod saved;
 mod sharing;
 mod symbols;
@@ -24,7 +25,7 @@ use self::saved::Saved;
 use crate::integrated::ports::Port;
 use crate::kernel::arch::Arch;
 use crate::kernel::debian::Wanted;
-use crate::util::{cpus, fresh_dir, target_dir};
+use crate::util::{cpus, target_dir};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -74,7 +75,7 @@ fn word(text: &str) -> Result<String> {
     let cases = tables::cases();
     ensure!(
         cases.iter().any(|case| case.contains(text)),
-        "no case has that in its name. They are {}",
+        "no case that is compared has that in its name. They are {}",
         Vec::from_iter(cases).join(", ")
     );
     Ok(text.into())
@@ -83,13 +84,11 @@ fn word(text: &str) -> Result<String> {
 pub fn main(args: &Args) -> Result<()> {
     if let [stock, patched] = &args.saved[..] {
         let runs = [Saved::read(stock)?, Saved::read(patched)?];
-        let dir = target_dir().join("compare/saved");
-        fresh_dir(&dir)?;
-        return show_times(&runs, &dir);
+        return show_times(&runs, &target_dir().join("compare/saved"));
     }
     ensure!(
         args.count.is_some() || tables::can_compare(&args.only),
-        "--only {} leaves nothing to compare its cases with. Try trace, -one, -all or sched",
+        "--only {} leaves nothing to compare its cases with. Try trace or sched",
         args.only
     );
     let (arch, port) = (
@@ -99,14 +98,18 @@ pub fn main(args: &Args) -> Result<()> {
     let pair = Pair::build(arch, port)?;
     let fresh = |name: &str| {
         let dir = target_dir().join(format!("compare/{arch}-{}/{name}", port.series));
-        fresh_dir(&dir).map(|()| dir)
+        results::make_way(&dir).map(|()| dir)
+    };
+    let only = match args.only.as_str() {
+        "" => String::new(),
+        word => format!(" only={word}"),
     };
     let (dir, count): (_, fn(&Pair, &str, &Path) -> _) = match args.count {
-        None => return time(&pair, args, &fresh("times")?),
+        None => return time(&pair, args, &only, &fresh("times")?),
         Some(Count::Instructions) => (fresh("instructions")?, instructions::count),
         Some(Count::Sharing) => (fresh("sharing")?, sharing::count),
     };
-    let Findings { text, faults } = count(&pair, &args.only, &dir)?;
+    let Findings { text, faults } = count(&pair, &only, &dir)?;
     report(&text, &dir)?;
     if !faults.is_empty() {
         bail!("not met:\n  {}", faults.join("\n  "));
@@ -114,14 +117,13 @@ pub fn main(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn time(pair: &Pair, args: &Args, dir: &Path) -> Result<()> {
+fn time(pair: &Pair, args: &Args, only: &str, dir: &Path) -> Result<()> {
     let cpus = args.cpus.unwrap_or(cpus().min(255) as u32);
     let sample = Duration::from_millis(args.milliseconds.into());
     let parameters = format!(
-        "seconds={} rounds={} only={}",
+        "seconds={} rounds={}{only}",
         sample.as_secs_f64(),
-        args.rounds,
-        args.only
+        args.rounds
     );
     // Twice what 20 cases take.
     let work = sample * args.rounds * (cpus.ilog2() + 2) * 50;
@@ -133,9 +135,11 @@ fn show_times(runs: &[Saved; 2], dir: &Path) -> Result<()> {
     let mut text = saved::heading(runs)?;
     text += "Each figure is a median, with half the range of its samples. A ratio\n\
              above 1 says that the last column is faster than the one before it.\n\
-             Tables that name no kernel are of the stock one.\n";
+             Tables that name no kernel are of the stock one. A difference whose\n\
+             range takes in 0 is shown as noise.\n";
     let tables = tables::all(runs);
     ensure!(!tables.is_empty(), "the two runs have no case to compare");
+    results::clear_plots(dir, tables::names())?;
     for table in &tables {
         text += &format!("\n{table}");
         let svg = plot::svg(table, runs.iter().any(Saved::is_emulated))?;

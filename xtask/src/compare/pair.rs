@@ -1,7 +1,6 @@
 //! A stock and a patched kernel from one configuration, and the experiments in a guest of each.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
@@ -79,25 +78,24 @@ fn run_experiments(guest: &Guest, parameters: &str, dir: &Path) -> Result<Saved>
         .make()
         .args(["-C", EXPERIMENTS, "KCFLAGS=-Werror", "STATIC=-static"]))?;
 
+    // The guest adds these lines, so that its out.tar.gz has them too.
+    let mut labels = match guest.uses_kvm()? {
+        true => "'guest: KVM'".into(),
+        false => format!("'guest: {}'", saved::EMULATED),
+    };
+    if guest.icount_shift.is_some() {
+        labels += &format!(" 'clock: {}'", saved::COUNTING);
+    }
     let script = format!(
-        "sh /run-on-host.sh -e -m /ks_experiments.ko -p /ks-experiments -o /out/run {parameters}\n"
+        "sh /run-on-host.sh -e -m /ks_experiments.ko -p /ks-experiments -o /out/run {parameters}\n\
+         printf '%s\\n' {labels} >>/out/run/machine.txt\n"
     );
     let initramfs = Initramfs::new(kernel.arch, &script)?;
     let built = workspace.dir.join("kernel-port").join(EXPERIMENTS);
     initramfs.add(&built.join("ks-experiments"), "ks-experiments")?;
     initramfs.add(&built.join("module/ks_experiments.ko"), "ks_experiments.ko")?;
     initramfs.add(&root().join("kernel-port/run-on-host.sh"), "run-on-host.sh")?;
-    let done = guest.run(&initramfs, dir)?;
-
-    let results = done.files.join("run");
-    let mut machine = File::options()
-        .append(true)
-        .open(results.join("machine.txt"))?;
-    writeln!(
-        machine,
-        "guest: {}",
-        if done.kvm { "KVM" } else { saved::EMULATED }
-    )?;
+    guest.run(&initramfs, dir)?;
     fs::remove_file(dir.join("initramfs.cpio"))?;
-    Saved::read(&results)
+    Saved::read(dir)
 }

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::pair::SIDES;
 
 /// The `guest:` of a run under QEMU's TCG.
 pub const EMULATED: &str = "emulated";
+/// The `clock:` of a run under QEMU's `-icount`.
+pub const COUNTING: &str = "instructions";
 
 const VERSION: u32 = 1;
 
@@ -43,11 +45,13 @@ impl Sample {
 impl Saved {
     /// `dir` is the run, or the directory of the guest that made it.
     pub fn read(dir: &Path) -> Result<Self> {
-        let from_guest = dir.join("out/run");
-        let dir = if from_guest.is_dir() {
-            &from_guest
-        } else {
-            dir
+        let places = [dir.join("out/run"), dir.join("run"), dir.into()];
+        let Some(dir) = places.iter().find(|it| it.join("machine.txt").exists()) else {
+            bail!(
+                "{} is no run of the experiments: give the directory, unpacked, that has \
+                 machine.txt and samples.csv",
+                dir.display()
+            );
         };
         let read = |file| fs::read_to_string(dir.join(file)).context(format!("cannot read {file}"));
         let parse = || Self::parse(dir, &read("machine.txt")?, &read("samples.csv")?);
@@ -127,6 +131,28 @@ impl Saved {
         )
     }
 
+    fn release(&self) -> &str {
+        self.field("kernel").split(' ').nth(1).unwrap_or_default()
+    }
+
+    /// What should be the same in both runs, each by name.
+    fn conditions(&self) -> [(&str, String); 5] {
+        let mut words = self.field("kernel").split(' ');
+        let preemption = words.find(|word| word.starts_with("PREEMPT"));
+        let version = self.release().split(['-', '+']).next().unwrap_or_default();
+        let setting = |name| (name, self.setting(name));
+        [
+            ("Linux", version.into()),
+            (
+                "preemption",
+                preemption.unwrap_or("none or voluntary").into(),
+            ),
+            setting("parameters"),
+            setting("command line"),
+            setting("governor"),
+        ]
+    }
+
     /// Less the kernel's own image, which a boot loader names on the command line.
     fn setting(&self, name: &str) -> String {
         let words = self.field(name).split_whitespace();
@@ -134,8 +160,8 @@ impl Saved {
     }
 }
 
-/// Says what ran, on what, and what else differed. Runs on different hardware, or of the wrong
-/// kernels, are an error.
+/// Says what ran, on what, and what else differed. Runs on different hardware, or that are not
+/// one stock and one patched, are an error.
 pub fn identity(runs: &[Saved; 2]) -> Result<String> {
     let [stock, patched] = runs;
     let hardware = stock.hardware();
@@ -151,14 +177,12 @@ pub fn identity(runs: &[Saved; 2]) -> Result<String> {
             found == side,
             "{dir} is from a {found} kernel. Give the stock run, and then the patched one"
         );
-        let release = run.field("kernel").split(' ').nth(1).unwrap_or_default();
-        text += &format!("{:8} Linux {release}\n", format!("{side}:"));
+        text += &format!("{:8} Linux {}\n", format!("{side}:"), run.release());
     }
     let parameters = Some(stock.setting("parameters")).filter(|given| !given.is_empty());
     let parameters = parameters.as_deref().unwrap_or("the default parameters");
     text += &format!("machine: {hardware}\nsamples: {parameters}\n");
-    for name in ["parameters", "command line", "governor"] {
-        let [stock, patched] = runs.each_ref().map(|run| run.setting(name));
+    for ((name, stock), (_, patched)) in stock.conditions().into_iter().zip(patched.conditions()) {
         if stock != patched {
             text += &format!("DIFFERS: {name}, \"{stock}\" against \"{patched}\"\n");
         }
@@ -175,6 +199,13 @@ pub fn identity(runs: &[Saved; 2]) -> Result<String> {
 
 /// The same, for times.
 pub fn heading(runs: &[Saved; 2]) -> Result<String> {
+    for run in runs {
+        ensure!(
+            run.field("clock") != COUNTING,
+            "{} is from --count, and holds no times",
+            run.dir.display()
+        );
+    }
     let warning = match runs.iter().any(Saved::is_emulated) {
         true => "EMULATED: these times say nothing about hardware.\n\n",
         false => "",
@@ -274,6 +305,25 @@ pub mod tests {
             let error = heading(&[side("stock", "", ""), side(name, more, "")]).unwrap_err();
             assert!(error.to_string().contains(cause), "{error}");
         }
+    }
+
+    #[test]
+    fn another_version_or_preemption_model_is_named_and_a_local_version_is_not() {
+        let differences = |kernel: &str| {
+            let patched = side("patched", &format!("kernel: Linux {kernel} x86_64\n"), "");
+            let text = heading(&[side("stock", "", ""), patched]).unwrap();
+            text.matches("DIFFERS").count()
+        };
+        assert_eq!(differences("7.3.8-kslots+ #4 SMP Mon"), 0);
+        assert_eq!(differences("6.12.122 #1 SMP"), 1);
+        assert_eq!(differences("7.3.8 #1 SMP PREEMPT_RT"), 1);
+    }
+
+    #[test]
+    fn counts_are_not_shown_as_times() {
+        let counted = SIDES.map(|name| side(name, "clock: instructions\n", ""));
+        assert!(identity(&counted).is_ok());
+        assert!(heading(&counted).is_err());
     }
 
     #[test]

@@ -90,18 +90,28 @@ pub const BY_CASE: [(&str, &str, &[&str]); 3] = [
     ("sched", "Context switches", &SWITCHES),
 ];
 
+const EVENTS: &str = "events";
 const SWITCHES: [&str; 3] = ["sched/unrecorded", "sched/ring_buffer", "sched/recorder"];
 
-/// Whether the cases with `word` in their names fill two columns of some table.
+/// Whether the cases with `word` in their names, and their bases, fill two columns of some table.
 pub fn can_compare(word: &str) -> bool {
-    let chosen = |cases: &[&str]| cases.iter().filter(|case| case.contains(word)).count();
-    chosen(&BY_KERNEL.map(|table| table.0)) > 0 || BY_CASE.iter().any(|table| chosen(table.2) > 1)
+    let is_base = |case| BY_CASE.iter().any(|table| table.2[0] == case);
+    (cases().into_iter()).any(|case| case.contains(word) && !is_base(case))
 }
 
 /// Each that some table shows.
 pub fn cases() -> BTreeSet<&'static str> {
     let by_case = BY_CASE.iter().flat_map(|table| table.2).copied();
     by_case.chain(BY_KERNEL.map(|table| table.0)).collect()
+}
+
+/// Of every table that there may be.
+pub fn names() -> impl Iterator<Item = String> {
+    let by_kernel = BY_KERNEL.map(|table| table.0).into_iter();
+    let names = by_kernel
+        .chain(BY_CASE.map(|table| table.0))
+        .chain([EVENTS]);
+    names.map(|name| name.replace('/', "-"))
 }
 
 /// The samples of one case at one number of threads.
@@ -115,7 +125,15 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// False of a difference whose range takes in 0.
+    pub fn is_above_noise(&self) -> bool {
+        self.least > 0.0
+    }
+
     fn with_spread(&self) -> String {
+        if !self.is_above_noise() {
+            return format!("noise {:5}", "");
+        }
         let spread = format!("+-{:.0}%", 50.0 * (self.most - self.least) / self.median);
         let spread = if self.samples > 1 { &spread } else { "" };
         format!("{} {spread:>5}", figure(self.median))
@@ -159,16 +177,17 @@ pub fn column(run: &Saved, case: &str, unit: Unit) -> Column {
         .collect()
 }
 
-/// The nanoseconds that `case` adds to the median of `base`, wherever it adds any.
+/// The nanoseconds that `case` adds to `base`. The range is that of any one less any other.
 pub fn added(run: &Saved, base: &str, case: &str) -> Column {
     let [base, mut column] = [base, case].map(|case| column(run, case, Unit::Nanoseconds));
-    column.retain(|threads, summary| {
-        let base = base.get(threads).map_or(f64::INFINITY, |base| base.median);
-        for time in [&mut summary.median, &mut summary.least, &mut summary.most] {
-            *time -= base;
-        }
-        summary.median > 0.0
-    });
+    column.retain(|threads, _| base.contains_key(threads));
+    for (threads, summary) in &mut column {
+        let base = &base[threads];
+        summary.median -= base.median;
+        summary.least -= base.most;
+        summary.most -= base.least;
+        summary.samples = summary.samples.max(base.samples);
+    }
     column
 }
 
@@ -208,7 +227,7 @@ pub fn all(runs: &[Saved; 2]) -> Vec<Table> {
     });
     let [unrecorded, recorded @ ..] = SWITCHES;
     let events = recorded.map(|case| (label(case), added(&runs[0], unrecorded, case)));
-    let events = on_stock("events", "Scheduler events, less the switch", events.into());
+    let events = on_stock(EVENTS, "Scheduler events, less the switch", events.into());
     let compares = |table: &Table| table.columns.iter().filter(|c| !c.1.is_empty()).count() > 1;
     by_kernel
         .into_iter()
@@ -229,7 +248,8 @@ impl Table {
 
 /// To three figures at least.
 pub fn figure(value: f64) -> String {
-    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
+    // From 9.995 on, it rounds to the next power of ten.
+    let decimals = (2.0 - (value.abs() / 0.9995).log10().floor()).clamp(0.0, 6.0) as usize;
     format!("{value:.decimals$}")
 }
 
@@ -251,7 +271,8 @@ impl fmt::Display for Table {
             for cell in each(Summary::with_spread) {
                 write!(f, " {cell:>13}")?;
             }
-            let ratio = match (self.unit, &row[..]) {
+            let clear = Vec::from_iter(row.iter().map(|s| s.filter(|s| s.is_above_noise())));
+            let ratio = match (self.unit, &clear[..]) {
                 (Unit::MillionsASecond, [.., Some(peer), Some(ours)]) => {
                     figure(ours.median / peer.median)
                 }
@@ -268,7 +289,7 @@ impl fmt::Display for Table {
     }
 }
 
-/// Every case on both kernels, in nanoseconds for one thread's operation.
+/// Every case on both kernels, in nanoseconds for one thread's operation, and as all threads' rate.
 pub fn csv(runs: &[Saved; 2]) -> Result<Vec<u8>> {
     let mut csv = csv::Writer::from_writer(Vec::new());
     csv.write_record([
@@ -280,15 +301,17 @@ pub fn csv(runs: &[Saved; 2]) -> Result<Vec<u8>> {
         "median_ns",
         "least_ns",
         "most_ns",
+        "per_second",
+        "operations",
         "misses",
     ])?;
     for (side, run) in SIDES.iter().zip(runs) {
         for case in run.cases() {
             for (threads, s) in column(run, case, Unit::Nanoseconds) {
-                let emulated = run.is_emulated();
-                csv.serialize((
-                    side, emulated, case, threads, s.samples, s.median, s.least, s.most, s.misses,
-                ))?;
+                let row = (side, run.is_emulated(), case, threads, s.samples);
+                let times = [s.median, s.least, s.most].map(|time| format!("{time:.3}"));
+                let rate = format!("{:.0}", 1e9 * f64::from(threads) / s.median);
+                csv.serialize((row, times, rate, s.operations, s.misses))?;
             }
         }
     }
@@ -339,16 +362,49 @@ mod tests {
                      1,sched/recorder,1,1,0,1100\n1,sched/recorder,2,2,0,990\n";
         let table = shown(stock, "").pop().unwrap();
         let cells = Vec::from_iter(table.split("ratio").nth(1).unwrap().split_whitespace());
-        assert_eq!(cells, ["1", "300", "100", "3.00", "2", "300", "-", "-"]);
+        assert_eq!(cells, ["1", "300", "100", "3.00", "2", "300", "noise", "-"]);
+    }
+
+    #[test]
+    fn an_events_spread_includes_the_switchs_and_one_within_it_has_no_ratio() {
+        let stock = "1,sched/unrecorded,1,1,0,950\n1,sched/unrecorded,1,1,0,1050\n\
+                     1,sched/ring_buffer,1,1,0,1200\n1,sched/recorder,1,1,0,1040\n";
+        let table = shown(stock, "").pop().unwrap();
+        let cells = Vec::from_iter(table.split("ratio").nth(1).unwrap().split_whitespace());
+        assert_eq!(cells, ["1", "200", "+-25%", "noise", "-"]);
+    }
+
+    #[test]
+    fn a_figure_has_three_digits_once_it_is_rounded() {
+        assert_eq!(
+            [0.9997, 1.0004, 99.97, 0.01234, 12345.6].map(figure),
+            ["1.00", "1.00", "100", "0.0123", "12346"]
+        );
+    }
+
+    #[test]
+    fn the_summary_gives_a_rate_and_the_operations_beside_the_misses() {
+        let csv = csv(&pair("1,kretprobe/even,2,3000,7,1000\n", "")).unwrap();
+        assert_eq!(
+            String::from_utf8(csv).unwrap().lines().nth(1).unwrap(),
+            "stock,false,kretprobe/even,2,1,0.667,0.667,0.667,3000000000,3000,7"
+        );
     }
 
     #[test]
     fn a_word_that_leaves_every_table_one_column_compares_nothing() {
         assert!(
-            ["", "uprobe/entry", "-all", "sched"]
-                .into_iter()
-                .all(can_compare)
+            [
+                "",
+                "uprobe/entry",
+                "-all",
+                "sched",
+                "dispatcher",
+                "recorder"
+            ]
+            .into_iter()
+            .all(can_compare)
         );
-        assert!(!["fprobe", "sched/recorder"].into_iter().any(can_compare));
+        assert!(!["untraced", "unrecorded"].into_iter().any(can_compare));
     }
 }

@@ -43,7 +43,6 @@ pub struct Run {
     pub files: PathBuf,
     /// The time-out, if it struck.
     pub killed_after: Option<Duration>,
-    pub kvm: bool,
 }
 
 impl Run {
@@ -79,7 +78,7 @@ impl<'a> Guest<'a> {
 
     /// For a guest that is meant to complain. Its files stay packed.
     pub fn run_unjudged(&self, initramfs: &Initramfs, dir: &Path) -> Result<Run> {
-        let kvm = self.icount_shift.is_none() && self.kvm_works()?;
+        let kvm = self.uses_kvm()?;
         let mut qemu = self.qemu(kvm)?;
         fresh_dir(dir)?;
         progress(format_args!(
@@ -118,8 +117,11 @@ impl<'a> Guest<'a> {
             log_path,
             files: dir.join("out"),
             killed_after: (!ended).then_some(self.timeout),
-            kvm,
         })
+    }
+
+    pub fn uses_kvm(&self) -> Result<bool> {
+        Ok(self.icount_shift.is_none() && self.kvm_works()?)
     }
 
     fn qemu(&self, kvm: bool) -> Result<Command> {
