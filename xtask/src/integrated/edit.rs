@@ -25,8 +25,6 @@ pub enum Edit {
     Line(&'static [&'static str], &'static str),
     /// Adds lines after the includes.
     Include(&'static str),
-    /// Adds lines at the end.
-    Append(&'static str),
 }
 
 /// How the edits fit one series of Linux.
@@ -138,7 +136,6 @@ impl Edit {
             Self::Include(text) => {
                 vec![(file.after_includes()..file.after_includes(), spelt(text))]
             }
-            Self::Append(text) => vec![(end..end, spelt(text))],
         })
     }
 }

@@ -3,7 +3,7 @@
 //! The glue is written for the newest series. What differs between series is in [`super::ports`].
 
 use super::edit::Edit::{
-    self, After, Append, Definitions, File, Include, Line, Lines, Paragraph, Substitute,
+    self, After, Definitions, File, Include, Line, Lines, Paragraph, Substitute,
 };
 
 pub struct Graft {
@@ -62,7 +62,10 @@ CONFIG_KSLOTS_COUNTERS adds counts in debugfs, for tests.",
     edited: &[
         ("include/linux/objpool.h", &[File(glue!("objpool.h"))]),
         ("lib/objpool.c", &[File(glue!("objpool.c"))]),
-        ("lib/Kconfig.debug", &[Append(glue!("counter.kconfig"))]),
+        (
+            "lib/Kconfig.debug",
+            &[After(&["endmenu", "Rust"], glue!("counter.kconfig"))],
+        ),
     ],
 };
 
