@@ -13,6 +13,7 @@ mod litmus;
 mod models;
 mod portability;
 mod profile;
+mod results;
 mod rows;
 mod sanitize;
 mod util;

@@ -86,6 +86,7 @@ static bool is_chosen(const struct experiment *experiment)
 static int sample_each_count(const struct experiment *experiment)
 {
 	long operations = 0;
+	char row[160];
 
 	if (experiment->set_up && !experiment->set_up(experiment->variant)) {
 		note("skipped: this kernel or machine lacks it");
@@ -95,9 +96,12 @@ static int sample_each_count(const struct experiment *experiment)
 		struct sample sample = measure(experiment, thread_counts[step], seconds);
 
 		expect(sample.measured.operations, >, 0);
-		fprintf(csv, "%d,%s,%d,%ld,%ld,%ld\n", FORMAT_VERSION, experiment->name,
-			thread_counts[step], sample.measured.operations, sample.measured.misses,
-			sample.nanoseconds);
+		snprintf(row, sizeof(row), "%d,%s,%d,%ld,%ld,%ld", FORMAT_VERSION, experiment->name,
+			 thread_counts[step], sample.measured.operations, sample.measured.misses,
+			 sample.nanoseconds);
+		fprintf(csv, "%s\n", row);
+		/* Of a guest that crashes or is stopped, only the console is left. */
+		printf("sample: %s\n", row);
 		must(!fflush(csv));
 		operations += sample.all_operations;
 	}

@@ -7,7 +7,6 @@
 mod instructions;
 mod pair;
 mod plot;
-mod results;
 mod saved;
 mod sharing;
 mod symbols;
@@ -25,6 +24,7 @@ use self::saved::Saved;
 use crate::integrated::ports::Port;
 use crate::kernel::arch::Arch;
 use crate::kernel::debian::Wanted;
+use crate::results;
 use crate::util::{cpus, target_dir};
 
 #[derive(clap::Args)]

@@ -47,6 +47,11 @@ impl Saved {
     pub fn read(dir: &Path) -> Result<Self> {
         let places = [dir.join("out/run"), dir.join("run"), dir.into()];
         let Some(dir) = places.iter().find(|it| it.join("machine.txt").exists()) else {
+            ensure!(
+                !dir.join("console.log").exists(),
+                "the guest of {} did not finish. Its console.log has the samples that it took",
+                dir.display()
+            );
             bail!(
                 "{} is no run of the experiments: give the directory, unpacked, that has \
                  machine.txt and samples.csv",
@@ -139,10 +144,13 @@ impl Saved {
     fn conditions(&self) -> [(&str, String); 5] {
         let mut words = self.field("kernel").split(' ');
         let preemption = words.find(|word| word.starts_with("PREEMPT"));
-        let version = self.release().split(['-', '+']).next().unwrap_or_default();
+        let mut parts = self.release().split(['-', '+']);
+        let number = parts.next();
+        let candidate = parts.next().filter(|part| part.starts_with("rc"));
+        let version = Vec::from_iter(number.into_iter().chain(candidate)).join("-");
         let setting = |name| (name, self.setting(name));
         [
-            ("Linux", version.into()),
+            ("Linux", version),
             (
                 "preemption",
                 preemption.unwrap_or("none or voluntary").into(),
@@ -316,6 +324,7 @@ pub mod tests {
         };
         assert_eq!(differences("7.3.8-kslots+ #4 SMP Mon"), 0);
         assert_eq!(differences("6.12.122 #1 SMP"), 1);
+        assert_eq!(differences("7.3.8-rc7-kslots #1 SMP"), 1);
         assert_eq!(differences("7.3.8 #1 SMP PREEMPT_RT"), 1);
     }
 

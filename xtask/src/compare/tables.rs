@@ -201,7 +201,7 @@ pub struct Table {
     may_miss: bool,
 }
 
-/// Those for which two columns or more have samples.
+/// Those in which two cases or kernels have samples.
 pub fn all(runs: &[Saved; 2]) -> Vec<Table> {
     let by_kernel = BY_KERNEL.map(|(case, title, unit)| Table {
         name: case.replace('/', "-"),
@@ -232,8 +232,8 @@ pub fn all(runs: &[Saved; 2]) -> Vec<Table> {
     by_kernel
         .into_iter()
         .chain(by_case)
-        .chain([events])
         .filter(compares)
+        .chain(Some(events).filter(|events| !events.threads().is_empty()))
         .collect()
 }
 
@@ -307,10 +307,11 @@ pub fn csv(runs: &[Saved; 2]) -> Result<Vec<u8>> {
     ])?;
     for (side, run) in SIDES.iter().zip(runs) {
         for case in run.cases() {
+            let rates = column(run, case, Unit::MillionsASecond);
             for (threads, s) in column(run, case, Unit::Nanoseconds) {
                 let row = (side, run.is_emulated(), case, threads, s.samples);
                 let times = [s.median, s.least, s.most].map(|time| format!("{time:.3}"));
-                let rate = format!("{:.0}", 1e9 * f64::from(threads) / s.median);
+                let rate = format!("{:.0}", 1e6 * rates[&threads].median);
                 csv.serialize((row, times, rate, s.operations, s.misses))?;
             }
         }
@@ -389,6 +390,23 @@ mod tests {
             String::from_utf8(csv).unwrap().lines().nth(1).unwrap(),
             "stock,false,kretprobe/even,2,1,0.667,0.667,0.667,3000000000,3000,7"
         );
+    }
+
+    #[test]
+    fn the_summarys_rate_is_the_tables_with_an_even_number_of_samples() {
+        let rows = "1,uprobe/entry,1,1,0,1000\n1,uprobe/entry,1,3,0,1000\n";
+        assert!(shown(rows, rows)[0].contains(" 2.00 "));
+        let csv = String::from_utf8(csv(&pair(rows, "")).unwrap()).unwrap();
+        assert!(csv.contains(",2000000,"), "{csv}");
+    }
+
+    #[test]
+    fn an_events_cost_is_shown_without_its_peers() {
+        let tables = shown(
+            "1,sched/unrecorded,1,1,0,1000\n1,sched/recorder,1,1,0,1123\n",
+            "",
+        );
+        assert!(tables.last().unwrap().contains(" 123 "));
     }
 
     #[test]

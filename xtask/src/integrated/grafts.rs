@@ -51,10 +51,10 @@ The freelist needs a 64-bit target, and objpool is always built, so this
 breaks every 32-bit build. It is for measuring, and cannot be merged
 until those have a pool of their own.
 
-In an emulated x86-64 guest, a kretprobe's hit takes 0.92 times the
-instructions under even load, and 1.02 times under uneven load. There
-the cache lines that move between 8 CPUs go from 3 to none. No real
-many-core machine has timed this.
+On 7.3 in an emulated x86-64 guest, a kretprobe's hit takes 0.92 times
+the instructions under even load, and 1.02 times under uneven load.
+There the cache lines that move between 8 CPUs go from 3 to none. No
+real many-core machine has timed this.
 
 CONFIG_KSLOTS_COUNTERS adds counts in debugfs, for tests.",
     header: "freelist.h",
@@ -92,9 +92,9 @@ first hit: on x86-64, about 20 KiB with 4 possible CPUs and 170 KiB with
 User space can see two changes. The [uprobes] mapping may be longer than
 a page, and a thread that waits for a slot can be killed.
 
-In an emulated guest with 8 CPUs, the only line that a hit still moves
-between them is the uprobe's reference count. No real many-core machine
-has timed this.",
+On 7.3 in an emulated x86-64 guest, a hit takes 1.02 times the
+instructions, and the only line that it still moves between 8 CPUs is
+the uprobe's reference count. No real many-core machine has timed this.",
     header: "xol.h",
     added: &[],
     edited: &[
@@ -157,9 +157,10 @@ A change of type becomes one step, which keeps the old register if it is
 refused. When kgdb removes a breakpoint that it set before perf started,
 nothing was reserved, and so nothing is released.
 
-In an emulated x86-64 guest, a thread with 4 inherited breakpoints takes
-0.96 times the instructions to create and join, and the ledger moves no
-line between 8 CPUs. No real many-core machine has timed this.",
+On 7.3 in an emulated x86-64 guest, a thread with 4 inherited
+breakpoints takes 0.96 times the instructions to create and join, and
+the ledger moves no line between 8 CPUs. No real many-core machine has
+timed this.",
     header: "breakpoint.h",
     added: &[],
     edited: &[

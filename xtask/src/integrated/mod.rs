@@ -93,14 +93,17 @@ pub struct PatchesArgs {
     kernel: Wanted,
 }
 
-/// `cargo xtask patches`, which builds nothing.
+/// `cargo xtask patches`, which builds nothing. Its files are the user's to edit.
 pub fn export(args: &PatchesArgs) -> Result<()> {
     let port = Port::of(args.kernel)?;
     host::require([
         Need::program("diff", "diffutils"),
         Need::program("git", "git"),
     ])?;
-    for file in write_patches(port)?.files {
+    let source = source::tree(port.series)?;
+    let dir = target_dir().join(format!("patches/{}/outgoing", port.series));
+    crate::results::make_way(&dir)?;
+    for file in patches::write(port, &source, &dir)?.files {
         println!("{}", file.display());
     }
     Ok(())

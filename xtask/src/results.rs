@@ -1,23 +1,24 @@
-//! The directories of results. A run may have taken an hour, so none is ever deleted.
+//! Directories of results. They may hold an hour's run, or a user's edits, so none is deleted.
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use crate::util::progress;
 
-/// Makes `dir` anew. What it held moves to the first of `dir.1`, `dir.2`... that is free.
+/// Makes `dir` anew. What it held moves to `dir.N`, with N above that of any earlier one.
 pub fn make_way(dir: &Path) -> Result<()> {
     if dir.exists() {
-        let mut names = (1u32..).map(|number| dir.with_extension(number.to_string()));
-        let kept = names
-            .find(|name| !name.exists())
-            .context("no name is free")?;
+        let prefix = format!("{}.", dir.display());
+        let siblings = fs::read_dir(dir.parent().context("it has no parent")?)?.flatten();
+        let number = |path: &Path| path.to_str()?.strip_prefix(&prefix)?.parse::<u32>().ok();
+        let last = siblings.filter_map(|entry| number(&entry.path())).max();
+        let kept = PathBuf::from(format!("{prefix}{}", u64::from(last.unwrap_or(0)) + 1));
         fs::rename(dir, &kept).with_context(|| format!("cannot move {}", dir.display()))?;
         progress(format_args!(
-            "the last results are now in {}",
+            "the earlier files are now in {}",
             kept.display()
         ));
     }
@@ -54,6 +55,16 @@ mod tests {
             ["times.1", "times.2", "times"].map(read),
             ["first", "second", "third"]
         );
+    }
+
+    #[test]
+    fn a_later_run_has_a_higher_number_even_if_a_lower_is_free() {
+        let top = tempfile::tempdir().unwrap();
+        for name in ["linux-7.3", "linux-7.3.2", "linux-7.30.9"] {
+            fs::create_dir(top.path().join(name)).unwrap();
+        }
+        make_way(&top.path().join("linux-7.3")).unwrap();
+        assert!(top.path().join("linux-7.3.3").exists());
     }
 
     #[test]
