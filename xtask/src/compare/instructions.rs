@@ -16,8 +16,10 @@ const CLOCK: &str = "clock/instruction";
 
 pub fn count(pair: &Pair, only: &str, dir: &Path) -> Result<Findings> {
     // Each round has another hot function, so the median does not rest on one address's collisions.
-    let parameters = format!("seconds=0.02 rounds=15{only}");
-    let runs = pair.run(1, &parameters, dir, |guest| guest.icount_shift = Some(0))?;
+    let parameters = "seconds=0.02 rounds=15";
+    let runs = pair.run(1, parameters, only, dir, |guest| {
+        guest.icount_shift = Some(0)
+    })?;
     judge(&runs)
 }
 

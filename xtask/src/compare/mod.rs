@@ -100,16 +100,12 @@ pub fn main(args: &Args) -> Result<()> {
         let dir = target_dir().join(format!("compare/{arch}-{}/{name}", port.series));
         results::make_way(&dir).map(|()| dir)
     };
-    let only = match args.only.as_str() {
-        "" => String::new(),
-        word => format!(" only={word}"),
-    };
     let (dir, count): (_, fn(&Pair, &str, &Path) -> _) = match args.count {
-        None => return time(&pair, args, &only, &fresh("times")?),
+        None => return time(&pair, args, &fresh("times")?),
         Some(Count::Instructions) => (fresh("instructions")?, instructions::count),
         Some(Count::Sharing) => (fresh("sharing")?, sharing::count),
     };
-    let Findings { text, faults } = count(&pair, &only, &dir)?;
+    let Findings { text, faults } = count(&pair, &args.only, &dir)?;
     report(&text, &dir)?;
     if !faults.is_empty() {
         bail!("not met:\n  {}", faults.join("\n  "));
@@ -117,17 +113,15 @@ pub fn main(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn time(pair: &Pair, args: &Args, only: &str, dir: &Path) -> Result<()> {
+fn time(pair: &Pair, args: &Args, dir: &Path) -> Result<()> {
     let cpus = args.cpus.unwrap_or(cpus().min(255) as u32);
     let sample = Duration::from_millis(args.milliseconds.into());
-    let parameters = format!(
-        "seconds={} rounds={}{only}",
-        sample.as_secs_f64(),
-        args.rounds
-    );
+    let parameters = format!("seconds={} rounds={}", sample.as_secs_f64(), args.rounds);
     // Twice what 20 cases take.
     let work = sample * args.rounds * (cpus.ilog2() + 2) * 50;
-    let runs = pair.run(cpus, &parameters, dir, |guest| guest.timeout += work)?;
+    let runs = pair.run(cpus, &parameters, &args.only, dir, |guest| {
+        guest.timeout += work
+    })?;
     show_times(&runs, dir)
 }
 

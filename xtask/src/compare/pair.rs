@@ -52,15 +52,20 @@ impl Pair {
         &self,
         cpus: u32,
         parameters: &str,
+        only: &str,
         dir: &Path,
         adjust: impl Fn(&mut Guest),
     ) -> Result<[Saved; 2]> {
+        let parameters = match only {
+            "" => parameters.into(),
+            word => format!("{parameters} only={word}"),
+        };
         let run = |side: usize| {
             let mut guest = Guest::new(&self.kernels[side], cpus);
             // An emulator takes minutes to attach a tracer to every function.
             guest.timeout += Duration::from_secs(1800);
             adjust(&mut guest);
-            run_experiments(&guest, parameters, &dir.join(SIDES[side]))
+            run_experiments(&guest, &parameters, &dir.join(SIDES[side]))
         };
         Ok([run(0)?, run(1)?])
     }

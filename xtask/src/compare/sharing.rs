@@ -88,8 +88,8 @@ pub fn count(pair: &Pair, only: &str, dir: &Path) -> Result<Findings> {
             &plugin,
             &root().join("kernel-port/integration/sharing/plugin.c"),
         ]))?;
-    let parameters = format!("seconds=0.4 rounds=1 threads={CPUS}{only}");
-    let runs = pair.run(CPUS, &parameters, dir, |guest| {
+    let parameters = format!("seconds=0.4 rounds=1 threads={CPUS}");
+    let runs = pair.run(CPUS, &parameters, only, dir, |guest| {
         // The CPUs take turns between ticks, so a slow clock makes short turns.
         guest.icount_shift = Some(3);
         guest

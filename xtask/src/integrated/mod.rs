@@ -96,10 +96,7 @@ pub struct PatchesArgs {
 /// `cargo xtask patches`, which builds nothing. Its files are the user's to edit.
 pub fn export(args: &PatchesArgs) -> Result<()> {
     let port = Port::of(args.kernel)?;
-    host::require([
-        Need::program("diff", "diffutils"),
-        Need::program("git", "git"),
-    ])?;
+    host::require(to_patch())?;
     let source = source::tree(port.series)?;
     let dir = target_dir().join(format!("patches/{}/outgoing", port.series));
     crate::results::make_way(&dir)?;
@@ -107,6 +104,13 @@ pub fn export(args: &PatchesArgs) -> Result<()> {
         println!("{}", file.display());
     }
     Ok(())
+}
+
+fn to_patch() -> [Need; 2] {
+    [
+        Need::program("diff", "diffutils"),
+        Need::program("git", "git"),
+    ]
 }
 
 /// What it takes to patch and boot a kernel, and to build a static program for it.
@@ -117,12 +121,8 @@ pub fn needs(arch: Arch) -> Vec<Need> {
         Arch::Arm64 => "libc6-dev-arm64-cross",
     };
     let mut needs = host::to_boot();
-    needs.extend([
-        Need::package(libc),
-        Need::package("perl"),
-        Need::program("diff", "diffutils"),
-        Need::program("git", "git"),
-    ]);
+    needs.extend([Need::package(libc), Need::package("perl")]);
+    needs.extend(to_patch());
     needs
 }
 
